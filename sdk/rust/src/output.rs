@@ -1,0 +1,79 @@
+//! What a tool returns.
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::bindings::tools::{self, Block, Image};
+
+/// A result with more to it than text: images, details, or the end of the run.
+#[must_use]
+pub struct Output(pub(crate) tools::Output);
+
+impl Output {
+    /// The host leaves out images past this.
+    pub const MAX_IMAGE_BYTES: usize = 5 << 20;
+
+    /// The most text that a model should have to read in one result. Say how to get the rest.
+    pub const PAGE_BYTES: usize = 50 << 10;
+
+    pub fn text(text: impl Into<String>) -> Self {
+        Self(tools::Output {
+            content: vec![Block::Text(text.into())],
+            details: None,
+            terminate: false,
+        })
+    }
+
+    /// Adds a PNG, JPEG, GIF or WebP image for the model.
+    pub fn with_image(mut self, media_type: &str, data: Vec<u8>) -> Self {
+        self.0.content.push(Block::Image(Image { media_type: media_type.into(), data }));
+        self
+    }
+
+    /// Adds data for front ends, which the model does not see.
+    pub fn with_details(mut self, details: &Value) -> Self {
+        self.0.details = Some(details.to_string());
+        self
+    }
+
+    /// Ends the run, if every result of the batch says so.
+    pub fn terminating(mut self) -> Self {
+        self.0.terminate = true;
+        self
+    }
+}
+
+/// The media type of an image that models can read, judged by its first bytes.
+pub fn image_type(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
+        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
+        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
+        // Text can start with these letters too, but does not go on in binary.
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', rest @ ..]
+            if rest.iter().take(7).any(|byte| !(b'\t'..=b'~').contains(byte)) =>
+        {
+            Some("image/gif")
+        }
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
+        _ => None,
+    }
+}
+
+/// A string is shown as it is, an [`Output`] as it was built, and anything else as JSON.
+pub trait IntoOutput {
+    fn into_output(self) -> Result<Output>;
+}
+
+impl IntoOutput for Output {
+    fn into_output(self) -> Result<Output> {
+        Ok(self)
+    }
+}
+
+impl<T: Serialize> IntoOutput for T {
+    fn into_output(self) -> Result<Output> {
+        let json = serde_json::to_string(&self)?;
+        Ok(Output::text(if json.starts_with('"') { serde_json::from_str(&json)? } else { json }))
+    }
+}
