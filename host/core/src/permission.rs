@@ -1,0 +1,37 @@
+//! Asking the user for a grant.
+
+use async_trait::async_trait;
+
+/// A front end that can put a question to the user. It gets one question at a time.
+#[async_trait]
+pub trait Approver: Send + Sync {
+    async fn ask(&self, question: &Question) -> Answer;
+
+    /// Tells the user that their answer could not be carried out in full.
+    fn warn(&self, message: &str);
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Question {
+    pub plugin: String,
+    pub tool: String,
+    pub wanted: Vec<Wanted>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wanted {
+    pub capability: String,
+    /// The default protection that a yes would lift.
+    pub warning: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    No,
+    /// For this call.
+    Once,
+    /// Until Mortise exits.
+    Run,
+    /// Stored, for this exact plugin.
+    Always,
+}

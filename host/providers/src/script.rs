@@ -1,0 +1,111 @@
+//! A model that replays turns from a file, for demonstrations and for testing plugins.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::Result;
+use async_trait::async_trait;
+use mortise_core::{
+    AssistantMessage, Block, Delta, Message, Model, ModelError, Request, StopReason, ToolCall,
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+pub struct ScriptedModel {
+    turns: Vec<Turn>,
+    requests: AtomicUsize,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Turn {
+    /// `{{result}}` stands for the latest tool result, and `{{result/rows/0}}` for a part of it.
+    #[serde(default)]
+    text: String,
+    #[serde(default)]
+    calls: Vec<Call>,
+    repeat: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Call {
+    name: String,
+    /// A string is sent as it is, so that a script can hold broken JSON.
+    arguments: Option<Value>,
+}
+
+impl ScriptedModel {
+    /// `script` is a JSON list of turns.
+    pub fn parse(script: &str) -> Result<Self> {
+        Ok(Self {
+            turns: serde_json::from_str(script.trim_start_matches('\u{feff}'))?,
+            requests: AtomicUsize::new(0),
+        })
+    }
+}
+
+#[async_trait]
+impl Model for ScriptedModel {
+    async fn reply(
+        &self,
+        request: Request<'_>,
+        on_delta: &(dyn for<'a> Fn(Delta<'a>) + Sync),
+    ) -> Result<AssistantMessage, ModelError> {
+        let number = self.requests.fetch_add(1, Ordering::Relaxed);
+        let mut turns =
+            self.turns.iter().flat_map(|turn| std::iter::repeat_n(turn, turn.repeat.unwrap_or(1)));
+        let turn = turns.nth(number).ok_or_else(|| {
+            ModelError::Reply(format!(
+                "the script has no turn {}; end it with a turn that has only text",
+                number + 1
+            ))
+        })?;
+
+        let mut content = Vec::new();
+        let text = fill(&turn.text, request.messages)?;
+        if !text.is_empty() {
+            on_delta(Delta::Text(&text));
+            content.push(Block::Text { text });
+        }
+        content.extend(turn.calls.iter().enumerate().map(|(at, call)| {
+            let arguments = call.arguments.as_ref().map(plain).unwrap_or_default();
+            Block::ToolCall(ToolCall::parse(format!("call_{number}_{at}"), &call.name, &arguments))
+        }));
+        let stop_reason =
+            if turn.calls.is_empty() { StopReason::Stop } else { StopReason::ToolUse };
+        Ok(AssistantMessage { content, stop_reason, ..AssistantMessage::default() })
+    }
+}
+
+fn fill(mut template: &str, history: &[Message]) -> Result<String, ModelError> {
+    let mut text = String::new();
+    while let Some((before, rest)) = template.split_once("{{result")
+        && let Some((pointer, after)) = rest.split_once("}}")
+    {
+        let latest = history.iter().rev().find_map(|message| match message {
+            Message::ToolResult(message) => Some(message.result.text()),
+            _ => None,
+        });
+        let latest = latest.ok_or_else(|| {
+            ModelError::Reply("the script quotes a result before any tool has run".into())
+        })?;
+        let quoted = match pointer {
+            "" => Some(latest.clone()),
+            _ => serde_json::from_str::<Value>(&latest)
+                .ok()
+                .and_then(|json| json.pointer(pointer).map(plain)),
+        };
+        let quoted = quoted.ok_or_else(|| {
+            ModelError::Reply(format!(
+                "the script quotes {pointer}, but the result is: {latest:.500}"
+            ))
+        })?;
+        text.extend([before, &quoted]);
+        template = after;
+    }
+    Ok(text + template)
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
