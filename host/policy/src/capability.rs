@@ -1,0 +1,219 @@
+//! The grammar that WIT, flags, config, prompts and error messages share.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{HostPattern, Hosts, Tree};
+
+/// Room for the longest path that an operating system takes.
+const MAX_LENGTH: usize = 4200;
+
+const FORMS: &str = "use read:PATH, write:PATH, net:HOST[:PORT], sql:NAME, exec:PROGRAM, \
+                     secret:NAME@HOST, env:NAME, state or hooks";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Capability {
+    Read(Tree),
+    /// Implies reading.
+    Write(Tree),
+    Net(HostPattern),
+    Sql(Name),
+    Exec(Name),
+    Secret {
+        name: String,
+        host: HostPattern,
+    },
+    Env(Name),
+    State,
+    Hooks,
+}
+
+/// A database, program or variable.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Name {
+    Any,
+    Exact(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{text}` is not a capability: {cause}")]
+pub struct ParseError {
+    text: String,
+    cause: &'static str,
+}
+
+impl ParseError {
+    pub(crate) fn new(text: &str, cause: &'static str) -> Self {
+        Self { text: text.chars().take(200).collect(), cause }
+    }
+}
+
+impl Capability {
+    pub fn read(path: impl Into<PathBuf>) -> Self {
+        Self::Read(Tree::At(path.into()))
+    }
+
+    pub fn write(path: impl Into<PathBuf>) -> Self {
+        Self::Write(Tree::At(path.into()))
+    }
+
+    /// Whether holding `self` includes `other`.
+    pub fn covers(&self, other: &Self) -> bool {
+        use Capability::*;
+        match (self, other) {
+            (Read(a) | Write(a), Read(b)) | (Write(a), Write(b)) => a.covers(b),
+            (Net(a), Net(b)) => a.covers(b),
+            (Sql(a), Sql(b)) | (Exec(a), Exec(b)) | (Env(a), Env(b)) => *a == Name::Any || a == b,
+            (Secret { name: a, host: at }, Secret { name: b, host }) => a == b && at.covers(host),
+            (State, State) | (Hooks, Hooks) => true,
+            _ => false,
+        }
+    }
+
+    /// Whether refusing `self` refuses `other`. What cannot be read cannot be written, and a path
+    /// is refused under every spelling that some disk takes for it.
+    pub(crate) fn forbids(&self, other: &Self) -> bool {
+        use Capability::*;
+        match (self, other) {
+            (Read(a), Read(b) | Write(b)) | (Write(a), Write(b)) => a.covers_any_spelling(b),
+            (Write(_), Read(_)) => false,
+            _ => self.covers(other),
+        }
+    }
+
+    /// Orders the capabilities that cover one thing: the narrowest is the greatest.
+    pub(crate) fn specificity(&self) -> usize {
+        match self {
+            Self::Read(tree) | Self::Write(tree) => tree.depth(),
+            Self::Net(host) | Self::Secret { host, .. } => host.specificity(),
+            Self::Sql(name) | Self::Exec(name) | Self::Env(name) => usize::from(*name != Name::Any),
+            Self::State | Self::Hooks => 0,
+        }
+    }
+
+    /// Whether this stands for everything of its kind, as `read:*` does.
+    pub fn is_wildcard(&self) -> bool {
+        match self {
+            Self::Read(tree) | Self::Write(tree) => *tree == Tree::Any,
+            Self::Net(pattern) => pattern.hosts == Hosts::Any,
+            Self::Sql(name) | Self::Exec(name) | Self::Env(name) => *name == Name::Any,
+            Self::Secret { .. } | Self::State | Self::Hooks => false,
+        }
+    }
+
+    /// The file or tree that this names.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Read(Tree::At(path)) | Self::Write(Tree::At(path)) => Some(path),
+            _ => None,
+        }
+    }
+
+    /// The same capability, with its path, if it has one, put through `change`.
+    pub fn map_path(&self, change: impl FnOnce(&Path) -> PathBuf) -> Self {
+        match self {
+            Self::Read(Tree::At(path)) => Self::read(change(path)),
+            Self::Write(Tree::At(path)) => Self::write(change(path)),
+            other => other.clone(),
+        }
+    }
+}
+
+/// Whether `text` can name a database, secret, variable or plugin.
+pub fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_alphanumeric() || c == '_')
+        && text.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-' | '.'))
+}
+
+impl FromStr for Capability {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        parse(text).map_err(|cause| ParseError::new(text, cause))
+    }
+}
+
+fn parse(text: &str) -> Result<Capability, &'static str> {
+    if text.len() > MAX_LENGTH {
+        return Err("it is too long");
+    }
+    match text.split_once(':') {
+        None if text == "state" => Ok(Capability::State),
+        None if text == "hooks" => Ok(Capability::Hooks),
+        Some(("read", path)) => path.parse().map(Capability::Read),
+        Some(("write", path)) => path.parse().map(Capability::Write),
+        Some(("net", host)) => host.parse().map(Capability::Net),
+        Some(("sql", name)) => parse_name(name).map(Capability::Sql),
+        Some(("env", name)) => parse_name(name).map(Capability::Env),
+        Some(("exec", "*")) => Ok(Capability::Exec(Name::Any)),
+        Some(("exec", program)) if program.is_empty() || program.contains(['*', '\0']) => {
+            Err("name one program, or * for any")
+        }
+        Some(("exec", program)) => Ok(Capability::Exec(Name::Exact(program.to_owned()))),
+        Some(("secret", rest)) => parse_secret(rest),
+        _ => Err(FORMS),
+    }
+}
+
+fn parse_name(text: &str) -> Result<Name, &'static str> {
+    match text {
+        "*" => Ok(Name::Any),
+        _ if is_name(text) => Ok(Name::Exact(text.to_owned())),
+        _ => Err("a name is made of letters, digits, _, - and ."),
+    }
+}
+
+fn parse_secret(text: &str) -> Result<Capability, &'static str> {
+    let (name, host) = text
+        .split_once('@')
+        .filter(|(name, _)| is_name(name))
+        .ok_or("write secret:NAME@HOST, such as secret:GITHUB_TOKEN@api.github.com")?;
+    let host: HostPattern = host.parse()?;
+    if host.hosts == Hosts::Any {
+        return Err("a secret goes to a named host, never to *");
+    }
+    Ok(Capability::Secret { name: name.to_owned(), host })
+}
+
+impl fmt::Display for Capability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Read(tree) => write!(f, "read:{tree}"),
+            Self::Write(tree) => write!(f, "write:{tree}"),
+            Self::Net(host) => write!(f, "net:{host}"),
+            Self::Sql(name) => write!(f, "sql:{name}"),
+            Self::Exec(name) => write!(f, "exec:{name}"),
+            Self::Secret { name, host } => write!(f, "secret:{name}@{host}"),
+            Self::Env(name) => write!(f, "env:{name}"),
+            Self::State => f.write_str("state"),
+            Self::Hooks => f.write_str("hooks"),
+        }
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Any => "*",
+            Self::Exact(name) => name,
+        })
+    }
+}
+
+impl TryFrom<String> for Capability {
+    type Error = ParseError;
+
+    fn try_from(text: String) -> Result<Self, ParseError> {
+        text.parse()
+    }
+}
+
+impl From<Capability> for String {
+    fn from(capability: Capability) -> Self {
+        capability.to_string()
+    }
+}

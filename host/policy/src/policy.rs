@@ -1,0 +1,128 @@
+//! The decision that every enforcer asks for.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::path::Folded;
+use crate::{Capability, Effect, HostPattern, Hosts, Protection, Protections, Rule, is_public};
+
+/// One tool's rights.
+#[derive(Clone)]
+pub struct Policy {
+    pub needs: Vec<Capability>,
+    pub rules: Vec<Rule>,
+    pub protections: Arc<Protections>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Permit {
+    /// A wildcard allowed this host, so each address that it resolves to must be public.
+    pub public_only: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    Undeclared,
+    NotGranted,
+    /// The user denied this capability.
+    Denied(Capability),
+    Protected(Protection),
+    PrivateAddress,
+}
+
+impl Refusal {
+    /// Whether the user has yet to speak on it, and so can be asked.
+    pub fn is_open(&self) -> bool {
+        !matches!(self, Self::Undeclared | Self::Denied(_))
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Undeclared => {
+                f.write_str("the tool did not declare it, so no grant can allow it")
+            }
+            Self::NotGranted => f.write_str("the user has not granted it"),
+            Self::Denied(rule) => write!(f, "the user's rules deny {rule}"),
+            Self::Protected(protection) => protection.fmt(f),
+            Self::PrivateAddress => f.write_str("a wildcard reaches public addresses only"),
+        }
+    }
+}
+
+impl Policy {
+    /// A policy that allows nothing.
+    pub fn none() -> Self {
+        let protections = Arc::new(Protections::new(|_| false));
+        Self { needs: Vec::new(), rules: Vec::new(), protections }
+    }
+
+    pub fn decide(&self, wanted: &Capability) -> Result<Permit, Refusal> {
+        if !self.needs.iter().any(|need| need.covers(wanted)) {
+            return Err(Refusal::Undeclared);
+        }
+        let rule = self.deciding_rule(wanted);
+        if let Some(Rule { effect: Effect::Deny, capability }) = rule {
+            return Err(Refusal::Denied(capability.clone()));
+        }
+        if let Some(path) = wanted.path()
+            && let write = matches!(wanted, Capability::Write(_))
+            && let Some((depth, protection)) = self.protections.barring(path, write)
+            && !rule.is_some_and(|rule| {
+                rule.effect != Effect::Default && rule.capability.specificity() >= depth
+            })
+        {
+            return Err(Refusal::Protected(protection));
+        }
+        let granted = &rule.ok_or(Refusal::NotGranted)?.capability;
+        let public_only = matches!(granted, Capability::Net(pattern) if !pattern.is_exact());
+        match wanted {
+            Capability::Net(HostPattern { hosts: Hosts::Address(address), .. })
+                if public_only && !is_public(*address) =>
+            {
+                Err(Refusal::PrivateAddress)
+            }
+            _ => Ok(Permit { public_only }),
+        }
+    }
+
+    pub fn allows(&self, wanted: &Capability) -> bool {
+        self.decide(wanted).is_ok()
+    }
+
+    /// Whether the tool may learn that `path` exists: it can read the path or list its directory,
+    /// or the path leads to something that it can read.
+    pub fn reveals(&self, path: &Path) -> bool {
+        let readable = |path: &Path| self.allows(&Capability::read(path));
+        let named = self.needs.iter().filter_map(Capability::path).chain(self.granted_paths());
+        readable(path)
+            || path.parent().is_some_and(readable)
+            || named.filter(|inner| inner.starts_with(path)).any(readable)
+    }
+
+    /// The paths that rules allow.
+    pub fn granted_paths(&self) -> impl Iterator<Item = &Path> {
+        let grants = self.rules.iter().filter(|rule| rule.effect != Effect::Deny);
+        grants.filter_map(|rule| rule.capability.path())
+    }
+
+    /// Whether a rule or protection names `path` or something beneath it. Moving such a directory,
+    /// or putting a link in its place, would change what the rule means.
+    pub fn is_anchor(&self, path: &Path) -> bool {
+        let path = Folded::new(path);
+        let rules = self.rules.iter().filter_map(|rule| rule.capability.path());
+        let protected = self.protections.roots().map(|(root, _)| root);
+        rules.chain(protected).any(|named| Folded::new(named).is_within(&path))
+    }
+
+    fn deciding_rule(&self, wanted: &Capability) -> Option<&Rule> {
+        let matching = || self.rules.iter().filter(|rule| rule.matches(wanted));
+        let kind_denied =
+            matching().any(|rule| rule.effect == Effect::Deny && rule.capability.is_wildcard());
+        matching()
+            .filter(|rule| !(kind_denied && rule.effect < Effect::Allow))
+            .max_by_key(|rule| (rule.capability.specificity(), rule.effect))
+    }
+}

@@ -1,0 +1,161 @@
+//! From a guest's path to a directory entry that the policy allows.
+
+use std::ffi::OsString;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use mortise_policy::{Capability, Disk};
+use rustix::fs::{AtFlags, Mode, OFlags, Stat};
+use rustix::io::Errno;
+
+use super::{Files, TMP, names};
+
+const MAX_PATH_BYTES: usize = 4096;
+
+/// A path with no links, `.` or `..` in it, as each side spells it. They differ in scratch space.
+#[derive(Clone, Debug)]
+pub(crate) struct Place {
+    pub(crate) guest: PathBuf,
+    pub(crate) host: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    /// Learning that the file exists, and its size and times.
+    Look,
+    Read,
+    Write,
+}
+
+/// A name in an open directory. Use it only with calls that do not follow links.
+pub(super) struct Entry {
+    pub(super) parent: OwnedFd,
+    pub(super) name: OsString,
+}
+
+impl Entry {
+    pub(super) fn stat(&self) -> io::Result<Stat> {
+        Ok(rustix::fs::statat(&self.parent, &self.name, AtFlags::SYMLINK_NOFOLLOW)?)
+    }
+
+    /// Never waits, as opening a FIFO would.
+    pub(super) fn open(&self, flags: OFlags) -> io::Result<OwnedFd> {
+        let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        Ok(rustix::fs::openat(&self.parent, &self.name, flags, Mode::from_raw_mode(0o666))?)
+    }
+}
+
+impl Files {
+    /// Resolves a path that is absolute or relative to the workspace, following every link.
+    pub(crate) fn locate(&mut self, path: &str) -> io::Result<Place> {
+        let workspace = self.gate.world.workspace.clone();
+        self.locate_from(&workspace, path, true)
+    }
+
+    pub(super) fn locate_from(
+        &mut self,
+        base: &Path,
+        path: &str,
+        follow: bool,
+    ) -> io::Result<Place> {
+        if path.is_empty() {
+            return Err(Errno::NOENT.into());
+        }
+        let path = base.join(names::to_host(path));
+        if path.as_os_str().len() > MAX_PATH_BYTES {
+            return Err(Errno::NAMETOOLONG.into());
+        }
+        // A final slash asks for a directory, and so looks through a link.
+        let spelt = path.as_os_str().as_encoded_bytes();
+        let wants_directory = spelt.ends_with(b"/") || spelt.ends_with(b"/.");
+        let guest =
+            mortise_policy::resolve(&path, follow || wants_directory, self)?.ok_or(Errno::LOOP)?;
+        let place = Place { host: self.to_host(&guest), guest };
+        if wants_directory
+            && self.is_revealed(&place)
+            && fs::symlink_metadata(&place.host).is_ok_and(|found| !found.is_dir())
+        {
+            return Err(Errno::NOTDIR.into());
+        }
+        Ok(place)
+    }
+
+    /// Checks the access, then opens the directory that holds the file.
+    pub(super) fn reach(&mut self, place: &Place, access: Access) -> io::Result<Entry> {
+        self.permit(place, access)?;
+        let scratch = &self.gate.tenant.scratch;
+        if scratch.holds(&place.host) {
+            scratch.create()?;
+        }
+        let parent = open_without_links(place.host.parent().unwrap_or(&place.host))?;
+        if let Some(directory) = place.guest.parent() {
+            directory.clone_into(&mut self.link_free);
+        }
+        Ok(Entry { parent, name: place.host.file_name().unwrap_or(".".as_ref()).to_owned() })
+    }
+
+    pub(super) fn permit(&self, place: &Place, access: Access) -> io::Result<()> {
+        let allowed = match access {
+            Access::Look => self.is_revealed(place),
+            Access::Read => self.gate.check(&Capability::read(&place.host)).is_ok(),
+            Access::Write => self.gate.check(&Capability::write(&place.host)).is_ok(),
+        };
+        if !allowed && access == Access::Look {
+            self.gate.record_refused_look(&place.host);
+        }
+        if allowed { Ok(()) } else { Err(Errno::ACCESS.into()) }
+    }
+
+    /// Every guest is told its working directory, so the way there is no secret.
+    pub(super) fn is_revealed(&self, place: &Place) -> bool {
+        let policy = self.gate.policy();
+        self.gate.world.workspace.starts_with(&place.guest)
+            || policy.reveals(&place.host)
+            || (place.guest != place.host
+                && place.guest == Path::new(TMP)
+                && policy.reveals(&place.guest))
+    }
+
+    /// `/tmp` is scratch space, but for its entries that hold the workspace or a grant.
+    fn to_host(&self, guest: &Path) -> PathBuf {
+        let Ok(rest) = guest.strip_prefix(TMP) else { return guest.to_owned() };
+        let scratch = self.gate.tenant.scratch.path();
+        let Some(first) = rest.iter().next() else { return scratch.to_owned() };
+        let top = Path::new(TMP).join(first);
+        let is_real = self.gate.world.workspace.starts_with(&top)
+            || self.gate.policy().granted_paths().any(|granted| granted.starts_with(&top));
+        if is_real { guest.to_owned() } else { scratch.join(rest) }
+    }
+}
+
+impl Disk for Files {
+    fn read_link(&mut self, path: &Path) -> Option<PathBuf> {
+        if self.link_free.starts_with(path) { None } else { fs::read_link(self.to_host(path)).ok() }
+    }
+
+    /// Without the first check, `/secret/guess/../..` would tell whether the guess exists.
+    fn leave(&mut self, directory: &Path) -> io::Result<()> {
+        if self.link_free.starts_with(directory) {
+            return Ok(());
+        }
+        let place = Place { host: self.to_host(directory), guest: directory.to_owned() };
+        self.permit(&place, Access::Look)?;
+        if fs::symlink_metadata(&place.host)?.is_dir() { Ok(()) } else { Err(Errno::NOTDIR.into()) }
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn open_without_links(directory: &Path) -> io::Result<OwnedFd> {
+    use rustix::fs::{CWD, ResolveFlags, openat2};
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    Ok(openat2(CWD, directory, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn open_without_links(directory: &Path) -> io::Result<OwnedFd> {
+    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let root = rustix::fs::open("/", flags, Mode::empty())?;
+    let step = |parent, name| rustix::fs::openat(parent, name, flags, Mode::empty());
+    Ok(directory.iter().skip(1).try_fold(root, step)?)
+}

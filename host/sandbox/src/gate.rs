@@ -1,0 +1,182 @@
+//! The one place where a call's rights are checked, asked for and written down.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard};
+
+use async_trait::async_trait;
+use mortise_core::{Denial, Receipt};
+use mortise_policy::{Capability, Permit, Policy, Refusal, Rule};
+
+use crate::files::TMP;
+use crate::supervisor::Clock;
+use crate::{Tenant, World};
+
+/// A search opens thousands of files, and a receipt is for people to read.
+const MAX_RECEIPT_ENTRIES: usize = 100;
+const MAX_ENTRY_BYTES: usize = 4096;
+
+/// Speaks for the user during one call.
+#[async_trait]
+pub trait Authority: Send + Sync {
+    /// Puts refused capabilities to the user. False where they decline or nobody can be asked.
+    async fn ask(&self, wanted: &[(Capability, Refusal)]) -> bool;
+
+    /// The flag that grants `capability` to this tool.
+    fn flag(&self, capability: Capability) -> String;
+}
+
+pub(crate) struct Gate {
+    pub(crate) world: Arc<World>,
+    pub(crate) tenant: Arc<Tenant>,
+    pub(crate) clock: Clock,
+    policy: RwLock<Policy>,
+    authority: Arc<dyn Authority>,
+    /// Whether the user said no during this call, which then asks nothing more.
+    declined: tokio::sync::Mutex<bool>,
+    log: Mutex<Log>,
+}
+
+#[derive(Default)]
+struct Log {
+    receipt: Receipt,
+    /// The latest refused look at a path. Libraries look for files that they can do without, so
+    /// this is reported only where it is the one clue to a failure.
+    refused_look: Option<PathBuf>,
+    wrote_scratch: bool,
+}
+
+impl Gate {
+    pub(crate) fn new(
+        world: Arc<World>,
+        tenant: Arc<Tenant>,
+        policy: Policy,
+        authority: Arc<dyn Authority>,
+        clock: Clock,
+    ) -> Self {
+        let (policy, declined, log) = (RwLock::new(policy), false.into(), Mutex::default());
+        Self { world, tenant, clock, policy, authority, declined, log }
+    }
+
+    pub(crate) fn policy(&self) -> RwLockReadGuard<'_, Policy> {
+        self.policy.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Decides without asking.
+    pub(crate) fn check(&self, wanted: &Capability) -> Result<Permit, Denial> {
+        let decision = self.policy().decide(wanted);
+        decision.map_err(|refusal| self.refuse(wanted, &refusal))
+    }
+
+    /// Decides, and first asks the user if that could help.
+    pub(crate) async fn require(&self, wanted: &Capability) -> Result<Permit, Denial> {
+        self.ask_for(std::slice::from_ref(wanted)).await;
+        self.check(wanted)
+    }
+
+    /// Asks in one question for those of `wanted` that are open to asking.
+    pub(crate) async fn ask_for(&self, wanted: &[Capability]) {
+        let mut declined = self.declined.lock().await;
+        let open: Vec<_> = (wanted.iter())
+            .filter_map(|one| Some((one.clone(), self.policy().decide(one).err()?)))
+            .filter(|(_, refusal)| refusal.is_open())
+            .collect();
+        if open.is_empty() || *declined {
+            return;
+        }
+        if self.clock.paused(self.authority.ask(&open)).await {
+            let mut policy = self.policy.write().unwrap_or_else(PoisonError::into_inner);
+            policy.rules.extend(open.into_iter().map(|(capability, _)| Rule::allow(capability)));
+        } else {
+            *declined = true;
+        }
+    }
+
+    pub(crate) fn refuse(&self, wanted: &Capability, refusal: &Refusal) -> Denial {
+        let spelt = wanted.map_path(|path| self.spell_for_flag(path));
+        // A narrower allow beats a deny, but an equal one does not.
+        let has_flag = match refusal {
+            Refusal::Undeclared => false,
+            Refusal::Denied(rule) => {
+                !wanted.covers(rule) && (rule.path().is_none() || rule.path() != wanted.path())
+            }
+            _ => true,
+        };
+        let flag = has_flag.then(|| self.authority.flag(spelt.clone()));
+        self.record_denial(Denial {
+            capability: spelt.to_string(),
+            reason: refusal.to_string(),
+            flag,
+        })
+    }
+
+    /// Refuses something that no grant would allow.
+    pub(crate) fn forbid(&self, wanted: &Capability, reason: &str) -> Denial {
+        let capability = wanted.map_path(|path| self.shorten(path).to_owned()).to_string();
+        self.record_denial(Denial { capability, reason: reason.to_owned(), flag: None })
+    }
+
+    pub(crate) fn record_refused_look(&self, path: &Path) {
+        self.log().refused_look = Some(path.to_owned());
+    }
+
+    pub(crate) fn record_read(&self, path: &Path) {
+        self.record(|receipt| &mut receipt.read, &self.shorten(path).to_string_lossy());
+    }
+
+    pub(crate) fn record_write(&self, path: &Path) {
+        self.log().wrote_scratch |= self.tenant.scratch.holds(path);
+        self.record(|receipt| &mut receipt.written, &self.shorten(path).to_string_lossy());
+    }
+
+    pub(crate) fn record(&self, list: fn(&mut Receipt) -> &mut BTreeSet<String>, entry: &str) {
+        let entry = &entry[..entry.floor_char_boundary(MAX_ENTRY_BYTES)];
+        add(&mut self.log().receipt, list, entry.to_owned());
+    }
+
+    /// The receipt, and the real place of `/tmp` if the call wrote there.
+    pub(crate) fn close(&self, failed: bool) -> (Receipt, Option<PathBuf>) {
+        let look = self.log().refused_look.take();
+        if let Some(path) = look.filter(|_| failed && self.log().receipt.denials.is_empty()) {
+            _ = self.check(&Capability::read(path));
+        }
+        let log = std::mem::take(&mut *self.log());
+        (log.receipt, log.wrote_scratch.then(|| self.tenant.scratch.path().to_owned()))
+    }
+
+    fn record_denial(&self, denial: Denial) -> Denial {
+        add(&mut self.log().receipt, |receipt| &mut receipt.denials, denial.clone());
+        denial
+    }
+
+    fn log(&self) -> MutexGuard<'_, Log> {
+        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Relative to the workspace, unless that could be read as `~` or `*`.
+    fn shorten<'a>(&self, path: &'a Path) -> &'a Path {
+        match path.strip_prefix(&self.world.workspace) {
+            Ok(rest) if rest.as_os_str().is_empty() => Path::new("."),
+            Ok(rest) if !rest.starts_with("~") && rest != "*" => rest,
+            _ => path,
+        }
+    }
+
+    fn spell_for_flag(&self, path: &Path) -> PathBuf {
+        let Some(rest) = self.tenant.scratch.relative(path) else {
+            return self.shorten(path).to_owned();
+        };
+        // A tool that could use the real file most likely wants it. Others want scratch space.
+        let real = Path::new(TMP).join(rest);
+        let declared = self.policy().needs.iter().any(|need| need.covers(&Capability::read(&real)));
+        if declared && !rest.as_os_str().is_empty() { real } else { TMP.into() }
+    }
+}
+
+fn add<T: Ord>(receipt: &mut Receipt, list: fn(&mut Receipt) -> &mut BTreeSet<T>, entry: T) {
+    if list(receipt).len() < MAX_RECEIPT_ENTRIES {
+        list(receipt).insert(entry);
+    } else if !list(receipt).contains(&entry) {
+        receipt.omitted += 1;
+    }
+}

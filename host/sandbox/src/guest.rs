@@ -1,0 +1,104 @@
+//! The host's side of one instance.
+
+use std::sync::Arc;
+
+use mortise_core::Progress;
+use mortise_policy::{Capability, Tree};
+use wasmtime::component::ResourceTable;
+use wasmtime::{Engine, Store};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
+
+use crate::bindings::{grants, progress};
+use crate::files::{Files, names};
+use crate::gate::Gate;
+use crate::limits::{MAX_HANDLES, MAX_RANDOM_BYTES, MAX_TRANSFER_BYTES, MemoryBudget};
+use crate::registry::Registry;
+use crate::stdio::Printed;
+use crate::{env, net, sql, state};
+
+const MAX_PROGRESS_BYTES: usize = 64 << 10;
+
+pub(crate) struct Guest {
+    pub(crate) gate: Arc<Gate>,
+    pub(crate) table: ResourceTable,
+    pub(crate) files: Files,
+    pub(crate) connections: sql::Connections,
+    pub(crate) state: Option<state::Store>,
+    /// Present during `init` only.
+    pub(crate) registry: Option<Registry>,
+    wasi: WasiCtx,
+    http: WasiHttpCtx,
+    http_hooks: net::Hooks,
+    progress: Progress,
+    memory: MemoryBudget,
+}
+
+impl Guest {
+    pub(crate) fn store(
+        engine: &Engine,
+        gate: &Arc<Gate>,
+        printed: &Printed,
+        progress: Progress,
+    ) -> Store<Self> {
+        let wasi = WasiCtx::builder()
+            .allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false)
+            .max_random_size(MAX_RANDOM_BYTES)
+            .stdout(printed.clone())
+            .stderr(printed.clone())
+            .initial_cwd(names::to_guest(gate.world.workspace.as_os_str()))
+            .envs(&env::granted(gate))
+            .build();
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(MAX_HANDLES);
+        let guest = Self {
+            gate: Arc::clone(gate),
+            table,
+            files: Files::new(Arc::clone(gate)),
+            connections: sql::Connections::new(),
+            state: None,
+            registry: None,
+            wasi,
+            http: WasiHttpCtx::new(),
+            http_hooks: net::Hooks(Arc::clone(gate)),
+            progress,
+            memory: MemoryBudget { bytes_left: gate.world.limits.memory_bytes },
+        };
+        let mut store = Store::new(engine, guest);
+        store.limiter(|guest| &mut guest.memory);
+        store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
+        store
+    }
+}
+
+impl WasiView for Guest {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+    }
+}
+
+impl WasiHttpView for Guest {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        WasiHttpCtxView { ctx: &mut self.http, hooks: &mut self.http_hooks, table: &mut self.table }
+    }
+}
+
+impl progress::Host for Guest {
+    fn report(&mut self, text: String) {
+        (self.progress)(&text[..text.floor_char_boundary(MAX_PROGRESS_BYTES)]);
+    }
+}
+
+impl grants::Host for Guest {
+    async fn request(&mut self, capability: String) -> Result<(), String> {
+        let mut wanted = capability.parse::<Capability>().map_err(|error| error.to_string())?;
+        if let Capability::Read(Tree::At(path)) | Capability::Write(Tree::At(path)) = &mut wanted {
+            let spelt = path.to_string_lossy().into_owned();
+            let place = self.files.locate(&spelt).map_err(|error| format!("{spelt}: {error}"))?;
+            *path = place.host;
+        }
+        self.gate.require(&wanted).await.map(drop).map_err(|denial| denial.to_string())
+    }
+}

@@ -1,0 +1,150 @@
+//! `net:`: `wasi:http` through reqwest.
+//!
+//! The host follows no redirects. A guest that does sends a new request, so each hop is decided.
+
+mod client;
+mod redact;
+mod secrets;
+
+use std::error::Error as StdError;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::stream;
+use http::{Method, Request, Response, header};
+use http_body_util::{BodyExt, StreamBody};
+use mortise_policy::{Capability, HostPattern, Refusal};
+use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
+
+use self::client::{Clients, NoPublicAddress};
+use self::redact::Redactor;
+pub use self::secrets::SecretSource;
+use self::secrets::Secrets;
+use crate::gate::Gate;
+
+pub(crate) struct Network {
+    clients: Clients,
+    secrets: Secrets,
+}
+
+impl Network {
+    pub(crate) fn new(secrets: SecretSource) -> Self {
+        Self { clients: Clients::default(), secrets: Secrets::new(secrets) }
+    }
+}
+
+pub(crate) struct Hooks(pub(crate) Arc<Gate>);
+
+type Transfer = Box<dyn Future<Output = Result<(), Error>> + Send>;
+
+impl WasiHttpHooks for Hooks {
+    fn set_host_header(&mut self) -> bool {
+        false
+    }
+
+    fn send_request(
+        &mut self,
+        request: Request<WasiBody>,
+        options: Option<RequestOptions>,
+        _: Transfer,
+    ) -> Box<dyn Future<Output = Result<(Response<WasiBody>, Transfer), Error>> + Send> {
+        let gate = Arc::clone(&self.0);
+        Box::new(async move {
+            let response = send(&gate, request, options.unwrap_or_default()).await?;
+            Ok((response, Box::new(async { Ok(()) }) as Transfer))
+        })
+    }
+}
+
+async fn send(
+    gate: &Gate,
+    request: Request<WasiBody>,
+    options: RequestOptions,
+) -> Result<Response<WasiBody>, Error> {
+    let (mut head, body) = request.into_parts();
+    if head.method == Method::CONNECT {
+        return Err(Error::HttpRequestMethodInvalid);
+    }
+    // The decision and the request use this one parse, so they cannot disagree about the host.
+    let url = url::Url::parse(&head.uri.to_string()).map_err(|_| Error::HttpRequestUriInvalid)?;
+    let host = HostPattern::of(&url).ok_or(Error::HttpRequestUriInvalid)?;
+    let wanted = Capability::Net(host.clone());
+    let permit = gate.require(&wanted).await.map_err(|_| Error::HttpRequestDenied)?;
+
+    let network = &gate.world.network;
+    let is_private = url.scheme() == "https" || host.is_loopback();
+    network.secrets.inject(gate, &host, is_private, &mut head.headers).await?;
+    let redactor = Redactor::new(network.secrets.known_to(gate, &host));
+    if redactor.is_active() {
+        // An echo that is compressed or cut into ranges would get past the redactor.
+        head.headers.insert(header::ACCEPT_ENCODING, header::HeaderValue::from_static("identity"));
+        head.headers.remove(header::RANGE);
+    }
+
+    let mut request = reqwest::Request::new(head.method, url);
+    *request.headers_mut() = head.headers;
+    if !http_body::Body::is_end_stream(&body) {
+        *request.body_mut() = Some(reqwest::Body::wrap_stream(body.into_data_stream()));
+    }
+    let client = network.clients.get(permit.public_only).map_err(|error| failure(&error))?;
+    let patience = options
+        .first_byte_timeout
+        .map(|first| first.saturating_add(options.connect_timeout.unwrap_or_default()));
+    let response = within(patience, client.execute(request)).await?;
+    if response
+        .as_ref()
+        .is_err_and(|error| causes(error).any(|cause| cause.is::<NoPublicAddress>()))
+    {
+        gate.refuse(&wanted, &Refusal::PrivateAddress);
+        return Err(Error::DestinationIpProhibited);
+    }
+    gate.record(|receipt| &mut receipt.hosts, &host.to_string());
+    receive(response.map_err(|error| failure(&error))?, redactor, options.between_bytes_timeout)
+}
+
+fn receive(
+    mut response: reqwest::Response,
+    redactor: Redactor,
+    patience: Option<Duration>,
+) -> Result<Response<WasiBody>, Error> {
+    let (status, mut headers) = (response.status(), std::mem::take(response.headers_mut()));
+    if redactor.is_active() {
+        if headers.get_all(header::CONTENT_ENCODING).iter().any(|coding| coding != "identity") {
+            let cause = "the server compressed its response, so secrets cannot be redacted from it";
+            return Err(Error::InternalError(Some(cause.into())));
+        }
+        headers = redactor.headers(&headers);
+    }
+    let chunks = stream::try_unfold(Some((response, redactor)), move |open| async move {
+        let Some((mut response, mut redactor)) = open else { return Ok(None) };
+        Ok(Some(
+            match within(patience, response.chunk()).await?.map_err(|error| failure(&error))? {
+                Some(chunk) => {
+                    (http_body::Frame::data(redactor.push(chunk)), Some((response, redactor)))
+                }
+                None => (http_body::Frame::data(redactor.finish()), None),
+            },
+        ))
+    });
+    let mut response = Response::new(StreamBody::new(chunks).boxed_unsync());
+    (*response.status_mut(), *response.headers_mut()) = (status, headers);
+    Ok(response)
+}
+
+async fn within<T>(patience: Option<Duration>, wait: impl Future<Output = T>) -> Result<T, Error> {
+    tokio::time::timeout(patience.unwrap_or(Duration::MAX), wait)
+        .await
+        .map_err(|_| Error::ConnectionReadTimeout)
+}
+
+fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn StdError + 'static)> {
+    std::iter::successors(Some(error as &dyn StdError), |&error| error.source())
+}
+
+fn failure(error: &reqwest::Error) -> Error {
+    let root = causes(error).last().unwrap_or(error);
+    match root.downcast_ref::<std::io::Error>().map(std::io::Error::kind) {
+        Some(std::io::ErrorKind::ConnectionRefused) => Error::ConnectionRefused,
+        _ => Error::InternalError(Some(root.to_string())),
+    }
+}

@@ -1,0 +1,136 @@
+//! Gives a guest a thread of its own, and ends it on time whatever it is doing.
+//!
+//! A guest can be running its own code, waiting in a host call, or stuck in a system call. An epoch
+//! interrupts the first and cancellation the second. The third is left behind, and is stopped when
+//! it returns.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+use tokio::sync::{oneshot, watch};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use wasmtime::{Engine, Store, UpdateDeadline};
+
+/// A call's time limit, and the signal that the call is over.
+pub(crate) struct Clock {
+    /// `None` while paused.
+    deadline: watch::Sender<Option<Instant>>,
+    stop: CancellationToken,
+}
+
+impl Clock {
+    pub(crate) fn start(limit: Duration) -> Self {
+        Self {
+            deadline: watch::Sender::new(Some(Instant::now() + limit)),
+            stop: CancellationToken::new(),
+        }
+    }
+
+    /// Long host calls check this, since nothing else can interrupt them.
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.stop.is_cancelled()
+    }
+
+    /// Runs `wait` without counting its time. Pauses must not overlap.
+    pub(crate) async fn paused<T>(&self, wait: impl Future<Output = T>) -> T {
+        let deadline = self.deadline.send_replace(None);
+        let _resume = Resume { clock: self, deadline, since: Instant::now() };
+        wait.await
+    }
+
+    async fn expired(&self) {
+        let mut changes = self.deadline.subscribe();
+        loop {
+            let deadline = *changes.borrow_and_update();
+            tokio::select! {
+                () = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => return,
+                _ = changes.changed() => {}
+            }
+        }
+    }
+}
+
+/// Restarts the clock even if the guest drops the request that paused it.
+struct Resume<'a> {
+    clock: &'a Clock,
+    deadline: Option<Instant>,
+    since: Instant,
+}
+
+impl Drop for Resume<'_> {
+    fn drop(&mut self) {
+        self.clock.deadline.send_replace(self.deadline.map(|at| at + self.since.elapsed()));
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Ended {
+    TimedOut,
+    HostPanicked,
+}
+
+/// Runs `work` on `store` until it ends, the clock runs out, or this future is dropped.
+pub(crate) async fn supervise<D: Send + 'static, T: Send + 'static>(
+    mut store: Store<D>,
+    clock: &Clock,
+    work: impl AsyncFnOnce(&mut Store<D>) -> T + Send + 'static,
+) -> Result<T, Ended> {
+    // The epoch moves only when some call has to stop, so an idle host has no ticker.
+    let stop = clock.stop.clone();
+    store.set_epoch_deadline(1);
+    store.epoch_deadline_callback(move |_| {
+        Ok(if stop.is_cancelled() {
+            UpdateDeadline::Interrupt
+        } else {
+            UpdateDeadline::Continue(1)
+        })
+    });
+
+    let running = Arc::new(());
+    let _stopper = Stopper {
+        stop: &clock.stop,
+        engine: store.engine().clone(),
+        running: Arc::downgrade(&running),
+    };
+    let (stop, runtime) = (clock.stop.clone(), Handle::current());
+    let (sender, receiver) = oneshot::channel();
+    tokio::task::spawn_blocking(move || {
+        let outcome = runtime.block_on(stop.run_until_cancelled(work(&mut store)));
+        drop(running);
+        // The result goes first, so that the caller does not wait for memory to be unmapped.
+        if let Some(outcome) = outcome {
+            _ = sender.send(outcome);
+        }
+        drop(store);
+    });
+    tokio::select! {
+        biased;
+        outcome = receiver => outcome.map_err(|_| Ended::HostPanicked),
+        () = clock.expired() => Err(Ended::TimedOut),
+    }
+}
+
+struct Stopper<'a> {
+    stop: &'a CancellationToken,
+    engine: Engine,
+    running: Weak<()>,
+}
+
+impl Drop for Stopper<'_> {
+    fn drop(&mut self) {
+        self.stop.cancel();
+        if self.running.strong_count() == 0 {
+            return;
+        }
+        // One step is not enough: it can fall between a guest's check and its next deadline.
+        let (engine, running) = (self.engine.clone(), self.running.clone());
+        std::thread::spawn(move || {
+            while running.strong_count() > 0 {
+                engine.increment_epoch();
+                std::thread::sleep(Duration::from_millis(10));
+            }
+        });
+    }
+}
