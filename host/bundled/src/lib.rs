@@ -1,0 +1,9 @@
+//! The plugins that ship inside the binary. The build script compiles them from `plugins/`.
+
+pub struct Bundled {
+    pub name: &'static str,
+    pub wasm: &'static [u8],
+    pub sha256: &'static str,
+}
+
+pub static PLUGINS: &[Bundled] = &include!(concat!(env!("OUT_DIR"), "/plugins.rs"));

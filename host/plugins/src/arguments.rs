@@ -1,0 +1,114 @@
+//! Checks a call's arguments against the tool's schema.
+
+use std::fmt::Write;
+
+use jsonschema::Validator;
+use serde_json::{Map, Value};
+
+const MAX_REPORTED: usize = 8;
+
+/// Validation runs in the host, and a few `$ref`s can stand for billions of checks.
+const MAX_EXPANDED_NODES: usize = 100_000;
+const MAX_EXPANDED_DEPTH: usize = 256;
+
+pub(crate) struct Schema(Validator);
+
+impl Schema {
+    pub(crate) fn compile(schema: &Value) -> Result<Self, String> {
+        let validator = jsonschema::options().should_validate_formats(true).build(schema);
+        validator.map(Self).map_err(|error| format!("{error} (at {})", error.instance_path()))
+    }
+
+    /// Whether a plugin may register this.
+    pub(crate) fn vet(schema: &Value) -> Result<(), String> {
+        if schema["type"] != "object" {
+            return Err(r#"it must have "type": "object""#.into());
+        }
+        Expansion { root: schema, open: Vec::new(), nodes: 0 }.visit(schema, 0)?;
+        Self::compile(schema).map(drop)
+    }
+
+    /// Returns the arguments as JSON, or what the model must change.
+    pub(crate) fn check(
+        &self,
+        schema: &Value,
+        arguments: &Map<String, Value>,
+    ) -> Result<String, String> {
+        let mut arguments = Value::Object(arguments.clone());
+        if !self.0.is_valid(&arguments)
+            && let Value::Object(fields) = &mut arguments
+        {
+            // Models write null for "leave this out".
+            fields.retain(|_, value| !value.is_null());
+            if !self.0.is_valid(&arguments) {
+                return Err(self.explain(schema, &arguments));
+            }
+        }
+        Ok(arguments.to_string())
+    }
+
+    fn explain(&self, schema: &Value, arguments: &Value) -> String {
+        let mut text = String::new();
+        for error in self.0.iter_errors(arguments).take(MAX_REPORTED) {
+            let place = error.instance_path().as_str().trim_start_matches('/');
+            let is_long = error.instance().to_string().len() > 200;
+            let said = if is_long { error.masked().to_string() } else { error.to_string() };
+            _ = match (place, schema["properties"][place]["description"].as_str()) {
+                ("", _) => write!(text, "\n- {said:.500}"),
+                (_, None) => write!(text, "\n- {place:.200}: {said:.500}"),
+                (_, Some(meaning)) => write!(text, "\n- {place}: {said:.500} ({meaning:.200})"),
+            };
+        }
+        if let Some(parameters) = schema["properties"].as_object().filter(|all| !all.is_empty()) {
+            let names: Vec<_> = parameters.keys().map(String::as_str).collect();
+            _ = write!(text, "\nIts parameters are: {}.", names.join(", "));
+        }
+        text
+    }
+}
+
+/// Walks a schema as if each `$ref` were written out.
+struct Expansion<'a> {
+    root: &'a Value,
+    /// The references being expanded. Meeting one again is recursion, which the data bounds.
+    open: Vec<&'a str>,
+    nodes: usize,
+}
+
+impl<'a> Expansion<'a> {
+    fn visit(&mut self, node: &'a Value, depth: usize) -> Result<(), String> {
+        self.nodes += 1;
+        if self.nodes > MAX_EXPANDED_NODES || depth > MAX_EXPANDED_DEPTH {
+            return Err("it is too large once its references are written out".into());
+        }
+        match node {
+            Value::Array(items) => items.iter().try_for_each(|item| self.visit(item, depth + 1)),
+            Value::Object(fields) => {
+                fields.iter().try_for_each(|(key, value)| match (key.as_str(), value) {
+                    ("$ref", Value::String(reference)) => self.follow(reference, depth),
+                    ("$dynamicRef" | "$recursiveRef" | "$id", Value::String(_))
+                        if depth > 0 || key != "$id" =>
+                    {
+                        Err(format!("{key} is not supported here; use $ref with $defs"))
+                    }
+                    _ => self.visit(value, depth + 1),
+                })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn follow(&mut self, reference: &'a str, depth: usize) -> Result<(), String> {
+        let pointer = reference.strip_prefix('#').filter(|pointer| !pointer.contains('%'));
+        let target = pointer.and_then(|pointer| self.root.pointer(pointer));
+        let target = target.ok_or_else(|| {
+            format!("$ref {reference} is not a place in this schema, such as #/$defs/name")
+        })?;
+        if !self.open.contains(&reference) {
+            self.open.push(reference);
+            self.visit(target, depth + 1)?;
+            self.open.pop();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,130 @@
+//! Compiled code and registrations, kept so that a later start neither compiles nor runs `init`.
+//!
+//! Both are filed under the SHA-256 of the bytes that they were made from, so the code that runs
+//! is always the code that a stored grant was given to. Any entry can be lost and made again.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Result, ensure};
+use mortise_sandbox::{Plugin, Sandbox};
+use sha2::{Digest, Sha256};
+
+use crate::definition::Definition;
+use crate::stored::{create_private_directory, write_whole};
+use crate::{Origin, Source};
+
+/// Past this, the oldest entries go. Each rebuild of a plugin leaves one behind.
+const MAX_CACHE_BYTES: u64 = 2 << 30;
+
+/// File times are coarse, so a file that changed this recently could change again unnoticed.
+const SETTLING_TIME: Duration = Duration::from_secs(2);
+
+pub struct Cache {
+    sandbox: Sandbox,
+    directory: PathBuf,
+    /// Marks the entries that this build of Mortise can use on this processor.
+    edition: String,
+}
+
+impl Cache {
+    pub fn open(directory: PathBuf) -> Result<Self> {
+        create_private_directory(&directory)?;
+        let found = fs::metadata(&directory)?;
+        ensure!(
+            found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o022 == 0,
+            "{} holds code that Mortise runs, but another user can write there; remove it",
+            directory.display()
+        );
+        let sandbox = Sandbox::new()?;
+        let edition = format!("{}-{:016x}", env!("CARGO_PKG_VERSION"), sandbox.compatibility());
+        Ok(Self { sandbox, directory, edition })
+    }
+
+    /// The source's SHA-256. A file is hashed again only when it has changed.
+    pub(crate) fn digest(&self, source: &Source) -> Result<String> {
+        let path = match &source.origin {
+            Origin::Bundled { sha256, .. } => return Ok((*sha256).to_owned()),
+            Origin::File(path) => path,
+        };
+        let found = fs::metadata(path)?;
+        // Unlike the modification time, ctime cannot be set back.
+        let (device, inode, changed, size) = (found.dev(), found.ino(), found.ctime(), found.len());
+        let memo = self
+            .directory
+            .join(format!("{device:x}-{inode:x}-{changed}.{}-{size}.sha256", found.ctime_nsec()));
+        if let Ok(digest) = fs::read_to_string(&memo)
+            && hex::decode(&digest).is_ok_and(|bytes| bytes.len() == Sha256::output_size())
+        {
+            return Ok(digest);
+        }
+        let settled = SystemTime::UNIX_EPOCH
+            + Duration::from_secs(changed.max(0).unsigned_abs())
+            + SETTLING_TIME;
+        let is_settled = SystemTime::now() > settled;
+        let digest = sha256(&source.read()?);
+        if is_settled {
+            _ = fs::write(memo, &digest);
+        }
+        Ok(digest)
+    }
+
+    pub(crate) fn definitions(&self, digest: &str) -> Option<Vec<Definition>> {
+        serde_json::from_slice(&fs::read(self.entry(digest, "json")).ok()?).ok()
+    }
+
+    pub(crate) fn keep_definitions(&self, digest: &str, definitions: &[Definition]) -> Result<()> {
+        write_whole(&self.entry(digest, "json"), &serde_json::to_vec(definitions)?)
+    }
+
+    /// Maps and links the plugin. If its code is missing or damaged this compiles it, for seconds.
+    pub(crate) fn plugin(&self, source: &Source, digest: &str) -> Result<Plugin> {
+        let path = self.entry(digest, "cwasm");
+        #[expect(unsafe_code)]
+        // SAFETY: only `compile`'s output is written there, by rename, in a directory that no other
+        // user can write to and that is hidden from tools.
+        let load = || unsafe { self.sandbox.load(&path) };
+        let code = match load() {
+            Ok(code) => code,
+            Err(_) => {
+                let wasm = source.read()?;
+                ensure!(
+                    sha256(&wasm) == digest,
+                    "it changed while Mortise was running; start again"
+                );
+                let compiled = self.sandbox.compile(&wasm)?;
+                _ = prune(&self.directory);
+                write_whole(&path, &compiled)?;
+                load()?
+            }
+        };
+        self.sandbox.link(&code)
+    }
+
+    fn entry(&self, digest: &str, extension: &str) -> PathBuf {
+        self.directory.join(format!("{digest}-{}.{extension}", self.edition))
+    }
+}
+
+pub(crate) fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+fn prune(directory: &Path) -> Result<()> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(directory)?.flatten() {
+        let found = entry.metadata()?;
+        entries.push((found.accessed()?, found.len(), entry.path()));
+    }
+    entries.sort();
+    let mut kept = 0;
+    for (_, size, path) in entries.into_iter().rev() {
+        kept += size;
+        if kept > MAX_CACHE_BYTES {
+            fs::remove_file(path)?;
+        }
+    }
+    Ok(())
+}

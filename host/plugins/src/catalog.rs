@@ -1,0 +1,247 @@
+//! Which plugins loaded, and which of their tools are on offer.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use mortise_core::ToolSpec;
+use mortise_policy::{Capability, Name, is_name};
+use mortise_sandbox::Plugin;
+use tokio::sync::OnceCell;
+
+use crate::arguments::Schema;
+use crate::definition::Definition;
+use crate::{Cache, Source};
+
+/// The user's say in which tools are offered.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Offer these and no others.
+    pub only: Option<Vec<String>>,
+    /// Bundled tools that a plugin's tool of the same name may displace.
+    pub replace: Vec<String>,
+    /// The names of the bound databases.
+    pub databases: Vec<String>,
+}
+
+pub struct Catalog {
+    pub plugins: Vec<Arc<Entry>>,
+    /// Every tool of those plugins, offered or not.
+    pub tools: Vec<Tool>,
+    pub problems: Vec<Problem>,
+    pub(crate) cache: Arc<Cache>,
+}
+
+pub struct Entry {
+    pub source: Source,
+    pub sha256: String,
+    /// Filled by the first call, so that start-up pays nothing for tools that go unused.
+    linked: OnceCell<Plugin>,
+}
+
+pub struct Tool {
+    pub plugin: Arc<Entry>,
+    pub spec: ToolSpec,
+    pub needs: Vec<Capability>,
+    pub withheld: Option<Withheld>,
+    pub(crate) schema: OnceLock<Result<Schema, String>>,
+}
+
+/// Why a tool is not offered. Such a tool holds no name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Withheld {
+    Unbound(Name),
+    NotSelected,
+    Replaced,
+}
+
+/// A plugin that did not load.
+#[derive(Debug)]
+pub struct Problem {
+    pub source: Source,
+    pub cause: anyhow::Error,
+}
+
+impl Catalog {
+    /// Loads `sources` in order; a name goes to the first that claims it. `on_compile` is told
+    /// before each plugin that will take a while.
+    pub async fn load(
+        cache: Cache,
+        sources: Vec<Source>,
+        selection: &Selection,
+        on_compile: &(dyn Fn(&Source) + Sync),
+    ) -> Result<Self> {
+        let mut catalog = Self {
+            plugins: Vec::new(),
+            tools: Vec::new(),
+            problems: Vec::new(),
+            cache: Arc::new(cache),
+        };
+        for source in sources {
+            match catalog.add(&source, selection, on_compile).await {
+                Ok(()) => {}
+                Err(cause) if source.is_bundled() => {
+                    return Err(cause.context(format!("cannot load {}", source.label())));
+                }
+                Err(cause) => catalog.problems.push(Problem { source, cause }),
+            }
+        }
+        Ok(catalog)
+    }
+
+    pub fn offered(&self) -> impl Iterator<Item = &Tool> {
+        self.tools.iter().filter(|tool| tool.withheld.is_none())
+    }
+
+    /// The offered tool of this name, or what to do instead.
+    pub fn find(&self, name: &str) -> Result<&Tool, String> {
+        if let Some(tool) = self.offered().find(|tool| tool.spec.name == name) {
+            return Ok(tool);
+        }
+        let offered: Vec<_> = self.offered().map(|tool| tool.spec.name.as_str()).collect();
+        let instead = match offered[..] {
+            [] => "No tools are available.".to_owned(),
+            _ => format!("The tools are: {}.", offered.join(", ")),
+        };
+        Err(
+            match self
+                .tools
+                .iter()
+                .find(|tool| tool.spec.name == name)
+                .and_then(|tool| tool.withheld.as_ref())
+            {
+                Some(reason) => format!("The tool `{name}` is not offered: {reason}. {instead}"),
+                None => format!("There is no tool named `{name:.100}`. {instead}"),
+            },
+        )
+    }
+
+    async fn add(
+        &mut self,
+        source: &Source,
+        selection: &Selection,
+        on_compile: &(dyn Fn(&Source) + Sync),
+    ) -> Result<()> {
+        let name = &source.name;
+        ensure!(
+            is_name(name),
+            "the plugin name `{name}` is illegal; rename the file with letters, digits, _, - and . only"
+        );
+        if let Some(other) = self.plugins.iter().find(|other| other.source.name == *name) {
+            bail!("the plugin name `{name}` is taken by {}; rename the file", other.source.label());
+        }
+        let plugin = Arc::new(Entry {
+            source: source.clone(),
+            sha256: self.cache.digest(source)?,
+            linked: OnceCell::new(),
+        });
+        let definitions = match self.cache.definitions(&plugin.sha256) {
+            Some(cached) => cached,
+            None => {
+                on_compile(source);
+                self.register(&plugin).await?
+            }
+        };
+        let tools: Vec<_> = (definitions.into_iter())
+            .map(|Definition { spec, needs }| Tool {
+                plugin: Arc::clone(&plugin),
+                withheld: selection.withholds(&spec.name, &needs),
+                schema: OnceLock::new(),
+                spec,
+                needs,
+            })
+            .collect();
+
+        let offered = tools.iter().filter(|tool| tool.withheld.is_none());
+        let displaced = offered
+            .map(|tool| self.claim(&tool.spec.name, selection))
+            .collect::<Result<Vec<_>>>()?;
+        for index in displaced.into_iter().flatten() {
+            self.tools[index].withheld = Some(Withheld::Replaced);
+        }
+        self.tools.extend(tools);
+        self.plugins.push(plugin);
+        Ok(())
+    }
+
+    async fn register(&self, plugin: &Arc<Entry>) -> Result<Vec<Definition>> {
+        let registrations = plugin
+            .linked(&self.cache)
+            .await?
+            .init(|tool| Definition::parse(tool).map(drop))
+            .await?;
+        let definitions = registrations
+            .iter()
+            .map(Definition::parse)
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|cause| anyhow!(cause))?;
+        self.cache.keep_definitions(&plugin.sha256, &definitions)?;
+        Ok(definitions)
+    }
+
+    /// Checks that a tool name can be had, and gives the place of the tool that must yield it.
+    fn claim(&self, name: &str, selection: &Selection) -> Result<Option<usize>> {
+        let Some(index) =
+            self.tools.iter().position(|tool| tool.spec.name == name && tool.withheld.is_none())
+        else {
+            return Ok(None);
+        };
+        let holder = &self.tools[index].plugin.source;
+        let taken = format!("the tool name `{name}` is taken by {}", holder.label());
+        ensure!(holder.is_bundled(), "{taken}; rename one of the tools");
+        ensure!(
+            selection.replace.iter().any(|tool| tool == name),
+            "{taken}; rename the tool, or pass --replace {name}"
+        );
+        Ok(Some(index))
+    }
+}
+
+impl Entry {
+    pub(crate) async fn linked(self: &Arc<Self>, cache: &Arc<Cache>) -> Result<&Plugin> {
+        let link = || async {
+            let (cache, plugin) = (Arc::clone(cache), Arc::clone(self));
+            tokio::task::spawn_blocking(move || cache.plugin(&plugin.source, &plugin.sha256))
+                .await?
+        };
+        self.linked.get_or_try_init(link).await
+    }
+}
+
+impl Selection {
+    fn withholds(&self, tool: &str, needs: &[Capability]) -> Option<Withheld> {
+        if self.only.as_ref().is_some_and(|only| !only.iter().any(|name| name == tool)) {
+            return Some(Withheld::NotSelected);
+        }
+        needs.iter().find_map(|need| match need {
+            Capability::Sql(Name::Any) if self.databases.is_empty() => {
+                Some(Withheld::Unbound(Name::Any))
+            }
+            Capability::Sql(wanted @ Name::Exact(name)) if !self.databases.contains(name) => {
+                Some(Withheld::Unbound(wanted.clone()))
+            }
+            _ => None,
+        })
+    }
+}
+
+impl fmt::Display for Withheld {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unbound(Name::Any) => {
+                f.write_str("it needs a database; bind one with --db NAME=FILE")
+            }
+            Self::Unbound(name) => {
+                write!(f, "its database is not bound; bind it with --db {name}=FILE")
+            }
+            Self::NotSelected => f.write_str("--tools leaves it out"),
+            Self::Replaced => f.write_str("a plugin replaces it"),
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} did not load: {:#}", self.source.label(), self.cause)
+    }
+}

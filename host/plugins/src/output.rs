@@ -1,0 +1,113 @@
+//! From what a guest returned to a bounded result.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use mortise_core::{Content, ToolResult};
+use mortise_sandbox::{Block, Failure, Fault, Finished, Image, Output};
+use serde_json::{Value, json};
+
+/// A backstop. Tools keep far below it, and say how to get the rest.
+const MAX_TEXT_BYTES: usize = 256 << 10;
+/// For all of a result's images. Model APIs refuse more than about this in one.
+const MAX_IMAGE_BYTES: usize = 5 << 20;
+const MAX_BLOCKS: usize = 64;
+const MAX_DETAILS_BYTES: usize = 1 << 20;
+const MAX_DENIALS_TOLD: usize = 5;
+const IMAGE_TYPES: &[&str] = &["image/png", "image/jpeg", "image/gif", "image/webp"];
+
+pub(crate) fn result(tool: &str, Finished { outcome, receipt, scratch }: Finished) -> ToolResult {
+    let (is_error, Output { content, details, terminate }) = match outcome {
+        Ok(Ok(output)) => (false, output),
+        Ok(Err(Failure { message, details })) => (true, failure(message, details)),
+        Err(fault @ Fault::Crashed(_)) => (true, failure(format!("{tool} {fault}"), None)),
+        Err(fault) => {
+            (true, failure(format!("{tool} {fault}. Ask it for less, or try another way."), None))
+        }
+    };
+    let mut content = bound(content);
+    if is_error {
+        // A guest sees only "permission denied", and so cannot say which rule it met.
+        let said = Content::join_text(&content);
+        let denials = receipt.denials.iter().map(ToString::to_string);
+        content.extend(
+            denials
+                .filter(|denial| !said.contains(denial))
+                .take(MAX_DENIALS_TOLD)
+                .map(Content::text),
+        );
+    }
+    if let Some(real) = scratch {
+        content.push(Content::text(format!(
+            "[/tmp is scratch space. For the user, its files are in {}]",
+            real.display()
+        )));
+    }
+    ToolResult {
+        content,
+        is_error,
+        details: details.map_or(Value::Null, |json| parse_details(&json)),
+        receipt,
+        terminate,
+    }
+}
+
+fn failure(message: String, details: Option<String>) -> Output {
+    Output { content: vec![Block::Text(message)], details, terminate: false }
+}
+
+fn bound(blocks: Vec<Block>) -> Vec<Content> {
+    let extra_blocks = blocks.len().saturating_sub(MAX_BLOCKS);
+    let (mut text_left, mut image_left, mut cut_bytes) = (MAX_TEXT_BYTES, MAX_IMAGE_BYTES, 0);
+    let mut content = Vec::new();
+    for block in blocks.into_iter().take(MAX_BLOCKS) {
+        match block {
+            Block::Text(text) => {
+                let kept = &text[..text.floor_char_boundary(text_left)];
+                cut_bytes += text.len() - kept.len();
+                text_left = if cut_bytes > 0 { 0 } else { text_left - kept.len() };
+                if !kept.is_empty() {
+                    content.push(Content::text(kept));
+                }
+            }
+            Block::Image(Image { media_type, .. })
+                if !IMAGE_TYPES.contains(&media_type.as_str()) =>
+            {
+                content.push(Content::text(format!(
+                    "[An image was left out: models cannot read {media_type:.100}.]"
+                )));
+            }
+            Block::Image(Image { data, .. }) if data.len() > image_left => {
+                content.push(Content::text(format!(
+                    "[An image was left out: the limit is {} MiB.]",
+                    MAX_IMAGE_BYTES >> 20
+                )));
+            }
+            Block::Image(Image { media_type, data }) => {
+                image_left -= data.len();
+                content.push(Content::Image {
+                    data: BASE64_STANDARD.encode(data),
+                    mime_type: media_type,
+                });
+            }
+        }
+    }
+    if cut_bytes > 0 {
+        let limit = MAX_TEXT_BYTES >> 10;
+        content.push(Content::text(format!(
+            "[Output cut at {limit} KiB; {cut_bytes} more bytes were left out. Ask for less.]"
+        )));
+    }
+    if extra_blocks > 0 {
+        content.push(Content::text(format!(
+            "[Output cut at {MAX_BLOCKS} blocks; {extra_blocks} more were left out.]"
+        )));
+    }
+    content
+}
+
+fn parse_details(json: &str) -> Value {
+    if json.len() > MAX_DETAILS_BYTES {
+        return json!({ "omitted": format!("the details were over {} MiB", MAX_DETAILS_BYTES >> 20) });
+    }
+    serde_json::from_str(json)
+        .unwrap_or_else(|error| json!({ "omitted": format!("the details were not JSON: {error}") }))
+}

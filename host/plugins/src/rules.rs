@@ -1,0 +1,118 @@
+//! Which of the user's rules reach which plugin.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use mortise_policy::{Capability, Effect, Policy, Protections, Refusal, Rule, UserRule};
+use mortise_sandbox::Scratch;
+
+use crate::{Places, Source};
+
+/// Paths are resolved as rules are added, so that no tool can later change what one means.
+pub struct Rules {
+    places: Places,
+    protections: Arc<Protections>,
+    rules: Vec<(Reach, Rule)>,
+}
+
+enum Reach {
+    All,
+    Bundled,
+    Plugin(String),
+    Tool(String),
+}
+
+impl Rules {
+    pub fn new(places: Places, protections: Protections) -> Self {
+        Self { places, protections: Arc::new(protections), rules: Vec::new() }
+    }
+
+    /// Something that the bundled plugins have unless the user says otherwise.
+    pub fn give_by_default(&mut self, capability: &Capability) {
+        self.add(Reach::Bundled, Effect::Default, capability);
+    }
+
+    pub fn give_own_place(&mut self, capability: &Capability) {
+        self.add(Reach::Bundled, Effect::OwnPlace, capability);
+    }
+
+    /// A rule that names no plugin reaches the bundled ones.
+    pub fn allow(&mut self, rule: &UserRule) {
+        self.add(
+            rule.plugin.clone().map_or(Reach::Bundled, Reach::Plugin),
+            Effect::Allow,
+            &rule.capability,
+        );
+    }
+
+    pub fn allow_tool(&mut self, tool: &str, capability: &Capability) {
+        self.add(Reach::Tool(tool.to_owned()), Effect::Allow, capability);
+    }
+
+    /// A rule that names no plugin reaches all.
+    pub fn deny(&mut self, rule: &UserRule) {
+        self.add(
+            rule.plugin.clone().map_or(Reach::All, Reach::Plugin),
+            Effect::Deny,
+            &rule.capability,
+        );
+    }
+
+    fn add(&mut self, reach: Reach, effect: Effect, capability: &Capability) {
+        let capability = capability.map_path(|path| match effect {
+            _ if is_scratch(path) => path.to_owned(),
+            Effect::Deny => self.places.real(path),
+            Effect::Allow | Effect::OwnPlace | Effect::Default => self.places.for_grant(path),
+        });
+        self.rules.push((reach, Rule { effect, capability }));
+    }
+
+    /// The real path of `path`, if the bundled plugins may read it.
+    pub(crate) fn readable(&self, path: &Path) -> Result<PathBuf, Refusal> {
+        let rules = self.rules.iter().filter(|(reach, rule)| {
+            matches!(reach, Reach::All | Reach::Bundled)
+                && !rule.capability.path().is_some_and(is_scratch)
+        });
+        let (real, protections) = (self.places.real(path), Arc::clone(&self.protections));
+        let policy = Policy {
+            needs: vec![Capability::read("/")],
+            rules: rules.map(|(_, rule)| rule.clone()).collect(),
+            protections,
+        };
+        policy.decide(&Capability::read(&real)).map(|_| real)
+    }
+
+    pub(crate) fn policy(
+        &self,
+        plugin: &Source,
+        tool: &str,
+        needs: &[Capability],
+        scratch: &Scratch,
+    ) -> Policy {
+        let reaching = self.rules.iter().filter(|(reach, _)| match reach {
+            Reach::All => true,
+            Reach::Bundled => plugin.is_bundled(),
+            Reach::Plugin(name) => *name == plugin.name,
+            Reach::Tool(name) => name == tool,
+        });
+        let rules = reaching.map(|(_, Rule { effect, capability })| Rule {
+            effect: *effect,
+            capability: capability
+                .map_path(|path| if is_scratch(path) { scratch.path() } else { path }.to_owned()),
+        });
+        let needs = needs.iter().map(|need| {
+            need.map_path(|path| {
+                if is_scratch(path) { scratch.path().to_owned() } else { self.places.real(path) }
+            })
+        });
+        Policy {
+            needs: needs.collect(),
+            rules: rules.collect(),
+            protections: Arc::clone(&self.protections),
+        }
+    }
+}
+
+pub(crate) fn is_scratch(path: &Path) -> bool {
+    path == Path::new(Scratch::GUEST_PATH)
+}

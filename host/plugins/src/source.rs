@@ -1,0 +1,81 @@
+//! Where plugins come from.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+/// Over ten times the size of a plugin that carries a Python runtime.
+const MAX_PLUGIN_BYTES: u64 = 256 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// The file's stem.
+    pub name: String,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug)]
+pub enum Origin {
+    Bundled { wasm: &'static [u8], sha256: &'static str },
+    File(PathBuf),
+}
+
+impl Source {
+    /// The plugin at `path`, or the `.wasm` files directly in it, by name.
+    pub fn discover(path: &Path) -> Result<Vec<Self>> {
+        let context = || format!("cannot read plugins from {}", path.display());
+        let mut files = vec![path.to_owned()];
+        if fs::metadata(path).with_context(context)?.is_dir() {
+            let entries = fs::read_dir(path).with_context(context)?.map(|entry| Ok(entry?.path()));
+            files = entries.collect::<Result<_>>().with_context(context)?;
+            files.retain(|file| {
+                file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wasm"))
+                    && !file.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".")
+            });
+            files.sort();
+        }
+        let source = |file: PathBuf| Self {
+            name: file.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            origin: Origin::File(file),
+        };
+        Ok(files.into_iter().map(source).collect())
+    }
+
+    pub fn file(&self) -> Option<&Path> {
+        match &self.origin {
+            Origin::Bundled { .. } => None,
+            Origin::File(path) => Some(path),
+        }
+    }
+
+    pub fn is_bundled(&self) -> bool {
+        self.file().is_none()
+    }
+
+    /// The file's path, or which bundled plugin this is.
+    pub fn label(&self) -> String {
+        self.file().map_or_else(
+            || format!("the bundled plugin `{}`", self.name),
+            |path| path.display().to_string(),
+        )
+    }
+
+    pub(crate) fn read(&self) -> Result<Vec<u8>> {
+        let path = match &self.origin {
+            Origin::Bundled { wasm, .. } => return Ok(wasm.to_vec()),
+            Origin::File(path) => path,
+        };
+        let found = fs::metadata(path)?;
+        ensure!(found.is_file(), "it is not a regular file");
+        ensure!(
+            found.len() <= MAX_PLUGIN_BYTES,
+            "it is over the limit of {} MiB",
+            MAX_PLUGIN_BYTES >> 20
+        );
+        let mut wasm = Vec::new();
+        File::open(path)?.take(MAX_PLUGIN_BYTES).read_to_end(&mut wasm)?;
+        Ok(wasm)
+    }
+}

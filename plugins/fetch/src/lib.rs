@@ -1,0 +1,86 @@
+//! `fetch`.
+
+use std::io::Read;
+
+use encoding_rs::{Encoding, UTF_8};
+use htmd::HtmlToMarkdown;
+use mortise_sdk::{Output, Result, bail, ensure, http, image_type, tool};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+const MAX_DOWNLOAD_BYTES: usize = Output::MAX_IMAGE_BYTES;
+const UNREADABLE_TAGS: &[&str] = &["script", "style", "noscript", "svg", "template"];
+
+#[derive(Deserialize, JsonSchema)]
+struct Args {
+    /// An http or https URL
+    url: String,
+    /// Where to go on in a long page, as its last part said
+    offset: Option<usize>,
+}
+
+/// Gets a web page as Markdown, or text, JSON or an image as it is. Use it for documentation and public APIs. The user must allow each host, redirects included. Runs no JavaScript. Returns 50 KiB at a time, of up to 5 MiB. Example: {"url":"https://example.com/docs"}
+#[tool(needs = "net:*")]
+fn fetch(Args { url, offset }: Args) -> Result<Output> {
+    let mut response = http::get(url.trim())
+        .header("accept", "text/markdown, text/html;q=0.9, */*;q=0.8")
+        .header("accept-encoding", "identity")
+        .header("user-agent", concat!("mortise/", env!("CARGO_PKG_VERSION")))
+        .send()?;
+    let mut body = Vec::new();
+    response.by_ref().take(MAX_DOWNLOAD_BYTES as u64 + 1).read_to_end(&mut body)?;
+    let (source, is_success) = (&response.url, (200..300).contains(&response.status));
+    let is_cut = body.len() > MAX_DOWNLOAD_BYTES;
+
+    if let Some(media_type) = image_type(&body).filter(|_| is_success) {
+        ensure!(!is_cut, "{source} is an image over the limit of 5 MiB.");
+        return Ok(Output::text(format!("{source} ({media_type})")).with_image(media_type, body));
+    }
+    let content_type = response.header("content-type").unwrap_or_default().to_ascii_lowercase();
+    let text = readable(&body, &content_type);
+    if !is_success {
+        bail!("{source} answered HTTP {}.\n{:.1000}", response.status, text.unwrap_or_default());
+    }
+    let Some(text) = text else {
+        let coding = response
+            .header("content-encoding")
+            .map(|coding| format!(", compressed with {coding:.20}"));
+        bail!(
+            "{source} is not text ({content_type:.100}{}), so it cannot be shown.",
+            coding.unwrap_or_default()
+        );
+    };
+
+    let start = offset.unwrap_or(0);
+    ensure!(
+        start == 0 || start < text.len(),
+        "offset {start} is past the end: the page has {} bytes.",
+        text.len()
+    );
+    let start = text.floor_char_boundary(start);
+    let end = text.floor_char_boundary(start + Output::PAGE_BYTES);
+    let notes = [
+        (source.trim_end_matches('/') != url.trim().trim_end_matches('/')).then(|| format!("[This is {source}]")),
+        text.trim().is_empty().then(|| "[The page has no text.]".to_owned()),
+        (end < text.len()).then(|| format!("[Showing bytes {start}-{end} of {}. Use offset={end} to continue.]", text.len())),
+        is_cut.then(|| "[The download was cut at 5 MiB.]".to_owned()),
+        text[start..end].contains('\u{fffd}').then(|| "[Each \u{fffd} stands for bytes that are not in the encoding that the server named, or UTF-8.]".to_owned()),
+    ];
+    let parts: Vec<_> =
+        [text[start..end].to_owned()].into_iter().chain(notes.into_iter().flatten()).collect();
+    Ok(Output::text(parts.join("\n\n")))
+}
+
+/// `None` if the body is not text.
+fn readable(body: &[u8], content_type: &str) -> Option<String> {
+    let label = content_type.split(';').find_map(|part| part.trim().strip_prefix("charset="));
+    let encoding = label.and_then(|label| Encoding::for_label(label.trim_matches('"').as_bytes()));
+    let (text, ..) = encoding.unwrap_or(UTF_8).decode(body);
+    if text.contains('\0') || content_type.starts_with("application/pdf") {
+        return None;
+    }
+    if !content_type.contains("html") {
+        return Some(text.into_owned());
+    }
+    HtmlToMarkdown::builder().skip_tags(UNREADABLE_TAGS.to_vec()).build().convert(&*text).ok()
+}

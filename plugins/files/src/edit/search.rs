@@ -1,0 +1,85 @@
+//! Finds the one place that an edit means, or says what would find it.
+
+use std::ops::Range;
+
+use memchr::memmem;
+use mortise_sdk::{Result, bail, ensure};
+
+use crate::line_breaks::Unified;
+
+const MAX_PLACES_NAMED: usize = 10;
+const MAX_QUOTED_LINES: usize = 20;
+/// Comparing lines letter by letter is slow, so only this many are tried, and only short ones.
+const MAX_LINES_COMPARED: usize = 20_000;
+const MAX_LINE_COMPARED: usize = 300;
+
+pub fn only_match(file: &Unified, old: &str, new: &str) -> Result<Range<usize>> {
+    ensure!(!old.is_empty(), "it is empty. Quote the text next to the place, or use write.");
+    let finder = memmem::Finder::new(old);
+    // From the next byte rather than the match's end, since matches can overlap.
+    let after = |&at: &usize| finder.find(&file.text[at + 1..]).map(|next| at + 1 + next);
+    let starts: Vec<_> =
+        std::iter::successors(finder.find(&file.text), after).take(MAX_PLACES_NAMED + 1).collect();
+    match starts[..] {
+        [start] => Ok(start..start + old.len()),
+        [] => bail!("it is not in the file. {}", hint(file, old, new)),
+        _ => {
+            let lines: Vec<_> = starts
+                .iter()
+                .take(MAX_PLACES_NAMED)
+                .map(|&at| file.line_number(at).to_string())
+                .collect();
+            let more = if starts.len() > MAX_PLACES_NAMED { " and more" } else { "" };
+            bail!(
+                "it matches at lines {}{more}. Add the text around it until it matches once.",
+                lines.join(", ")
+            )
+        }
+    }
+}
+
+fn hint(file: &Unified, old: &str, new: &str) -> String {
+    let text = String::from_utf8_lossy(&file.text);
+    let wanted: Vec<_> = old.lines().map(str::trim).collect();
+    let applied = Some(new)
+        .filter(|new| new.trim().len() > 8)
+        .and_then(|new| memmem::find(&file.text, new.as_bytes()));
+    let applied = applied
+        .map(|at| format!("newText is already at line {}. ", file.line_number(at)))
+        .unwrap_or_default();
+    let Some(start) = closest(&text, &wanted) else {
+        return format!("{applied}Read the file, and copy the text exactly.");
+    };
+    let quoted = text.lines().skip(start).take(wanted.len().min(MAX_QUOTED_LINES));
+    let quoted: String = quoted.map(|line| format!("\n{line:.500}")).collect();
+    format!(
+        "{applied}The closest text is at line {}; copy it exactly, with its whitespace:{quoted}",
+        start + 1
+    )
+}
+
+/// The line at which `wanted` best lines up with the text.
+fn closest(text: &str, wanted: &[&str]) -> Option<usize> {
+    // Its longest line is the likeliest to be found in one place only.
+    let (above, &anchor) = wanted
+        .iter()
+        .enumerate()
+        .max_by_key(|(_, line)| line.len())
+        .filter(|(_, line)| !line.is_empty())?;
+    let lines = || text.lines().map(str::trim);
+    let position = lines().position(|line| line.contains(anchor)).or_else(|| {
+        let short: Vec<_> = lines()
+            .filter(|line| line.len() <= MAX_LINE_COMPARED)
+            .take(MAX_LINES_COMPARED)
+            .collect();
+        let &best = similar::get_close_matches(
+            &anchor[..anchor.floor_char_boundary(MAX_LINE_COMPARED)],
+            &short,
+            1,
+            0.7,
+        )
+        .first()?;
+        lines().position(|line| line == best)
+    });
+    Some(position?.saturating_sub(above))
+}

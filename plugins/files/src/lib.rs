@@ -1,0 +1,13 @@
+//! The file tools, one to a module.
+
+mod document;
+mod edit;
+mod find;
+mod grep;
+mod line_breaks;
+mod listing;
+mod ls;
+mod read;
+mod target;
+mod walk;
+mod write;

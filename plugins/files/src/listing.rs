@@ -1,0 +1,67 @@
+//! A result made of lines, which says so when it is cut.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use mortise_sdk::Output;
+
+#[derive(Default)]
+pub struct Listing {
+    text: String,
+    notes: Vec<String>,
+}
+
+impl Listing {
+    /// Adds a line if there is room. If there is none, notes the cut and returns false.
+    pub fn push(&mut self, line: &str) -> bool {
+        let fits = self.text.len() + line.len() < Output::PAGE_BYTES;
+        if fits {
+            self.text.extend([line, "\n"]);
+        } else {
+            self.note("Cut at 50 KiB. Narrow the path or the pattern to see the rest.".into());
+        }
+        fits
+    }
+
+    pub fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    pub fn note_limit(&mut self, limit: usize, things: &str) {
+        self.note(format!(
+            "Stopped at {limit} {things}; there are more. Use limit={} or narrow the search.",
+            limit.saturating_mul(2)
+        ));
+    }
+
+    /// Notes a sample of `names`, if there are any.
+    pub fn note_some(&mut self, heading: &str, names: &[String]) {
+        const NAMED: usize = 20;
+        if !names.is_empty() {
+            let more = if names.len() > NAMED {
+                format!(" and {} more", names.len() - NAMED)
+            } else {
+                String::new()
+            };
+            self.note(format!("{heading}: {}{more}", names[..names.len().min(NAMED)].join(", ")));
+        }
+    }
+
+    pub fn finish(self, when_empty: &str) -> String {
+        let text = if self.text.is_empty() {
+            when_empty
+        } else {
+            self.text.strip_suffix('\n').unwrap_or_default()
+        };
+        let notes: String = self.notes.iter().map(|note| format!("\n[{note}]")).collect();
+        if notes.is_empty() { text.into() } else { format!("{text}\n{notes}") }
+    }
+}
+
+/// A path that can be handed to another tool, and that stays on one line.
+pub fn show(path: &Path) -> Cow<'_, str> {
+    let text = path.strip_prefix(".").unwrap_or(path).to_string_lossy();
+    if text.contains(char::is_control) { format!("{text:?}").into() } else { text }
+}

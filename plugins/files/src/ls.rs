@@ -1,0 +1,58 @@
+//! `ls`.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
+
+use mortise_sdk::{Result, ensure, tool};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::listing::{Listing, show};
+use crate::target::Target;
+use crate::walk::walk;
+
+#[derive(Deserialize, JsonSchema)]
+struct Args {
+    /// The directory; the workspace by default
+    path: Option<String>,
+    /// The most entries; 500 by default
+    #[schemars(range(min = 1))]
+    limit: Option<usize>,
+}
+
+/// Lists one directory in order, dotfiles included, with / after directories. Use it to get your bearings. Entries that .gitignore covers are named apart. Up to 50 KiB. Example: {"path":"src"}
+#[tool(needs = ["read:*", "env:HOME"])]
+fn ls(Args { path, limit }: Args) -> Result<String> {
+    let root = Target::to_search(path.as_deref())?;
+    ensure!(root.metadata()?.is_dir(), "{root} is not a directory. Use read to see a file.");
+    let kept: HashSet<_> = walk(&root.path, Some(1))
+        .skip(1)
+        .flatten()
+        .map(|entry| entry.file_name().to_owned())
+        .collect();
+
+    let (mut names, mut ignored) = (Vec::new(), Vec::new());
+    for entry in fs::read_dir(&root.path).map_err(|error| root.explain(error))? {
+        let entry = entry?;
+        let (name, kind) = (entry.file_name(), entry.file_type()?);
+        let is_directory = kind.is_dir() || (kind.is_symlink() && entry.path().is_dir());
+        let shown = format!("{}{}", show(Path::new(&name)), if is_directory { "/" } else { "" });
+        if kept.contains(&name) { &mut names } else { &mut ignored }.push(shown);
+    }
+    for list in [&mut names, &mut ignored] {
+        list.sort_by_cached_key(|name| (name.to_lowercase(), name.clone()));
+    }
+
+    let (mut listing, limit) = (Listing::default(), limit.unwrap_or(500));
+    if names.iter().take(limit).all(|name| listing.push(name)) && names.len() > limit {
+        listing
+            .note(format!("Showing {limit} of {0} entries. Use limit={0} for all.", names.len()));
+    }
+    listing.note_some("Ignored", &ignored);
+    Ok(listing.finish(if ignored.is_empty() {
+        "The directory is empty."
+    } else {
+        "Every entry is ignored."
+    }))
+}

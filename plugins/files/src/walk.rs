@@ -1,0 +1,33 @@
+//! Walking a tree as `rg --hidden` does, leaving out `.git`.
+
+use std::path::Path;
+
+use ignore::{DirEntry, WalkBuilder};
+
+use crate::listing::show;
+
+/// Yields `root` and what is beneath it, in order, or the name of what could not be read.
+pub fn walk(
+    root: &Path,
+    max_depth: Option<usize>,
+) -> impl Iterator<Item = Result<DirEntry, String>> {
+    let in_repository = std::path::absolute(root)
+        .is_ok_and(|root| root.ancestors().any(|above| above.join(".git").exists()));
+    let mut builder = WalkBuilder::new(root);
+    // Ignore files count outside a repository too. Inside one, those above its root do not.
+    builder.hidden(false).require_git(in_repository).git_global(false).max_depth(max_depth);
+    builder.sort_by_file_name(Ord::cmp).filter_entry(|entry| entry.file_name() != ".git");
+    builder.build().map(|entry| entry.map_err(|error| failed_path(&error)))
+}
+
+pub fn is_directory(entry: &DirEntry) -> bool {
+    entry.file_type().is_some_and(|kind| kind.is_dir())
+}
+
+fn failed_path(error: &ignore::Error) -> String {
+    match error {
+        ignore::Error::WithPath { path, .. } => show(path).into_owned(),
+        ignore::Error::WithDepth { err, .. } => failed_path(err),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,65 @@
+//! `write`.
+
+use std::fs;
+
+use mortise_sdk::{Context, Output, Result, ensure, tool};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::document::{Document, MAX_BYTES};
+use crate::line_breaks::keep_line_breaks;
+use crate::target::Target;
+
+#[derive(Deserialize, JsonSchema)]
+struct Args {
+    /// Relative to the workspace, or absolute
+    path: String,
+    /// The whole text of the file
+    content: String,
+}
+
+/// Creates a file and its directories, or replaces all of one. To change part of a file use edit. All or nothing; an existing file keeps its mode, encoding and line endings. Up to 64 MiB. Example: {"path":"notes/todo.md","content":"# To do\n"}
+#[tool(needs = ["write:*", "env:HOME"])]
+fn write(Args { path, content }: Args) -> Result<Output> {
+    ensure!(
+        content.len() as u64 <= MAX_BYTES,
+        "the content is over the limit of {} MiB.",
+        MAX_BYTES >> 20
+    );
+    ensure!(!path.ends_with('/'), "{path} names a directory. Give a file's name.");
+    let target = Target::to_write(&path)?;
+    if !target.path.exists() {
+        if let Some(directory) = target.path.parent() {
+            fs::create_dir_all(directory)
+                .with_context(|| format!("cannot create {}", directory.display()))?;
+        }
+        let details = Document::default().save(&target, content.as_bytes())?;
+        return Ok(Output::text(format!("Created {target} ({} bytes).", content.len()))
+            .with_details(&details));
+    }
+
+    let old = Document::open(&target)?;
+    ensure!(
+        old.is_utf8() || !content.contains('\u{fffd}'),
+        "{target} is not UTF-8, and the content has \u{fffd} where its bytes could not be shown. Writing that would lose them. Use edit."
+    );
+    let content = if old.is_marked() {
+        content.strip_prefix('\u{feff}').unwrap_or(&content)
+    } else {
+        &content
+    };
+    // Content that has a CR of its own was written with its line breaks in mind.
+    let text = if content.contains('\r') {
+        content.into()
+    } else {
+        keep_line_breaks(&old.text, 0..old.text.len(), content)
+    };
+    let details = old.save(&target, &text)?;
+    let note = if old.is_utf8() || content.is_ascii() {
+        ""
+    } else {
+        " It was in another encoding, and is now UTF-8."
+    };
+    Ok(Output::text(format!("Replaced {target} ({} bytes).{note}", text.len()))
+        .with_details(&details))
+}
