@@ -1,0 +1,50 @@
+//! `mortise call`.
+
+use std::io::{Read, stdin};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use mortise::{Config, Content, Home, Options, ToolCall};
+
+use crate::terminal::{note, one_line, print};
+
+const MAX_ARGUMENT_BYTES: u64 = 128 << 20;
+
+pub fn read(tool: String, mut arguments: String) -> Result<ToolCall> {
+    if arguments == "-" {
+        arguments = std::io::read_to_string(stdin().take(MAX_ARGUMENT_BYTES + 1))
+            .context("cannot read the arguments")?;
+        ensure!(
+            arguments.len() as u64 <= MAX_ARGUMENT_BYTES,
+            "the arguments are over {} MiB",
+            MAX_ARGUMENT_BYTES >> 20
+        );
+    }
+    Ok(ToolCall::parse("call", tool, arguments.trim_start_matches('\u{feff}')))
+}
+
+pub async fn run(home: &Home, options: Options, call: ToolCall, json: bool) -> Result<ExitCode> {
+    let options = Options { called_tool: Some(call.name.clone()), ..options };
+    let mortise = super::open(home, &Config::load(home)?, options).await?;
+    let progress = |text: &str| text.lines().for_each(|line| note(&format!("| {line}")));
+    let result = mortise.tools().call(&call, Arc::new(progress)).await;
+
+    if json {
+        print(&serde_json::to_string(&result)?)?;
+    } else {
+        for block in &result.content {
+            match block {
+                Content::Text { text } => print(text)?,
+                Content::Image { mime_type, .. } => {
+                    print(&format!("[{mime_type}; --json gives its data]"))?
+                }
+            }
+        }
+        // An error's own text has them already.
+        for denial in result.receipt.denials.iter().filter(|_| !result.is_error) {
+            note(&one_line(&denial.to_string()));
+        }
+    }
+    Ok(if result.is_error { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}

@@ -1,0 +1,94 @@
+//! `mortise demo`: a seller's question, put to a sample shop.
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::civil::Date;
+use jiff::{ToSpan, ZonedDateTime};
+use mortise::{Config, Event, Home, Model, ModelOptions, Observer, Options, ScriptedModel};
+use serde_json::{Value, json};
+
+use crate::terminal::{one_line, print};
+
+const QUESTION: &str = "Which SKU sold best last month?";
+const SKUS: &[&str] =
+    &["MUG-350", "TEA-SENCHA", "KETTLE-1L", "FILTER-100", "BEANS-250", "GRINDER-S"];
+const DAYS_OF_ORDERS: i32 = 100;
+
+const SCRIPTED: &str = "No model is configured, so the model's turns are scripted. The loop, the sandbox and the query\n\
+                        are real, and the figures come from the query. Pass --model to use a real model.";
+
+pub async fn run(home: &Home, mut options: Options, model: ModelOptions) -> Result<ExitCode> {
+    let config = Config::load(home)?;
+    let today = ZonedDateTime::now().date();
+    let directory = tempfile::tempdir()?;
+    let shop = directory.path().join("shop.sqlite");
+    let orders = create_shop(&shop, today)?;
+    print(&format!(
+        "A sample shop: {orders} orders over the last {DAYS_OF_ORDERS} days, in a read-only SQLite database."
+    ))?;
+
+    let model = match model.connect(&config)? {
+        Some(model) => model,
+        None => {
+            print(SCRIPTED)?;
+            script(today)?
+        }
+    };
+    options.databases.push(("sales".into(), shop.to_string_lossy().into_owned()));
+    options.tools.get_or_insert_with(|| vec!["query_sales".into(), "current_time".into()]);
+    let mortise = super::open(home, &config, options).await?;
+
+    print(&format!("\n> {QUESTION}\n\n"))?;
+    let observer: Observer = Arc::new(|event| {
+        _ = match event {
+            Event::ToolExecutionStart(call) => print(&one_line(&format!(
+                "  → {} {}",
+                call.name,
+                Value::from(call.arguments.clone())
+            ))),
+            Event::ToolExecutionEnd { result, .. } => {
+                print(&format!("  ← {}\n\n", one_line(&result.text())))
+            }
+            _ => Ok(()),
+        };
+    });
+    super::print::answer(mortise.agent(model), QUESTION.into(), &observer).await
+}
+
+/// Quantities are a fixed function of the day, so the best seller changes from month to month.
+fn create_shop(path: &Path, today: Date) -> Result<usize> {
+    let mut connection = rusqlite::Connection::open(path)?;
+    let shop = connection.transaction()?;
+    shop.execute(
+        "CREATE TABLE orders (sku TEXT NOT NULL, qty INTEGER NOT NULL, date TEXT NOT NULL)",
+        [],
+    )?;
+    let mut orders = 0;
+    for day in today.series(-1.day()).take(DAYS_OF_ORDERS as usize) {
+        for (place, sku) in (1..).zip(SKUS) {
+            let demand = (i32::from(day.month()) + place) % 6 + 2;
+            let quantity = 1 + (i32::from(day.day_of_year()) * 31 + place * 17) % demand;
+            let time = format!("{day} {:02}:30:00", 8 + 2 * place);
+            orders +=
+                shop.execute("INSERT INTO orders VALUES (?1, ?2, ?3)", (sku, quantity, time))?;
+        }
+    }
+    shop.commit()?;
+    Ok(orders)
+}
+
+fn script(today: Date) -> Result<Arc<dyn Model>> {
+    let end = today.first_of_month().yesterday()?;
+    let arguments =
+        json!({ "start": end.first_of_month().to_string(), "end": end.to_string(), "limit": 3 });
+    let answer = "{{result/rows/0/sku}} sold best in MONTH, with {{result/rows/0/sold}} units. \
+                  {{result/rows/1/sku}} came next, with {{result/rows/1/sold}}.";
+    let turns = json!([
+        { "calls": [{ "name": "query_sales", "arguments": arguments }] },
+        { "text": answer.replace("MONTH", &end.strftime("%B %Y").to_string()) },
+    ]);
+    Ok(Arc::new(ScriptedModel::parse(&turns.to_string())?))
+}

@@ -1,0 +1,43 @@
+//! `mortise plugin`.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Subcommand;
+use mortise::{Config, Home, Options};
+
+use crate::terminal::{one_line, print};
+
+#[derive(Subcommand)]
+pub enum PluginCommand {
+    /// Show each plugin, its tools and what they need
+    List,
+}
+
+pub async fn run(home: &Home, options: Options, command: PluginCommand) -> Result<ExitCode> {
+    match command {
+        PluginCommand::List => list(home, options).await,
+    }
+}
+
+async fn list(home: &Home, options: Options) -> Result<ExitCode> {
+    let mortise = super::open(home, &Config::load(home)?, options).await?;
+    let catalog = mortise.catalog();
+    let width = catalog.tools.iter().map(|tool| tool.spec.name.len()).max().unwrap_or(0);
+    for plugin in &catalog.plugins {
+        let origin = plugin.source.file().map_or("bundled".into(), |path| path.to_string_lossy());
+        print(&one_line(&format!("{} ({origin})", plugin.source.name)))?;
+        for tool in catalog.tools.iter().filter(|tool| Arc::ptr_eq(&tool.plugin, plugin)) {
+            let needs: Vec<_> = tool.needs.iter().map(ToString::to_string).collect();
+            let needs = if needs.is_empty() { "nothing".into() } else { needs.join(", ") };
+            let status = tool.withheld.as_ref().map(|reason| format!("  [not offered: {reason}]"));
+            print(&one_line(&format!(
+                "  {:width$}  needs {needs}{}",
+                tool.spec.name,
+                status.unwrap_or_default()
+            )))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

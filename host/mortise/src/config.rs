@@ -1,0 +1,118 @@
+//! `config.toml`, which lives in Mortise's home and never in a workspace.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use mortise_policy::{UserRule, is_name};
+use mortise_sandbox::Limits;
+use serde::Deserialize;
+
+use crate::Home;
+
+const FORMAT: u32 = 1;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    version: Option<u32>,
+    pub(crate) model: Option<String>,
+    pub(crate) base_url: Option<String>,
+    pub(crate) plugins: Vec<PathBuf>,
+    pub(crate) allow: Vec<UserRule>,
+    pub(crate) deny: Vec<UserRule>,
+    pub(crate) databases: BTreeMap<String, String>,
+    pub(crate) limits: LimitSettings,
+    /// Where the file is. Its relative plugin and database paths start here, so that changing
+    /// directory cannot load a workspace's plugins.
+    #[serde(skip)]
+    pub(crate) directory: PathBuf,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct LimitSettings {
+    call_seconds: Option<Seconds>,
+    memory_mib: Option<NonZero<u16>>,
+    query_seconds: Option<Seconds>,
+    query_rows: Option<NonZero<u32>>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+struct Seconds(Duration);
+
+impl Config {
+    /// A missing file gives the defaults.
+    pub fn load(home: &Home) -> Result<Self> {
+        let path = home.config();
+        let text = match std::fs::read_to_string(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+            Err(error) if error.kind() == ErrorKind::InvalidData => {
+                anyhow::bail!("{} is not UTF-8; save it as UTF-8", path.display())
+            }
+            read => read.with_context(|| format!("cannot read {}", path.display()))?,
+        };
+        let mut config =
+            Self::parse(&text).with_context(|| format!("cannot use {}", path.display()))?;
+        config.directory = path.with_file_name("");
+        config.plugins =
+            config.plugins.iter().map(|path| from_base(&config.directory, path)).collect();
+        Ok(config)
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        // The parser's own display quotes the line, which can hold a database's password.
+        let explain = |error: toml::de::Error| {
+            let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
+            anyhow::anyhow!("line {line}: {}", error.message().trim())
+        };
+        // A newer format's keys would look like misspellings, so its version is read first.
+        let table: toml::Table = toml::from_str(text).map_err(explain)?;
+        let version =
+            table.get("version").and_then(toml::Value::as_integer).unwrap_or(FORMAT.into());
+        ensure!(
+            version <= FORMAT.into(),
+            "it has format {version}, from a newer Mortise; upgrade to use it"
+        );
+
+        let config: Self = toml::from_str(text).map_err(explain)?;
+        ensure!(config.version != Some(0), "the first format is version = 1");
+        if let Some(name) = config.databases.keys().find(|name| !is_name(name)) {
+            anyhow::bail!("the database name `{name}` is illegal; use letters, digits, _, - and .");
+        }
+        Ok(config)
+    }
+}
+
+pub(crate) fn from_base(base: &Path, path: &Path) -> PathBuf {
+    if path.starts_with("~") { path.to_owned() } else { base.join(path) }
+}
+
+impl LimitSettings {
+    pub(crate) fn resolve(&self) -> Limits {
+        let default = Limits::default();
+        Limits {
+            time: self.call_seconds.map_or(default.time, |seconds| seconds.0),
+            memory_bytes: self
+                .memory_mib
+                .map_or(default.memory_bytes, |mib| usize::from(mib.get()) << 20),
+            query_time: self.query_seconds.map_or(default.query_time, |seconds| seconds.0),
+            query_rows: self.query_rows.map_or(default.query_rows, |rows| rows.get() as usize),
+        }
+    }
+}
+
+impl TryFrom<f64> for Seconds {
+    type Error = &'static str;
+
+    fn try_from(seconds: f64) -> Result<Self, Self::Error> {
+        let in_range = (0.001..=86_400.0).contains(&seconds);
+        in_range
+            .then(|| Self(Duration::from_secs_f64(seconds)))
+            .ok_or("give a number of seconds from 0.001 to 86400")
+    }
+}

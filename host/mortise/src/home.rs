@@ -1,0 +1,97 @@
+//! Where Mortise keeps the user's things.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use etcetera::BaseStrategy;
+
+#[derive(Clone, Debug)]
+pub struct Home {
+    /// The user's own home directory.
+    pub(crate) user: PathBuf,
+    config: PathBuf,
+    data: PathBuf,
+    cache: PathBuf,
+    /// The usual directories, which hold secrets even while `MORTISE_HOME` points elsewhere.
+    usual: [PathBuf; 3],
+}
+
+impl Home {
+    /// The platform's usual directories, or all under `MORTISE_HOME`.
+    pub fn locate() -> Result<Self> {
+        Self::new(
+            std::env::var_os("MORTISE_HOME")
+                .filter(|root| !root.is_empty())
+                .as_deref()
+                .map(Path::new),
+        )
+    }
+
+    /// All under `root`.
+    pub fn at(root: &Path) -> Result<Self> {
+        Self::new(Some(root))
+    }
+
+    fn new(root: Option<&Path>) -> Result<Self> {
+        let base =
+            etcetera::choose_base_strategy().context("cannot find the home directory; set HOME")?;
+        let usual = [base.config_dir(), base.data_dir(), base.cache_dir()]
+            .map(|directory| directory.join("mortise"));
+        let [config, data, cache] = match root {
+            Some(root) => {
+                let root = std::path::absolute(root)?;
+                [root.clone(), root.clone(), root.join("cache")]
+            }
+            None => usual.clone(),
+        };
+        Ok(Self { user: base.home_dir().to_owned(), config, data, cache, usual })
+    }
+
+    pub fn config(&self) -> PathBuf {
+        self.config.join("config.toml")
+    }
+
+    pub fn plugins(&self) -> PathBuf {
+        self.config.join("plugins")
+    }
+
+    /// The one part that tools may read.
+    pub fn skills(&self) -> PathBuf {
+        self.config.join("skills")
+    }
+
+    pub fn sessions(&self) -> PathBuf {
+        self.data.join("sessions")
+    }
+
+    pub(crate) fn grants(&self) -> PathBuf {
+        self.data.join("grants.json")
+    }
+
+    pub(crate) fn secrets(&self) -> PathBuf {
+        self.data.join("secrets.json")
+    }
+
+    pub(crate) fn state(&self) -> PathBuf {
+        self.data.join("state")
+    }
+
+    pub(crate) fn compiled(&self) -> PathBuf {
+        self.cache.join("compiled")
+    }
+
+    /// Every part by name, since any of them may be a link to somewhere else.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = PathBuf> {
+        let directories = [&self.config, &self.data, &self.cache].into_iter().chain(&self.usual);
+        let files = [
+            self.config(),
+            self.plugins(),
+            self.grants(),
+            self.secrets(),
+            self.state(),
+            self.sessions(),
+            self.compiled(),
+        ];
+        directories.map(|directory| Path::to_owned(directory)).chain(files)
+    }
+}

@@ -1,0 +1,80 @@
+//! What a front end can set for one run, on top of the config file.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use mortise_core::Approver;
+use mortise_plugins::Catalog;
+use mortise_policy::UserRule;
+
+#[derive(Default)]
+pub struct Options {
+    /// The current directory by default.
+    pub workspace: Option<PathBuf>,
+    /// Plugin files and directories.
+    pub plugins: Vec<PathBuf>,
+    /// Names, with the SQLite file or `postgres://` URL that each stands for.
+    pub databases: Vec<(String, String)>,
+    pub allow: Vec<UserRule>,
+    pub deny: Vec<UserRule>,
+    /// Offer only these tools.
+    pub tools: Option<Vec<String>>,
+    /// Bundled tools that a plugin may displace.
+    pub replace: Vec<String>,
+    /// The one tool that the user is calling by hand, which their bare `allow` rules also reach.
+    pub called_tool: Option<String>,
+    /// A private directory to keep scratch space in. Without one, each run starts with empty space.
+    pub scratch: Option<PathBuf>,
+    /// Without one, whatever is not granted is denied.
+    pub approver: Option<Arc<dyn Approver>>,
+}
+
+/// The request was wrong, as opposed to having failed.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UsageError(pub String);
+
+impl Options {
+    /// A misspelt name would otherwise leave a tool missing, or a denial unenforced, in silence.
+    pub(crate) fn check_names(&self, catalog: &Catalog) -> Result<(), UsageError> {
+        let refuse = |message: String| {
+            let problems: String =
+                catalog.problems.iter().map(|problem| format!("\n{problem}")).collect();
+            Err(UsageError(message + &problems))
+        };
+        for tool in self.tools.iter().flatten() {
+            if !catalog.tools.iter().any(|known| known.spec.name == *tool) {
+                return refuse(format!(
+                    "--tools: there is no tool named `{tool}`; `mortise plugin list` shows them all"
+                ));
+            }
+            if let Err(reason) = catalog.find(tool) {
+                return refuse(format!("--tools: {reason}"));
+            }
+        }
+        for tool in &self.replace {
+            if !catalog
+                .tools
+                .iter()
+                .any(|known| known.spec.name == *tool && known.plugin.source.is_bundled())
+            {
+                return refuse(format!("--replace: there is no bundled tool named `{tool}`"));
+            }
+        }
+        let loaded = catalog.plugins.iter().map(|plugin| &plugin.source);
+        let names: Vec<_> = loaded
+            .chain(catalog.problems.iter().map(|problem| &problem.source))
+            .map(|source| source.name.as_str())
+            .collect();
+        for plugin in self.allow.iter().chain(&self.deny).filter_map(|rule| rule.plugin.as_deref())
+        {
+            if !names.contains(&plugin) {
+                return refuse(format!(
+                    "a rule names the plugin `{plugin}`, but the plugins are: {}",
+                    names.join(", ")
+                ));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,62 @@
+//! The secrets that `secret:` capabilities name, in a file that only the user can read.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use mortise_plugins::StoredFile;
+use mortise_policy::is_name;
+use serde::{Deserialize, Serialize};
+
+use crate::Home;
+
+const FORMAT: u32 = 1;
+
+pub struct Secrets(StoredFile<Stored>);
+
+#[derive(Default, Serialize, Deserialize)]
+struct Stored {
+    secrets: BTreeMap<String, String>,
+}
+
+impl Secrets {
+    /// Servers refuse longer headers.
+    pub const MAX_BYTES: usize = 16 << 10;
+
+    pub fn of(home: &Home) -> Self {
+        Self(StoredFile::new(home.secrets(), FORMAT))
+    }
+
+    /// Stores `value` without the line ending or byte-order mark that a file or `echo` adds.
+    pub fn set(&self, name: &str, value: &str) -> Result<()> {
+        ensure!(
+            name.is_ascii() && is_name(name),
+            "a secret's name is made of ASCII letters, digits, _, - and ."
+        );
+        ensure!(
+            value.len() <= Self::MAX_BYTES,
+            "a secret has at most {} KiB",
+            Self::MAX_BYTES >> 10
+        );
+        let value = value.trim_start_matches('\u{feff}').trim();
+        ensure!(!value.is_empty(), "the secret is empty; type it, or pipe it to standard input");
+        ensure!(
+            !value.contains(char::is_control),
+            "a secret goes into an HTTP header, so it must be one line of text"
+        );
+        self.0.update(|stored| _ = stored.secrets.insert(name.to_owned(), value.to_owned()))
+    }
+
+    pub fn remove(&self, name: &str) -> Result<()> {
+        let was_stored = self.0.update(|stored| stored.secrets.remove(name).is_some())?;
+        ensure!(was_stored, "there is no secret named `{name}`; `mortise secret list` shows them");
+        Ok(())
+    }
+
+    pub fn names(&self) -> Result<Vec<String>> {
+        Ok(self.0.read()?.secrets.into_keys().collect())
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.0.read()?.secrets.remove(name))
+    }
+}

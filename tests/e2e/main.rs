@@ -1,0 +1,3 @@
+//! Tests through the binary, with real components, databases, servers and terminals.
+
+mod support;

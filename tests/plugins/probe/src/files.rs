@@ -1,0 +1,85 @@
+//! File operations through the standard library, as any plugin would make them.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::absolute;
+use std::time::UNIX_EPOCH;
+
+use mortise_sdk::{Result, bail, files, tool};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use wasip2::filesystem::preopens;
+
+#[derive(Deserialize, JsonSchema)]
+struct Args {
+    /// Each is an operation and its paths, such as ["rename", "a", "b"]
+    steps: Vec<Vec<String>>,
+}
+
+/// Runs each step, and stops at the first that fails.
+#[tool(needs = "write:*")]
+fn files(Args { steps }: Args) -> Result<String> {
+    Ok(steps.iter().map(|words| step(words)).collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// Runs every step, and gives what each returned or `null`.
+#[tool(needs = "write:*")]
+fn try_files(Args { steps }: Args) -> Result<Vec<Option<String>>> {
+    Ok(steps.iter().map(|words| step(words).ok()).collect())
+}
+
+/// Like `files`, but declares only that it reads `data`.
+#[tool(needs = "read:data")]
+fn modest(args: Args) -> Result<String> {
+    files(args)
+}
+
+fn step(words: &[String]) -> Result<String> {
+    match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["read", path] => return Ok(fs::read_to_string(path)?),
+        ["stat", path] => return Ok(fs::metadata(path)?.len().to_string()),
+        ["readlink", path] => return Ok(fs::read_link(path)?.display().to_string()),
+        ["mode", path] => return Ok(format!("{:o}", files::mode(path)?)),
+        ["list", path] => {
+            let names =
+                fs::read_dir(path)?.map(|entry| Ok(entry?.file_name().display().to_string()));
+            let mut names = names.collect::<Result<Vec<_>>>()?;
+            names.sort();
+            return Ok(names.join(" "));
+        }
+        ["write", path, text] => fs::write(path, text)?,
+        ["append", path, text] => {
+            File::options().append(true).open(path)?.write_all(text.as_bytes())?
+        }
+        ["replace", path, text] => files::replace(path, text)?,
+        ["chmod", path, mode] => files::set_mode(path, u32::from_str_radix(mode, 8)?)?,
+        ["touch", path] => {
+            use wasip2::filesystem::types::{NewTimestamp, PathFlags};
+            root().set_times_at(
+                PathFlags::SYMLINK_FOLLOW,
+                &from_root(path)?,
+                NewTimestamp::Now,
+                NewTimestamp::Now,
+            )?;
+        }
+        ["touch-open", path] => File::open(path)?.set_modified(UNIX_EPOCH)?,
+        ["mkdir", path] => fs::create_dir_all(path)?,
+        ["remove", path] => fs::remove_file(path)?,
+        ["rmdir", path] => fs::remove_dir(path)?,
+        ["remove-tree", path] => fs::remove_dir_all(path)?,
+        ["rename", from, to] => fs::rename(from, to)?,
+        ["link", from, to] => fs::hard_link(from, to)?,
+        ["symlink", target, path] => root().symlink_at(target, &from_root(path)?)?,
+        ["request", capability] => mortise_sdk::request(capability)?,
+        _ => bail!("unknown step {words:?}"),
+    }
+    Ok(String::new())
+}
+
+fn root() -> wasip2::filesystem::types::Descriptor {
+    preopens::get_directories().remove(0).0
+}
+
+fn from_root(path: &str) -> Result<String> {
+    Ok(absolute(path)?.strip_prefix("/")?.display().to_string())
+}

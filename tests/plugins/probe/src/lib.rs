@@ -1,0 +1,5 @@
+//! A plugin that declares broadly and tries whatever a test tells it to.
+
+mod files;
+mod misbehave;
+mod reach;
