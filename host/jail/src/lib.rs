@@ -1,0 +1,111 @@
+//! Runs native programs with the rights of the tool that starts them.
+//!
+//! For each program, the host turns the tool's [`Policy`] into a plan of mounts. A small process,
+//! the keeper, carries it out. The keeper owns the namespaces that one plugin's programs share,
+//! and takes all of them with it when the host goes away.
+
+mod child;
+mod environment;
+#[cfg_attr(target_os = "linux", path = "unsupported.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
+mod platform;
+mod unjailed;
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use mortise_policy::{Capability, HostPattern, Policy, Refusal};
+
+pub use child::Child;
+pub use unjailed::spawn_unjailed;
+
+/// Paths are absolute and free of links.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub workspace: PathBuf,
+    /// The user's home directory.
+    pub home: PathBuf,
+    /// The directory that is shown as `/tmp`, which must exist by the time of a spawn. `None`
+    /// leaves `/tmp` a path like any other.
+    pub scratch: Option<PathBuf>,
+    /// Where this plugin's toolchain caches are kept, for all workspaces. Made on first use.
+    pub cache: PathBuf,
+    /// The host's environment.
+    pub variables: BTreeMap<String, String>,
+    /// Ports on the jail's loopback that the machine's loopback leads to.
+    pub publish: Vec<u16>,
+}
+
+/// Paths are as the guest sees them.
+pub struct Command<'a> {
+    pub program: PathBuf,
+    /// Starting with the name that the program is called by.
+    pub arguments: Vec<OsString>,
+    pub environment: Vec<(OsString, OsString)>,
+    pub directory: PathBuf,
+    pub stdio: [BorrowedFd<'a>; 3],
+}
+
+/// What a program did on the network.
+#[derive(Clone, Debug)]
+pub enum Report {
+    Host(HostPattern),
+    Refused(Capability, Refusal),
+}
+
+pub type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// This machine cannot make a jail, for the reason given.
+    #[error("the jail is unavailable: {0}")]
+    Unavailable(String),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// One plugin's jail, for a whole run. Dropping it ends every program inside.
+pub struct Jail {
+    settings: Settings,
+    platform: platform::Jail,
+}
+
+impl Jail {
+    /// Does no I/O.
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, platform: platform::Jail::default() }
+    }
+
+    /// The variables that a program should start with. None of them holds a key.
+    pub fn environment(&self) -> Vec<(OsString, OsString)> {
+        environment::inherited(&self.settings)
+    }
+
+    /// The first program called `name` on `path` that could run inside.
+    pub fn which(&self, name: &OsStr, path: &OsStr, policy: &Policy) -> Option<PathBuf> {
+        let candidates = std::env::split_paths(path).map(|directory| directory.join(name));
+        candidates.filter(|candidate| candidate.is_absolute()).find(|candidate| {
+            let file = self.platform.locate(&self.settings, candidate, policy);
+            file.is_some_and(|file| is_executable(&file))
+        })
+    }
+
+    /// Starts a program; whether the tool may do so is for the caller to decide. This blocks, and
+    /// must be called in the context of a tokio runtime, which then serves the jail's network.
+    pub fn spawn(
+        &self,
+        command: Command<'_>,
+        policy: &Policy,
+        report: Reporter,
+    ) -> Result<Child, Error> {
+        self.platform.spawn(&self.settings, command, policy, report)
+    }
+}
+
+fn is_executable(file: &Path) -> bool {
+    file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok()
+}

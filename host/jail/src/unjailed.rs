@@ -1,0 +1,67 @@
+//! Programs that run with all the user's rights, because the user said so.
+
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{self, Stdio};
+use std::thread;
+
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+
+use crate::child::{GRACE, announce_exit};
+use crate::{Child, Command};
+
+/// Starts a program outside the jail, in a process group of its own. A descendant that leaves the
+/// group is out of reach.
+pub fn spawn_unjailed(command: Command<'_>) -> io::Result<Child> {
+    let [stdin, stdout, stderr] = command.stdio.map(|fd| fd.try_clone_to_owned());
+    let (ours, theirs) = UnixStream::pair()?;
+    theirs.set_read_timeout(Some(GRACE))?;
+    let (announcer, child) = (theirs.try_clone()?, Child::new(ours)?);
+    let mut program = process::Command::new(&command.program)
+        .arg0(command.arguments.first().map_or(command.program.as_os_str(), |name| name))
+        .args(command.arguments.iter().skip(1))
+        .env_clear()
+        .envs(command.environment)
+        .current_dir(command.directory)
+        .stdin(stdin?)
+        .stdout(stdout?)
+        .stderr(stderr?)
+        .process_group(0)
+        .spawn()?;
+    let group = Pid::from_child(&program);
+    thread::spawn(move || program.wait().map(|status| announce_exit(&announcer, status)));
+    let watchdog =
+        watchdog(group).inspect_err(|_| _ = kill_process_group(group, Signal::KILL))?;
+    thread::spawn(move || watch(group, theirs, watchdog));
+    Ok(child)
+}
+
+/// Kills the group when its input ends, which happens however the host dies.
+fn watchdog(group: Pid) -> io::Result<process::Child> {
+    process::Command::new("/bin/sh")
+        .args(["-c", &format!("read _; kill -s KILL -- -{}", group.as_raw_nonzero())])
+        .env_clear()
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .spawn()
+}
+
+/// Ends with the group, whose number may then be given to another.
+fn watch(group: Pid, mut host: UnixStream, mut watchdog: process::Child) {
+    while test_kill_process_group(group).is_ok() {
+        match host.read(&mut [0]) {
+            Ok(1) => {
+                _ = kill_process_group(group, Signal::TERM);
+                thread::sleep(GRACE);
+                _ = kill_process_group(group, Signal::KILL);
+            }
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            _ => thread::sleep(GRACE),
+        }
+    }
+    _ = watchdog.kill();
+    _ = watchdog.wait();
+}

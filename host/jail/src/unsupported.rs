@@ -1,0 +1,27 @@
+//! Systems without Linux's namespaces, where there is no jail.
+
+use std::path::{Path, PathBuf};
+
+use mortise_policy::Policy;
+
+use crate::{Child, Command, Error, Reporter, Settings};
+
+#[derive(Default)]
+pub(crate) struct Jail {}
+
+impl Jail {
+    /// A program that runs here at all runs unjailed, and sees every file.
+    pub(crate) fn locate(&self, _: &Settings, path: &Path, _: &Policy) -> Option<PathBuf> {
+        Some(path.to_owned())
+    }
+
+    pub(crate) fn spawn(
+        &self,
+        _: &Settings,
+        _: Command<'_>,
+        _: &Policy,
+        _: Reporter,
+    ) -> Result<Child, Error> {
+        Err(Error::Unavailable("it needs Linux".into()))
+    }
+}
