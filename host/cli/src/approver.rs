@@ -22,7 +22,7 @@ pub fn at_terminal() -> Option<Arc<dyn Approver>> {
 
 #[async_trait]
 impl Approver for TerminalApprover {
-    async fn ask(&self, Question { plugin, tool, wanted }: &Question) -> Answer {
+    async fn ask(&self, Question { plugin, tool, wanted, once_only }: &Question) -> Answer {
         // What was typed before the question is no answer to it.
         _ = tcflush(io::stdin(), QueueSelector::IFlush);
         note(&format!("\nThe tool {tool}, of the plugin {plugin}, asks for:"));
@@ -31,11 +31,12 @@ impl Approver for TerminalApprover {
             note(&format!("  {}{}", one_line(&wanted.capability), warning.unwrap_or_default()));
         }
         loop {
-            _ = write!(io::stderr(), "Allow [o]nce, for this [r]un, [a]lways, or [N]o? ");
+            let lasting = if *once_only { "" } else { ", for this [r]un, [a]lways," };
+            _ = write!(io::stderr(), "Allow [o]nce{lasting} or [N]o? ");
             match next_line().await.trim().to_lowercase().as_str() {
                 "o" | "once" | "y" | "yes" => return Answer::Once,
-                "r" | "run" => return Answer::Run,
-                "a" | "always" => return Answer::Always,
+                "r" | "run" if !once_only => return Answer::Run,
+                "a" | "always" if !once_only => return Answer::Always,
                 "" | "n" | "no" => return Answer::No,
                 _ => {}
             }

@@ -16,6 +16,8 @@ pub struct Question {
     pub plugin: String,
     pub tool: String,
     pub wanted: Vec<Wanted>,
+    /// A yes cannot be remembered, so offer only `Once` and `No`.
+    pub once_only: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

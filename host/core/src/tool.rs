@@ -45,6 +45,9 @@ pub struct ToolResult {
     pub details: Value,
     #[serde(default)]
     pub receipt: Receipt,
+    /// The end of what the tool printed, for its author.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub printed: String,
     /// The run ends when every result of a batch sets this.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub terminate: bool,

@@ -7,9 +7,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use mortise_agent::Retries;
+use mortise_core::ThinkingLevel;
 use mortise_policy::{UserRule, is_name};
+use mortise_providers::{Api, Deadlines, Provider};
 use mortise_sandbox::Limits;
+use mortise_session::CompactionSettings;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::Home;
 
@@ -21,6 +26,12 @@ pub struct Config {
     version: Option<u32>,
     pub(crate) model: Option<String>,
     pub(crate) base_url: Option<String>,
+    pub(crate) api: Option<Api>,
+    pub(crate) context_window: Option<NonZero<u64>>,
+    pub(crate) thinking: Option<ThinkingLevel>,
+    pub(crate) providers: BTreeMap<String, Provider>,
+    pub(crate) requests: RequestSettings,
+    pub(crate) compaction: CompactionSettings,
     pub(crate) plugins: Vec<PathBuf>,
     pub(crate) allow: Vec<UserRule>,
     pub(crate) deny: Vec<UserRule>,
@@ -39,6 +50,16 @@ pub(crate) struct LimitSettings {
     memory_mib: Option<NonZero<u16>>,
     query_seconds: Option<Seconds>,
     query_rows: Option<NonZero<u32>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RequestSettings {
+    retries: Option<u32>,
+    backoff_seconds: Option<Seconds>,
+    max_wait_seconds: Option<Seconds>,
+    first_token_seconds: Option<Seconds>,
+    idle_seconds: Option<Seconds>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -65,27 +86,37 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        // The parser's own display quotes the line, which can hold a database's password.
-        let explain = |error: toml::de::Error| {
-            let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
-            anyhow::anyhow!("line {line}: {}", error.message().trim())
-        };
-        // A newer format's keys would look like misspellings, so its version is read first.
-        let table: toml::Table = toml::from_str(text).map_err(explain)?;
-        let version =
-            table.get("version").and_then(toml::Value::as_integer).unwrap_or(FORMAT.into());
-        ensure!(
-            version <= FORMAT.into(),
-            "it has format {version}, from a newer Mortise; upgrade to use it"
-        );
-
-        let config: Self = toml::from_str(text).map_err(explain)?;
+        let config: Self = parse_versioned(text, FORMAT)?;
         ensure!(config.version != Some(0), "the first format is version = 1");
         if let Some(name) = config.databases.keys().find(|name| !is_name(name)) {
             anyhow::bail!("the database name `{name}` is illegal; use letters, digits, _, - and .");
         }
+        let is_reserved =
+            |name: &&String| !is_name(name) || ["custom", "script"].contains(&name.as_str());
+        if let Some(name) = config.providers.keys().find(is_reserved) {
+            anyhow::bail!(
+                "a provider cannot be named `{name}`; choose another name of letters, digits, _, - and ."
+            );
+        }
         Ok(config)
     }
+}
+
+/// Reads TOML whose `version`, if it has one, must not be above `format`.
+pub(crate) fn parse_versioned<T: DeserializeOwned>(text: &str, format: u32) -> Result<T> {
+    // The parser's own display quotes the line, which can hold a database's password.
+    let explain = |error: toml::de::Error| {
+        let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
+        anyhow::anyhow!("line {line}: {}", error.message().trim())
+    };
+    // A newer format's keys would look like misspellings, so its version is read first.
+    let table: toml::Table = toml::from_str(text).map_err(explain)?;
+    let version = table.get("version").and_then(toml::Value::as_integer).unwrap_or(format.into());
+    ensure!(
+        version <= format.into(),
+        "it has format {version}, from a newer Mortise; upgrade to use it"
+    );
+    toml::from_str(text).map_err(explain)
 }
 
 pub(crate) fn from_base(base: &Path, path: &Path) -> PathBuf {
@@ -96,12 +127,31 @@ impl LimitSettings {
     pub(crate) fn resolve(&self) -> Limits {
         let default = Limits::default();
         Limits {
-            time: self.call_seconds.map_or(default.time, |seconds| seconds.0),
+            time: self.call_seconds.map(|seconds| seconds.0),
             memory_bytes: self
                 .memory_mib
                 .map_or(default.memory_bytes, |mib| usize::from(mib.get()) << 20),
             query_time: self.query_seconds.map_or(default.query_time, |seconds| seconds.0),
             query_rows: self.query_rows.map_or(default.query_rows, |rows| rows.get() as usize),
+        }
+    }
+}
+
+impl RequestSettings {
+    pub(crate) fn retries(&self) -> Retries {
+        let default = Retries::default();
+        Retries {
+            attempts: self.retries.unwrap_or(default.attempts),
+            backoff: self.backoff_seconds.map_or(default.backoff, |seconds| seconds.0),
+            max_wait: self.max_wait_seconds.map_or(default.max_wait, |seconds| seconds.0),
+        }
+    }
+
+    pub(crate) fn deadlines(&self) -> Deadlines {
+        let default = Deadlines::default();
+        Deadlines {
+            first_token: self.first_token_seconds.map_or(default.first_token, |seconds| seconds.0),
+            idle: self.idle_seconds.map_or(default.idle, |seconds| seconds.0),
         }
     }
 }

@@ -80,6 +80,10 @@ impl Home {
         self.cache.join("compiled")
     }
 
+    pub(crate) fn toolchain_caches(&self) -> PathBuf {
+        self.cache.join("toolchains")
+    }
+
     /// Every part by name, since any of them may be a link to somewhere else.
     pub(crate) fn parts(&self) -> impl Iterator<Item = PathBuf> {
         let directories = [&self.config, &self.data, &self.cache].into_iter().chain(&self.usual);

@@ -21,6 +21,12 @@ pub struct Options {
     pub tools: Option<Vec<String>>,
     /// Bundled tools that a plugin may displace.
     pub replace: Vec<String>,
+    /// Run native programs with the user's own rights.
+    pub no_jail: bool,
+    /// Ports in the jail to forward to this machine's loopback.
+    pub publish: Vec<u16>,
+    /// No tool will be called, so a guard that is broken or not granted is no reason to stop.
+    pub inspect_only: bool,
     /// The one tool that the user is calling by hand, which their bare `allow` rules also reach.
     pub called_tool: Option<String>,
     /// A private directory to keep scratch space in. Without one, each run starts with empty space.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use mortise_plugins::{
     Cache, Catalog, Consent, Origin, Places, PluginToolbox, Rules, Selection, Source,
 };
-use mortise_sandbox::{Database, Scratch, World};
+use mortise_sandbox::{Database, JailOptions, Scratch, World};
 
 use crate::{Config, Home, Options, Secrets, UsageError, config, defaults};
 
@@ -52,6 +52,13 @@ pub(crate) async fn open(
     (world.databases, world.variables, world.limits) =
         (databases, defaults::variables(), config.limits.resolve());
 
+    world.jail = JailOptions {
+        disabled: options.no_jail,
+        publish: options.publish,
+        home: places.home.clone(),
+        cache: home.toolchain_caches(),
+    };
+
     let (kept, temporary) =
         (options.scratch.map(|path| places.real(&path)), places.real(&std::env::temp_dir()));
     let new_scratch = |owner: &str| match &kept {
@@ -59,7 +66,11 @@ pub(crate) async fn open(
         Some(directory) => Scratch::at(directory.join(owner)),
         None => Scratch::inside(&temporary),
     };
-    Ok(PluginToolbox::new(catalog, world, rules, consent, &home.state(), new_scratch))
+    let toolbox = PluginToolbox::new(catalog, world, rules, consent, &home.state(), new_scratch);
+    if !options.inspect_only {
+        toolbox.check_hooks().await?;
+    }
+    Ok(toolbox)
 }
 
 /// A flag's binding replaces the config's of the same name.

@@ -28,23 +28,22 @@ impl Schema {
         Self::compile(schema).map(drop)
     }
 
-    /// Returns the arguments as JSON, or what the model must change.
+    /// Returns the arguments to run with, or what the model must change.
     pub(crate) fn check(
         &self,
         schema: &Value,
-        arguments: &Map<String, Value>,
-    ) -> Result<String, String> {
-        let mut arguments = Value::Object(arguments.clone());
-        if !self.0.is_valid(&arguments)
-            && let Value::Object(fields) = &mut arguments
-        {
+        arguments: Map<String, Value>,
+    ) -> Result<Map<String, Value>, String> {
+        let mut arguments = Value::Object(arguments);
+        let is_valid = self.0.is_valid(&arguments) || {
             // Models write null for "leave this out".
-            fields.retain(|_, value| !value.is_null());
-            if !self.0.is_valid(&arguments) {
-                return Err(self.explain(schema, &arguments));
-            }
+            drop_nulls(&mut arguments);
+            self.0.is_valid(&arguments)
+        };
+        match arguments {
+            Value::Object(fields) if is_valid => Ok(fields),
+            _ => Err(self.explain(schema, &arguments)),
         }
-        Ok(arguments.to_string())
     }
 
     fn explain(&self, schema: &Value, arguments: &Value) -> String {
@@ -64,6 +63,17 @@ impl Schema {
             _ = write!(text, "\nIts parameters are: {}.", names.join(", "));
         }
         text
+    }
+}
+
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, value| !value.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
     }
 }
 

@@ -9,12 +9,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
-use mortise_sandbox::{Plugin, Sandbox};
+use mortise_sandbox::{Linked, Sandbox};
 use sha2::{Digest, Sha256};
 
-use crate::definition::Definition;
 use crate::stored::{create_private_directory, write_whole};
-use crate::{Origin, Source};
+use crate::{Offer, Origin, Source};
 
 /// Past this, the oldest entries go. Each rebuild of a plugin leaves one behind.
 const MAX_CACHE_BYTES: u64 = 2 << 30;
@@ -71,16 +70,16 @@ impl Cache {
         Ok(digest)
     }
 
-    pub(crate) fn definitions(&self, digest: &str) -> Option<Vec<Definition>> {
+    pub(crate) fn offer(&self, digest: &str) -> Option<Offer> {
         serde_json::from_slice(&fs::read(self.entry(digest, "json")).ok()?).ok()
     }
 
-    pub(crate) fn keep_definitions(&self, digest: &str, definitions: &[Definition]) -> Result<()> {
-        write_whole(&self.entry(digest, "json"), &serde_json::to_vec(definitions)?)
+    pub(crate) fn keep_offer(&self, digest: &str, offer: &Offer) -> Result<()> {
+        write_whole(&self.entry(digest, "json"), &serde_json::to_vec(offer)?)
     }
 
     /// Maps and links the plugin. If its code is missing or damaged this compiles it, for seconds.
-    pub(crate) fn plugin(&self, source: &Source, digest: &str) -> Result<Plugin> {
+    pub(crate) fn link(&self, source: &Source, digest: &str) -> Result<Linked> {
         let path = self.entry(digest, "cwasm");
         #[expect(unsafe_code)]
         // SAFETY: only `compile`'s output is written there, by rename, in a directory that no other

@@ -2,16 +2,14 @@
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use mortise_core::ToolSpec;
 use mortise_policy::{Capability, Name, is_name};
-use mortise_sandbox::Plugin;
-use tokio::sync::OnceCell;
 
 use crate::arguments::Schema;
-use crate::definition::Definition;
-use crate::{Cache, Source};
+use crate::{Cache, Entry, Source, ToolDefinition};
 
 /// The user's say in which tools are offered.
 #[derive(Clone, Debug, Default)]
@@ -29,14 +27,7 @@ pub struct Catalog {
     /// Every tool of those plugins, offered or not.
     pub tools: Vec<Tool>,
     pub problems: Vec<Problem>,
-    pub(crate) cache: Arc<Cache>,
-}
-
-pub struct Entry {
-    pub source: Source,
-    pub sha256: String,
-    /// Filled by the first call, so that start-up pays nothing for tools that go unused.
-    linked: OnceCell<Plugin>,
+    cache: Arc<Cache>,
 }
 
 pub struct Tool {
@@ -44,6 +35,7 @@ pub struct Tool {
     pub spec: ToolSpec,
     pub needs: Vec<Capability>,
     pub withheld: Option<Withheld>,
+    pub(crate) time_limit: Duration,
     pub(crate) schema: OnceLock<Result<Schema, String>>,
 }
 
@@ -130,23 +122,13 @@ impl Catalog {
         if let Some(other) = self.plugins.iter().find(|other| other.source.name == *name) {
             bail!("the plugin name `{name}` is taken by {}; rename the file", other.source.label());
         }
-        let plugin = Arc::new(Entry {
-            source: source.clone(),
-            sha256: self.cache.digest(source)?,
-            linked: OnceCell::new(),
-        });
-        let definitions = match self.cache.definitions(&plugin.sha256) {
-            Some(cached) => cached,
-            None => {
-                on_compile(source);
-                self.register(&plugin).await?
-            }
-        };
-        let tools: Vec<_> = (definitions.into_iter())
-            .map(|Definition { spec, needs }| Tool {
+        let plugin = Arc::new(Entry::load(&self.cache, source.clone(), on_compile).await?);
+        let tools: Vec<_> = (plugin.offer.tools.iter().cloned())
+            .map(|ToolDefinition { spec, needs, seconds }| Tool {
                 plugin: Arc::clone(&plugin),
                 withheld: selection.withholds(&spec.name, &needs),
                 schema: OnceLock::new(),
+                time_limit: Duration::from_secs(seconds.into()),
                 spec,
                 needs,
             })
@@ -164,21 +146,6 @@ impl Catalog {
         Ok(())
     }
 
-    async fn register(&self, plugin: &Arc<Entry>) -> Result<Vec<Definition>> {
-        let registrations = plugin
-            .linked(&self.cache)
-            .await?
-            .init(|tool| Definition::parse(tool).map(drop))
-            .await?;
-        let definitions = registrations
-            .iter()
-            .map(Definition::parse)
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(|cause| anyhow!(cause))?;
-        self.cache.keep_definitions(&plugin.sha256, &definitions)?;
-        Ok(definitions)
-    }
-
     /// Checks that a tool name can be had, and gives the place of the tool that must yield it.
     fn claim(&self, name: &str, selection: &Selection) -> Result<Option<usize>> {
         let Some(index) =
@@ -194,17 +161,6 @@ impl Catalog {
             "{taken}; rename the tool, or pass --replace {name}"
         );
         Ok(Some(index))
-    }
-}
-
-impl Entry {
-    pub(crate) async fn linked(self: &Arc<Self>, cache: &Arc<Cache>) -> Result<&Plugin> {
-        let link = || async {
-            let (cache, plugin) = (Arc::clone(cache), Arc::clone(self));
-            tokio::task::spawn_blocking(move || cache.plugin(&plugin.source, &plugin.sha256))
-                .await?
-        };
-        self.linked.get_or_try_init(link).await
     }
 }
 

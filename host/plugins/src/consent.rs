@@ -65,6 +65,12 @@ impl Consent {
         capabilities.map(Rule::allow).collect()
     }
 
+    /// Whether any plugin of this name was ever allowed to have hooks.
+    pub(crate) fn was_guard(&self, plugin: &str) -> bool {
+        let grants = self.grants.lock().unwrap_or_else(PoisonError::into_inner);
+        grants.iter().any(|grant| grant.plugin == plugin && grant.capability == Capability::Hooks)
+    }
+
     fn remember(&self, new: Vec<Grant>, answer: Answer) -> Result<()> {
         if matches!(answer, Answer::Run | Answer::Always) {
             self.grants.lock().unwrap_or_else(PoisonError::into_inner).extend(new.clone());
@@ -116,6 +122,7 @@ impl Authority for CallAuthority {
             plugin: plugin.source.name.clone(),
             tool: tool.clone(),
             wanted: wanted.iter().map(describe).collect(),
+            once_only: false,
         };
         let answer = approver.ask(&question).await;
 
@@ -128,6 +135,22 @@ impl Authority for CallAuthority {
             approver.warn(&format!("the grant holds for this run only: {error:#}"));
         }
         answer != Answer::No
+    }
+
+    async fn allow_unjailed(&self, command: &str, reason: &str) -> bool {
+        let Some(approver) = &self.consent.approver else { return false };
+        let _turn = self.consent.one_question.lock().await;
+        let wanted = Wanted {
+            capability: format!("running with no jail: {command}"),
+            warning: Some(reason.to_owned()),
+        };
+        let question = Question {
+            plugin: self.plugin.source.name.clone(),
+            tool: self.tool.clone(),
+            wanted: vec![wanted],
+            once_only: true,
+        };
+        approver.ask(&question).await != Answer::No
     }
 
     fn flag(&self, capability: Capability) -> String {

@@ -1,8 +1,8 @@
-//! A registered tool, once checked.
+//! What a plugin registered, once checked.
 
 use mortise_core::ToolSpec;
 use mortise_policy::Capability;
-use mortise_sandbox::Registration;
+use mortise_sandbox::{HookRegistration, Registration, ToolRegistration};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -10,58 +10,138 @@ use crate::arguments::Schema;
 
 /// The limit that every model API shares.
 const MAX_NAME_LENGTH: usize = 64;
+const DEFAULT_SECONDS: u16 = 30;
+const MAX_SECONDS: u16 = 3600;
+
+/// All that one component offers.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Offer {
+    pub tools: Vec<ToolDefinition>,
+    pub hooks: Vec<HookDefinition>,
+    /// It is a `wasi:cli` component, and so a shell command.
+    pub is_command: bool,
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Definition {
-    pub(crate) spec: ToolSpec,
-    pub(crate) needs: Vec<Capability>,
+pub struct ToolDefinition {
+    pub spec: ToolSpec,
+    pub needs: Vec<Capability>,
+    pub seconds: u16,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HookDefinition {
+    pub name: String,
+    pub event: HookEvent,
+    /// Starts with `hooks`.
+    pub needs: Vec<Capability>,
+    /// The tools whose calls it sees; all, if empty.
+    pub tools: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HookEvent {
+    BeforeCall,
+    AfterCall,
+    Context,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Options {
     sequential: bool,
+    time_limit: Option<u16>,
+    tools: Vec<String>,
 }
 
-impl Definition {
-    pub(crate) fn parse(tool: &Registration) -> Result<Self, String> {
-        let name = &tool.name;
-        if !is_tool_name(name) {
-            return Err(format!(
-                "the tool name `{name:.100}` is illegal: use up to {MAX_NAME_LENGTH} ASCII letters, \
-                 digits, _ and -, starting with a letter or _"
-            ));
+impl Offer {
+    pub(crate) fn add(&mut self, registration: &Registration) -> Result<(), String> {
+        match registration {
+            Registration::Tool(tool) => self.tools.push(ToolDefinition::parse(tool)?),
+            Registration::Hook(hook) => self.hooks.push(HookDefinition::parse(hook)?),
         }
+        Ok(())
+    }
+
+    /// Every need of every tool and hook, each once.
+    pub fn needs(&self) -> Vec<Capability> {
+        let all = self
+            .tools
+            .iter()
+            .flat_map(|tool| &tool.needs)
+            .chain(self.hooks.iter().flat_map(|hook| &hook.needs));
+        let mut seen = std::collections::HashSet::new();
+        all.filter(|&need| seen.insert(need)).cloned().collect()
+    }
+}
+
+impl ToolDefinition {
+    fn parse(
+        ToolRegistration { name, description, parameters, needs, options }: &ToolRegistration,
+    ) -> Result<Self, String> {
+        let (needs, options) = parse_common("tool", name, needs, options)?;
         let bad_schema = |cause: String| format!("tool `{name}` has a bad schema: {cause:.500}");
-        let parameters: Value = serde_json::from_str(&tool.parameters)
+        let parameters: Value = serde_json::from_str(parameters)
             .map_err(|error| bad_schema(format!("it is not JSON: {error}")))?;
         Schema::vet(&parameters).map_err(bad_schema)?;
 
-        let needs =
-            tool.needs.iter().map(|need| need.parse()).collect::<Result<Vec<Capability>, _>>();
-        let needs = needs.map_err(|error| format!("tool `{name}` has a bad need: {error}"))?;
-        let options: Options = match tool.options.trim() {
-            "" => Options::default(),
-            json => serde_json::from_str(json)
-                .map_err(|error| format!("tool `{name}` has bad options: {error}"))?,
-        };
+        let seconds = options.time_limit.unwrap_or(DEFAULT_SECONDS);
+        if !(1..=MAX_SECONDS).contains(&seconds) {
+            return Err(format!(
+                "tool `{name}` has bad options: timeLimit is from 1 to {MAX_SECONDS} seconds"
+            ));
+        }
         let has_effects =
             needs.iter().any(|need| matches!(need, Capability::Write(_) | Capability::Exec(_)));
         let sequential = options.sequential || has_effects;
         Ok(Self {
             spec: ToolSpec {
                 name: name.clone(),
-                description: tool.description.clone(),
+                description: description.clone(),
                 parameters,
                 sequential,
             },
             needs,
+            seconds,
         })
     }
 }
 
-fn is_tool_name(name: &str) -> bool {
-    name.len() <= MAX_NAME_LENGTH
+impl HookDefinition {
+    fn parse(
+        HookRegistration { name, event, needs, options }: &HookRegistration,
+    ) -> Result<Self, String> {
+        let (mut needs, Options { tools, .. }) = parse_common("hook", name, needs, options)?;
+        let event = serde_json::from_value(event.as_str().into())
+            .map_err(|error| format!("hook `{name}` has a bad event: {error:.200}"))?;
+        needs.retain(|need| *need != Capability::Hooks);
+        needs.insert(0, Capability::Hooks);
+        Ok(Self { name: name.clone(), event, needs, tools })
+    }
+}
+
+fn parse_common(
+    kind: &str,
+    name: &str,
+    needs: &[String],
+    options: &str,
+) -> Result<(Vec<Capability>, Options), String> {
+    let is_legal = name.len() <= MAX_NAME_LENGTH
         && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'));
+    if !is_legal {
+        return Err(format!(
+            "the {kind} name `{name:.100}` is illegal: use up to {MAX_NAME_LENGTH} ASCII letters, \
+             digits, _ and -, starting with a letter or _"
+        ));
+    }
+    let needs = needs.iter().map(|need| need.parse()).collect::<Result<_, _>>();
+    let needs = needs.map_err(|error| format!("{kind} `{name}` has a bad need: {error}"))?;
+    let options = match options.trim() {
+        "" => Options::default(),
+        json => serde_json::from_str(json)
+            .map_err(|error| format!("{kind} `{name}` has bad options: {error}"))?,
+    };
+    Ok((needs, options))
 }

@@ -14,7 +14,10 @@ const MAX_DETAILS_BYTES: usize = 1 << 20;
 const MAX_DENIALS_TOLD: usize = 5;
 const IMAGE_TYPES: &[&str] = &["image/png", "image/jpeg", "image/gif", "image/webp"];
 
-pub(crate) fn result(tool: &str, Finished { outcome, receipt, scratch }: Finished) -> ToolResult {
+pub(crate) fn result(
+    tool: &str,
+    Finished { outcome, receipt, scratch, printed }: Finished<Result<Output, Failure>>,
+) -> ToolResult {
     let (is_error, Output { content, details, terminate }) = match outcome {
         Ok(Ok(output)) => (false, output),
         Ok(Err(Failure { message, details })) => (true, failure(message, details)),
@@ -46,12 +49,17 @@ pub(crate) fn result(tool: &str, Finished { outcome, receipt, scratch }: Finishe
         is_error,
         details: details.map_or(Value::Null, |json| parse_details(&json)),
         receipt,
+        printed,
         terminate,
     }
 }
 
 fn failure(message: String, details: Option<String>) -> Output {
     Output { content: vec![Block::Text(message)], details, terminate: false }
+}
+
+pub(crate) fn bound_text(text: String) -> Vec<Content> {
+    bound(vec![Block::Text(text)])
 }
 
 fn bound(blocks: Vec<Block>) -> Vec<Content> {

@@ -67,6 +67,14 @@ impl Rules {
         self.rules.push((reach, Rule { effect, capability }));
     }
 
+    /// The plugins that a rule allows to have hooks.
+    pub(crate) fn guards(&self) -> impl Iterator<Item = &str> {
+        self.rules.iter().filter_map(|(reach, rule)| match reach {
+            Reach::Plugin(name) if *rule == Rule::allow(Capability::Hooks) => Some(name.as_str()),
+            _ => None,
+        })
+    }
+
     /// The real path of `path`, if the bundled plugins may read it.
     pub(crate) fn readable(&self, path: &Path) -> Result<PathBuf, Refusal> {
         let rules = self.rules.iter().filter(|(reach, rule)| {
@@ -74,11 +82,11 @@ impl Rules {
                 && !rule.capability.path().is_some_and(is_scratch)
         });
         let (real, protections) = (self.places.real(path), Arc::clone(&self.protections));
-        let policy = Policy {
-            needs: vec![Capability::read("/")],
-            rules: rules.map(|(_, rule)| rule.clone()).collect(),
+        let policy = Policy::new(
+            vec![Capability::read("/")],
+            rules.map(|(_, rule)| rule.clone()).collect(),
             protections,
-        };
+        );
         policy.decide(&Capability::read(&real)).map(|_| real)
     }
 
@@ -105,11 +113,7 @@ impl Rules {
                 if is_scratch(path) { scratch.path().to_owned() } else { self.places.real(path) }
             })
         });
-        Policy {
-            needs: needs.collect(),
-            rules: rules.collect(),
-            protections: Arc::clone(&self.protections),
-        }
+        Policy::new(needs.collect(), rules.collect(), Arc::clone(&self.protections))
     }
 }
 

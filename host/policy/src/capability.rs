@@ -86,7 +86,7 @@ impl Capability {
     }
 
     /// Orders the capabilities that cover one thing: the narrowest is the greatest.
-    pub(crate) fn specificity(&self) -> usize {
+    pub fn specificity(&self) -> usize {
         match self {
             Self::Read(tree) | Self::Write(tree) => tree.depth(),
             Self::Net(host) | Self::Secret { host, .. } => host.specificity(),

@@ -13,6 +13,8 @@ pub struct Policy {
     pub needs: Vec<Capability>,
     pub rules: Vec<Rule>,
     pub protections: Arc<Protections>,
+    /// The policy of whoever started this command, which must allow a thing too.
+    caller: Option<Arc<Policy>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,12 +31,14 @@ pub enum Refusal {
     Denied(Capability),
     Protected(Protection),
     PrivateAddress,
+    /// The tool that started this command does not have it.
+    CallerLacks,
 }
 
 impl Refusal {
     /// Whether the user has yet to speak on it, and so can be asked.
     pub fn is_open(&self) -> bool {
-        !matches!(self, Self::Undeclared | Self::Denied(_))
+        !matches!(self, Self::Undeclared | Self::Denied(_) | Self::CallerLacks)
     }
 }
 
@@ -47,19 +51,36 @@ impl fmt::Display for Refusal {
             Self::NotGranted => f.write_str("the user has not granted it"),
             Self::Denied(rule) => write!(f, "the user's rules deny {rule}"),
             Self::Protected(protection) => protection.fmt(f),
+            Self::CallerLacks => {
+                f.write_str("a command has no more rights than the tool that runs it")
+            }
             Self::PrivateAddress => f.write_str("a wildcard reaches public addresses only"),
         }
     }
 }
 
 impl Policy {
+    pub fn new(needs: Vec<Capability>, rules: Vec<Rule>, protections: Arc<Protections>) -> Self {
+        Self { needs, rules, protections, caller: None }
+    }
+
     /// A policy that allows nothing.
     pub fn none() -> Self {
-        let protections = Arc::new(Protections::new(|_| false));
-        Self { needs: Vec::new(), rules: Vec::new(), protections }
+        Self::new(Vec::new(), Vec::new(), Arc::new(Protections::new(|_| false)))
+    }
+
+    /// The policy of a command that this tool starts, and that was itself given `rules`.
+    pub fn narrowed(&self, rules: Vec<Rule>) -> Self {
+        Self { rules, caller: Some(Arc::new(self.clone())), ..self.clone() }
     }
 
     pub fn decide(&self, wanted: &Capability) -> Result<Permit, Refusal> {
+        let Some(caller) = &self.caller else { return self.decide_alone(wanted) };
+        let callers = caller.decide(wanted).map_err(|_| Refusal::CallerLacks)?;
+        Ok(Permit { public_only: self.decide_alone(wanted)?.public_only || callers.public_only })
+    }
+
+    fn decide_alone(&self, wanted: &Capability) -> Result<Permit, Refusal> {
         if !self.needs.iter().any(|need| need.covers(wanted)) {
             return Err(Refusal::Undeclared);
         }

@@ -7,10 +7,11 @@ use std::sync::LazyLock;
 use anyhow::{Result, anyhow, bail};
 use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Engine};
+use wasmtime_wasi::p2::bindings::CommandPre;
 
-use crate::bindings::{self, PluginPre};
+use crate::bindings::PluginWithHooks;
 use crate::guest::Guest;
-use crate::{Plugin, files};
+use crate::{Command, Plugin, files};
 
 /// Host calls run on the guest's stack, and SQLite recurses deeply. Untouched pages cost nothing.
 const STACK_BYTES: usize = 16 << 20;
@@ -19,6 +20,11 @@ type LazyLinker = LazyLock<Linker<Guest>, Box<dyn FnOnce() -> Linker<Guest> + Se
 
 /// A compiled component.
 pub struct Code(Component);
+
+pub enum Linked {
+    Plugin(Plugin),
+    Command(Command),
+}
 
 pub struct Sandbox {
     engine: Engine,
@@ -74,16 +80,17 @@ impl Sandbox {
     }
 
     /// Resolves imports and exports, which leaves only instantiation for each call.
-    pub fn link(&self, Code(component): &Code) -> Result<Plugin> {
+    pub fn link(&self, Code(component): &Code) -> Result<Linked> {
         let linked = self.linker.instantiate_pre(component).map_err(|error| {
             anyhow!("it imports something that this version of Mortise lacks: {error:#}")
         })?;
-        let linked = PluginPre::new(linked).map_err(|error| {
-            anyhow!(
+        match (Plugin::new(linked.clone()), CommandPre::new(linked)) {
+            (Ok(plugin), _) => Ok(Linked::Plugin(plugin)),
+            (_, Ok(command)) => Ok(Linked::Command(Command(command))),
+            (Err(error), _) => bail!(
                 "it is not a plugin for this version of Mortise; build it with the SDK: {error:#}"
-            )
-        })?;
-        Ok(Plugin::new(linked))
+            ),
+        }
     }
 }
 
@@ -91,7 +98,7 @@ fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
-    bindings::Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
+    PluginWithHooks::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
     files::replace_in_linker(&mut linker)?;
     Ok(linker)
 }

@@ -9,8 +9,9 @@ use mortise_core::{Denial, Receipt};
 use mortise_policy::{Capability, Permit, Policy, Refusal, Rule};
 
 use crate::files::TMP;
+use crate::limits::Usage;
 use crate::supervisor::Clock;
-use crate::{Tenant, World};
+use crate::{CommandRights, Commands, Tenant, Terms, World};
 
 /// A search opens thousands of files, and a receipt is for people to read.
 const MAX_RECEIPT_ENTRIES: usize = 100;
@@ -22,6 +23,9 @@ pub trait Authority: Send + Sync {
     /// Puts refused capabilities to the user. False where they decline or nobody can be asked.
     async fn ask(&self, wanted: &[(Capability, Refusal)]) -> bool;
 
+    /// Whether the user lets this one command run with no jail, which is unavailable for `reason`.
+    async fn allow_unjailed(&self, command: &str, reason: &str) -> bool;
+
     /// The flag that grants `capability` to this tool.
     fn flag(&self, capability: Capability) -> String;
 }
@@ -29,12 +33,14 @@ pub trait Authority: Send + Sync {
 pub(crate) struct Gate {
     pub(crate) world: Arc<World>,
     pub(crate) tenant: Arc<Tenant>,
-    pub(crate) clock: Clock,
+    pub(crate) commands: Arc<dyn Commands>,
+    pub(crate) clock: Arc<Clock>,
+    pub(crate) usage: Arc<Usage>,
     policy: RwLock<Policy>,
     authority: Arc<dyn Authority>,
     /// Whether the user said no during this call, which then asks nothing more.
-    declined: tokio::sync::Mutex<bool>,
-    log: Mutex<Log>,
+    declined: Arc<tokio::sync::Mutex<bool>>,
+    log: Arc<Mutex<Log>>,
 }
 
 #[derive(Default)]
@@ -47,15 +53,36 @@ struct Log {
 }
 
 impl Gate {
-    pub(crate) fn new(
-        world: Arc<World>,
-        tenant: Arc<Tenant>,
-        policy: Policy,
-        authority: Arc<dyn Authority>,
-        clock: Clock,
+    pub(crate) fn new(terms: Terms) -> Self {
+        Self {
+            clock: Arc::new(Clock::start(terms.time_limit)),
+            usage: Arc::new(Usage::new(&terms.world.limits)),
+            world: terms.world,
+            tenant: terms.tenant,
+            commands: terms.commands,
+            policy: RwLock::new(terms.policy),
+            authority: terms.authority,
+            declined: Arc::default(),
+            log: Arc::default(),
+        }
+    }
+
+    /// The gate for an installed command: the same call, with only the rights that both have.
+    pub(crate) fn narrowed(
+        &self,
+        CommandRights { rules, authority, tenant }: CommandRights,
     ) -> Self {
-        let (policy, declined, log) = (RwLock::new(policy), false.into(), Mutex::default());
-        Self { world, tenant, clock, policy, authority, declined, log }
+        Self {
+            policy: RwLock::new(self.policy().narrowed(rules)),
+            authority,
+            tenant,
+            world: Arc::clone(&self.world),
+            commands: Arc::clone(&self.commands),
+            clock: Arc::clone(&self.clock),
+            usage: Arc::clone(&self.usage),
+            declined: Arc::clone(&self.declined),
+            log: Arc::clone(&self.log),
+        }
     }
 
     pub(crate) fn policy(&self) -> RwLockReadGuard<'_, Policy> {
@@ -92,22 +119,28 @@ impl Gate {
         }
     }
 
+    /// Asks whether one command may run with no jail, for the given reason.
+    pub(crate) async fn allow_unjailed(&self, command: &str, reason: &str) -> bool {
+        let mut declined = self.declined.lock().await;
+        *declined =
+            *declined || !self.clock.paused(self.authority.allow_unjailed(command, reason)).await;
+        !*declined
+    }
+
     pub(crate) fn refuse(&self, wanted: &Capability, refusal: &Refusal) -> Denial {
+        self.record_denial(self.explain(wanted, refusal))
+    }
+
+    pub(crate) fn explain(&self, wanted: &Capability, refusal: &Refusal) -> Denial {
         let spelt = wanted.map_path(|path| self.spell_for_flag(path));
-        // A narrower allow beats a deny, but an equal one does not.
         let has_flag = match refusal {
-            Refusal::Undeclared => false,
-            Refusal::Denied(rule) => {
-                !wanted.covers(rule) && (rule.path().is_none() || rule.path() != wanted.path())
-            }
+            Refusal::Undeclared | Refusal::CallerLacks => false,
+            // A narrower allow beats a deny, but an equal one does not.
+            Refusal::Denied(rule) => wanted.specificity() > rule.specificity(),
             _ => true,
         };
         let flag = has_flag.then(|| self.authority.flag(spelt.clone()));
-        self.record_denial(Denial {
-            capability: spelt.to_string(),
-            reason: refusal.to_string(),
-            flag,
-        })
+        Denial { capability: spelt.to_string(), reason: refusal.to_string(), flag }
     }
 
     /// Refuses something that no grant would allow.

@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use mortise_core::Progress;
 use mortise_policy::{Capability, Tree};
+use tokio_util::sync::CancellationToken;
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, Store};
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::bindings::{grants, progress};
-use crate::files::{Files, names};
+use crate::files::Files;
 use crate::gate::Gate;
 use crate::limits::{MAX_HANDLES, MAX_RANDOM_BYTES, MAX_TRANSFER_BYTES, MemoryBudget};
 use crate::registry::Registry;
-use crate::stdio::Printed;
-use crate::{env, net, sql, state};
+use crate::{net, sql, state};
 
 const MAX_PROGRESS_BYTES: usize = 64 << 10;
 
@@ -27,6 +27,8 @@ pub(crate) struct Guest {
     pub(crate) state: Option<state::Store>,
     /// Present during `init` only.
     pub(crate) registry: Option<Registry>,
+    /// Fires when this instance must stop, which may be before the call does.
+    pub(crate) stop: CancellationToken,
     wasi: WasiCtx,
     http: WasiHttpCtx,
     http_hooks: net::Hooks,
@@ -35,22 +37,23 @@ pub(crate) struct Guest {
 }
 
 impl Guest {
+    /// What every guest gets of WASI, before its streams, arguments and variables.
+    pub(crate) fn wasi() -> WasiCtxBuilder {
+        let mut wasi = WasiCtx::builder();
+        wasi.allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false)
+            .max_random_size(MAX_RANDOM_BYTES);
+        wasi
+    }
+
     pub(crate) fn store(
         engine: &Engine,
         gate: &Arc<Gate>,
-        printed: &Printed,
+        mut wasi: WasiCtxBuilder,
+        stop: CancellationToken,
         progress: Progress,
     ) -> Store<Self> {
-        let wasi = WasiCtx::builder()
-            .allow_tcp(false)
-            .allow_udp(false)
-            .allow_ip_name_lookup(false)
-            .max_random_size(MAX_RANDOM_BYTES)
-            .stdout(printed.clone())
-            .stderr(printed.clone())
-            .initial_cwd(names::to_guest(gate.world.workspace.as_os_str()))
-            .envs(&env::granted(gate))
-            .build();
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
         let guest = Self {
@@ -60,11 +63,12 @@ impl Guest {
             connections: sql::Connections::new(),
             state: None,
             registry: None,
-            wasi,
+            stop,
+            wasi: wasi.build(),
             http: WasiHttpCtx::new(),
             http_hooks: net::Hooks(Arc::clone(gate)),
             progress,
-            memory: MemoryBudget { bytes_left: gate.world.limits.memory_bytes },
+            memory: MemoryBudget::new(Arc::clone(&gate.usage)),
         };
         let mut store = Store::new(engine, guest);
         store.limiter(|guest| &mut guest.memory);
@@ -93,12 +97,24 @@ impl progress::Host for Guest {
 
 impl grants::Host for Guest {
     async fn request(&mut self, capability: String) -> Result<(), String> {
+        let wanted = self.resolve(&capability)?;
+        self.gate.require(&wanted).await.map(drop).map_err(|denial| denial.to_string())
+    }
+
+    fn check(&mut self, capability: String) -> Result<(), String> {
+        let wanted = self.resolve(&capability)?;
+        let decision = self.gate.policy().decide(&wanted);
+        decision.map(drop).map_err(|refusal| self.gate.explain(&wanted, &refusal).to_string())
+    }
+}
+
+impl Guest {
+    fn resolve(&mut self, capability: &str) -> Result<Capability, String> {
         let mut wanted = capability.parse::<Capability>().map_err(|error| error.to_string())?;
         if let Capability::Read(Tree::At(path)) | Capability::Write(Tree::At(path)) = &mut wanted {
             let spelt = path.to_string_lossy().into_owned();
-            let place = self.files.locate(&spelt).map_err(|error| format!("{spelt}: {error}"))?;
-            *path = place.host;
+            *path = self.files.locate(&spelt).map_err(|error| format!("{spelt}: {error}"))?.host;
         }
-        self.gate.require(&wanted).await.map(drop).map_err(|denial| denial.to_string())
+        Ok(wanted)
     }
 }

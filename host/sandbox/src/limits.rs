@@ -1,7 +1,11 @@
 //! Bounds on what one call may use.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wasmtime::ResourceLimiter;
 
 /// Open files, streams, requests and their like. An open file takes up to three.
@@ -13,14 +17,18 @@ pub(crate) const MAX_TRANSFER_BYTES: usize = 128 << 20;
 /// The host allocates these before it can know that the guest has room for them.
 pub(crate) const MAX_RANDOM_BYTES: u64 = 1 << 20;
 
+/// Programs that one call has running at once.
+const MAX_COMMANDS: usize = 32;
+
 /// Core instances, memories and tables in one component. Python's runtime has a few dozen.
 const MAX_PARTS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    pub time: Duration,
+    /// For one call. If unset, each tool has the limit that it registered.
+    pub time: Option<Duration>,
     pub memory_bytes: usize,
-    /// For one query. Below `time`, so that the tool can say which query was slow.
+    /// For one query. Below a call's usual limit, so that the tool can say which query was slow.
     pub query_time: Duration,
     pub query_rows: usize,
 }
@@ -28,7 +36,7 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            time: Duration::from_secs(30),
+            time: None,
             memory_bytes: 512 << 20,
             query_time: Duration::from_secs(25),
             query_rows: 100_000,
@@ -40,16 +48,50 @@ impl Default for Limits {
 #[error("the memory limit was reached")]
 pub(crate) struct OutOfMemory;
 
+/// What a call and the commands that it starts have left between them.
+pub(crate) struct Usage {
+    memory_bytes: AtomicUsize,
+    commands: Arc<Semaphore>,
+}
+
+impl Usage {
+    pub(crate) fn new(limits: &Limits) -> Self {
+        Self {
+            memory_bytes: limits.memory_bytes.into(),
+            commands: Arc::new(Semaphore::new(MAX_COMMANDS)),
+        }
+    }
+
+    /// A place for one more command, for as long as it is held.
+    pub(crate) fn start_command(&self) -> Option<OwnedSemaphorePermit> {
+        Arc::clone(&self.commands).try_acquire_owned().ok()
+    }
+}
+
 /// Counts all of a component's memories and tables together; wasmtime's own limit is for each.
 pub(crate) struct MemoryBudget {
-    pub(crate) bytes_left: usize,
+    usage: Arc<Usage>,
+    spent: usize,
 }
 
 impl MemoryBudget {
+    pub(crate) fn new(usage: Arc<Usage>) -> Self {
+        Self { usage, spent: 0 }
+    }
+
     /// Traps, since few guests survive a failed allocation and none could say why it failed.
     fn spend(&mut self, bytes: usize) -> wasmtime::Result<bool> {
-        self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or(OutOfMemory)?;
+        let taken =
+            self.usage.memory_bytes.try_update(Relaxed, Relaxed, |left| left.checked_sub(bytes));
+        taken.map_err(|_| OutOfMemory)?;
+        self.spent += bytes;
         Ok(true)
+    }
+}
+
+impl Drop for MemoryBudget {
+    fn drop(&mut self) {
+        self.usage.memory_bytes.fetch_add(self.spent, Relaxed);
     }
 }
 

@@ -1,165 +1,204 @@
-//! A linked plugin, and its two entry points.
+//! A linked plugin, and its entry points.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use async_trait::async_trait;
 use mortise_core::{Progress, Receipt};
 use mortise_policy::{Capability, Policy, Refusal};
-use wasmtime::component::ResourceTableError;
-use wasmtime::{Store, Trap};
+use wasmtime::Store;
+use wasmtime::component::{Instance, InstancePre};
 
-use crate::bindings::PluginPre;
+use crate::bindings::{hooks, tools};
+use crate::files::names;
 use crate::gate::Gate;
 use crate::guest::Guest;
-use crate::limits::{MAX_HANDLES, OutOfMemory};
 use crate::registry::{Check, Registry};
 use crate::stdio::Printed;
-use crate::supervisor::{Clock, Ended, supervise};
-use crate::{Authority, Failure, Output, Registration, Scratch, Tenant, World};
+use crate::supervisor::{Ended, supervise};
+use crate::{
+    Authority, Command, CommandRights, Commands, Failure, Fault, Output, Registration, Scratch,
+    Tenant, World, env,
+};
 
 /// `init` only describes tools, and start-up waits for it.
 const INIT_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Plugin {
-    linked: PluginPre<Guest>,
+    linked: InstancePre<Guest>,
+    tools: tools::GuestIndices,
+    hooks: Option<hooks::GuestIndices>,
 }
 
-pub struct Call {
-    pub id: String,
-    pub tool: String,
-    /// A JSON object.
-    pub arguments: String,
+/// The terms that one call runs under.
+pub struct Terms {
+    pub world: Arc<World>,
+    pub tenant: Arc<Tenant>,
     pub policy: Policy,
-    /// Put all of the tool's needs to the user before it starts.
+    /// Put all of the policy's needs to the user before starting.
     pub ask_first: bool,
     pub authority: Arc<dyn Authority>,
-    pub tenant: Arc<Tenant>,
+    pub commands: Arc<dyn Commands>,
+    pub time_limit: Duration,
     pub progress: Progress,
 }
 
-pub struct Finished {
-    pub outcome: Result<Result<Output, Failure>, Fault>,
+pub struct Finished<T> {
+    pub outcome: Result<T, Fault>,
     pub receipt: Receipt,
     /// Where `/tmp` really is, if the call wrote there.
     pub scratch: Option<PathBuf>,
-}
-
-/// Why a guest gave no answer. Each reads as the end of a sentence about it.
-#[derive(Debug, thiserror::Error)]
-pub enum Fault {
-    #[error("was stopped at its time limit of {} s", .0.as_secs_f64())]
-    Time(Duration),
-    #[error("was stopped at its memory limit of {} MiB", .0 >> 20)]
-    Memory(usize),
-    #[error("was stopped at its limit of {MAX_HANDLES} open handles")]
-    Handles,
-    #[error("crashed: {0}")]
-    Crashed(String),
+    /// The end of what the guest printed.
+    pub printed: String,
 }
 
 impl Plugin {
-    pub(crate) fn new(linked: PluginPre<Guest>) -> Self {
-        Self { linked }
+    pub(crate) fn new(linked: InstancePre<Guest>) -> wasmtime::Result<Self> {
+        let (tools, hooks) =
+            (tools::GuestIndices::new(&linked)?, hooks::GuestIndices::new(&linked).ok());
+        Ok(Self { linked, tools, hooks })
     }
 
-    /// Runs `init` with no capabilities. `check` judges each tool as it is registered.
+    /// Runs `init` with no capabilities. `check` judges each tool and hook as it is registered.
     pub async fn init(&self, check: Check) -> Result<Vec<Registration>> {
-        let world = Arc::new(World::new("/".into(), Box::new(|_| Ok(None))));
-        let tenant = Arc::new(Tenant::new(Arc::new(Scratch::none()), PathBuf::new()));
-        let clock = Clock::start(INIT_TIME);
-        let gate = Arc::new(Gate::new(world, tenant, Policy::none(), Arc::new(Nobody), clock));
-
-        let linked = self.linked.clone();
-        let run = self.run(&gate, INIT_TIME, Arc::new(|_| {}), async move |store| {
+        let terms = Terms {
+            world: Arc::new(World::new("/".into(), Box::new(|_| Ok(None)))),
+            tenant: Arc::new(Tenant::new(Arc::new(Scratch::none()), PathBuf::new())),
+            policy: Policy::none(),
+            ask_first: false,
+            authority: Arc::new(Nothing),
+            commands: Arc::new(Nothing),
+            time_limit: INIT_TIME,
+            progress: Arc::new(|_| {}),
+        };
+        let tools = self.tools.clone();
+        let run = self.run(terms, async move |store, instance| {
             store.data_mut().registry = Some(Registry::new(check));
-            let instance = linked.instantiate_async(&mut *store).await?;
-            let said = instance.mortise_plugin_tools().call_init(&mut *store).await;
-            let tools = store.data_mut().registry.take().map_or(Ok(Vec::new()), |done| done.tools);
+            let said = tools.load(&mut *store, &instance)?.call_init(&mut *store).await;
             // A refusal explains more than whatever the plugin did about it.
-            Ok(match tools {
-                Ok(tools) => {
-                    said?.map(|()| tools).map_err(|said| format!("its init failed: {said:.1000}"))
-                }
-                refused => refused,
-            })
+            Ok(
+                match store.data_mut().registry.take().map_or(Ok(Vec::new()), |done| done.accepted)
+                {
+                    Ok(accepted) => said?
+                        .map(|()| accepted)
+                        .map_err(|said| format!("its init failed: {said:.1000}")),
+                    refused => refused,
+                },
+            )
         });
-        let tools =
-            run.await.map_err(|fault| anyhow!("its init {fault}"))?.map_err(|e| anyhow!(e))?;
-        ensure!(!tools.is_empty(), "it registers no tools");
-        Ok(tools)
+        let accepted = run
+            .await
+            .outcome
+            .map_err(|fault| anyhow!("its init {fault}"))?
+            .map_err(|cause| anyhow!(cause))?;
+        ensure!(!accepted.is_empty(), "it registers no tools");
+        let has_hook = accepted.iter().any(|one| matches!(one, Registration::Hook(_)));
+        ensure!(
+            !has_hook || self.hooks.is_some(),
+            "it registers a hook, but does not export `hooks`"
+        );
+        Ok(accepted)
     }
 
-    /// Runs one call in a fresh instance. Dropping the future stops it.
-    pub async fn execute(&self, world: &Arc<World>, call: Call) -> Finished {
-        let Call { id, tool, arguments, policy, ask_first, authority, tenant, progress } = call;
-        let limit = world.limits.time;
-        let gate =
-            Arc::new(Gate::new(Arc::clone(world), tenant, policy, authority, Clock::start(limit)));
+    /// Runs one call in a fresh instance. `arguments` is a JSON object. Dropping the future stops it.
+    pub async fn execute(
+        &self,
+        terms: Terms,
+        id: String,
+        tool: String,
+        arguments: String,
+    ) -> Finished<Result<Output, Failure>> {
+        let tools = self.tools.clone();
+        self.run(terms, async move |store, instance| {
+            tools.load(&mut *store, &instance)?.call_execute(store, &id, &tool, &arguments).await
+        })
+        .await
+    }
+
+    /// Like [`Self::execute`], for a hook. It takes and gives JSON.
+    pub async fn run_hook(
+        &self,
+        terms: Terms,
+        name: String,
+        input: String,
+    ) -> Finished<Result<String, String>> {
+        let hooks = self.hooks.clone();
+        let work = async move |store: &mut Store<Guest>, instance| {
+            let hooks = hooks.ok_or_else(|| wasmtime::format_err!("it does not export `hooks`"))?;
+            hooks.load(&mut *store, &instance)?.call_run(store, &name, &input).await
+        };
+        self.run(terms, work).await
+    }
+
+    async fn run<T: Send + 'static, E: Send + 'static>(
+        &self,
+        terms: Terms,
+        work: impl AsyncFnOnce(&mut Store<Guest>, Instance) -> wasmtime::Result<Result<T, E>>
+        + Send
+        + 'static,
+    ) -> Finished<Result<T, E>> {
+        let (ask_first, time_limit, progress) =
+            (terms.ask_first, terms.time_limit, Arc::clone(&terms.progress));
+        let gate = Arc::new(Gate::new(terms));
         if ask_first {
             let needs = gate.policy().needs.clone();
             gate.ask_for(&needs).await;
         }
 
+        let (printed, mut wasi) = (Printed::default(), Guest::wasi());
+        wasi.stdout(printed.clone()).stderr(printed.clone()).envs(&env::granted(&gate));
+        wasi.initial_cwd(names::to_guest(gate.world.workspace.as_os_str()));
+        let store =
+            Guest::store(self.linked.engine(), &gate, wasi, gate.clock.child_stop(), progress);
         let linked = self.linked.clone();
-        let run = self.run(&gate, limit, progress, async move |store| {
+        let ended = supervise(store, &gate.clock, async move |store| {
             let instance = linked.instantiate_async(&mut *store).await?;
-            instance.mortise_plugin_tools().call_execute(store, &id, &tool, &arguments).await
+            work(store, instance).await
         });
-        let outcome = run.await;
-        let (receipt, scratch) = gate.close(!matches!(outcome, Ok(Ok(_))));
-        Finished { outcome, receipt, scratch }
-    }
 
-    async fn run<T: Send + 'static>(
-        &self,
-        gate: &Arc<Gate>,
-        limit: Duration,
-        progress: Progress,
-        work: impl AsyncFnOnce(&mut Store<Guest>) -> wasmtime::Result<T> + Send + 'static,
-    ) -> Result<T, Fault> {
-        let printed = Printed::default();
-        let store = Guest::store(self.linked.engine(), gate, &printed, progress);
-        match supervise(store, &gate.clock, work).await {
-            Ok(Ok(value)) => Ok(value),
-            Ok(Err(error)) if error.is::<OutOfMemory>() => {
-                Err(Fault::Memory(gate.world.limits.memory_bytes))
+        let (ended, printed) = (ended.await, printed.text());
+        let outcome = match ended {
+            Ok(returned) => {
+                returned.map_err(|error| Fault::of(&error, &gate.world.limits, &printed))
             }
-            Ok(Err(error)) if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) => {
-                Err(Fault::Handles)
-            }
-            Ok(Err(error)) => Err(crash(&error, &printed.text())),
-            Err(Ended::TimedOut) => Err(Fault::Time(limit)),
+            Err(Ended::TimedOut) => Err(Fault::Time(time_limit)),
             Err(Ended::HostPanicked) => {
                 Err(Fault::Crashed("the host panicked, which is a bug in Mortise".into()))
             }
-        }
+        };
+        let (receipt, scratch) = gate.close(!matches!(outcome, Ok(Ok(_))));
+        Finished { outcome, receipt, scratch, printed }
     }
 }
 
-fn crash(error: &wasmtime::Error, printed: &str) -> Fault {
-    let cause = error
-        .downcast_ref::<Trap>()
-        .map_or_else(|| error.root_cause().to_string(), Trap::to_string);
-    Fault::Crashed(if printed.is_empty() {
-        cause
-    } else {
-        format!("{cause}. It last printed:\n{printed}")
-    })
-}
-
-struct Nobody;
+/// What `init` has for a user and for commands.
+struct Nothing;
 
 #[async_trait]
-impl Authority for Nobody {
+impl Authority for Nothing {
     async fn ask(&self, _: &[(Capability, Refusal)]) -> bool {
+        false
+    }
+
+    async fn allow_unjailed(&self, _: &str, _: &str) -> bool {
         false
     }
 
     fn flag(&self, _: Capability) -> String {
         String::new()
+    }
+}
+
+#[async_trait]
+impl Commands for Nothing {
+    fn names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    async fn load(&self, _: &str) -> Result<(Command, Option<CommandRights>)> {
+        bail!("init can run no commands")
     }
 }

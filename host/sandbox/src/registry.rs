@@ -1,51 +1,86 @@
-//! `register-tool`.
+//! `register-tool` and `register-hook`.
 
-use crate::Registration;
 use crate::bindings::registry;
 use crate::guest::Guest;
+use crate::{HookRegistration, ToolRegistration};
 
-const MAX_TOOLS: usize = 128;
-/// For all the text of one registration, which goes to the model with every request.
-const MAX_TOOL_BYTES: usize = 64 << 10;
+const MAX_REGISTRATIONS: usize = 128;
+/// For all the text of one registration. A tool's goes to the model with every request.
+const MAX_BYTES: usize = 64 << 10;
 const MAX_NEEDS: usize = 64;
+
+pub enum Registration {
+    Tool(ToolRegistration),
+    Hook(HookRegistration),
+}
+
+impl Registration {
+    fn name(&self) -> &str {
+        match self {
+            Self::Tool(tool) => &tool.name,
+            Self::Hook(hook) => &hook.name,
+        }
+    }
+
+    fn check_size(&self) -> Result<(), String> {
+        let (texts, needs) = match self {
+            Self::Tool(tool) => {
+                (tool.description.len() + tool.parameters.len() + tool.options.len(), &tool.needs)
+            }
+            Self::Hook(hook) => (hook.event.len() + hook.options.len(), &hook.needs),
+        };
+        let name = self.name();
+        if name.len() + texts + needs.iter().map(String::len).sum::<usize>() > MAX_BYTES {
+            return Err(format!("the definition of `{name:.100}` is over {} KiB", MAX_BYTES >> 10));
+        }
+        if needs.len() > MAX_NEEDS {
+            return Err(format!("`{name:.100}` has more than {MAX_NEEDS} needs"));
+        }
+        Ok(())
+    }
+}
 
 pub(crate) type Check = fn(&Registration) -> Result<(), String>;
 
 pub(crate) struct Registry {
     check: Check,
     /// The first refusal stands, whatever the plugin makes of it.
-    pub(crate) tools: Result<Vec<Registration>, String>,
+    pub(crate) accepted: Result<Vec<Registration>, String>,
 }
 
 impl Registry {
     pub(crate) fn new(check: Check) -> Self {
-        Self { check, tools: Ok(Vec::new()) }
+        Self { check, accepted: Ok(Vec::new()) }
     }
 
-    fn add(&mut self, tool: Registration) -> Result<(), String> {
-        let tools = self.tools.as_mut().map_err(|refusal| refusal.clone())?;
-        let texts = [&tool.name, &tool.description, &tool.parameters, &tool.options];
-        if texts.into_iter().chain(&tool.needs).map(String::len).sum::<usize>() > MAX_TOOL_BYTES {
-            return Err(format!("a tool's definition is over {} KiB", MAX_TOOL_BYTES >> 10));
+    fn add(&mut self, new: Registration) -> Result<(), String> {
+        let accepted = self.accepted.as_mut().map_err(|refusal| refusal.clone())?;
+        new.check_size()?;
+        if accepted.len() == MAX_REGISTRATIONS {
+            return Err(format!("it registers more than {MAX_REGISTRATIONS} tools and hooks"));
         }
-        if tool.needs.len() > MAX_NEEDS {
-            return Err(format!("tool `{}` has more than {MAX_NEEDS} needs", tool.name));
+        if accepted.iter().any(|earlier| earlier.name() == new.name()) {
+            return Err(format!("it registers `{}` twice", new.name()));
         }
-        if tools.len() == MAX_TOOLS {
-            return Err(format!("it registers more than {MAX_TOOLS} tools"));
-        }
-        if tools.iter().any(|earlier| earlier.name == tool.name) {
-            return Err(format!("it registers the tool `{}` twice", tool.name));
-        }
-        (self.check)(&tool)?;
-        tools.push(tool);
+        (self.check)(&new)?;
+        accepted.push(new);
         Ok(())
     }
 }
 
+impl Guest {
+    fn register(&mut self, new: Registration) -> Result<(), String> {
+        let registry = self.registry.as_mut().ok_or("registering works only during init")?;
+        registry.add(new).inspect_err(|refusal| registry.accepted = Err(refusal.clone()))
+    }
+}
+
 impl registry::Host for Guest {
-    fn register_tool(&mut self, tool: Registration) -> Result<(), String> {
-        let registry = self.registry.as_mut().ok_or("tools can be registered only during init")?;
-        registry.add(tool).inspect_err(|refusal| registry.tools = Err(refusal.clone()))
+    fn register_tool(&mut self, tool: ToolRegistration) -> Result<(), String> {
+        self.register(Registration::Tool(tool))
+    }
+
+    fn register_hook(&mut self, hook: HookRegistration) -> Result<(), String> {
+        self.register(Registration::Hook(hook))
     }
 }

@@ -33,6 +33,11 @@ impl Clock {
         self.stop.is_cancelled()
     }
 
+    /// A signal for one of the call's guests, which also fires when the whole call is over.
+    pub(crate) fn child_stop(&self) -> CancellationToken {
+        self.stop.child_token()
+    }
+
     /// Runs `wait` without counting its time. Pauses must not overlap.
     pub(crate) async fn paused<T>(&self, wait: impl Future<Output = T>) -> T {
         let deadline = self.deadline.send_replace(None);
@@ -73,52 +78,61 @@ pub(crate) enum Ended {
 
 /// Runs `work` on `store` until it ends, the clock runs out, or this future is dropped.
 pub(crate) async fn supervise<D: Send + 'static, T: Send + 'static>(
-    mut store: Store<D>,
+    store: Store<D>,
     clock: &Clock,
     work: impl AsyncFnOnce(&mut Store<D>) -> T + Send + 'static,
 ) -> Result<T, Ended> {
-    // The epoch moves only when some call has to stop, so an idle host has no ticker.
-    let stop = clock.stop.clone();
+    let (sender, receiver) = oneshot::channel();
+    let _stopper = launch(store, clock.stop.clone(), work, |outcome| _ = sender.send(outcome));
+    tokio::select! {
+        biased;
+        outcome = receiver => outcome.ok().flatten().ok_or(Ended::HostPanicked),
+        () = clock.expired() => Err(Ended::TimedOut),
+    }
+}
+
+/// Starts `work` on a thread of its own. `done` gets its outcome, or `None` if it was stopped.
+pub(crate) fn launch<D: Send + 'static, T>(
+    mut store: Store<D>,
+    stop: CancellationToken,
+    work: impl AsyncFnOnce(&mut Store<D>) -> T + Send + 'static,
+    done: impl FnOnce(Option<T>) + Send + 'static,
+) -> Stopper {
+    // The epoch moves only when some guest has to stop, so an idle host has no ticker.
+    let watched = stop.clone();
     store.set_epoch_deadline(1);
     store.epoch_deadline_callback(move |_| {
-        Ok(if stop.is_cancelled() {
+        Ok(if watched.is_cancelled() {
             UpdateDeadline::Interrupt
         } else {
             UpdateDeadline::Continue(1)
         })
     });
 
-    let running = Arc::new(());
-    let _stopper = Stopper {
-        stop: &clock.stop,
+    let (running, runtime) = (Arc::new(()), Handle::current());
+    let stopper = Stopper {
+        stop: stop.clone(),
         engine: store.engine().clone(),
         running: Arc::downgrade(&running),
     };
-    let (stop, runtime) = (clock.stop.clone(), Handle::current());
-    let (sender, receiver) = oneshot::channel();
     tokio::task::spawn_blocking(move || {
         let outcome = runtime.block_on(stop.run_until_cancelled(work(&mut store)));
         drop(running);
-        // The result goes first, so that the caller does not wait for memory to be unmapped.
-        if let Some(outcome) = outcome {
-            _ = sender.send(outcome);
-        }
+        // The outcome goes first, so that nobody waits for memory to be unmapped.
+        done(outcome);
         drop(store);
     });
-    tokio::select! {
-        biased;
-        outcome = receiver => outcome.map_err(|_| Ended::HostPanicked),
-        () = clock.expired() => Err(Ended::TimedOut),
-    }
+    stopper
 }
 
-struct Stopper<'a> {
-    stop: &'a CancellationToken,
+/// Stops its guest when dropped.
+pub(crate) struct Stopper {
+    stop: CancellationToken,
     engine: Engine,
     running: Weak<()>,
 }
 
-impl Drop for Stopper<'_> {
+impl Drop for Stopper {
     fn drop(&mut self) {
         self.stop.cancel();
         if self.running.strong_count() == 0 {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::files::HardLinks;
 use crate::net::Network;
+use crate::process::Programs;
 use crate::{Database, Limits, Scratch, SecretSource};
 
 /// What all the calls of a run share.
@@ -16,6 +17,7 @@ pub struct World {
     /// The variables that `env:` can give.
     pub variables: BTreeMap<String, String>,
     pub limits: Limits,
+    pub jail: JailOptions,
     pub(crate) network: Network,
 }
 
@@ -27,20 +29,39 @@ impl World {
             databases: BTreeMap::new(),
             variables: BTreeMap::new(),
             limits: Limits::default(),
+            jail: JailOptions::default(),
             network: Network::new(secrets),
         }
     }
 }
 
+#[derive(Clone, Debug, Default)]
+pub struct JailOptions {
+    /// Run native programs with the user's own rights.
+    pub disabled: bool,
+    /// Ports in the jail to forward to this machine's loopback.
+    pub publish: Vec<u16>,
+    /// The user's home directory.
+    pub home: PathBuf,
+    /// A private directory for what toolchains write to their caches.
+    pub cache: PathBuf,
+}
+
 /// What the calls of one plugin share.
 pub struct Tenant {
     pub scratch: Arc<Scratch>,
-    pub(crate) state_file: PathBuf,
+    pub state_file: PathBuf,
     pub(crate) hard_links: HardLinks,
+    pub(crate) programs: Programs,
 }
 
 impl Tenant {
     pub fn new(scratch: Arc<Scratch>, state_file: PathBuf) -> Self {
-        Self { scratch, state_file, hard_links: HardLinks::default() }
+        Self {
+            scratch,
+            state_file,
+            hard_links: HardLinks::default(),
+            programs: Programs::default(),
+        }
     }
 }

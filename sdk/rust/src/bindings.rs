@@ -2,9 +2,9 @@
 
 #![allow(unsafe_code)]
 
-wit_bindgen::generate!({ path: "../../wit", world: "plugin", additional_derives: [PartialEq] });
+wit_bindgen::generate!({ path: "../../wit", world: "plugin-with-hooks" });
 
-pub use exports::mortise::plugin::tools;
+pub use exports::mortise::plugin::{hooks, tools};
 pub use mortise::plugin::*;
 
 use crate::export::Plugin;

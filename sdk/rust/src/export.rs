@@ -1,4 +1,4 @@
-//! The component's `init` and `execute`, over the tools that `#[tool]` collected.
+//! The component's exports, over what `#[tool]` and `#[hook]` collected.
 
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::bindings::{registry, tools};
+use crate::bindings::{hooks, registry, tools};
+use crate::hook::Event;
 use crate::{IntoOutput, Output};
 
 pub struct Tool {
@@ -14,6 +15,7 @@ pub struct Tool {
     pub description: &'static str,
     pub needs: &'static [&'static str],
     pub sequential: bool,
+    pub time_limit: Option<u32>,
     pub declared_at: (&'static str, u32),
     pub schema: fn() -> String,
     pub run: fn(&str) -> Result<Output>,
@@ -31,21 +33,45 @@ pub fn run<A: DeserializeOwned, O: IntoOutput>(
     tool(serde_json::from_str(json).context("the arguments are not valid")?)?.into_output()
 }
 
+pub struct Hook {
+    pub name: &'static str,
+    pub event: &'static str,
+    pub needs: &'static [&'static str],
+    pub tools: &'static [&'static str],
+    pub declared_at: (&'static str, u32),
+    pub run: fn(&str) -> Result<String>,
+}
+
+inventory::collect!(Hook);
+
+pub fn run_hook<E: Event>(json: &str, hook: fn(E) -> Result<E::Reply>) -> Result<String> {
+    Ok(E::encode(hook(serde_json::from_str(json)?)?).to_string())
+}
+
 pub(crate) struct Plugin;
 
 impl tools::Guest for Plugin {
     fn init() -> Result<(), String> {
-        let mut tools: Vec<_> = inventory::iter::<Tool>().collect();
-        tools.sort_by_key(|tool| tool.declared_at);
-        tools.into_iter().try_for_each(|tool| {
+        let owned = |texts: &[&str]| texts.iter().map(|&text| text.into()).collect();
+        for tool in in_source_order(|tool: &Tool| tool.declared_at) {
             registry::register_tool(&registry::Tool {
                 name: tool.name.into(),
                 description: tool.description.into(),
                 parameters: (tool.schema)(),
-                needs: tool.needs.iter().map(|&need| need.into()).collect(),
-                options: json!({ "sequential": tool.sequential }).to_string(),
-            })
-        })
+                needs: owned(tool.needs),
+                options: json!({ "sequential": tool.sequential, "timeLimit": tool.time_limit })
+                    .to_string(),
+            })?;
+        }
+        for hook in in_source_order(|hook: &Hook| hook.declared_at) {
+            registry::register_hook(&registry::Hook {
+                name: hook.name.into(),
+                event: hook.event.into(),
+                needs: owned(hook.needs),
+                options: json!({ "tools": hook.tools }).to_string(),
+            })?;
+        }
+        Ok(())
     }
 
     fn execute(
@@ -53,27 +79,34 @@ impl tools::Guest for Plugin {
         name: String,
         arguments: String,
     ) -> Result<tools::Output, tools::Failure> {
-        let output = inventory::iter::<Tool>()
-            .find(|tool| tool.name == name)
-            .context("no such tool")
-            .and_then(|tool| {
-                if tool
-                    .needs
-                    .iter()
-                    .any(|need| need.starts_with("read:") || need.starts_with("write:"))
-                {
-                    enter_workspace()?;
-                }
-                (tool.run)(&arguments)
-            });
-        output
-            .map(|output| output.0)
-            .map_err(|error| tools::Failure { message: format!("{error:#}"), details: None })
+        let tool = inventory::iter::<Tool>().find(|tool| tool.name == name).context("no such tool");
+        let output =
+            tool.and_then(|tool| enter_workspace(tool.needs).and_then(|()| (tool.run)(&arguments)));
+        output.unwrap_or_else(|error| Output::text(format!("{error:#}")).failed()).into()
     }
 }
 
+impl hooks::Guest for Plugin {
+    fn run(name: String, input: String) -> Result<String, String> {
+        let hook =
+            inventory::iter::<Hook>().find(|hook| hook.name == name).ok_or("no such hook")?;
+        enter_workspace(hook.needs)
+            .and_then(|()| (hook.run)(&input))
+            .map_err(|error| format!("{error:#}"))
+    }
+}
+
+fn in_source_order<T: inventory::Collect>(place: fn(&T) -> (&'static str, u32)) -> Vec<&'static T> {
+    let mut all: Vec<_> = inventory::iter::<T>().collect();
+    all.sort_by_key(|one| place(one));
+    all
+}
+
 /// WASI tells a guest its working directory, but the C library starts from `/` all the same.
-fn enter_workspace() -> Result<()> {
+fn enter_workspace(needs: &[&str]) -> Result<()> {
+    if !needs.iter().any(|need| need.starts_with("read:") || need.starts_with("write:")) {
+        return Ok(());
+    }
     let workspace =
         wasip2::cli::environment::initial_cwd().context("the host named no workspace")?;
     std::env::set_current_dir(workspace).context("cannot enter the workspace")

@@ -23,16 +23,18 @@ mod bindings;
 mod date;
 mod export;
 pub mod files;
+pub mod hook;
 #[cfg(feature = "http")]
 pub mod http;
 mod output;
+pub mod process;
 mod schema;
 pub mod sql;
 pub mod state;
 
 pub use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 pub use date::Date;
-pub use mortise_sdk_macros::tool;
+pub use mortise_sdk_macros::{hook, tool};
 pub use output::{IntoOutput, Output, image_type};
 
 /// Shows the user more text while the call runs. The model does not see it.
@@ -48,11 +50,16 @@ pub fn request(capability: &str) -> Result<()> {
     bindings::grants::request(capability).map_err(Error::msg)
 }
 
-/// What `#[tool]` expands to.
+/// Like [`request`], but never asks, and leaves nothing on the receipt.
+pub fn check(capability: &str) -> Result<()> {
+    bindings::grants::check(capability).map_err(Error::msg)
+}
+
+/// What `#[tool]` and `#[hook]` expand to.
 #[doc(hidden)]
 pub mod __private {
     pub use inventory::submit;
 
-    pub use crate::export::{NoArguments, Tool, run};
+    pub use crate::export::{Hook, NoArguments, Tool, run, run_hook};
     pub use crate::schema::schema;
 }

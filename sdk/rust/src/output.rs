@@ -8,7 +8,10 @@ use crate::bindings::tools::{self, Block, Image};
 
 /// A result with more to it than text: images, details, or the end of the run.
 #[must_use]
-pub struct Output(pub(crate) tools::Output);
+pub struct Output {
+    output: tools::Output,
+    is_error: bool,
+}
 
 impl Output {
     /// The host leaves out images past this.
@@ -18,29 +21,43 @@ impl Output {
     pub const PAGE_BYTES: usize = 50 << 10;
 
     pub fn text(text: impl Into<String>) -> Self {
-        Self(tools::Output {
-            content: vec![Block::Text(text.into())],
-            details: None,
-            terminate: false,
-        })
+        let content = vec![Block::Text(text.into())];
+        Self { output: tools::Output { content, details: None, terminate: false }, is_error: false }
     }
 
     /// Adds a PNG, JPEG, GIF or WebP image for the model.
     pub fn with_image(mut self, media_type: &str, data: Vec<u8>) -> Self {
-        self.0.content.push(Block::Image(Image { media_type: media_type.into(), data }));
+        self.output.content.push(Block::Image(Image { media_type: media_type.into(), data }));
         self
     }
 
     /// Adds data for front ends, which the model does not see.
     pub fn with_details(mut self, details: &Value) -> Self {
-        self.0.details = Some(details.to_string());
+        self.output.details = Some(details.to_string());
+        self
+    }
+
+    /// Makes this an error result. Unlike an `Err`, it keeps its details.
+    pub fn failed(mut self) -> Self {
+        self.is_error = true;
         self
     }
 
     /// Ends the run, if every result of the batch says so.
     pub fn terminating(mut self) -> Self {
-        self.0.terminate = true;
+        self.output.terminate = true;
         self
+    }
+}
+
+impl From<Output> for Result<tools::Output, tools::Failure> {
+    fn from(Output { output, is_error }: Output) -> Self {
+        match (is_error, &output.content[..]) {
+            (true, [Block::Text(message), ..]) => {
+                Err(tools::Failure { message: message.clone(), details: output.details })
+            }
+            _ => Ok(output),
+        }
     }
 }
 

@@ -33,10 +33,20 @@ pub struct ToolArgs {
     /// Let a plugin's tool displace the bundled one of this name
     #[arg(long, global = true, value_name = "TOOL", value_delimiter = ',')]
     replace: Vec<String>,
+
+    /// Make a port of the jail, such as a dev server's, reachable on this machine's loopback
+    #[arg(long, global = true, value_name = "PORT")]
+    publish: Vec<u16>,
+
+    /// Run native programs outside the jail, with all of your own rights
+    #[arg(long, global = true)]
+    no_jail: bool,
 }
 
 impl From<ToolArgs> for Options {
-    fn from(ToolArgs { plugins, db, allow, deny, tools, replace }: ToolArgs) -> Self {
+    fn from(
+        ToolArgs { plugins, db, allow, deny, tools, replace, publish, no_jail }: ToolArgs,
+    ) -> Self {
         let tidy = |names: Vec<String>| {
             names
                 .iter()
@@ -51,6 +61,8 @@ impl From<ToolArgs> for Options {
             deny,
             tools: tools.map(tidy),
             replace: tidy(replace),
+            publish,
+            no_jail,
             ..Self::default()
         }
     }

@@ -33,6 +33,10 @@ pub async fn run(home: &Home, options: Options, call: ToolCall, json: bool) -> R
     if json {
         print(&serde_json::to_string(&result)?)?;
     } else {
+        // A crash's own text has it already.
+        if !result.printed.is_empty() && !result.text().contains(&result.printed) {
+            note(&result.printed);
+        }
         for block in &result.content {
             match block {
                 Content::Text { text } => print(text)?,

@@ -1,7 +1,9 @@
 //! What a guest can do to a file, and the checks beyond the path's own that each act needs.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use mortise_policy::Capability;
@@ -57,6 +59,18 @@ impl Files {
         Ok(Opened::File(file))
     }
 
+    /// Opens a regular file by its absolute path.
+    pub(crate) fn open_regular(&mut self, path: &OsStr, flags: OFlags) -> io::Result<File> {
+        let place = self.locate(&names::to_guest(path))?;
+        if flags.contains(OFlags::CREATE) && path.as_bytes().ends_with(b"/") {
+            return Err(Errno::ISDIR.into());
+        }
+        match self.open(&place, flags)? {
+            Opened::File(file) => Ok(file),
+            Opened::Directory => Err(Errno::ISDIR.into()),
+        }
+    }
+
     pub(super) fn list(&mut self, place: &Place) -> io::Result<Dir> {
         let directory = self.reach(place, Access::Read)?.open(OFlags::DIRECTORY)?;
         self.gate.record_read(&place.host);
@@ -64,10 +78,9 @@ impl Files {
     }
 
     pub(super) fn link_target(&mut self, place: &Place) -> io::Result<String> {
-        use std::os::unix::ffi::OsStrExt;
         let Entry { parent, name } = self.reach(place, Access::Look)?;
         let target = rustix::fs::readlinkat(parent, name, Vec::new())?;
-        Ok(names::to_guest(std::ffi::OsStr::from_bytes(target.as_bytes())))
+        Ok(names::to_guest(OsStr::from_bytes(target.as_bytes())))
     }
 
     pub(super) fn create_directory(&mut self, place: &Place) -> io::Result<()> {

@@ -1,11 +1,13 @@
-//! The `#[tool]` attribute. Use it through `mortise-sdk`.
+//! The `#[tool]` and `#[hook]` attributes. Use them through `mortise-sdk`.
 
 use proc_macro::TokenStream;
 use quote::quote;
 use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
 use syn::punctuated::Punctuated;
-use syn::{Error, Expr, ExprLit, FnArg, ItemFn, Lit, LitStr, Meta, Token, parse_macro_input};
+use syn::{
+    Error, Expr, ExprLit, FnArg, ItemFn, Lit, LitInt, LitStr, Meta, Token, parse_macro_input,
+};
 
 /// Makes a function a tool.
 ///
@@ -14,63 +16,117 @@ use syn::{Error, Expr, ExprLit, FnArg, ItemFn, Lit, LitStr, Meta, Token, parse_m
 ///
 /// - `needs = "sql:sales"` or `needs = ["read:*", "net:example.com"]` declares capabilities.
 /// - `sequential` keeps calls from running beside others.
+/// - `time_limit = 600` gives a call that many seconds, up to an hour, instead of the default.
 /// - `name = "other"` overrides the name.
 #[proc_macro_attribute]
 pub fn tool(attribute: TokenStream, item: TokenStream) -> TokenStream {
-    let mut settings = Settings::default();
-    let parser = syn::meta::parser(|meta| settings.parse(&meta));
-    parse_macro_input!(attribute with parser);
+    expand(attribute, item, &["needs", "sequential", "time_limit", "name"], register_tool)
+}
+
+/// Makes a function a hook. Its one parameter's type, from `mortise_sdk::hook`, says when it runs.
+///
+/// - `needs` and `name` are as for a tool.
+/// - `tools = "bash"` or `tools = ["write", "edit"]` limits it to calls of those tools.
+#[proc_macro_attribute]
+pub fn hook(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    expand(attribute, item, &["needs", "tools", "name"], register_hook)
+}
+
+type Register = fn(&ItemFn, Settings) -> syn::Result<proc_macro2::TokenStream>;
+
+fn expand(
+    attribute: TokenStream,
+    item: TokenStream,
+    keys: &[&str],
+    register: Register,
+) -> TokenStream {
     let function = parse_macro_input!(item as ItemFn);
-    let registration = register(&function, settings).unwrap_or_else(Error::into_compile_error);
+    let mut settings =
+        Settings { name: function.sig.ident.unraw().to_string(), ..Settings::default() };
+    let parser = syn::meta::parser(|meta| settings.parse(&meta, keys));
+    parse_macro_input!(attribute with parser);
+    let registration = match function.sig.asyncness {
+        Some(keyword) => Err(Error::new_spanned(
+            keyword,
+            "write a plain function: each call has an instance to itself, and may block",
+        )),
+        None => register(&function, settings),
+    };
+    let registration = registration.unwrap_or_else(Error::into_compile_error);
     quote!(#function #registration).into()
 }
 
 #[derive(Default)]
 struct Settings {
-    name: Option<String>,
+    name: String,
     needs: Vec<LitStr>,
+    tools: Vec<LitStr>,
     sequential: bool,
+    time_limit: Option<u32>,
 }
 
 impl Settings {
-    fn parse(&mut self, meta: &ParseNestedMeta<'_>) -> syn::Result<()> {
-        if meta.path.is_ident("needs") {
-            let value = meta.value()?;
-            if value.peek(LitStr) {
-                self.needs.push(value.parse()?);
-            } else {
-                let list;
-                syn::bracketed!(list in value);
-                self.needs.extend(Punctuated::<LitStr, Token![,]>::parse_terminated(&list)?);
+    fn parse(&mut self, meta: &ParseNestedMeta<'_>, keys: &[&str]) -> syn::Result<()> {
+        match keys.iter().copied().find(|key| meta.path.is_ident(key)) {
+            Some("name") => self.name = meta.value()?.parse::<LitStr>()?.value(),
+            Some("needs") => self.needs.extend(one_or_more(meta)?),
+            Some("tools") => self.tools.extend(one_or_more(meta)?),
+            Some("sequential") => self.sequential = true,
+            Some("time_limit") => {
+                self.time_limit = Some(meta.value()?.parse::<LitInt>()?.base10_parse()?)
             }
-        } else if meta.path.is_ident("name") {
-            self.name = Some(meta.value()?.parse::<LitStr>()?.value());
-        } else if meta.path.is_ident("sequential") {
-            self.sequential = true;
-        } else {
-            return Err(meta.error("expected `needs`, `sequential` or `name`"));
+            _ => return Err(meta.error(format!("expected one of: {}", keys.join(", ")))),
         }
         Ok(())
     }
 }
 
-fn register(
+fn one_or_more(meta: &ParseNestedMeta<'_>) -> syn::Result<Vec<LitStr>> {
+    let value = meta.value()?;
+    if value.peek(LitStr) {
+        return Ok(vec![value.parse()?]);
+    }
+    let list;
+    syn::bracketed!(list in value);
+    Ok(Punctuated::<LitStr, Token![,]>::parse_terminated(&list)?.into_iter().collect())
+}
+
+fn register_hook(
     function: &ItemFn,
-    Settings { name, needs, sequential }: Settings,
+    Settings { name, needs, tools, .. }: Settings,
+) -> syn::Result<proc_macro2::TokenStream> {
+    let (ident, inputs) = (&function.sig.ident, &function.sig.inputs);
+    let Some(FnArg::Typed(parameter)) = inputs.first() else {
+        return Err(Error::new_spanned(
+            ident,
+            "a hook takes a BeforeCall, an AfterCall or a Prompt",
+        ));
+    };
+    let event = &parameter.ty;
+    Ok(quote! {
+        ::mortise_sdk::__private::submit! {
+            ::mortise_sdk::__private::Hook {
+                name: #name,
+                event: <#event as ::mortise_sdk::hook::Event>::NAME,
+                needs: &[#(#needs),*],
+                tools: &[#(#tools),*],
+                declared_at: (::core::file!(), ::core::line!()),
+                run: |json| ::mortise_sdk::__private::run_hook::<#event>(json, #ident),
+            }
+        }
+    })
+}
+
+fn register_tool(
+    function: &ItemFn,
+    Settings { name, needs, sequential, time_limit, .. }: Settings,
 ) -> syn::Result<proc_macro2::TokenStream> {
     let (signature, ident) = (&function.sig, &function.sig.ident);
-    let name = name.unwrap_or_else(|| ident.unraw().to_string());
     let description = doc_comment(function);
     if description.is_empty() {
         return Err(Error::new_spanned(
             ident,
             "a tool needs a doc comment: it is what the model reads",
-        ));
-    }
-    if let Some(keyword) = signature.asyncness {
-        return Err(Error::new_spanned(
-            keyword,
-            "a tool is a plain function: each call has an instance to itself, and may block",
         ));
     }
     let (arguments, run) = match signature.inputs.iter().collect::<Vec<_>>()[..] {
@@ -86,6 +142,7 @@ fn register(
             ));
         }
     };
+    let time_limit = time_limit.map_or_else(|| quote!(None), |seconds| quote!(Some(#seconds)));
     Ok(quote! {
         ::mortise_sdk::__private::submit! {
             ::mortise_sdk::__private::Tool {
@@ -93,6 +150,7 @@ fn register(
                 description: #description,
                 needs: &[#(#needs),*],
                 sequential: #sequential,
+                time_limit: #time_limit,
                 declared_at: (::core::file!(), ::core::line!()),
                 schema: ::mortise_sdk::__private::schema::<#arguments>,
                 run: |json| ::mortise_sdk::__private::run::<#arguments, _>(json, #run),

@@ -1,0 +1,74 @@
+//! One component that loaded.
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
+use mortise_sandbox::{Command, Linked, Plugin};
+use tokio::sync::OnceCell;
+
+use crate::{Cache, Offer, Source};
+
+pub struct Entry {
+    pub source: Source,
+    pub sha256: String,
+    pub offer: Offer,
+    cache: Arc<Cache>,
+    /// Filled by the first call, so that start-up pays nothing for tools that go unused.
+    linked: OnceCell<Linked>,
+}
+
+impl Entry {
+    /// `on_compile` is told first if the component is new to the cache, and will take a while.
+    pub async fn load(
+        cache: &Arc<Cache>,
+        source: Source,
+        on_compile: &(dyn Fn(&Source) + Sync),
+    ) -> Result<Self> {
+        let (sha256, cache) = (cache.digest(&source)?, Arc::clone(cache));
+        let mut entry =
+            Self { source, sha256, offer: Offer::default(), cache, linked: OnceCell::new() };
+        entry.offer = match entry.cache.offer(&entry.sha256) {
+            Some(cached) => cached,
+            None => {
+                on_compile(&entry.source);
+                entry.register().await?
+            }
+        };
+        Ok(entry)
+    }
+
+    async fn register(&self) -> Result<Offer> {
+        let mut offer = Offer::default();
+        match self.linked().await? {
+            Linked::Command(_) => offer.is_command = true,
+            Linked::Plugin(plugin) => {
+                let registrations = plugin.init(|one| Offer::default().add(one)).await?;
+                registrations
+                    .iter()
+                    .try_for_each(|one| offer.add(one))
+                    .map_err(|cause| anyhow!(cause))?;
+            }
+        }
+        self.cache.keep_offer(&self.sha256, &offer)?;
+        Ok(offer)
+    }
+
+    pub(crate) async fn plugin(&self) -> Result<&Plugin> {
+        let Linked::Plugin(plugin) = self.linked().await? else { bail!("it is a command") };
+        Ok(plugin)
+    }
+
+    pub(crate) async fn command(&self) -> Result<&Command> {
+        let Linked::Command(command) = self.linked().await? else { bail!("it is not a command") };
+        Ok(command)
+    }
+
+    async fn linked(&self) -> Result<&Linked> {
+        let link = || async {
+            let (cache, source, sha256) =
+                (Arc::clone(&self.cache), self.source.clone(), self.sha256.clone());
+            tokio::task::spawn_blocking(move || cache.link(&source, &sha256)).await?
+        };
+        self.linked.get_or_try_init(link).await
+    }
+}

@@ -1,0 +1,41 @@
+//! Why a guest gave no answer.
+
+use std::time::Duration;
+
+use wasmtime::Trap;
+use wasmtime::component::ResourceTableError;
+
+use crate::Limits;
+use crate::limits::{MAX_HANDLES, OutOfMemory};
+
+/// Each reads as the end of a sentence about the guest.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("was stopped at its time limit of {} s", .0.as_secs_f64())]
+    Time(Duration),
+    #[error("was stopped at its memory limit of {} MiB", .0 >> 20)]
+    Memory(usize),
+    #[error("was stopped at its limit of {MAX_HANDLES} open handles")]
+    Handles,
+    #[error("crashed: {0}")]
+    Crashed(String),
+}
+
+impl Fault {
+    pub(crate) fn of(error: &wasmtime::Error, limits: &Limits, printed: &str) -> Self {
+        if error.is::<OutOfMemory>() {
+            return Self::Memory(limits.memory_bytes);
+        }
+        if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) {
+            return Self::Handles;
+        }
+        let cause = error
+            .downcast_ref::<Trap>()
+            .map_or_else(|| error.root_cause().to_string(), Trap::to_string);
+        Self::Crashed(if printed.is_empty() {
+            cause
+        } else {
+            format!("{cause}. It last printed:\n{printed}")
+        })
+    }
+}
