@@ -1,15 +1,15 @@
 //! `fetch`.
 
+mod html;
+
 use std::io::Read;
 
 use encoding_rs::{Encoding, UTF_8};
-use htmd::HtmlToMarkdown;
 use mortise_sdk::{Output, Result, bail, ensure, http, image_type, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 const MAX_DOWNLOAD_BYTES: usize = Output::MAX_IMAGE_BYTES;
-const UNREADABLE_TAGS: &[&str] = &["script", "style", "noscript", "svg", "template"];
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -19,7 +19,7 @@ struct Args {
     offset: Option<usize>,
 }
 
-/// Gets a web page as Markdown, or text, JSON or an image as it is. Use it for documentation and public APIs. The user must allow each host, redirects included. Runs no JavaScript. Returns 50 KiB at a time, of up to 5 MiB. Example: {"url":"https://example.com/docs"}
+/// Gets a web page as readable text with its links, or plain text, JSON or an image as it is. Use it for documentation and public APIs. The user must allow each host, redirects included. Runs no JavaScript. Returns 50 KiB at a time, of up to 5 MiB. Example: {"url":"https://example.com/docs"}
 #[tool(needs = "net:*")]
 fn fetch(Args { url, offset }: Args) -> Result<Output> {
     let mut response = http::get(url.trim())
@@ -82,5 +82,5 @@ fn readable(body: &[u8], content_type: &str) -> Option<String> {
     if !content_type.contains("html") {
         return Some(text.into_owned());
     }
-    HtmlToMarkdown::builder().skip_tags(UNREADABLE_TAGS.to_vec()).build().convert(&*text).ok()
+    html::to_text(&text).ok()
 }
