@@ -5,18 +5,22 @@
 #[path = "../e2e/support/mod.rs"]
 mod support;
 
-use std::sync::Arc;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use mortise::{Config, Home, Mortise, Options, ToolCall};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::support::User;
 use crate::support::components::component;
 use crate::support::model::{ModelServer, calls, says};
+use crate::support::server::{Server, respond};
 
 const STARTS: usize = 101;
 const TURNS: usize = 200;
+const STOPS: usize = 11;
 const CALLS: usize = 5000;
 
 fn main() {
@@ -26,37 +30,88 @@ fn main() {
     report("start to first request", starts(&user));
     report(
         "turn: read a small file",
-        turns(&user, "read", json!({ "path": "small.txt" }), "ordinary"),
+        turns(&user, TURNS, "read", json!({ "path": "small.txt" }), "ordinary"),
     );
 
     let user = user.with(&["--plugins", &component("probe")]);
-    report("turn: an empty tool", turns(&user, "nothing", json!({}), "(no output)"));
+    report("turn: an empty tool", turns(&user, TURNS, "nothing", json!({}), "(no output)"));
     report("empty tool call", empty_calls(&user));
+
+    let user = User::with_probe(&["net:127.0.0.1", "sql:db"]).with(&["--db", "db=empty.sqlite"]);
+    user.write("empty.sqlite", "");
+    let silent = Server::start(|_, _| std::thread::park());
+    let endless =
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n";
+    for (what, tool, arguments) in [
+        ("spins", "misbehave", json!({ "how": "spin" })),
+        ("sleeps", "misbehave", json!({ "how": "sleep" })),
+        ("waits on HTTP", "request", json!({ "url": silent.url("/") })),
+        ("waits on SQL", "query", json!({ "database": "db", "statements": [endless] })),
+    ] {
+        report(&format!("Ctrl-C, tool {what}"), interrupts(&user, tool, arguments.clone()));
+        report(&format!("past timeout, tool {what}"), timeouts(&user, tool, arguments));
+    }
+}
+
+/// A model server that also notes when it had read each request.
+fn timed_server(replies: Vec<String>) -> (ModelServer, Arc<Mutex<Vec<Instant>>>) {
+    let arrivals = Arc::new(Mutex::new(Vec::new()));
+    let noted = arrivals.clone();
+    let server = Server::start(move |_, socket| {
+        let mut noted = noted.lock().unwrap();
+        noted.push(Instant::now());
+        respond(socket, 200, &["content-type: text/event-stream"], &replies[noted.len() - 1]);
+    });
+    (ModelServer(server), arrivals)
 }
 
 fn starts(user: &User) -> Vec<Duration> {
-    let server = ModelServer::replaying(vec![says("done"); STARTS]);
+    let (server, arrivals) = timed_server(vec![says("done"); STARTS]);
     let start = |number: usize| {
         let began = Instant::now();
         assert_eq!(user.prompt(&server).succeeded(), "done\n");
-        server.0.requests()[number].arrived - began
+        arrivals.lock().unwrap()[number] - began
     };
     (0..STARTS).map(start).collect()
 }
 
 /// From one request's arrival to the next one's, which includes the server's own time.
-fn turns(user: &User, tool: &str, arguments: Value, expected: &str) -> Vec<Duration> {
-    let mut replies = vec![calls(&[(tool, arguments)]); TURNS];
+fn turns(user: &User, count: usize, tool: &str, arguments: Value, expected: &str) -> Vec<Duration> {
+    let mut replies = vec![calls(&[(tool, arguments)]); count];
     replies.push(says("done"));
-    let server = ModelServer::replaying(replies);
+    let (server, arrivals) = timed_server(replies);
     user.prompt(&server).succeeded();
-    assert_eq!(server.results().iter().filter(|result| result.contains(expected)).count(), TURNS);
-    server
-        .0
-        .requests()
-        .array_windows()
-        .map(|[before, after]| after.arrived - before.arrived)
-        .collect()
+    assert_eq!(server.results().iter().filter(|result| result.contains(expected)).count(), count);
+    arrivals.lock().unwrap().array_windows().map(|&[before, after]| after - before).collect()
+}
+
+/// From Ctrl-C to the host's exit, with a call in progress.
+fn interrupts(user: &User, tool: &str, arguments: Value) -> Vec<Duration> {
+    let interrupt = |_| {
+        let mut host = user
+            .command(&["call", tool, &arguments.to_string()])
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        std::thread::sleep(Duration::from_millis(100));
+        let began = Instant::now();
+        kill_process(Pid::from_child(&host), Signal::INT).unwrap();
+        assert_eq!(host.wait().unwrap().code(), Some(130));
+        began.elapsed()
+    };
+    (0..STOPS).map(interrupt).collect()
+}
+
+/// How long after its limit a call's error result reaches the model.
+fn timeouts(user: &User, tool: &str, arguments: Value) -> Vec<Duration> {
+    let limit = Duration::from_millis(100);
+    user.configure(&format!("[limits]\ncall_seconds = {}", limit.as_secs_f64()));
+    let late = turns(user, STOPS, tool, arguments, "time limit")
+        .into_iter()
+        .map(|turn| turn - limit)
+        .collect();
+    user.configure("");
+    late
 }
 
 /// The whole path of a call, as the loop makes it: validation, grants, a fresh instance, the result.
@@ -84,5 +139,5 @@ fn empty_calls(user: &User) -> Vec<Duration> {
 fn report(name: &str, mut times: Vec<Duration>) {
     times.sort();
     let at = |percent: usize| times[times.len() * percent / 100].as_secs_f64() * 1000.0;
-    println!("{name:<28} median {:>7.3} ms   p95 {:>7.3} ms   n = {}", at(50), at(95), times.len());
+    println!("{name:<34} median {:>7.3} ms   p95 {:>7.3} ms   n = {}", at(50), at(95), times.len());
 }

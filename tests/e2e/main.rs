@@ -1,3 +1,9 @@
 //! Tests through the binary, with real components, databases, servers and terminals.
 
+mod agent;
+mod capabilities;
+mod jail;
+mod plugins;
+mod shell;
 mod support;
+mod tools;

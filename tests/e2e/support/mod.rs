@@ -2,6 +2,7 @@
 
 pub mod components;
 pub mod model;
+pub mod postgres;
 pub mod pty;
 pub mod server;
 
@@ -115,6 +116,10 @@ impl User {
 
     pub fn call_with(&self, tool: &str, arguments: Value, flags: &[&str]) -> Called {
         Called::of(self.command(&["call", tool, "-", "--json"]).args(flags), &arguments)
+    }
+
+    pub fn sqlite(&self, path: &str, sql: &str) {
+        rusqlite::Connection::open(self.path(path)).unwrap().execute_batch(sql).unwrap();
     }
 
     pub fn git(&self, arguments: &[&str]) {

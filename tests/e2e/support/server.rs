@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -13,7 +12,6 @@ pub struct Request {
     /// With names in lower case.
     pub headers: BTreeMap<String, String>,
     pub body: Vec<u8>,
-    pub arrived: Instant,
 }
 
 pub struct Server {
@@ -63,7 +61,6 @@ pub fn respond(socket: &mut TcpStream, status: u16, headers: &[&str], body: impl
 fn read_request(socket: &mut BufReader<TcpStream>) -> Option<Request> {
     let mut lines = socket.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let first = lines.next()?;
-    let arrived = Instant::now();
     let header = |line: String| {
         line.split_once(':').map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()))
     };
@@ -72,5 +69,5 @@ fn read_request(socket: &mut BufReader<TcpStream>) -> Option<Request> {
         vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
     socket.read_exact(&mut body).ok()?;
     let mut words = first.split(' ').map(String::from);
-    Some(Request { method: words.next()?, path: words.next()?, headers, body, arrived })
+    Some(Request { method: words.next()?, path: words.next()?, headers, body })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::{TcpListener, TcpStream, ToSocketAddrs, UdpSocket};
 
 use mortise_sdk::sql::{self, Rows};
-use mortise_sdk::{Result, http, params, state, tool};
+use mortise_sdk::{Result, http, params, process, state, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,7 +17,7 @@ struct Request {
 }
 
 /// Sends a request, and gives the response's status, `x-echo` header and body.
-#[tool(needs = ["net:*", "secret:TOKEN@127.0.0.1", "secret:TOKEN@localhost"])]
+#[tool(needs = ["net:*", "secret:TOKEN@127.0.0.1", "secret:TOKEN@localhost", "secret:TOKEN@0.0.0.0"])]
 fn request(Request { url, headers, body }: Request) -> Result<Value> {
     let request = body.map_or_else(|| http::get(&url), |body| http::post(&url).body(body));
     let response = headers
@@ -65,6 +65,22 @@ fn query(Queries { database, statements }: Queries) -> Result<Option<Rows>> {
     statements
         .iter()
         .try_fold(None, |_, statement| sql::query(&database, statement, params![]).map(Some))
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Program {
+    program: String,
+    arguments: Vec<String>,
+}
+
+/// Runs a native program.
+#[tool(needs = ["exec:*", "write:*", "net:*", "env:*"], time_limit = 300)]
+fn native(Program { program, arguments }: Program) -> Result<Value> {
+    let process::Finished { status, stdout, stderr } =
+        process::run(&program, &arguments.iter().map(String::as_str).collect::<Vec<_>>())?;
+    Ok(
+        json!({ "status": status, "stdout": String::from_utf8_lossy(&stdout), "stderr": String::from_utf8_lossy(&stderr) }),
+    )
 }
 
 /// Gives every variable that it can see.

@@ -1,0 +1,1 @@
+//! Models, the loop, sessions and prompts.

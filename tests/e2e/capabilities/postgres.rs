@@ -1,0 +1,106 @@
+use serde_json::json;
+
+use crate::support::postgres::Postgres;
+use crate::support::{Has, User};
+
+fn bound_to(url: &str) -> User {
+    User::with_probe(&["sql:db"]).with(&["--db", &format!("db={url}")])
+}
+
+#[test]
+fn only_one_reading_statement_runs_even_for_a_role_that_may_write() {
+    let server = Postgres::get();
+    let name = server.database(
+        "CREATE TABLE t (a serial); INSERT INTO t DEFAULT VALUES;
+         CREATE FUNCTION wipe() RETURNS void AS 'DELETE FROM t' LANGUAGE sql",
+    );
+    let user = bound_to(&server.url(&name));
+    for statement in [
+        "DELETE FROM t",
+        "WITH gone AS (DELETE FROM t RETURNING a) SELECT * FROM gone",
+        "SELECT wipe()",
+        "SELECT nextval('t_a_seq')",
+        "COMMIT",
+        "SET TRANSACTION READ WRITE",
+        "DO $$ BEGIN END $$",
+        "COPY t TO STDOUT",
+    ] {
+        user.query(&[statement]).error().has("read-only");
+    }
+    user.query(&["SELECT 1; COMMIT; DELETE FROM t"]).error().has("one statement");
+    assert_eq!(server.run(&name, "SELECT count(*) FROM t"), "1\n");
+
+    let settings = [
+        "SELECT set_config('application_name', 'changed', false)",
+        "SELECT current_setting('application_name') AS name;",
+    ];
+    assert_eq!(user.query(&settings).json(), json!({ "rows": [{ "name": "" }] }));
+}
+
+#[test]
+fn a_role_that_could_reach_the_servers_files_or_programs_is_refused() {
+    let server = Postgres::get();
+    for (setup, cause) in [
+        ("ALTER USER ROLE SUPERUSER", "superuser"),
+        ("ALTER USER ROLE NOINHERIT; GRANT admin TO ROLE", "superuser"),
+        ("GRANT pg_read_server_files TO ROLE", "pg_read_server_files"),
+        ("GRANT pg_execute_server_program TO ROLE", "pg_execute_server_program"),
+        ("GRANT EXECUTE ON FUNCTION pg_read_file(text) TO ROLE", "pg_read_file"),
+    ] {
+        bound_to(&server.url(&server.database(setup)))
+            .query(&["SELECT 1"])
+            .error()
+            .has(cause)
+            .has("only SELECT");
+    }
+}
+
+#[test]
+fn tls_is_verified_and_errors_keep_the_address_from_the_plugin() {
+    let server = Postgres::get();
+    let url = server.url(&server.database("SELECT"));
+    let trusting =
+        format!("?sslmode=verify-full&sslrootcert={}", server.directory.join("ca.crt").display());
+    let is_encrypted = ["SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"];
+    assert_eq!(
+        bound_to(&format!("{url}{trusting}")).query(&is_encrypted).json(),
+        json!({ "rows": [{ "ssl": true }] })
+    );
+
+    let untrusted = format!("{url}?sslmode=require");
+    let wrong_name = format!("{}{trusting}", url.replace("localhost", "127.0.0.1"));
+    // Not a loopback address, so TLS is required without being asked for.
+    let by_default = url.replace("localhost", "0.0.0.0");
+    for url in [untrusted, wrong_name, by_default] {
+        bound_to(&url)
+            .query(&["SELECT 1"])
+            .error()
+            .has("TLS certificate")
+            .lacks("hunter2")
+            .lacks("localhost");
+    }
+    bound_to(&url.replace("hunter2", "wrong"))
+        .query(&["SELECT 1"])
+        .error()
+        .has("password authentication failed");
+}
+
+#[test]
+fn a_query_is_bounded_in_rows_bytes_and_time() {
+    let server = Postgres::get();
+    let name = server.database("SELECT");
+    let user = bound_to(&server.url(&name));
+    user.query(&["SELECT repeat('x', 140000000)"]).error().has("far too large");
+    user.configure("[limits]\nquery_rows = 2\nquery_seconds = 2");
+    assert_eq!(
+        user.query(&["SELECT generate_series(1, 1000000000) AS n"]).json(),
+        json!({ "rows": [{ "n": 1 }, { "n": 2 }], "truncated": true })
+    );
+    user.query(&["SELECT set_config('statement_timeout', '0', false), pg_sleep(3600)"])
+        .error()
+        .has("query was stopped at its time limit");
+    let sleepers = format!(
+        "SELECT count(*) FROM pg_stat_activity WHERE usename = '{name}' AND wait_event = 'PgSleep'"
+    );
+    crate::support::wait_until(|| server.run(&name, &sleepers) == "0\n");
+}

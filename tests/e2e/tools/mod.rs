@@ -1,0 +1,13 @@
+//! The bundled tools.
+
+mod change;
+mod fetch;
+mod read;
+mod sales;
+mod search;
+mod sql;
+mod time;
+
+pub fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}

@@ -1,0 +1,148 @@
+//! `grep`, `find` and `ls`.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use super::utf16;
+use crate::support::components::repository;
+use crate::support::{Called, Has, Ran, User};
+
+fn tree() -> User {
+    let user = User::new();
+    user.git(&["init", "-q"]);
+    user.write(".gitignore", "target/\n*.log\n");
+    for path in ["src/a.rs", "src/deep/B.ts", "src/run.log", "target/a.rs", ".hidden/c.rs"] {
+        user.write(path, "one\nNeedle (two)\nthree\n");
+    }
+    user
+}
+
+#[test]
+fn grep_obeys_ignore_files_and_its_options() {
+    let user = tree();
+    let grep = |arguments| user.call("grep", arguments).ok();
+    assert_eq!(
+        grep(json!({ "pattern": "N.*o" })),
+        ".hidden/c.rs:2: Needle (two)\nsrc/a.rs:2: Needle (two)\nsrc/deep/B.ts:2: Needle (two)"
+    );
+    assert_eq!(grep(json!({ "pattern": "needle" })), "No matches.");
+    let narrow = json!({ "pattern": "needle (", "literal": true, "ignoreCase": true, "glob": "*.ts", "context": 1 });
+    assert_eq!(
+        grep(narrow),
+        "src/deep/B.ts-1- one\nsrc/deep/B.ts:2: Needle (two)\nsrc/deep/B.ts-3- three"
+    );
+    assert_eq!(
+        grep(json!({ "pattern": "one", "path": "src", "glob": "!deep" })),
+        "src/a.rs:1: one"
+    );
+    assert_eq!(grep(json!({ "pattern": "one", "path": "src/run.log" })), "src/run.log:1: one");
+    grep(json!({ "pattern": "one", "limit": 2 })).has("Stopped at 2 matches");
+    grep(json!({ "pattern": "one", "limit": 3 })).lacks("Stopped");
+    user.call("grep", json!({ "pattern": "(" })).error().has("literal=true");
+}
+
+#[test]
+fn the_ignore_files_above_a_subdirectory_count() {
+    let user = tree();
+    let mut command = user.command(&["call", "find", "-", "--json"]);
+    let called = Called::of(command.current_dir(user.path("src")), &json!({ "pattern": "*" }));
+    assert_eq!(called.ok(), "a.rs\ndeep/\ndeep/B.ts");
+    assert_eq!(called.0["receipt"]["denials"], json!([]));
+}
+
+#[test]
+fn grep_finds_text_however_it_was_saved_and_names_what_it_could_not_search() {
+    let user = User::new();
+    user.write("bom", "\u{feff}café\r\n");
+    user.write("wide", utf16("café\r\n"));
+    user.write("latin", b"caf\xe9\n");
+    user.write("binary", "café\n\0");
+    user.write(".env", "café\n");
+    let found = user.call("grep", json!({ "pattern": "^café$" })).ok();
+    assert_eq!(
+        found,
+        "bom:1: café\nwide:1: café\n\n[Could not be read: .env]\n[Not UTF-8, so only ASCII text can match in: latin]"
+    );
+    user.call("grep", json!({ "pattern": "caf", "path": "binary" })).ok().has("NUL bytes");
+}
+
+#[test]
+fn f8_grep_cuts_long_lines_around_the_match_and_bounds_the_whole() {
+    let user = User::new();
+    user.write("long", format!("{0}needle{0}\n", "€".repeat(200_000)));
+    assert!(
+        user.call("grep", json!({ "pattern": "needle" }))
+            .ok()
+            .has("€needle€")
+            .has("cut to 500 characters")
+            .lacks("\u{fffd}")
+            .len()
+            < 2000
+    );
+    user.write("many", format!("{}\n", "x".repeat(400)).repeat(1000));
+    assert!(
+        user.call("grep", json!({ "pattern": "x", "limit": 1000 })).ok().has("Cut at 50 KiB").len()
+            < 52_000
+    );
+}
+
+#[test]
+fn find_matches_names_and_the_ends_of_paths() {
+    let user = tree();
+    let find = |arguments| user.call("find", arguments).ok();
+    assert_eq!(find(json!({ "pattern": "*.rs" })), ".hidden/c.rs\nsrc/a.rs");
+    assert_eq!(find(json!({ "pattern": "src/**/b.ts" })), "src/deep/B.ts");
+    assert_eq!(find(json!({ "pattern": "d*", "path": "src" })), "src/deep/");
+    assert_eq!(find(json!({ "pattern": "A.rs" })), "No files match.");
+    find(json!({ "pattern": "*", "limit": 1 })).has("Stopped at 1 results");
+}
+
+#[test]
+fn ls_lists_a_directory_and_sets_the_ignored_apart() {
+    let user = tree();
+    user.write("Two\nlines", "");
+    assert_eq!(
+        user.call("ls", json!({})).ok(),
+        "\"Two\\nlines\"\n.gitignore\n.hidden/\nsrc/\n\n[Ignored: .git/, target/]"
+    );
+    user.call("ls", json!({ "limit": 1 })).ok().has("Showing 1 of 4 entries");
+}
+
+#[test]
+fn grep_and_find_agree_with_rg_and_fd_on_this_repository() {
+    let user = User::new();
+    let lines = |text: String| {
+        text.lines().map(|line| line.trim_start_matches("./").to_owned()).collect::<BTreeSet<_>>()
+    };
+    let ours = |tool, arguments| {
+        lines(
+            Called::of(
+                user.command(&["call", tool, "-", "--json"]).current_dir(repository()),
+                &arguments,
+            )
+            .ok(),
+        )
+    };
+    let theirs = |script: &str| {
+        lines(
+            Ran::of(user.program("sh").args(["-c", script]).current_dir(repository())).succeeded(),
+        )
+    };
+    for pattern in [r"const MAX_\w+: u\d+", "(?i)^# mortise", "[€é]"] {
+        let rg = format!(
+            r"rg --hidden --glob '!.git' --line-number '{pattern}' . | sed -E 's/^([^:]*:[0-9]+):.*/\1/'"
+        );
+        let found = ours("grep", json!({ "pattern": pattern, "limit": 1000 }));
+        let places = found.iter().filter_map(|line| {
+            Some(line.split_once(": ").filter(|_| !line.starts_with('['))?.0.to_owned())
+        });
+        assert_eq!(places.collect::<BTreeSet<_>>(), theirs(&rg));
+    }
+    for pattern in ["*.rs", "Cargo.*", "s??"] {
+        let fd = format!(
+            "$(command -v fdfind fd | head -n 1) --hidden --exclude .git --glob '{pattern}'"
+        );
+        assert_eq!(ours("find", json!({ "pattern": pattern })), theirs(&fd));
+    }
+}

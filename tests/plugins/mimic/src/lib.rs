@@ -1,0 +1,59 @@
+//! Written against the WIT alone, so that it can register what the SDK never would. A test
+//! overwrites [`SCRIPT`] in the built file: one tool to a line, with tabs between its fields.
+
+#![allow(unsafe_code)]
+
+wit_bindgen::generate!({ path: "../../../wit", world: "plugin" });
+
+use exports::mortise::plugin::tools::{Block, Failure, Guest, Output};
+use mortise::plugin::{grants, registry};
+
+static SCRIPT: [u8; 8192] = [b'@'; 8192];
+
+fn lines() -> impl Iterator<Item = Vec<&'static str>> {
+    let script = str::from_utf8(std::hint::black_box(&SCRIPT)).unwrap_or_default();
+    script.trim_end_matches('@').lines().map(|line| line.split('\t').collect())
+}
+
+struct Mimic;
+
+impl Guest for Mimic {
+    fn init() -> Result<(), String> {
+        for line in lines() {
+            match line[..] {
+                ["fail"] => return Err("no licence key".into()),
+                ["panic"] => panic!("during init"),
+                ["read", path] => drop(std::fs::read(path).map_err(|error| error.to_string())?),
+                // A refusal is ignored, as a careless plugin would.
+                [name, parameters, ref needs @ ..] => {
+                    drop(registry::register_tool(&registry::Tool {
+                        name: name.into(),
+                        description: "A mimic.".into(),
+                        parameters: parameters.into(),
+                        needs: needs.iter().map(|&need| need.into()).collect(),
+                        options: "{}".into(),
+                    }))
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks for each thing that the tool declared.
+    fn execute(_: String, name: String, _: String) -> Result<Output, Failure> {
+        let mut needs =
+            lines().filter(|line| line[0] == name).flat_map(|line| line.into_iter().skip(2));
+        needs
+            .try_for_each(grants::request)
+            .map_err(|message| Failure { message, details: None })?;
+        Ok(Output {
+            content: vec![Block::Text(format!("the mimic's {name}"))],
+            details: None,
+            terminate: false,
+        })
+    }
+}
+
+#[cfg(target_family = "wasm")]
+export!(Mimic);
