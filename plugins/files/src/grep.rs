@@ -13,7 +13,9 @@ use ignore::overrides::OverrideBuilder;
 use mortise_sdk::{Result, anyhow, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use unicode_normalization::UnicodeNormalization;
 
+use crate::line_breaks::{Unified, has_bare_crs};
 use crate::listing::{Listing, show};
 use crate::target::Target;
 use crate::walk::walk;
@@ -49,13 +51,14 @@ struct Args {
 /// Searches inside files, giving path:line: text for each match. Use it to find where something is. Obeys .gitignore and skips binary files. Up to 500 characters a line and 50 KiB. Example: {"pattern":"fn \\w+_test","glob":"*.rs"}
 #[tool(needs = ["read:*", "env:HOME"])]
 fn grep(args: Args) -> Result<String> {
+    let pattern = if args.literal.unwrap_or(false) { regex_syntax::escape(&args.pattern) } else { args.pattern.clone() };
+    let pattern = in_either_composition(&pattern);
     let matcher = RegexMatcherBuilder::new()
         .case_insensitive(args.ignore_case.unwrap_or(false))
-        .fixed_strings(args.literal.unwrap_or(false))
         .multi_line(true)
         .crlf(true)
         .line_terminator(Some(b'\n'))
-        .build(&args.pattern)
+        .build(&pattern)
         .map_err(|error| {
             anyhow!("{error}\nPatterns match within one line. Use literal=true for plain text.")
         })?;
@@ -80,7 +83,7 @@ fn grep(args: Args) -> Result<String> {
         .build();
 
     let mut results = Results::new(&matcher, args.limit.unwrap_or(100));
-    let (mut unreadable, mut other_encoding) = (Vec::new(), Vec::new());
+    let (mut unreadable, mut other_encoding, mut binary) = (Vec::new(), Vec::new(), Vec::new());
     for entry in walk(&root.path, None) {
         let Ok(entry) = entry.map_err(|name| unreadable.push(name)) else { continue };
         let path = entry.path();
@@ -96,7 +99,11 @@ fn grep(args: Args) -> Result<String> {
             continue;
         }
         let found_before = results.start(path);
-        match searcher.search_path(&matcher, path, &mut results) {
+        let mut searched = searcher.search_path(&matcher, path, &mut results);
+        if let Some(lines) = results.bare_cr_lines.take() {
+            searched = searcher.search_slice(&matcher, &lines, &mut results);
+        }
+        match searched {
             Err(error) if is_one_file => return Err(root.explain(error)),
             Err(_) => unreadable.push(show(path).into_owned()),
             Ok(()) if results.is_binary && (is_one_file || results.found > found_before) => {
@@ -110,15 +117,32 @@ fn grep(args: Args) -> Result<String> {
             {
                 other_encoding.push(show(path).into_owned())
             }
+            Ok(()) if results.is_binary => binary.push(show(path).into_owned()),
             Ok(()) => {}
         }
         if results.is_full {
             break;
         }
     }
+    if results.found == 0 {
+        results.listing.note_some("Skipped for their NUL bytes", &binary);
+    }
     results.listing.note_some("Could not be read", &unreadable);
     results.listing.note_some("Not UTF-8, so only ASCII text can match in", &other_encoding);
     Ok(results.listing.finish("No matches."))
+}
+
+/// Lets `é` also match `e` with a combining accent, as some systems save it. A class holds single
+/// characters, so all that could be inside one is left alone.
+fn in_either_composition(pattern: &str) -> String {
+    let either = |text: &str| -> String {
+        let forms = text.nfc().map(|c| (c, [c].into_iter().nfd().collect::<String>()));
+        forms.map(|(c, parts)| if parts.chars().count() > 1 { format!("(?:{c}|{parts})") } else { c.into() }).collect()
+    };
+    match (pattern.find('['), pattern.rfind(']')) {
+        (Some(open), Some(close)) if open < close => either(&pattern[..open]) + &pattern[open..close] + &either(&pattern[close..]),
+        _ => either(pattern),
+    }
 }
 
 fn has_other_encoding(path: &Path) -> bool {
@@ -139,6 +163,8 @@ struct Results<'a> {
     /// The file being searched.
     name: String,
     is_binary: bool,
+    /// The file again with LF, if it matched as one line because its lines end in a bare CR.
+    bare_cr_lines: Option<Vec<u8>>,
 }
 
 impl<'a> Results<'a> {
@@ -151,6 +177,7 @@ impl<'a> Results<'a> {
             is_full: false,
             name: String::new(),
             is_binary: false,
+            bare_cr_lines: None,
         }
     }
 
@@ -198,6 +225,10 @@ impl Sink for Results<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
+        if found.line_number() == Some(1) && has_bare_crs(found.bytes()) {
+            self.bare_cr_lines = Some(Unified::new(found.bytes()).text);
+            return Ok(false);
+        }
         // Only a match past the limit shows that something was left out.
         if self.found == self.limit {
             self.listing.note_limit(self.limit, "matches");

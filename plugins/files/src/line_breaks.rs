@@ -86,6 +86,6 @@ fn line_break_near(file: &[u8], offset: usize) -> &'static str {
     if at.is_some_and(|at| file[..at].ends_with(b"\r")) { "\r\n" } else { "\n" }
 }
 
-fn has_bare_crs(file: &[u8]) -> bool {
+pub fn has_bare_crs(file: &[u8]) -> bool {
     memchr::memchr(b'\n', file).is_none() && memchr::memchr(b'\r', file).is_some()
 }

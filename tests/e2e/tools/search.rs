@@ -56,15 +56,18 @@ fn grep_finds_text_however_it_was_saved_and_names_what_it_could_not_search() {
     let user = User::new();
     user.write("bom", "\u{feff}café\r\n");
     user.write("wide", utf16("café\r\n"));
+    user.write("decomposed", "cafe\u{301}\n");
+    user.write("mac", "tea\rcafé\r");
     user.write("latin", b"caf\xe9\n");
     user.write("binary", "café\n\0");
     user.write(".env", "café\n");
     let found = user.call("grep", json!({ "pattern": "^café$" })).ok();
     assert_eq!(
         found,
-        "bom:1: café\nwide:1: café\n\n[Could not be read: .env]\n[Not UTF-8, so only ASCII text can match in: latin]"
+        "bom:1: café\ndecomposed:1: cafe\u{301}\nmac:2: café\nwide:1: café\n\n[Could not be read: .env]\n[Not UTF-8, so only ASCII text can match in: latin]"
     );
     user.call("grep", json!({ "pattern": "caf", "path": "binary" })).ok().has("NUL bytes");
+    user.call("grep", json!({ "pattern": "caf", "glob": "b*y" })).ok().has("NUL bytes: binary");
 }
 
 #[test]
