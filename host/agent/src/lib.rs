@@ -1,71 +1,92 @@
 //! The agent loop: context, model, tool calls, results, and round again. It does no I/O itself.
 
 mod batch;
+mod control;
+mod reply;
+mod retry;
 
-use std::sync::Arc;
+use std::num::NonZero;
 
-use mortise_core::{Event, Message, Model, ModelError, Observer, Request, StopReason, Toolbox};
+use mortise_core::{
+    Event, History, Message, Model, Observer, Outcome, RunError, StopReason, ThinkingLevel,
+    ToolChoice, Toolbox,
+};
+use tokio_util::sync::CancellationToken;
 
-pub struct Agent {
-    pub model: Arc<dyn Model>,
-    pub tools: Arc<dyn Toolbox>,
-    pub system: String,
-    pub history: Vec<Message>,
+pub use crate::control::Control;
+pub use crate::retry::Retries;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// A forced choice binds the first request of each prompt.
+    pub tool_choice: ToolChoice,
+    pub thinking: Option<ThinkingLevel>,
+    pub max_turns: Option<NonZero<u32>>,
+    pub retries: Retries,
 }
 
-/// How a run ended, with the text to show for it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// The model asked for no more tools.
-    Answered(String),
-    /// The model's answer was cut at its output limit.
-    CutShort(String),
-    /// The tools ended the run.
-    Terminated(String),
+/// The parts of one run.
+pub struct Agent<'a> {
+    pub model: &'a dyn Model,
+    pub tools: &'a dyn Toolbox,
+    pub history: &'a mut dyn History,
+    pub system: &'a str,
+    pub settings: &'a Settings,
+    pub control: &'a Control,
+    pub observer: &'a Observer,
+    /// From [`Control::begin`].
+    pub abort: CancellationToken,
 }
 
-impl Agent {
-    /// Runs until the model stops calling tools. Dropping the future aborts the run.
-    pub async fn run(
-        &mut self,
-        prompt: Message,
-        observer: &Observer,
-    ) -> Result<Outcome, ModelError> {
-        self.record(prompt, observer);
+impl Agent<'_> {
+    /// Runs until the model has no more calls and the user no more messages.
+    pub async fn run(mut self, prompt: Message) -> Result<Outcome, RunError> {
+        (self.observer)(Event::AgentStart);
+        let outcome = match self.turns(prompt).await {
+            Err(RunError::Aborted) => Ok(Outcome::Aborted),
+            outcome => outcome,
+        };
+        (self.observer)(Event::AgentEnd(outcome.as_ref()));
+        outcome
+    }
+
+    async fn turns(&mut self, prompt: Message) -> Result<Outcome, RunError> {
+        let mut asking = self.asking();
+        let mut prompt = Some(prompt);
+        let mut turns = 0;
         loop {
-            observer(Event::TurnStart);
-            let request = Request {
-                system: &self.system,
-                messages: &self.history,
-                tools: self.tools.specs(),
-            };
-            let reply =
-                self.model.reply(request, &|delta| observer(Event::MessageUpdate(delta))).await?;
-            self.record(Message::Assistant(reply.clone()), observer);
+            (self.observer)(Event::TurnStart);
+            let is_new_prompt = prompt.is_some();
+            for message in prompt.take().into_iter().chain(self.control.take_steering()) {
+                self.record(&message)?;
+            }
+            let reply = self.ask(&mut asking, is_new_prompt).await?;
+            self.record(&Message::Assistant(reply.clone()))?;
 
             // Servers get the stop reason wrong both ways, so the calls themselves decide.
-            if reply.tool_calls().next().is_none() {
-                return Ok(match reply.stop_reason {
-                    StopReason::Length => Outcome::CutShort(reply.text()),
-                    _ => Outcome::Answered(reply.text()),
-                });
-            }
+            let ending = match reply.stop_reason {
+                _ if reply.tool_calls().next().is_some() => self.run_batch(&reply).await?,
+                StopReason::Paused => None,
+                StopReason::Length => Some(Outcome::CutShort(reply.text())),
+                StopReason::Stop | StopReason::ToolUse => Some(Outcome::Answered(reply.text())),
+            };
+            (self.observer)(Event::TurnEnd);
 
-            let results = batch::run(&*self.tools, &reply, observer).await;
-            let last_words = results.iter().all(|message| message.result.terminate).then(|| {
-                results.iter().map(|message| message.result.text()).collect::<Vec<_>>().join("\n")
-            });
-            for result in results {
-                self.record(Message::ToolResult(result), observer);
-            }
-            if let Some(text) = last_words {
-                return Ok(Outcome::Terminated(text));
+            turns += 1;
+            let is_last = self.settings.max_turns.is_some_and(|max| turns >= max.get());
+            match ending {
+                _ if self.abort.is_cancelled() => return Err(RunError::Aborted),
+                Some(outcome) if self.control.is_empty() => return Ok(outcome),
+                _ if is_last => return Ok(Outcome::OutOfTurns(turns)),
+                Some(_) => prompt = self.control.take_follow_up(),
+                None => {}
             }
         }
     }
 
-    fn record(&mut self, message: Message, observer: &Observer) {
-        observer(Event::MessageEnd(&message));
-        self.history.push(message);
+    fn record(&mut self, message: &Message) -> Result<(), RunError> {
+        self.history.append(message).map_err(RunError::Session)?;
+        (self.observer)(Event::MessageEnd(message));
+        Ok(())
     }
 }

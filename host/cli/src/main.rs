@@ -3,6 +3,7 @@
 mod approver;
 mod args;
 mod commands;
+mod input;
 mod terminal;
 
 use std::process::ExitCode;

@@ -1,15 +1,25 @@
 //! The one stream that every front end renders.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use crate::{Delta, Message, ToolCall, ToolResult};
+use crate::{
+    Compaction, CompactionReason, Delta, Message, ModelError, Outcome, RunError, ToolCall,
+    ToolResult,
+};
 
+/// Called on whichever thread the event happens, so it must not block for long.
 pub type Observer = Arc<dyn Fn(Event<'_>) + Send + Sync>;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
-    /// A request is about to go to the model.
+    AgentStart,
+    AgentEnd(Result<&'a Outcome, &'a RunError>),
+    /// A turn is one reply and the results of its calls.
     TurnStart,
+    TurnEnd,
+    /// A request is about to go to the model. Deltas that got no `MessageEnd` are void.
+    ReplyStart,
     MessageUpdate(Delta<'a>),
     /// A finished message has entered the history.
     MessageEnd(&'a Message),
@@ -21,5 +31,28 @@ pub enum Event<'a> {
     ToolExecutionEnd {
         call: &'a ToolCall,
         result: &'a ToolResult,
+        duration: Duration,
     },
+    /// All that is waiting now.
+    QueueUpdate {
+        steering: &'a [Message],
+        follow_ups: &'a [Message],
+    },
+    CompactionStart(CompactionReason),
+    CompactionEnd {
+        reason: CompactionReason,
+        result: Result<&'a Compaction, &'a RunError>,
+    },
+    AutoRetryStart {
+        attempt: u32,
+        max_attempts: u32,
+        delay: Duration,
+        error: &'a ModelError,
+    },
+    AutoRetryEnd {
+        attempt: u32,
+        error: Option<&'a ModelError>,
+    },
+    /// Something that the user should know, though work goes on.
+    Warning(&'a str),
 }

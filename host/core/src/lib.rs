@@ -1,18 +1,24 @@
 //! The vocabulary that Mortise's parts share: messages, events, and the traits between them.
 
 mod event;
+mod history;
 mod message;
 mod model;
 mod permission;
 mod receipt;
+mod text;
 mod tool;
 
 pub use event::{Event, Observer};
+pub use history::{Compaction, CompactionReason, History, Outcome, RunError};
 pub use message::{
-    AssistantMessage, Block, Content, Message, StopReason, ToolCall, ToolResultMessage, Usage,
-    UserMessage,
+    AssistantMessage, Block, Content, Cost, Message, Signature, StopReason, ToolCall,
+    ToolResultMessage, Usage, UserMessage,
 };
-pub use model::{Delta, Model, ModelError, Request};
+pub use model::{
+    Delta, Model, ModelError, ModelInfo, OnDelta, Recovery, Request, ThinkingLevel, ToolChoice,
+};
 pub use permission::{Answer, Approver, Question, Wanted};
 pub use receipt::{Denial, Receipt};
+pub use text::{json_line, random};
 pub use tool::{Progress, ToolResult, ToolSpec, Toolbox};

@@ -1,5 +1,7 @@
 //! What a conversation is made of.
 
+use std::ops::AddAssign;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -17,6 +19,15 @@ impl Message {
     pub fn user(text: impl Into<String>) -> Self {
         Self::User(UserMessage { content: vec![Content::text(text)] })
     }
+
+    /// Without images, thinking or tool calls.
+    pub fn text(&self) -> String {
+        match self {
+            Self::User(user) => Content::join_text(&user.content),
+            Self::Assistant(reply) => reply.text(),
+            Self::ToolResult(message) => message.result.text(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,9 +36,14 @@ pub struct UserMessage {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase")]
 pub struct AssistantMessage {
     pub content: Vec<Block>,
+    pub api: String,
+    pub provider: String,
+    pub model: String,
+    /// The [`Request::prefix`](crate::Request::prefix) that this replied to.
+    pub prefix: String,
     pub usage: Usage,
     pub stop_reason: StopReason,
 }
@@ -35,7 +51,7 @@ pub struct AssistantMessage {
 impl AssistantMessage {
     pub fn text(&self) -> String {
         let texts = self.content.iter().filter_map(|block| match block {
-            Block::Text { text } => Some(text.as_str()),
+            Block::Text { text, .. } => Some(text.as_str()),
             _ => None,
         });
         texts.collect()
@@ -56,6 +72,12 @@ pub struct ToolResultMessage {
     pub tool_name: String,
     #[serde(flatten)]
     pub result: ToolResult,
+}
+
+impl ToolResultMessage {
+    pub fn new(call: &ToolCall, result: ToolResult) -> Self {
+        Self { tool_call_id: call.id.clone(), tool_name: call.name.clone(), result }
+    }
 }
 
 /// What a user or a tool shows the model.
@@ -91,10 +113,21 @@ impl Content {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Block {
-    Text { text: String },
-    Thinking { thinking: String },
+    Text {
+        text: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        signature: Option<Signature>,
+    },
+    Thinking {
+        thinking: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        signature: Option<Signature>,
+    },
     ToolCall(ToolCall),
 }
+
+/// What an API wants back, unchanged, with a block. It means nothing to any other model.
+pub type Signature = Value;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
@@ -105,6 +138,8 @@ pub struct ToolCall {
     /// Why the arguments could not be read. Such a call never runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub malformed: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
 }
 
 impl ToolCall {
@@ -117,7 +152,8 @@ impl ToolCall {
             serde_json::from_str(arguments)
         };
         let malformed = parsed.as_ref().err().map(ToString::to_string);
-        Self { id: id.into(), name: name.into(), arguments: parsed.unwrap_or_default(), malformed }
+        let arguments = parsed.unwrap_or_default();
+        Self { id: id.into(), name: name.into(), arguments, malformed, signature: None }
     }
 }
 
@@ -129,13 +165,44 @@ pub enum StopReason {
     ToolUse,
     /// The reply was cut at the model's output limit.
     Length,
+    /// The model has more to say, and wants its reply sent back as it is.
+    Paused,
 }
 
-/// Token counts. `input` leaves out what `cache_read` counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+/// Token counts, none of which overlap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Usage {
     pub input: u64,
     pub output: u64,
     pub cache_read: u64,
+    pub cache_write: u64,
+    /// Absent where the price is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Cost>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cost {
+    /// US dollars.
+    pub total: f64,
+}
+
+impl Usage {
+    /// All that the model was sent, cached or not.
+    pub fn prompt(&self) -> u64 {
+        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.output = self.output.saturating_add(other.output);
+        self.cache_read = self.cache_read.saturating_add(other.cache_read);
+        self.cache_write = self.cache_write.saturating_add(other.cache_write);
+        if let Some(cost) = other.cost {
+            self.cost.get_or_insert_default().total += cost.total;
+        }
+    }
 }

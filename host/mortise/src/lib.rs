@@ -1,31 +1,38 @@
 //! Mortise as a library: reads the user's configuration, loads plugins, and wires up an agent.
+//! Start at [`Conversation`], or at [`Mortise`] to call tools with no model.
 
 mod config;
+mod conversation;
 mod defaults;
 mod git;
 mod home;
+mod json;
 mod model;
 mod options;
 mod prompt;
 mod secrets;
+mod sessions;
 mod tools;
 
 use std::sync::Arc;
 
 use anyhow::Result;
-use jiff::ZonedDateTime;
-pub use mortise_agent::{Agent, Outcome};
 pub use mortise_core::*;
 use mortise_plugins::PluginToolbox;
 pub use mortise_plugins::{Catalog, Source};
 pub use mortise_policy::{Capability, UserRule};
-pub use mortise_providers::ScriptedModel;
+pub use mortise_providers::{Api, Price, ScriptedModel};
+pub use mortise_session::prompt::{Command, Input, MAX_INPUT_BYTES};
+pub use mortise_session::{Listing, Session, TreeMessage};
 
 pub use crate::config::Config;
+pub use crate::conversation::{Conversation, Handle, Setup, State};
 pub use crate::home::Home;
-pub use crate::model::ModelOptions;
+pub use crate::json::JsonEvents;
+pub use crate::model::{KnownModel, ModelOptions, Models};
 pub use crate::options::{Options, UsageError};
 pub use crate::secrets::Secrets;
+pub use crate::sessions::{SessionChoice, Sessions};
 
 /// The loaded plugins, under the user's rules.
 pub struct Mortise {
@@ -51,11 +58,5 @@ impl Mortise {
     /// For calling tools with no model.
     pub fn tools(&self) -> &dyn Toolbox {
         &*self.toolbox
-    }
-
-    /// An agent with an empty history.
-    pub fn agent(&self, model: Arc<dyn Model>) -> Agent {
-        let system = prompt::system(self.toolbox.world(), &ZonedDateTime::now());
-        Agent { model, tools: self.toolbox.clone(), system, history: Vec::new() }
     }
 }

@@ -1,63 +1,220 @@
-//! Choosing the model.
+//! Choosing the model, and giving each key to its own provider alone.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
-use mortise_core::Model;
-use mortise_providers::{ChatModel, Endpoint, ScriptedModel};
+use mortise_core::{Model, ModelInfo};
+use mortise_providers::{Api, Deadlines, Price, Provider, RemoteModel, ScriptedModel};
 
 use crate::{Config, UsageError};
 
-const OPENAI_URL: &str = "https://api.openai.com/v1";
+/// The name of the provider at the base URL.
+const CUSTOM: &str = "custom";
+
+/// With no model named, the first of these whose key is set is used, and then the user's own.
+const PREFERENCE: [&str; 7] =
+    ["anthropic", "openai", "google", "openrouter", "deepseek", "groq", "mistral"];
 
 /// Each field that is set overrides the config file.
 #[derive(Clone, Default)]
 pub struct ModelOptions {
-    /// `openai/ID`, `script:FILE`, or with a base URL whatever that server calls its model.
+    /// `PROVIDER/ID`, an id that one provider lists, `script:FILE`, or with a base URL whatever
+    /// that server calls its model.
     pub model: Option<String>,
     pub base_url: Option<String>,
+    /// For the base URL, or without one for the provider of `model`.
     pub api_key: Option<String>,
+    pub api: Option<Api>,
+    pub context_window: Option<NonZero<u64>>,
 }
 
-impl ModelOptions {
-    /// `None` where the user has configured no model.
-    pub fn connect(&self, config: &Config) -> Result<Option<Arc<dyn Model>>> {
-        let set = |value: &Option<String>| value.clone().filter(|value| !value.is_empty());
-        let base_url = set(&self.base_url).or(set(&config.base_url));
-        let Some(model) = set(&self.model).or(set(&config.model)) else {
-            return match base_url {
-                Some(_) => {
-                    Err(UsageError("a base URL needs a model too: pass --model ID".into()).into())
-                }
-                None => Ok(None),
-            };
+/// A model that a preset or the config lists.
+pub struct KnownModel {
+    pub info: ModelInfo,
+    pub price: Option<Price>,
+    /// The variable that must be set before it can be used.
+    pub missing_key: Option<String>,
+}
+
+/// The providers that the user can reach.
+pub struct Models {
+    options: ModelOptions,
+    /// The model was named for this run, and so outranks a session's.
+    is_explicit: bool,
+    own: BTreeMap<String, Provider>,
+    /// With the presets, which a run with a base URL never has to parse.
+    all: OnceLock<BTreeMap<String, Provider>>,
+    deadlines: Deadlines,
+}
+
+impl Models {
+    pub fn new(config: &Config, options: ModelOptions) -> Self {
+        let (model, base_url) = (filled(options.model), filled(options.base_url));
+        let mut models = Self {
+            is_explicit: model.is_some() || base_url.is_some(),
+            options: ModelOptions { model, base_url, api_key: filled(options.api_key), ..options },
+            own: config.providers.clone(),
+            all: OnceLock::new(),
+            deadlines: config.requests.deadlines(),
         };
-        if let Some(path) = model.strip_prefix("script:") {
-            let script = std::fs::read_to_string(path)
-                .map_err(Into::into)
-                .and_then(|text| ScriptedModel::parse(&text));
-            return Ok(Some(Arc::new(
-                script.with_context(|| format!("cannot use the script {path}"))?,
-            )));
+        // The config's address and API go with its model, not with another provider's.
+        let model = models.options.model.as_deref();
+        let is_elsewhere = models.options.base_url.is_none()
+            && model.is_some_and(|model| {
+                models.split(model).is_some() && config.model.as_deref() != Some(model)
+            });
+        if !is_elsewhere {
+            let options = &mut models.options;
+            options.model = options.model.take().or(filled(config.model.clone()));
+            options.base_url = options.base_url.take().or(filled(config.base_url.clone()));
+            options.api = options.api.or(config.api);
+            options.context_window = options.context_window.or(config.context_window);
         }
-        let (id, base_url, key) = match base_url {
-            Some(base_url) => (model.as_str(), base_url, set(&self.api_key)),
-            None => {
-                let id = model.strip_prefix("openai/").unwrap_or(&model);
-                if id.contains('/') {
-                    return Err(UsageError(format!(
-                        "the provider of `{model}` is not known; give its address with --base-url"
-                    ))
-                    .into());
-                }
-                // OpenAI's key goes to OpenAI and nowhere else.
-                let key = set(&self.api_key).or(set(&std::env::var("OPENAI_API_KEY").ok()));
-                let key = key.ok_or_else(|| UsageError(format!("`{model}` needs a key: set OPENAI_API_KEY, or pass --base-url for another server")))?;
-                (id, OPENAI_URL.to_owned(), Some(key))
-            }
-        };
-        let endpoint = Endpoint::new(&base_url, key.as_deref())
-            .map_err(|error| UsageError(format!("{error:#}")))?;
-        Ok(Some(Arc::new(ChatModel { endpoint, id: id.to_owned() })))
+        models
     }
+
+    /// The model to start with: the one named for this run, or a session's `previous` provider and
+    /// id, or the config's, or that of a provider whose key is set. `None` if there is none.
+    pub fn first(&self, previous: Option<&(String, String)>) -> Result<Option<Arc<dyn Model>>> {
+        if let Some(model) = previous.filter(|_| !self.is_explicit).and_then(|it| self.restore(it))
+        {
+            return Ok(Some(model));
+        }
+        match (&self.options.model, &self.options.base_url) {
+            (Some(name), Some(_)) if !name.starts_with("script:") => {
+                self.open(CUSTOM, name).map(Some)
+            }
+            (Some(name), _) => self.connect(name).map(Some),
+            (None, Some(_)) => Err(usage("a base URL needs a model too: pass --model ID")),
+            (None, None) => {
+                let names = PREFERENCE.into_iter().chain(self.own.keys().map(String::as_str));
+                let mut usable = names.filter_map(|name| {
+                    let provider = self.providers().get(name)?;
+                    variable(provider.key_env.as_ref()?)?;
+                    Some(self.open(name, provider.default_model.as_ref()?))
+                });
+                usable.next().transpose()
+            }
+        }
+    }
+
+    /// A session can only pick among the user's providers: it holds no address, key or script.
+    pub(crate) fn restore(&self, (provider, id): &(String, String)) -> Option<Arc<dyn Model>> {
+        self.open(provider, id).ok()
+    }
+
+    /// For a change of model. A name that starts with no provider's is looked for at the base URL.
+    pub fn connect(&self, name: &str) -> Result<Arc<dyn Model>> {
+        if let Some(path) = name.strip_prefix("script:") {
+            let script = std::fs::read_to_string(path).map_err(Into::into);
+            let script = script.and_then(|text| ScriptedModel::parse(path, &text));
+            return Ok(Arc::new(script.with_context(|| format!("cannot use the script {path}"))?));
+        }
+        let (provider, id) = self.resolve(name)?;
+        self.open(provider, id)
+    }
+
+    pub fn list(&self) -> Vec<KnownModel> {
+        let of_provider = |(name, provider): (&String, &Provider)| {
+            let missing_key = provider.key_env.clone().filter(|key| variable(key).is_none());
+            let models = provider.models.iter().map(|(id, model)| {
+                let context_window = model.context_window.map(NonZero::get);
+                let info = ModelInfo { provider: name.clone(), id: id.clone(), context_window };
+                KnownModel { info, price: model.price, missing_key: missing_key.clone() }
+            });
+            models.collect::<Vec<_>>()
+        };
+        self.providers().iter().flat_map(of_provider).collect()
+    }
+
+    /// What to tell a user who has no model.
+    pub(crate) fn advice(&self) -> UsageError {
+        let keys = PREFERENCE.iter().filter_map(|&name| self.providers()[name].key_env.as_deref());
+        UsageError(format!(
+            "no model is set. Set one of {}; or for a local server pass --model ollama/ID, or \
+             --base-url URL --model ID. `mortise demo` needs none of these",
+            keys.collect::<Vec<_>>().join(", ")
+        ))
+    }
+
+    fn providers(&self) -> &BTreeMap<String, Provider> {
+        self.all.get_or_init(|| {
+            let mut all: BTreeMap<String, Provider> =
+                toml::from_str(include_str!("presets.toml")).expect("the presets are tested");
+            for (name, own) in self.own.clone() {
+                let preset = all.remove(&name).unwrap_or_default();
+                all.insert(name, own.over(preset));
+            }
+            all
+        })
+    }
+
+    /// `PROVIDER/ID`, or a provider's name alone for its default model.
+    fn split<'a>(&'a self, name: &'a str) -> Option<(&'a str, &'a str)> {
+        let (prefix, id) =
+            name.split_once('/').map_or((name, None), |(prefix, id)| (prefix, Some(id)));
+        let (name, provider) =
+            self.providers().iter().find(|(known, _)| known.eq_ignore_ascii_case(prefix))?;
+        Some((name, id.or(provider.default_model.as_deref()).filter(|id| !id.is_empty())?))
+    }
+
+    fn resolve<'a>(&'a self, name: &'a str) -> Result<(&'a str, &'a str)> {
+        if let Some(found) = self.split(name) {
+            return Ok(found);
+        }
+        if self.options.base_url.is_some() {
+            return Ok((CUSTOM, name.strip_prefix("custom/").unwrap_or(name)));
+        }
+        let owners =
+            self.providers().iter().filter(|(_, provider)| provider.models.contains_key(name));
+        match owners.collect::<Vec<_>>()[..] {
+            [(provider, _)] => Ok((provider, name)),
+            _ => Err(usage(format!(
+                "the provider of `{name}` is not known. Write PROVIDER/ID with one of {}, or give its address with --base-url",
+                self.providers().keys().cloned().collect::<Vec<_>>().join(", ")
+            ))),
+        }
+    }
+
+    fn open(&self, name: &str, id: &str) -> Result<Arc<dyn Model>> {
+        let options = &self.options;
+        // The provider and model that the options speak of.
+        let subject = match (&options.base_url, &options.model) {
+            (Some(_), model) => Some((CUSTOM, model.as_deref().unwrap_or_default())),
+            (None, model) => model.as_deref().and_then(|model| self.resolve(model).ok()),
+        };
+        let mut provider = Provider::default();
+        match &options.base_url {
+            Some(url) if name == CUSTOM => provider.base_url = Some(url.clone()),
+            _ => provider = self.providers().get(name).context("no such provider")?.clone(),
+        }
+        let mut key = provider.key_env.as_deref().and_then(variable);
+        if subject.is_some_and(|(subject, _)| subject == name) {
+            key = options.api_key.clone().or(key);
+            provider.api = options.api.or(provider.api);
+        }
+        if subject.is_none_or(|subject| subject == (name, id)) {
+            let window = &mut provider.models.entry(id.into()).or_default().context_window;
+            *window = options.context_window.or(*window);
+        }
+        if let (None, Some(variable)) = (&key, &provider.key_env) {
+            return Err(usage(format!("`{name}/{id}` needs a key: set {variable}")));
+        }
+        let model = RemoteModel::new(name, provider, id, key.as_deref(), self.deadlines);
+        Ok(Arc::new(model.map_err(|error| usage(format!("cannot use `{name}/{id}`: {error:#}")))?))
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    filled(std::env::var(name).ok())
+}
+
+fn filled(text: Option<String>) -> Option<String> {
+    text.filter(|text| !text.trim().is_empty())
+}
+
+fn usage(message: impl Into<String>) -> anyhow::Error {
+    UsageError(message.into()).into()
 }

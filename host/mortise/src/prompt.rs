@@ -1,22 +1,129 @@
-//! The system prompt.
+//! Gathers the prompt's layers: from an agent file, the user's home, the workspace and this run.
 
-use std::fmt::Write;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use anyhow::{Context, Result};
 use jiff::ZonedDateTime;
-use mortise_sandbox::World;
+use mortise_core::{Observer, Toolbox};
+use mortise_plugins::PluginToolbox;
+use mortise_policy::Refusal;
+use mortise_session::prompt::{Files, Layers, Library, Skill, Withheld, read_text};
+use serde::Deserialize;
 
-const ROLE: &str = "You are Mortise, an assistant for code and data. Get facts from your tools and never \
-    make up a figure. Tools run in a sandbox: when one is denied something, tell the user, with the flag \
-    that allows it. Be brief.";
+use crate::{Home, config, git};
 
-pub(crate) fn system(world: &World, now: &ZonedDateTime) -> String {
-    let mut prompt = format!(
-        "{ROLE}\n\nToday: {}\nWorking directory: {}",
-        now.strftime("%A %F"),
-        world.workspace.display()
-    );
-    for (name, database) in &world.databases {
-        _ = write!(prompt, "\nDatabase: {name} ({})", database.dialect());
+const FORMAT: u32 = 1;
+
+const DEFAULT_AGENT: &str = include_str!("../../../examples/agents/coder.toml");
+
+/// It holds text, and can narrow the tools. It can grant, load and redirect nothing.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct AgentFile {
+    #[serde(rename = "version")]
+    _version: Option<u32>,
+    description: String,
+    #[serde(default)]
+    instructions: String,
+    /// What `--context` starts from.
+    #[serde(default)]
+    context: BTreeMap<String, String>,
+    pub(crate) tools: Option<Vec<String>>,
+}
+
+impl AgentFile {
+    /// With no path, the default agent.
+    pub(crate) fn load(path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path else { return Ok(toml::from_str(DEFAULT_AGENT)?) };
+        let file = read_text(path).and_then(|text| config::parse_versioned(&text, FORMAT));
+        file.with_context(|| format!("cannot use the agent file {}", path.display()))
     }
-    prompt
+}
+
+pub(crate) struct Prompt {
+    pub(crate) library: Library,
+    pub(crate) skills: Vec<Skill>,
+    layers: Layers,
+    context: BTreeMap<String, String>,
+}
+
+impl Prompt {
+    pub(crate) fn gather(
+        home: &Home,
+        toolbox: &Arc<PluginToolbox>,
+        agent: AgentFile,
+        context: Vec<(String, String)>,
+        observer: &Observer,
+    ) -> Self {
+        let library = library(home, toolbox, observer);
+        let skills = library.skills();
+        let mut instructions = vec![agent.instructions];
+        instructions.extend(library.instructions());
+        if toolbox.specs().iter().any(|tool| tool.name == "read") {
+            instructions.push(Skill::offer(&skills));
+        }
+        let layers = Layers { description: agent.description, instructions };
+        Self {
+            library,
+            skills,
+            layers,
+            context: agent.context.into_iter().chain(context).collect(),
+        }
+    }
+
+    /// The system prompt for one prompt of the user's. It has the date and not the time, so that
+    /// providers' caches last.
+    pub(crate) async fn system(&self, toolbox: &PluginToolbox) -> String {
+        let world = toolbox.world();
+        let mut context = vec![
+            format!("Today: {}", ZonedDateTime::now().strftime("%A %F")),
+            format!("Working directory: {}", world.workspace.display()),
+        ];
+        let databases = world.databases.iter();
+        context.extend(
+            databases.map(|(name, database)| format!("Database: {name} ({})", database.dialect())),
+        );
+        context.extend(self.context.iter().map(|(key, value)| format!("{key}: {value}")));
+        context.extend(toolbox.context().await);
+        self.layers.render(&context)
+    }
+}
+
+fn library(home: &Home, toolbox: &Arc<PluginToolbox>, observer: &Observer) -> Library {
+    let workspace = &toolbox.world().workspace;
+    let root = git::root(workspace).unwrap_or(workspace);
+    let upwards: Vec<_> = workspace.ancestors().take_while(|path| path.starts_with(root)).collect();
+    let own = home.config().with_file_name("");
+    let templates = own.join("prompts");
+
+    let mut skill_directories = vec![workspace.join(".mortise/skills")];
+    skill_directories.extend(upwards.iter().map(|directory| directory.join(".agents/skills")));
+    skill_directories.extend([home.skills(), home.user.join(".agents/skills")]);
+    skill_directories.dedup();
+
+    let instruction_directories =
+        [own.clone()].into_iter().chain(upwards.iter().rev().map(PathBuf::from)).collect();
+    let template_directories = vec![templates.clone(), workspace.join(".mortise/prompts")];
+
+    let policy = Arc::clone(toolbox);
+    let access = move |path: &Path| {
+        // The user's own prompt text is in Mortise's home, which is hidden from tools.
+        let is_own = path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case("md"))
+            && path.parent().is_some_and(|directory| directory == own || directory == templates);
+        if is_own {
+            return Ok(path.to_owned());
+        }
+        policy.readable(path).map_err(|refusal| Withheld {
+            reason: format!("tools may not read it, or what it links to: {refusal}"),
+            is_only_ungranted: refusal == Refusal::NotGranted,
+        })
+    };
+    let files = Files {
+        workspace: workspace.clone(),
+        access: Box::new(access),
+        observer: observer.clone(),
+    };
+    Library { files, instruction_directories, skill_directories, template_directories }
 }

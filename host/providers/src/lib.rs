@@ -1,9 +1,19 @@
 //! Models: one module for each wire protocol, and a scripted model that needs no server.
 
 mod chat;
+mod draft;
 mod endpoint;
+mod failure;
+mod gemini;
+mod messages;
+mod provider;
+mod remote;
+mod responses;
 mod script;
+mod stream;
+mod wire;
 
-pub use chat::ChatModel;
-pub use endpoint::Endpoint;
+pub use provider::{Api, ModelSettings, Price, Provider};
+pub use remote::RemoteModel;
 pub use script::ScriptedModel;
+pub use stream::Deadlines;

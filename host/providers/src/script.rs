@@ -5,12 +5,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::Result;
 use async_trait::async_trait;
 use mortise_core::{
-    AssistantMessage, Block, Delta, Message, Model, ModelError, Request, StopReason, ToolCall,
+    AssistantMessage, Block, Delta, Message, Model, ModelError, ModelInfo, OnDelta, Request,
+    StopReason, ToolCall,
 };
 use serde::Deserialize;
 use serde_json::Value;
 
 pub struct ScriptedModel {
+    info: ModelInfo,
     turns: Vec<Turn>,
     requests: AtomicUsize,
 }
@@ -36,8 +38,9 @@ struct Call {
 
 impl ScriptedModel {
     /// `script` is a JSON list of turns.
-    pub fn parse(script: &str) -> Result<Self> {
+    pub fn parse(name: &str, script: &str) -> Result<Self> {
         Ok(Self {
+            info: ModelInfo { provider: "script".into(), id: name.into(), context_window: None },
             turns: serde_json::from_str(script.trim_start_matches('\u{feff}'))?,
             requests: AtomicUsize::new(0),
         })
@@ -46,16 +49,20 @@ impl ScriptedModel {
 
 #[async_trait]
 impl Model for ScriptedModel {
+    fn info(&self) -> &ModelInfo {
+        &self.info
+    }
+
     async fn reply(
         &self,
         request: Request<'_>,
-        on_delta: &(dyn for<'a> Fn(Delta<'a>) + Sync),
+        on_delta: OnDelta<'_>,
     ) -> Result<AssistantMessage, ModelError> {
         let number = self.requests.fetch_add(1, Ordering::Relaxed);
         let mut turns =
             self.turns.iter().flat_map(|turn| std::iter::repeat_n(turn, turn.repeat.unwrap_or(1)));
         let turn = turns.nth(number).ok_or_else(|| {
-            ModelError::Reply(format!(
+            ModelError::fatal(format!(
                 "the script has no turn {}; end it with a turn that has only text",
                 number + 1
             ))
@@ -64,8 +71,8 @@ impl Model for ScriptedModel {
         let mut content = Vec::new();
         let text = fill(&turn.text, request.messages)?;
         if !text.is_empty() {
-            on_delta(Delta::Text(&text));
-            content.push(Block::Text { text });
+            on_delta(Delta::Text { index: 0, text: &text });
+            content.push(Block::Text { text, signature: None });
         }
         content.extend(turn.calls.iter().enumerate().map(|(at, call)| {
             let arguments = call.arguments.as_ref().map(plain).unwrap_or_default();
@@ -73,7 +80,14 @@ impl Model for ScriptedModel {
         }));
         let stop_reason =
             if turn.calls.is_empty() { StopReason::Stop } else { StopReason::ToolUse };
-        Ok(AssistantMessage { content, stop_reason, ..AssistantMessage::default() })
+        let ModelInfo { provider, id: model, .. } = self.info.clone();
+        Ok(AssistantMessage {
+            content,
+            provider,
+            model,
+            stop_reason,
+            ..AssistantMessage::default()
+        })
     }
 }
 
@@ -87,7 +101,7 @@ fn fill(mut template: &str, history: &[Message]) -> Result<String, ModelError> {
             _ => None,
         });
         let latest = latest.ok_or_else(|| {
-            ModelError::Reply("the script quotes a result before any tool has run".into())
+            ModelError::fatal("the script quotes a result before any tool has run")
         })?;
         let quoted = match pointer {
             "" => Some(latest.clone()),
@@ -96,7 +110,7 @@ fn fill(mut template: &str, history: &[Message]) -> Result<String, ModelError> {
                 .and_then(|json| json.pointer(pointer).map(plain)),
         };
         let quoted = quoted.ok_or_else(|| {
-            ModelError::Reply(format!(
+            ModelError::fatal(format!(
                 "the script quotes {pointer}, but the result is: {latest:.500}"
             ))
         })?;

@@ -1,17 +1,20 @@
 //! The command line.
 
+mod agent;
 mod tools;
 
-use clap::{Parser, Subcommand};
-use mortise::ModelOptions;
+use clap::{Parser, Subcommand, ValueEnum};
 
+use self::agent::AgentArgs;
 use self::tools::ToolArgs;
-use crate::commands::{PluginCommand, SecretCommand};
+use crate::commands::{PluginCommand, SecretCommand, SessionCommand};
 
 const EXAMPLES: &str = "\
 Examples:
   mortise demo
-  mortise -p 'Which SKU sold best last month?' --db sales=shop.sqlite --model openai/gpt-5
+  mortise -p 'Which SKU sold best last month?' --db sales=shop.sqlite
+  mortise -c -p 'And the month before?' --db sales=shop.sqlite --model openai/gpt-6.2-sol
+  git diff | mortise -p 'Review this against' @STYLE.md
   mortise call current_time '{\"timezone\": \"Asia/Tokyo\"}'
   mortise call weather '{\"city\": \"Oslo\"}' --plugins ./plugins --allow net:api.met.no
 
@@ -22,15 +25,19 @@ Capabilities:
 #[derive(Parser)]
 #[command(name = "mortise", version, after_help = EXAMPLES, arg_required_else_help = true)]
 pub struct Args {
-    /// What to ask
-    pub prompt: Option<String>,
+    /// What to ask; @FILE attaches a file or an image
+    pub prompt: Vec<String>,
 
     /// Run the prompt and print the final answer
     #[arg(short, long)]
     pub print: bool,
 
+    /// What to print; implies --print
+    #[arg(long, ignore_case = true)]
+    pub mode: Option<Mode>,
+
     #[command(flatten)]
-    pub model: ModelArgs,
+    pub agent: AgentArgs,
 
     #[command(flatten)]
     pub tools: ToolArgs,
@@ -58,30 +65,19 @@ pub enum Command {
     /// Keep the secrets that the host sends on a plugin's behalf
     #[command(subcommand)]
     Secret(SecretCommand),
+    /// Look at this directory's sessions
+    #[command(subcommand)]
+    Session(SessionCommand),
+    /// Show the models whose context window or price is known
+    Models,
     /// Ask a sample shop which SKU sold best last month; needs no key
     Demo,
 }
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Model")]
-pub struct ModelArgs {
-    /// openai/ID, an ID on the server at --base-url, or script:FILE
-    #[arg(long, global = true, env = "MORTISE_MODEL")]
-    model: Option<String>,
-
-    /// A server that speaks OpenAI chat completions; its key goes in MORTISE_API_KEY
-    #[arg(
-        long,
-        global = true,
-        env = "MORTISE_BASE_URL",
-        value_name = "URL",
-        hide_env_values = true
-    )]
-    base_url: Option<String>,
-}
-
-impl From<ModelArgs> for ModelOptions {
-    fn from(ModelArgs { model, base_url }: ModelArgs) -> Self {
-        Self { model, base_url, api_key: std::env::var("MORTISE_API_KEY").ok() }
-    }
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Mode {
+    /// The final answer
+    Text,
+    /// Every event, as a line of JSON
+    Json,
 }

@@ -7,7 +7,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use jiff::civil::Date;
 use jiff::{ToSpan, ZonedDateTime};
-use mortise::{Config, Event, Home, Model, ModelOptions, Observer, Options, ScriptedModel};
+use mortise::{
+    Config, Conversation, Event, Home, Message, Model, Observer, ScriptedModel, SessionChoice,
+    Setup,
+};
 use serde_json::{Value, json};
 
 use crate::terminal::{one_line, print};
@@ -17,10 +20,11 @@ const SKUS: &[&str] =
     &["MUG-350", "TEA-SENCHA", "KETTLE-1L", "FILTER-100", "BEANS-250", "GRINDER-S"];
 const DAYS_OF_ORDERS: i32 = 100;
 
+const SCRIPT_NAME: &str = "the demo";
 const SCRIPTED: &str = "No model is configured, so the model's turns are scripted. The loop, the sandbox and the query\n\
                         are real, and the figures come from the query. Pass --model to use a real model.";
 
-pub async fn run(home: &Home, mut options: Options, model: ModelOptions) -> Result<ExitCode> {
+pub async fn run(home: &Home, mut setup: Setup) -> Result<ExitCode> {
     let config = Config::load(home)?;
     let today = ZonedDateTime::now().date();
     let directory = tempfile::tempdir()?;
@@ -30,19 +34,12 @@ pub async fn run(home: &Home, mut options: Options, model: ModelOptions) -> Resu
         "A sample shop: {orders} orders over the last {DAYS_OF_ORDERS} days, in a read-only SQLite database."
     ))?;
 
-    let model = match model.connect(&config)? {
-        Some(model) => model,
-        None => {
-            print(SCRIPTED)?;
-            script(today)?
-        }
-    };
-    options.databases.push(("sales".into(), shop.to_string_lossy().into_owned()));
-    options.tools.get_or_insert_with(|| vec!["query_sales".into(), "current_time".into()]);
-    let mortise = super::open(home, &config, options).await?;
-
-    print(&format!("\n> {QUESTION}\n\n"))?;
+    setup.session = SessionChoice::Unsaved;
+    setup.fallback_model = Some(script(today)?);
+    setup.tools.databases.push(("sales".into(), shop.to_string_lossy().into_owned()));
+    setup.tools.tools.get_or_insert_with(|| vec!["query_sales".into(), "current_time".into()]);
     let observer: Observer = Arc::new(|event| {
+        super::print::remark(event);
         _ = match event {
             Event::ToolExecutionStart(call) => print(&one_line(&format!(
                 "  → {} {}",
@@ -55,7 +52,13 @@ pub async fn run(home: &Home, mut options: Options, model: ModelOptions) -> Resu
             _ => Ok(()),
         };
     });
-    super::print::answer(mortise.agent(model), QUESTION.into(), &observer).await
+    let mut conversation =
+        Conversation::open(home, &config, setup, observer, &super::on_compile).await?;
+    if conversation.handle().state().model.id == SCRIPT_NAME {
+        print(SCRIPTED)?;
+    }
+    print(&format!("\n> {QUESTION}\n\n"))?;
+    super::print::answer(conversation.prompt(Message::user(QUESTION)).await?)
 }
 
 /// Quantities are a fixed function of the day, so the best seller changes from month to month.
@@ -90,5 +93,5 @@ fn script(today: Date) -> Result<Arc<dyn Model>> {
         { "calls": [{ "name": "query_sales", "arguments": arguments }] },
         { "text": answer.replace("MONTH", &end.strftime("%B %Y").to_string()) },
     ]);
-    Ok(Arc::new(ScriptedModel::parse(&turns.to_string())?))
+    Ok(Arc::new(ScriptedModel::parse(SCRIPT_NAME, &turns.to_string())?))
 }

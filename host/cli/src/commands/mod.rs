@@ -2,53 +2,61 @@
 
 mod call;
 mod demo;
+mod models;
 mod plugin;
 mod print;
 mod secret;
+mod session;
 
 use std::io::{IsTerminal, stderr};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use mortise::{Config, Home, Mortise, Options, Source, UsageError};
+use mortise::{Config, Home, Mortise, Options, Setup, Source, UsageError};
 
 pub use self::plugin::PluginCommand;
 pub use self::secret::SecretCommand;
-use crate::args::{Args, Command};
+pub use self::session::SessionCommand;
+use crate::args::{Args, Command, Mode};
 use crate::terminal::note;
-use crate::{approver, interruptible};
+use crate::{approver, input, interruptible};
 
-pub async fn run(Args { prompt, print, model, tools, command }: Args) -> Result<ExitCode> {
+pub async fn run(Args { prompt, print, mode, agent, tools, command }: Args) -> Result<ExitCode> {
     let home = Home::locate()?;
-    let options = Options { approver: approver::at_terminal(), ..tools.into() };
+    let tools = Options { approver: approver::at_terminal(), ..tools.into() };
+    let mode = mode.or(print.then_some(Mode::Text));
     let usage = |message: &str| Err(UsageError(message.into()).into());
-    match (command, prompt) {
-        (Some(_), prompt) if print || prompt.is_some() => usage(
+    let Some(command) = command else {
+        let (setup, input) = (Setup { tools, ..agent.into() }, input::from_arguments(prompt));
+        return match mode {
+            Some(mode) => print::run(&home, setup, mode, input).await,
+            None => usage("pass -p with a prompt, or a command; `mortise --help` has examples"),
+        };
+    };
+    match command {
+        _ if mode.is_some() || !prompt.is_empty() => usage(
             "give a prompt or a command, not both; for a prompt that is a command's name, use -p -- PROMPT",
         ),
-        (Some(Command::Call { tool, arguments, json }), _) => {
+        Command::Call { tool, arguments, json } => {
             let call = call::read(tool, arguments)?;
-            interruptible(call::run(&home, options, call, json)).await
+            interruptible(call::run(&home, tools, call, json)).await
         }
-        (Some(Command::Plugin(command)), _) => {
-            interruptible(plugin::run(&home, options, command)).await
-        }
-        (Some(Command::Secret(command)), _) => secret::run(&home, command),
-        (Some(Command::Demo), _) => interruptible(demo::run(&home, options, model.into())).await,
-        (None, Some(prompt)) if print && !prompt.trim().is_empty() => {
-            interruptible(print::run(&home, options, model.into(), prompt)).await
-        }
-        (None, _) => usage("pass -p with a prompt, or a command; `mortise --help` has examples"),
+        Command::Plugin(command) => interruptible(plugin::run(&home, tools, command)).await,
+        Command::Secret(command) => secret::run(&home, command),
+        Command::Session(command) => session::run(&home, command),
+        Command::Models => models::run(&home),
+        Command::Demo => interruptible(demo::run(&home, Setup { tools, ..agent.into() })).await,
+    }
+}
+
+fn on_compile(source: &Source) {
+    if stderr().is_terminal() {
+        note(&format!("Compiling {}, this once…", source.label()));
     }
 }
 
 /// Loads the plugins, and tells the user about any that are slow to load or do not.
 async fn open(home: &Home, config: &Config, options: Options) -> Result<Mortise> {
-    let on_compile = |source: &Source| {
-        if stderr().is_terminal() {
-            note(&format!("Compiling {}, this once…", source.label()));
-        }
-    };
     let mortise = Mortise::open(home, config, options, &on_compile).await?;
     for problem in &mortise.catalog().problems {
         note(&format!("warning: {problem}"));

@@ -1,33 +1,102 @@
-//! `mortise -p`.
+//! `mortise -p`, and `--mode json`.
 
 use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::pin::pin;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Result, bail};
 use mortise::{
-    Agent, Config, Event, Home, Message, ModelOptions, Observer, Options, Outcome, UsageError,
+    CompactionReason, Config, Conversation, Event, Handle, Home, Input, JsonEvents, Observer,
+    Outcome, RunError, Setup, UsageError, json_line,
 };
 
+use crate::args::Mode;
 use crate::terminal::{note, one_line, print};
+use crate::{INTERRUPTED, input};
 
-const NO_MODEL: &str = "no model is set. Pass --model openai/ID with OPENAI_API_KEY set, or --base-url URL \
-                        --model ID for any compatible server. `mortise demo` needs neither";
+const NO_PROMPT: &str = "give a prompt, as an argument or on standard input";
 
-pub async fn run(
-    home: &Home,
-    options: Options,
-    model: ModelOptions,
-    prompt: String,
-) -> Result<ExitCode> {
-    let config = Config::load(home)?;
-    let model = model.connect(&config)?.ok_or_else(|| UsageError(NO_MODEL.into()))?;
-    let mortise = super::open(home, &config, options).await?;
+pub async fn run(home: &Home, setup: Setup, mode: Mode, mut input: Input) -> Result<ExitCode> {
+    let json = (mode == Mode::Json).then(|| Arc::new(JsonOutput::default()));
+    let observer = observer(json.clone());
+    let prepare = async {
+        input.piped = input::piped().await?;
+        if input.text.trim().is_empty() && input.files.is_empty() && input.piped.is_empty() {
+            bail!(UsageError(NO_PROMPT.into()));
+        }
+        Conversation::open(home, &Config::load(home)?, setup, observer, &super::on_compile).await
+    };
+    let mut conversation = tokio::select! {
+        biased;
+        Ok(()) = tokio::signal::ctrl_c() => return Ok(INTERRUPTED.into()),
+        conversation = prepare => conversation?,
+    };
+    let handle = conversation.handle();
+    if let Some(json) = &json {
+        json.handle.get_or_init(|| handle.clone());
+        json.write(&json_line(conversation.session().header()));
+    }
 
-    // The model may not pass a denial on, and only the user can lift it.
+    let focus = input.text.strip_prefix("/compact");
+    let focus = focus.filter(|rest| rest.chars().next().is_none_or(char::is_whitespace));
+    let work = async {
+        let Some(focus) = focus else {
+            return Ok(conversation.prompt(handle.compose(input.clone())?).await?);
+        };
+        match conversation.compact(focus.trim()).await {
+            Err(RunError::Aborted) => anyhow::Ok(Outcome::Aborted),
+            compaction => Ok(Outcome::Answered(compaction?.summary)),
+        }
+    };
+    let outcome = until_interrupted(&handle, work).await;
+    match json {
+        Some(json) => {
+            json.failure().map_or(Ok(()), Err).map_err(Into::into).and(outcome).and_then(status)
+        }
+        None => answer(outcome?),
+    }
+}
+
+/// Ctrl-C aborts the work rather than dropping it, so that the history and the events say so.
+async fn until_interrupted<T>(handle: &Handle, work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    tokio::select! {
+        biased;
+        done = &mut work => return done,
+        Ok(()) = tokio::signal::ctrl_c() => handle.abort(),
+    }
+    work.await
+}
+
+/// Prints the final text.
+pub fn answer(outcome: Outcome) -> Result<ExitCode> {
+    if let Outcome::Answered(text) | Outcome::Terminated(text) | Outcome::CutShort(text) = &outcome
+    {
+        print(text)?;
+    }
+    status(outcome)
+}
+
+fn status(outcome: Outcome) -> Result<ExitCode> {
+    match outcome {
+        Outcome::Answered(_) | Outcome::Terminated(_) => Ok(ExitCode::SUCCESS),
+        Outcome::Aborted => Ok(INTERRUPTED.into()),
+        Outcome::CutShort(_) => {
+            bail!("the answer is incomplete: the model reached its output limit")
+        }
+        Outcome::OutOfTurns(turns) => {
+            bail!("the agent was not done after --max-turns {turns}; raise it, or go on with -c")
+        }
+    }
+}
+
+fn observer(json: Option<Arc<JsonOutput>>) -> Observer {
     let told = Mutex::new(BTreeSet::new());
-    let observer: Observer = Arc::new(move |event| {
-        if let Event::ToolExecutionEnd { call, result } = event {
+    Arc::new(move |event| {
+        // The model may not pass a denial on, and only the user can lift it.
+        if let Event::ToolExecutionEnd { call, result, .. } = event {
             let mut told = told.lock().unwrap_or_else(PoisonError::into_inner);
             for denial in
                 result.receipt.denials.iter().filter(|&denial| told.insert(denial.clone()))
@@ -35,18 +104,60 @@ pub async fn run(
                 note(&one_line(&format!("{}: {denial}", call.name)));
             }
         }
-    });
-    answer(mortise.agent(model), prompt, &observer).await
+        remark(event);
+        if let Some(json) = &json {
+            json.send(event);
+        }
+    })
 }
 
-/// Runs the prompt and prints the final text.
-pub async fn answer(mut agent: Agent, prompt: String, observer: &Observer) -> Result<ExitCode> {
-    match agent.run(Message::user(prompt), observer).await? {
-        Outcome::Answered(text) | Outcome::Terminated(text) => print(&text)?,
-        Outcome::CutShort(text) => {
-            print(&text)?;
-            bail!("the answer is incomplete: the model reached its output limit");
+/// Tells the user, on standard error, of trouble and of what is holding up the answer.
+pub fn remark(event: Event<'_>) {
+    let text = match event {
+        Event::Warning(warning) => return note(&format!("warning: {warning}")),
+        Event::AutoRetryStart { attempt, max_attempts, delay, error } => {
+            format!(
+                "warning: {error}; retry {attempt} of {max_attempts} in {:.1} s",
+                delay.as_secs_f64()
+            )
+        }
+        Event::CompactionEnd { result: Ok(done), .. } => format!(
+            "Compacted the context from {} to about {} tokens.",
+            done.tokens_before, done.estimated_tokens_after
+        ),
+        Event::CompactionEnd {
+            reason: CompactionReason::Threshold,
+            result: Err(RunError::Model(error)),
+        } => {
+            format!("warning: {error}")
+        }
+        _ => return,
+    };
+    note(&one_line(&text));
+}
+
+#[derive(Default)]
+struct JsonOutput {
+    events: Mutex<JsonEvents>,
+    handle: OnceLock<Handle>,
+    failure: OnceLock<io::Error>,
+}
+
+impl JsonOutput {
+    fn send(&self, event: Event<'_>) {
+        let mut events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
+        self.write(&events.lines(event));
+    }
+
+    /// With nobody reading, the run would go on spending and changing things unseen.
+    fn write(&self, lines: &str) {
+        if let Err(error) = io::stdout().write_all(lines.as_bytes()) {
+            self.failure.get_or_init(|| error);
+            self.handle.get().inspect(|handle| handle.abort());
         }
     }
-    Ok(ExitCode::SUCCESS)
+
+    fn failure(&self) -> Option<io::Error> {
+        self.failure.get().map(|error| io::Error::new(error.kind(), error.to_string()))
+    }
 }

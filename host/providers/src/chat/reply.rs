@@ -1,36 +1,37 @@
 //! Assembles a reply from its chunks. Servers differ on which fields they send, so all are optional.
 
-use std::hash::{BuildHasher, RandomState};
-
-use mortise_core::{AssistantMessage, Block, Delta, ModelError, StopReason, ToolCall, Usage};
+use mortise_core::{ModelError, StopReason};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::endpoint::describe_error;
-
-/// Far above what models ask for at once.
-const MAX_CALLS: usize = 1000;
+use crate::draft::{Draft, Kind};
+use crate::failure;
+use crate::wire::{Reader, filled, parse};
 
 #[derive(Deserialize)]
 struct Chunk {
     error: Option<Value>,
     choices: Option<Vec<Choice>>,
-    usage: Option<WireUsage>,
+    usage: Option<Usage>,
 }
 
 #[derive(Deserialize)]
 struct Choice {
+    error: Option<Value>,
     delta: Option<Change>,
     finish_reason: Option<String>,
-    usage: Option<WireUsage>,
+    usage: Option<Usage>,
 }
 
 #[derive(Default, Deserialize)]
 struct Change {
-    content: Option<String>,
+    /// A string, or from Mistral a list of text and thinking.
+    content: Option<Value>,
     refusal: Option<String>,
     reasoning_content: Option<String>,
     reasoning: Option<String>,
+    reasoning_text: Option<String>,
+    reasoning_details: Option<Vec<Value>>,
     tool_calls: Option<Vec<CallPiece>>,
 }
 
@@ -39,6 +40,7 @@ struct CallPiece {
     index: Option<i64>,
     id: Option<String>,
     function: Option<FunctionPiece>,
+    extra_content: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -48,137 +50,172 @@ struct FunctionPiece {
 }
 
 #[derive(Deserialize)]
-struct WireUsage {
+struct Usage {
     prompt_tokens: Option<u64>,
     completion_tokens: Option<u64>,
     prompt_tokens_details: Option<PromptDetails>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct PromptDetails {
     cached_tokens: Option<u64>,
+    cache_write_tokens: Option<u64>,
 }
 
+/// Where in the draft each thing is.
 #[derive(Default)]
 pub(super) struct Reply {
-    text: String,
-    thinking: String,
-    calls: Vec<PartialCall>,
-    finish_reason: Option<String>,
-    usage: Usage,
+    text: Option<usize>,
+    thinking: Option<usize>,
+    calls: Vec<Call>,
 }
 
-#[derive(Default)]
-struct PartialCall {
+struct Call {
     index: Option<i64>,
     id: Option<String>,
-    name: String,
-    arguments: String,
+    part: usize,
+}
+
+impl Reader for Reply {
+    fn read(&mut self, data: &str, draft: &mut Draft<'_>) -> Result<(), ModelError> {
+        let chunk: Chunk = parse(data)?;
+        let choice = chunk.choices.into_iter().flatten().next();
+        if let Some(error) =
+            chunk.error.as_ref().or(choice.as_ref().and_then(|it| it.error.as_ref()))
+        {
+            return Err(failure::of_event(error));
+        }
+        count(chunk.usage, draft);
+        let Some(choice) = choice else { return Ok(()) };
+        count(choice.usage, draft);
+        self.apply(choice.delta.unwrap_or_default(), draft)?;
+        draft.stop_reason = match filled(choice.finish_reason).as_deref() {
+            None => draft.stop_reason,
+            Some(reason @ ("error" | "network_error" | "insufficient_system_resource")) => {
+                return Err(failure::of_event(&format!("the server reported `{reason}`").into()));
+            }
+            Some("content_filter") => return Err(failure::stopped("content filter")),
+            Some("model_context_window_exceeded") => return Err(failure::overflow()),
+            Some("length" | "model_length") => Some(StopReason::Length),
+            Some(_) => draft.stop_reason.or(Some(StopReason::Stop)),
+        };
+        Ok(())
+    }
 }
 
 impl Reply {
-    pub(super) fn add(
-        &mut self,
-        data: &str,
-        on_delta: &(dyn Fn(Delta<'_>) + Sync),
-    ) -> Result<(), ModelError> {
-        let chunk: Chunk = serde_json::from_str(data).map_err(|error| {
-            ModelError::Reply(format!(
-                "an event is not a chat completion chunk ({error}): {data:.200}"
-            ))
-        })?;
-        if let Some(error) = &chunk.error {
-            return Err(ModelError::Reply(describe_error(error)));
+    fn apply(&mut self, change: Change, draft: &mut Draft<'_>) -> Result<(), ModelError> {
+        let fields = [
+            ("reasoning_content", change.reasoning_content),
+            ("reasoning", change.reasoning),
+            ("reasoning_text", change.reasoning_text),
+        ];
+        let reasoning = fields.into_iter().find_map(|(field, text)| Some((field, filled(text)?)));
+        if let Some((field, text)) = reasoning {
+            let part = self.write(Kind::Thinking, &text, draft)?;
+            draft.parts[part].signature.get_or_insert_default()["field"] = field.into();
         }
-        self.count(chunk.usage);
-        let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(()) };
-        self.count(choice.usage);
-        self.finish_reason = filled(choice.finish_reason).or(self.finish_reason.take());
+        for detail in change.reasoning_details.into_iter().flatten() {
+            let part = self.write(Kind::Thinking, "", draft)?;
+            add_detail(&mut draft.parts[part].signature.get_or_insert_default()["details"], detail);
+        }
+        self.add_content(Kind::Text, &change.content.unwrap_or_default(), draft)?;
+        self.add_content(Kind::Text, &change.refusal.into(), draft)?;
+        change.tool_calls.into_iter().flatten().try_for_each(|piece| self.add_to_call(piece, draft))
+    }
 
-        let change = choice.delta.unwrap_or_default();
-        if let Some(thinking) = filled(change.reasoning_content).or(filled(change.reasoning)) {
-            on_delta(Delta::Thinking(&thinking));
-            self.thinking.push_str(&thinking);
+    fn add_content(
+        &mut self,
+        kind: Kind,
+        content: &Value,
+        draft: &mut Draft<'_>,
+    ) -> Result<(), ModelError> {
+        match content {
+            Value::String(text) if !text.is_empty() => self.write(kind, text, draft).map(drop),
+            Value::Array(pieces) => pieces.iter().try_for_each(|piece| {
+                self.add_content(Kind::Thinking, &piece["thinking"], draft)?;
+                self.add_content(kind, &piece["text"], draft)
+            }),
+            _ => Ok(()),
         }
-        if let Some(text) = filled(change.content).or(filled(change.refusal)) {
-            on_delta(Delta::Text(&text));
-            self.text.push_str(&text);
-        }
-        change.tool_calls.into_iter().flatten().try_for_each(|piece| self.add_to_call(piece))
+    }
+
+    fn write(
+        &mut self,
+        kind: Kind,
+        text: &str,
+        draft: &mut Draft<'_>,
+    ) -> Result<usize, ModelError> {
+        let place = if kind == Kind::Text { &mut self.text } else { &mut self.thinking };
+        let part = place.map_or_else(|| draft.open(kind), Ok)?;
+        *place = Some(part);
+        draft.extend(part, text);
+        Ok(part)
     }
 
     /// `index` may be missing or reused, and `id` missing or repeated. A piece continues the latest
     /// call that it does not contradict.
-    fn add_to_call(&mut self, piece: CallPiece) -> Result<(), ModelError> {
+    fn add_to_call(&mut self, piece: CallPiece, draft: &mut Draft<'_>) -> Result<(), ModelError> {
         fn agree<T: PartialEq>(a: &Option<T>, b: &Option<T>) -> bool {
             a.is_none() || b.is_none() || a == b
         }
-        let id = filled(piece.id);
-        let continued = self
-            .calls
-            .iter()
-            .rposition(|call| agree(&call.index, &piece.index) && agree(&call.id, &id));
-        let call = match continued {
-            Some(at) => &mut self.calls[at],
-            None if self.calls.len() == MAX_CALLS => {
-                return Err(ModelError::Reply(format!("it has over {MAX_CALLS} tool calls")));
-            }
-            None => {
-                self.calls.push_mut(PartialCall { index: piece.index, ..PartialCall::default() })
-            }
-        };
-        call.id = id.or(call.id.take());
-        let function = piece.function.unwrap_or_default();
-        if let Some(name) = filled(function.name) {
-            call.name = name;
-        }
-        match function.arguments {
-            Some(Value::String(text)) => call.arguments.push_str(&text),
-            Some(whole) => call.arguments = whole.to_string(),
-            None => {}
-        }
-        Ok(())
-    }
-
-    /// Each report is a total, so the latest wins.
-    fn count(&mut self, usage: Option<WireUsage>) {
-        let Some(usage) = usage else { return };
-        let cache_read =
-            usage.prompt_tokens_details.and_then(|details| details.cached_tokens).unwrap_or(0);
-        let input = usage.prompt_tokens.unwrap_or(0).saturating_sub(cache_read);
-        self.usage = Usage { input, output: usage.completion_tokens.unwrap_or(0), cache_read };
-    }
-
-    pub(super) fn is_finished(&self) -> bool {
-        self.finish_reason.is_some()
-    }
-
-    pub(super) fn finish(self) -> Result<AssistantMessage, ModelError> {
-        let failed = |cause: &str| Err(ModelError::Reply(cause.to_owned()));
-        let stop_reason = match self.finish_reason.as_deref() {
-            None => return failed("the stream ended before the reply was complete"),
-            Some("error") => return failed("the server reported an error"),
-            Some("content_filter") => return failed("the provider's content filter stopped it"),
-            Some("length") => StopReason::Length,
-            Some(_) if self.calls.is_empty() => StopReason::Stop,
-            Some(_) => StopReason::ToolUse,
-        };
-        let thinking = filled(Some(self.thinking)).map(|thinking| Block::Thinking { thinking });
-        let text = filled(Some(self.text)).map(|text| Block::Text { text });
-        let calls = self.calls.into_iter().map(|call| {
-            let id =
-                call.id.unwrap_or_else(|| format!("call_{:016x}", RandomState::new().hash_one(0)));
-            Block::ToolCall(ToolCall::parse(id, call.name, &call.arguments))
+        let FunctionPiece { name, arguments } = piece.function.unwrap_or_default();
+        let (id, name) = (filled(piece.id), filled(name));
+        let arguments = arguments.map(|arguments| match arguments {
+            Value::String(text) => text,
+            whole => whole.to_string(),
         });
-        Ok(AssistantMessage {
-            content: thinking.into_iter().chain(text).chain(calls).collect(),
-            usage: self.usage,
-            stop_reason,
-        })
+        let arguments = arguments.unwrap_or_default();
+        // With no id to tell them apart, a name and a fresh object after a whole one is a new call.
+        let starts_over = |call: &Call| {
+            let so_far = &draft.parts[call.part].text;
+            (id.is_none() && name.is_some() && arguments.starts_with('{'))
+                && serde_json::from_str::<serde::de::IgnoredAny>(so_far).is_ok()
+        };
+        let fits = |call: &Call| agree(&call.index, &piece.index) && agree(&call.id, &id);
+        let call = match self.calls.iter().rposition(fits) {
+            Some(at) if !starts_over(&self.calls[at]) => &mut self.calls[at],
+            _ if id.is_none() && name.is_none() && arguments.is_empty() => return Ok(()),
+            _ => {
+                let part = draft.open_call(id.clone(), name.clone())?;
+                self.calls.push_mut(Call { index: piece.index, id: None, part })
+            }
+        };
+        let part = &mut draft.parts[call.part];
+        if let Some(id) = id {
+            part.id.clone_from(call.id.insert(id));
+        }
+        if let Some(name) = name {
+            part.name = name;
+        }
+        part.signature = piece.extra_content.or(part.signature.take());
+        draft.extend(call.part, &arguments);
+        Ok(())
     }
 }
 
-/// Servers send an empty string for "nothing here".
-fn filled(text: Option<String>) -> Option<String> {
-    text.filter(|text| !text.is_empty())
+/// OpenRouter streams the text of one detail as many, and wants it back as one.
+fn add_detail(details: &mut Value, detail: Value) {
+    let Value::Array(details) = details else { return *details = json!([detail]) };
+    let continues = |last: &&mut Value| {
+        (&last["type"], &last["index"]) == (&detail["type"], &detail["index"])
+            && detail["type"] != "reasoning.encrypted"
+    };
+    let Some(Value::Object(last)) = details.last_mut().filter(continues) else {
+        return details.push(detail);
+    };
+    for (key, value) in detail.as_object().into_iter().flatten() {
+        match (key.as_str(), last.get_mut(key), value) {
+            ("text" | "summary", Some(Value::String(text)), Value::String(more)) => *text += more,
+            _ if value.is_null() || value == "" => {}
+            _ => _ = last.insert(key.clone(), value.clone()),
+        }
+    }
+}
+
+fn count(usage: Option<Usage>, draft: &mut Draft<'_>) {
+    let Some(usage) = usage else { return };
+    let details = usage.prompt_tokens_details.unwrap_or_default();
+    draft.usage.cache_write = details.cache_write_tokens.unwrap_or(draft.usage.cache_write);
+    draft.count(usage.prompt_tokens, details.cached_tokens, usage.completion_tokens);
 }

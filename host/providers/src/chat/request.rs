@@ -1,32 +1,30 @@
-//! The request body. It uses only what every compatible server accepts, and borrows the history.
+//! The request body. By default it uses only what every compatible server accepts.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
-use mortise_core::{Content, Message, Request, ToolCall};
+use mortise_core::{Block, ThinkingLevel, ToolChoice};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
+
+use crate::provider::{Resend, ThinkingStyle};
+use crate::wire::{self, Outgoing, Piece, RESULT_IMAGES, Round, Step};
 
 #[derive(Serialize)]
 struct Body<'a> {
-    model: &'a str,
-    stream: bool,
-    stream_options: StreamOptions,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Function<Tool<'a>>>,
+    tools: Vec<Function<'a, Tool<'a>>>,
     messages: Vec<Turn<'a>>,
 }
 
 #[derive(Serialize)]
-struct StreamOptions {
-    include_usage: bool,
-}
-
-#[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct Function<T> {
+struct Function<'a, T> {
     #[serde(skip_serializing_if = "Option::is_none")]
-    id: Option<String>,
+    id: Option<Cow<'a, str>>,
     function: T,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra_content: Option<&'a Value>,
 }
 
 #[derive(Serialize)]
@@ -45,98 +43,111 @@ struct Call<'a> {
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "lowercase")]
 enum Turn<'a> {
-    System {
-        content: &'a str,
-    },
-    User {
-        content: UserContent<'a>,
-    },
-    Assistant {
-        content: Option<String>,
-        #[serde(skip_serializing_if = "Vec::is_empty")]
-        tool_calls: Vec<Function<Call<'a>>>,
-    },
-    Tool {
-        tool_call_id: &'a str,
-        content: Cow<'a, str>,
-    },
+    System { content: &'a str },
+    User { content: UserContent<'a> },
+    Assistant(Reply<'a>),
+    Tool { tool_call_id: Cow<'a, str>, content: Cow<'a, str> },
+}
+
+#[derive(Default, Serialize)]
+struct Reply<'a> {
+    content: Option<String>,
+    /// Under whichever name this server has for it.
+    #[serde(flatten)]
+    reasoning: BTreeMap<&'a str, &'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_details: Option<&'a Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<Function<'a, Call<'a>>>,
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
 enum UserContent<'a> {
-    Text(&'a str),
-    Parts(Vec<Part<'a>>),
+    Text(Cow<'a, str>),
+    Parts(Vec<Value>),
 }
 
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum Part<'a> {
-    Text { text: &'a str },
-    ImageUrl { image_url: ImageUrl },
-}
-
-#[derive(Serialize)]
-struct ImageUrl {
-    url: String,
-}
-
-pub(super) fn body(model: &str, request: Request<'_>) -> Vec<u8> {
-    let tools = request.tools.iter().map(|tool| Function {
+pub(super) fn body(outgoing: &Outgoing<'_>) -> Vec<u8> {
+    let tools = outgoing.request.tools.iter().map(|tool| Function {
         id: None,
         function: Tool {
             name: &tool.name,
             description: &tool.description,
             parameters: &tool.parameters,
         },
+        extra_content: None,
     });
-    let stream_options = StreamOptions { include_usage: true };
-    let body = Body {
-        model,
-        stream: true,
-        stream_options,
-        tools: tools.collect(),
-        messages: turns(request),
-    };
-    serde_json::to_vec(&body).expect("the body has only string keys")
+    wire::body(settings(outgoing), Body { tools: tools.collect(), messages: turns(outgoing) })
 }
 
-fn turns(request: Request<'_>) -> Vec<Turn<'_>> {
-    let mut turns = vec![Turn::System { content: request.system }];
-    // Tool results are text only, so their images follow the batch as the user's.
-    let mut images = Vec::new();
-    for (index, message) in request.messages.iter().enumerate() {
-        match message {
-            Message::User(user) => turns.push(Turn::User {
-                content: match &user.content[..] {
-                    [Content::Text { text }] => UserContent::Text(text),
-                    blocks => UserContent::Parts(blocks.iter().map(part).collect()),
-                },
-            }),
-            Message::Assistant(reply) => {
-                let content = Some(reply.text()).filter(|text| !text.trim().is_empty());
-                let tool_calls: Vec<_> = reply.tool_calls().map(call).collect();
-                if content.is_some() || !tool_calls.is_empty() {
-                    turns.push(Turn::Assistant { content, tool_calls });
-                }
+fn settings(outgoing: &Outgoing<'_>) -> Value {
+    let Outgoing { model, request } = outgoing;
+    let mut settings = json!({ "model": model.info.id, "stream": true });
+    if model.provider.stream_usage != Some(false) {
+        settings["stream_options"] = json!({ "include_usage": true });
+    }
+    if model.provider.cache_marks == Some(true) {
+        settings["cache_control"] = json!({ "type": "ephemeral" });
+    }
+    if let Some(limit) = outgoing.max_output() {
+        settings[model.provider.max_tokens_field.as_deref().unwrap_or("max_tokens")] = limit.into();
+    }
+    match request.tool_choice {
+        _ if request.tools.is_empty() => {}
+        ToolChoice::Auto => {}
+        ToolChoice::None => settings["tool_choice"] = "none".into(),
+        // The same thing, in the form that more servers know.
+        ToolChoice::Tool(name) if request.tools.len() > 1 => {
+            settings["tool_choice"] = json!({ "type": "function", "function": { "name": name } });
+        }
+        ToolChoice::Required | ToolChoice::Tool(_) => settings["tool_choice"] = "required".into(),
+    }
+    match (outgoing.thinking(), outgoing.thinking_style()) {
+        (None, _) => {}
+        (Some(level), Some(ThinkingStyle::Openrouter)) => {
+            settings["reasoning"] = json!({ "effort": wire::effort(level) });
+        }
+        (Some(ThinkingLevel::Off), Some(ThinkingStyle::Deepseek)) => {
+            settings["thinking"] = json!({ "type": "disabled" });
+        }
+        (Some(level), style) => {
+            if style == Some(ThinkingStyle::Deepseek) {
+                settings["thinking"] = json!({ "type": "enabled" });
             }
-            Message::ToolResult(message) => {
-                let blocks = &message.result.content;
-                images.extend(
-                    blocks.iter().filter(|block| matches!(block, Content::Image { .. })).map(part),
-                );
-                turns.push(Turn::Tool {
-                    tool_call_id: &message.tool_call_id,
-                    content: result_text(blocks, message.result.is_error),
-                });
-                if !images.is_empty()
-                    && !matches!(request.messages.get(index + 1), Some(Message::ToolResult(_)))
-                {
-                    images
-                        .insert(0, Part::Text { text: "The images from the tool results above:" });
-                    turns.push(Turn::User {
-                        content: UserContent::Parts(std::mem::take(&mut images)),
-                    });
+            settings["reasoning_effort"] = wire::effort(level).into();
+        }
+    }
+    outgoing.with_extras(settings)
+}
+
+fn turns<'a>(outgoing: &Outgoing<'a>) -> Vec<Turn<'a>> {
+    let provider = &outgoing.model.provider;
+    let mut turns = vec![Turn::System { content: outgoing.request.system }];
+    let add_user = |turns: &mut Vec<Turn<'a>>, pieces: &[Piece<'a>]| {
+        if provider.reply_after_tools == Some(true)
+            && matches!(turns.last(), Some(Turn::Tool { .. }))
+        {
+            let content = Some("I have the results.".into());
+            turns.push(Turn::Assistant(Reply { content, ..Reply::default() }));
+        }
+        turns.push(Turn::User { content: user_content(pieces) });
+    };
+    for step in outgoing.steps() {
+        match step {
+            Step::User(pieces) => add_user(&mut turns, &pieces),
+            Step::Round(round) => {
+                let resend = provider.resend_reasoning.unwrap_or_default();
+                turns.push(Turn::Assistant(reply(&round, resend)));
+                let mut images = Vec::new();
+                for exchange in round.calls {
+                    let content = exchange.flagged_output();
+                    turns.push(Turn::Tool { tool_call_id: exchange.id, content });
+                    images.extend(exchange.images);
+                }
+                if !images.is_empty() {
+                    images.insert(0, Piece::Text(RESULT_IMAGES));
+                    add_user(&mut turns, &images);
                 }
             }
         }
@@ -144,29 +155,42 @@ fn turns(request: Request<'_>) -> Vec<Turn<'_>> {
     turns
 }
 
-fn call(call: &ToolCall) -> Function<Call<'_>> {
-    let arguments = serde_json::to_string(&call.arguments).expect("JSON stays JSON");
-    Function { id: Some(call.id.clone()), function: Call { name: &call.name, arguments } }
-}
-
-fn part(block: &Content) -> Part<'_> {
-    match block {
-        Content::Text { text } => Part::Text { text },
-        Content::Image { data, mime_type } => Part::ImageUrl {
-            image_url: ImageUrl { url: format!("data:{mime_type};base64,{data}") },
-        },
-    }
-}
-
-/// This API has no error flag, and some servers refuse blank text.
-fn result_text(blocks: &[Content], is_error: bool) -> Cow<'_, str> {
-    let text = match blocks {
-        [Content::Text { text }] => Cow::from(text),
-        _ => Content::join_text(blocks).into(),
+fn reply<'a>(round: &Round<'a>, resend: Resend) -> Reply<'a> {
+    let thinking = round.reply.content.iter().find_map(|block| match block {
+        Block::Thinking { thinking, signature } if round.is_own => {
+            Some((thinking.as_str(), signature.as_ref()?))
+        }
+        _ => None,
+    });
+    let (text, signature) = thinking.unwrap_or(("", &Value::Null));
+    let details = signature.get("details");
+    let field = match resend {
+        Resend::Always => Some("reasoning_content"),
+        Resend::Own if details.is_none() => signature["field"].as_str(),
+        _ => None,
     };
-    match text {
-        _ if is_error => format!("Error: {text}").into(),
-        _ if text.trim().is_empty() => "(no output)".into(),
-        _ => text,
+    let calls = round.calls.iter().map(|exchange| Function {
+        id: Some(exchange.id.clone()),
+        function: Call { name: &exchange.call.name, arguments: exchange.arguments() },
+        extra_content: exchange.call.signature.as_ref().filter(|_| round.is_own),
+    });
+    Reply {
+        content: Some(round.reply.text()).filter(|text| !wire::is_blank(text)),
+        reasoning: field.map(|field| (field, text)).into_iter().collect(),
+        reasoning_details: details.filter(|_| round.is_intact && resend != Resend::Never),
+        tool_calls: calls.collect(),
     }
+}
+
+fn user_content<'a>(pieces: &[Piece<'a>]) -> UserContent<'a> {
+    if !pieces.iter().any(Piece::is_image) {
+        return UserContent::Text(wire::join_text(pieces).unwrap_or_default());
+    }
+    let parts = pieces.iter().map(|piece| match piece {
+        Piece::Text(text) => json!({ "type": "text", "text": text }),
+        Piece::Image { mime_type, data } => {
+            json!({ "type": "image_url", "image_url": { "url": wire::data_url(mime_type, data) } })
+        }
+    });
+    UserContent::Parts(parts.collect())
 }

@@ -1,0 +1,90 @@
+//! What the user can do to a run while it goes on.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use mortise_core::{Event, Message, Observer};
+use tokio_util::sync::CancellationToken;
+
+#[derive(Clone)]
+pub struct Control {
+    shared: Arc<Mutex<Shared>>,
+    observer: Observer,
+}
+
+#[derive(Default)]
+struct Shared {
+    steering: Vec<Message>,
+    follow_ups: Vec<Message>,
+    abort: CancellationToken,
+}
+
+impl Control {
+    pub fn new(observer: Observer) -> Self {
+        Self { shared: Arc::default(), observer }
+    }
+
+    /// The message enters once the current batch of calls is done.
+    pub fn steer(&self, message: Message) {
+        self.change(|queues| queues.steering.push(message));
+    }
+
+    /// The message enters when the agent would otherwise stop.
+    pub fn follow_up(&self, message: Message) {
+        self.change(|queues| queues.follow_ups.push(message));
+    }
+
+    /// Takes back what has not entered yet: steering, then follow-ups.
+    pub fn take_queued(&self) -> Vec<Message> {
+        self.change(|queues| queues.steering.drain(..).chain(queues.follow_ups.drain(..)).collect())
+    }
+
+    /// Stops the run in progress, if there is one. Queued messages stay queued.
+    pub fn abort(&self) {
+        self.lock().abort.cancel();
+    }
+
+    /// Gives the token that [`Self::abort`] cancels from now on.
+    pub fn begin(&self) -> CancellationToken {
+        let token = CancellationToken::new();
+        self.lock().abort = token.clone();
+        token
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.lock().len() == 0
+    }
+
+    pub(crate) fn take_steering(&self) -> Vec<Message> {
+        self.change(|queues| std::mem::take(&mut queues.steering))
+    }
+
+    /// Follow-ups go one at a time, and wait for steering.
+    pub(crate) fn take_follow_up(&self) -> Option<Message> {
+        self.change(|Shared { steering, follow_ups, .. }| {
+            (steering.is_empty() && !follow_ups.is_empty()).then(|| follow_ups.remove(0))
+        })
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut Shared) -> T) -> T {
+        let mut queues = self.lock();
+        let before = queues.len();
+        let result = change(&mut queues);
+        if queues.len() != before {
+            let (steering, follow_ups) = (queues.steering.clone(), queues.follow_ups.clone());
+            // The observer may well call back.
+            drop(queues);
+            (self.observer)(Event::QueueUpdate { steering: &steering, follow_ups: &follow_ups });
+        }
+        result
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Shared> {
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Shared {
+    fn len(&self) -> usize {
+        self.steering.len() + self.follow_ups.len()
+    }
+}

@@ -1,0 +1,110 @@
+//! Gets the next reply, making room in the context first if it needs it.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use mortise_core::{
+    AssistantMessage, Compaction, CompactionReason, Delta, Event, Model, ModelError, Recovery,
+    Request, RunError, ToolChoice,
+};
+
+use crate::Agent;
+use crate::retry::Retrying;
+
+/// What lasts from one request of a run to the next.
+pub(crate) struct Asking {
+    /// Has been fed the system prompt and the tools.
+    preamble: DefaultHasher,
+    /// Off after a failure, which would otherwise be repeated and paid for at every turn.
+    compacts_early: bool,
+}
+
+impl<'a> Agent<'a> {
+    pub(crate) fn asking(&self) -> Asking {
+        let mut preamble = DefaultHasher::new();
+        self.system.hash(&mut preamble);
+        for tool in self.tools.specs() {
+            (&tool.name, &tool.description, tool.parameters.to_string()).hash(&mut preamble);
+        }
+        Asking { preamble, compacts_early: true }
+    }
+
+    pub(crate) async fn ask(
+        &mut self,
+        asking: &mut Asking,
+        is_new_prompt: bool,
+    ) -> Result<AssistantMessage, RunError> {
+        if asking.compacts_early && self.should_compact(CompactionReason::Threshold) {
+            match self.compact(CompactionReason::Threshold, "").await {
+                Err(RunError::Model(_)) => asking.compacts_early = false,
+                other => _ = other?,
+            }
+        }
+        match self.request(asking, is_new_prompt).await {
+            Err(error)
+                if is_overflow(&error) && self.should_compact(CompactionReason::Overflow) =>
+            {
+                self.compact(CompactionReason::Overflow, "").await?;
+                self.request(asking, is_new_prompt).await
+            }
+            reply => reply,
+        }
+    }
+
+    /// Replaces the older part of the context with a summary.
+    pub async fn compact(
+        &mut self,
+        reason: CompactionReason,
+        focus: &str,
+    ) -> Result<Compaction, RunError> {
+        (self.observer)(Event::CompactionStart(reason));
+        let model = self.retrying(&|| {});
+        let result = self.abort.run_until_cancelled(self.history.compact(&model, reason, focus));
+        let result = result.await.unwrap_or(Err(RunError::Aborted));
+        (self.observer)(Event::CompactionEnd { reason, result: result.as_ref() });
+        result
+    }
+
+    fn should_compact(&self, reason: CompactionReason) -> bool {
+        self.history.should_compact(reason, self.model.info().context_window)
+    }
+
+    async fn request(
+        &self,
+        asking: &Asking,
+        is_new_prompt: bool,
+    ) -> Result<AssistantMessage, RunError> {
+        let mut prefix = asking.preamble.clone();
+        self.history.epoch().hash(&mut prefix);
+        let prefix = format!("{:016x}", prefix.finish());
+        let choice = &self.settings.tool_choice;
+        let request = Request {
+            system: self.system,
+            messages: self.history.context(),
+            tools: self.tools.specs(),
+            tool_choice: if choice.is_forced() && !is_new_prompt {
+                &ToolChoice::Auto
+            } else {
+                choice
+            },
+            thinking: self.settings.thinking,
+            prefix: &prefix,
+        };
+        let on_attempt = || (self.observer)(Event::ReplyStart);
+        let model = self.retrying(&on_attempt);
+        let on_delta = |delta: Delta<'_>| (self.observer)(Event::MessageUpdate(delta));
+        let reply = self.abort.run_until_cancelled(model.reply(request, &on_delta)).await;
+        Ok(AssistantMessage { prefix, ..reply.ok_or(RunError::Aborted)?? })
+    }
+
+    fn retrying<'b>(&self, on_attempt: &'b (dyn Fn() + Sync)) -> Retrying<'b>
+    where
+        'a: 'b,
+    {
+        let Self { model, observer, settings, .. } = *self;
+        Retrying { model, retries: settings.retries, observer, on_attempt }
+    }
+}
+
+fn is_overflow(error: &RunError) -> bool {
+    matches!(error, RunError::Model(ModelError { recovery: Recovery::Compact, .. }))
+}

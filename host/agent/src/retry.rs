@@ -1,0 +1,82 @@
+//! Sends a request again after a failure that may pass.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use mortise_core::{
+    AssistantMessage, Event, Model, ModelError, ModelInfo, Observer, OnDelta, Recovery, Request,
+    random,
+};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Retries {
+    pub attempts: u32,
+    /// The first wait. Each later one is twice as long.
+    pub backoff: Duration,
+    /// A server that asks for longer than this is not waited for.
+    pub max_wait: Duration,
+}
+
+impl Default for Retries {
+    fn default() -> Self {
+        // Rate limits are mostly per minute, and these waits add up to about one.
+        Self { attempts: 6, backoff: Duration::from_secs(1), max_wait: Duration::from_secs(120) }
+    }
+}
+
+impl Retries {
+    /// Up to a quarter shorter at random, so that clients which failed together come back apart.
+    fn backoff(&self, attempt: u32) -> Duration {
+        let wait = self.backoff.saturating_mul(2u32.saturating_pow(attempt - 1)).min(self.max_wait);
+        wait.mul_f64(1.0 - (random() % 250) as f64 / 1000.0)
+    }
+}
+
+pub(crate) struct Retrying<'a> {
+    pub(crate) model: &'a dyn Model,
+    pub(crate) retries: Retries,
+    pub(crate) observer: &'a Observer,
+    pub(crate) on_attempt: &'a (dyn Fn() + Sync),
+}
+
+#[async_trait]
+impl Model for Retrying<'_> {
+    fn info(&self) -> &ModelInfo {
+        self.model.info()
+    }
+
+    async fn reply(
+        &self,
+        request: Request<'_>,
+        on_delta: OnDelta<'_>,
+    ) -> Result<AssistantMessage, ModelError> {
+        let Retries { attempts: max_attempts, max_wait, .. } = self.retries;
+        let mut attempt = 0;
+        let reply = loop {
+            (self.on_attempt)();
+            let error = match self.model.reply(request, on_delta).await {
+                Ok(reply) => break Ok(reply),
+                Err(error) => error,
+            };
+            let delay = match error.recovery {
+                Recovery::Retry(Some(asked)) if asked > max_wait => {
+                    let wait = asked.as_secs();
+                    break Err(ModelError::fatal(format!(
+                        "{error} (it asks for a wait of {wait} s)"
+                    )));
+                }
+                Recovery::Retry(asked) if attempt < max_attempts => {
+                    asked.unwrap_or_else(|| self.retries.backoff(attempt + 1))
+                }
+                _ => break Err(error),
+            };
+            attempt += 1;
+            (self.observer)(Event::AutoRetryStart { attempt, max_attempts, delay, error: &error });
+            tokio::time::sleep(delay).await;
+        };
+        if attempt > 0 {
+            (self.observer)(Event::AutoRetryEnd { attempt, error: reply.as_ref().err() });
+        }
+        reply
+    }
+}

@@ -1,0 +1,49 @@
+//! The first prompt, from the command line and standard input.
+
+use std::io::{Read, stdin};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use mortise::{Input, MAX_INPUT_BYTES};
+use rustix::fs::{FileType, fstat};
+
+use crate::terminal::note;
+
+/// After this long, say why nothing is happening: the pipe may be one that is never closed.
+const QUIET_TIME: Duration = Duration::from_secs(3);
+
+/// An argument that is `@PATH` names a file, and the others together are the text.
+pub fn from_arguments(arguments: Vec<String>) -> Input {
+    let is_file = |argument: &String| match argument.strip_prefix('@') {
+        Some("") | None => false,
+        Some(path) => !path.contains(char::is_whitespace) || Path::new(path).exists(),
+    };
+    let (files, words): (Vec<_>, Vec<_>) = arguments.into_iter().partition(is_file);
+    let files = files.iter().map(|file| match (file.strip_prefix("@~/"), std::env::home_dir()) {
+        // A shell expands a tilde only at the start of a word.
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => file[1..].into(),
+    });
+    Input { text: words.join(" "), files: files.collect(), piped: Vec::new() }
+}
+
+/// All of standard input, unless that is a terminal or `/dev/null`.
+pub async fn piped() -> Result<Vec<u8>> {
+    let kind = fstat(stdin()).map(|stat| FileType::from_raw_mode(stat.st_mode));
+    if !matches!(kind, Ok(FileType::Fifo | FileType::RegularFile | FileType::Socket)) {
+        return Ok(Vec::new());
+    }
+    let mut reading = tokio::task::spawn_blocking(|| {
+        let mut bytes = Vec::new();
+        stdin().take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+    });
+    let bytes = match tokio::time::timeout(QUIET_TIME, &mut reading).await {
+        Ok(bytes) => bytes,
+        Err(_) => {
+            note("Waiting for standard input to end. If there is none to read, add </dev/null");
+            reading.await
+        }
+    };
+    bytes?.context("cannot read standard input")
+}

@@ -1,0 +1,76 @@
+//! The loop's view of a session.
+
+use std::io;
+
+use async_trait::async_trait;
+use serde::Serialize;
+
+use crate::{Message, Model, ModelError, Usage};
+
+#[async_trait]
+pub trait History: Send + Sync {
+    /// What the model is to see now, in the form that [`Request`](crate::Request) promises.
+    fn context(&self) -> &[Message];
+
+    /// Changes whenever the context does other than by growing.
+    fn epoch(&self) -> &str;
+
+    /// Once this returns, the message outlives the process.
+    fn append(&mut self, message: &Message) -> io::Result<()>;
+
+    /// Whether compacting for this reason is due and would shorten the context.
+    fn should_compact(&self, reason: CompactionReason, window: Option<u64>) -> bool;
+
+    /// Has `model` summarise the older part of the context, with special care for `focus`.
+    /// Nothing changes unless this succeeds.
+    async fn compact(
+        &mut self,
+        model: &dyn Model,
+        reason: CompactionReason,
+        focus: &str,
+    ) -> Result<Compaction, RunError>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CompactionReason {
+    Manual,
+    Threshold,
+    Overflow,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Compaction {
+    pub summary: String,
+    pub first_kept_entry_id: String,
+    pub tokens_before: u64,
+    pub estimated_tokens_after: u64,
+    pub usage: Usage,
+}
+
+/// How a run ended, with the text to show for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// The model asked for no more tools.
+    Answered(String),
+    /// The model's answer was cut at its output limit.
+    CutShort(String),
+    /// The tools ended the run.
+    Terminated(String),
+    /// The model had this many turns, and was not done.
+    OutOfTurns(u32),
+    Aborted,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    #[error("cannot save the session: {0}")]
+    Session(io::Error),
+    #[error("there is too little history to compact")]
+    NothingToCompact,
+    #[error("it was aborted")]
+    Aborted,
+}

@@ -1,0 +1,158 @@
+//! The part of a conversation that can be used while it is busy.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+use async_trait::async_trait;
+use mortise_agent::Control;
+use mortise_core::{
+    Compaction, CompactionReason, History, Message, Model, ModelInfo, RunError, ThinkingLevel,
+    Usage,
+};
+use mortise_session::Session;
+use mortise_session::prompt::{Command, Input};
+use serde::Serialize;
+
+use crate::prompt::Prompt;
+
+/// Clones share one conversation, from any thread.
+#[derive(Clone)]
+pub struct Handle {
+    pub(super) control: Control,
+    pub(super) prompt: Arc<Prompt>,
+    pub(super) state: Arc<Mutex<State>>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    pub model: ModelInfo,
+    pub thinking_level: Option<ThinkingLevel>,
+    /// A prompt or a compaction is in progress.
+    pub is_streaming: bool,
+    pub session_id: String,
+    pub session_file: Option<PathBuf>,
+    /// Of the context, as the model sees it.
+    pub message_count: usize,
+    /// To set against the model's `context_window`.
+    pub context_tokens: u64,
+    /// Of the whole session.
+    pub usage: Usage,
+}
+
+impl Handle {
+    /// The message for what the user gave, with its template expanded and its files attached.
+    pub fn compose(&self, input: impl Into<Input>) -> Result<Message> {
+        self.prompt.library.compose(input.into(), &self.prompt.skills)
+    }
+
+    /// The templates and skills that a prompt can start with.
+    pub fn commands(&self) -> Vec<Command> {
+        self.prompt.library.commands(&self.prompt.skills)
+    }
+
+    /// The message enters once the current batch of calls is done.
+    pub fn steer(&self, message: Message) {
+        self.control.steer(message);
+    }
+
+    /// The message enters when the agent would otherwise stop.
+    pub fn follow_up(&self, message: Message) {
+        self.control.follow_up(message);
+    }
+
+    /// Takes back what has not entered: after an abort or a failure, or if it came just too late.
+    /// Whatever is left queued enters the next run.
+    pub fn take_queued(&self) -> Vec<Message> {
+        self.control.take_queued()
+    }
+
+    /// Ends the prompt or compaction in progress, if any, as soon as it is next polled.
+    pub fn abort(&self) {
+        self.control.abort();
+    }
+
+    /// Up to date by the time that each message's or compaction's end is observed.
+    pub fn state(&self) -> State {
+        self.lock().clone()
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    pub(super) fn of(
+        session: &Session,
+        model: &dyn Model,
+        thinking: Option<ThinkingLevel>,
+    ) -> Self {
+        Self {
+            model: model.info().clone(),
+            thinking_level: thinking,
+            is_streaming: false,
+            session_id: session.header().id.clone(),
+            session_file: session.path().map(PathBuf::from),
+            message_count: session.context().len(),
+            context_tokens: session.context_tokens(),
+            usage: session.usage(),
+        }
+    }
+}
+
+/// A session for the length of a run, with the handle's state kept in step.
+pub(super) struct Busy<'a> {
+    session: &'a mut Session,
+    handle: &'a Handle,
+}
+
+impl<'a> Busy<'a> {
+    pub(super) fn new(session: &'a mut Session, handle: &'a Handle) -> Self {
+        handle.lock().is_streaming = true;
+        Self { session, handle }
+    }
+
+    fn publish(&self) {
+        let mut state = self.handle.lock();
+        state.message_count = self.session.context().len();
+        state.context_tokens = self.session.context_tokens();
+        state.usage = self.session.usage();
+    }
+}
+
+impl Drop for Busy<'_> {
+    fn drop(&mut self) {
+        self.handle.lock().is_streaming = false;
+    }
+}
+
+#[async_trait]
+impl History for Busy<'_> {
+    fn context(&self) -> &[Message] {
+        self.session.context()
+    }
+
+    fn epoch(&self) -> &str {
+        self.session.epoch()
+    }
+
+    fn append(&mut self, message: &Message) -> io::Result<()> {
+        self.session.append(message).inspect(|()| self.publish())
+    }
+
+    fn should_compact(&self, reason: CompactionReason, window: Option<u64>) -> bool {
+        self.session.should_compact(reason, window)
+    }
+
+    async fn compact(
+        &mut self,
+        model: &dyn Model,
+        reason: CompactionReason,
+        focus: &str,
+    ) -> Result<Compaction, RunError> {
+        self.session.compact(model, reason, focus).await.inspect(|_| self.publish())
+    }
+}

@@ -1,0 +1,147 @@
+//! All that a front end does with an agent. It hears of everything through the one observer.
+
+mod handle;
+mod open;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use mortise_agent::{Agent, Settings};
+use mortise_core::{
+    Compaction, CompactionReason, Event, Message, Model, ModelInfo, Observer, Outcome, RunError,
+    ThinkingLevel,
+};
+use mortise_session::{Choices, Session};
+
+use self::handle::Busy;
+pub use self::handle::{Handle, State};
+pub use self::open::Setup;
+use crate::{Models, Mortise, SessionChoice, Sessions};
+
+pub struct Conversation {
+    mortise: Mortise,
+    models: Models,
+    sessions: Sessions,
+    model: Arc<dyn Model>,
+    session: Session,
+    /// Names the scratch space that the tools were opened with.
+    scratch: String,
+    settings: Settings,
+    handle: Handle,
+    observer: Observer,
+}
+
+impl Conversation {
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    pub fn mortise(&self) -> &Mortise {
+        &self.mortise
+    }
+
+    pub fn models(&self) -> &Models {
+        &self.models
+    }
+
+    pub fn sessions(&self) -> &Sessions {
+        &self.sessions
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    /// Runs until the agent stops and nothing is queued. To end it sooner use [`Handle::abort`];
+    /// dropping the future is safe too, but sends no closing events.
+    pub async fn prompt(&mut self, message: Message) -> Result<Outcome, RunError> {
+        let abort = self.handle.control.begin();
+        let ModelInfo { provider, id, .. } = self.model.info().clone();
+        let choices = Choices { model: Some((provider, id)), thinking: self.settings.thinking };
+        self.session.choose(choices).map_err(RunError::Session)?;
+
+        let Self { mortise, model, session, settings, handle, observer, .. } = self;
+        let history = &mut Busy::new(session, handle);
+        // If this is aborted, so is the run, before its first request.
+        let system = abort.run_until_cancelled(handle.prompt.system(&mortise.toolbox)).await;
+        let (model, tools, control) = (&**model, mortise.tools(), &handle.control);
+        let system = &system.unwrap_or_default();
+        Agent { model, tools, history, system, settings, control, observer, abort }
+            .run(message)
+            .await
+    }
+
+    /// Replaces the older part of the context with a summary that takes special care of `focus`.
+    pub async fn compact(&mut self, focus: &str) -> Result<Compaction, RunError> {
+        let Self { mortise, model, session, settings, handle, observer, .. } = self;
+        let (model, tools, control) = (&**model, mortise.tools(), &handle.control);
+        let (history, abort) = (&mut Busy::new(session, handle), control.begin());
+        let mut agent =
+            Agent { model, tools, history, system: "", settings, control, observer, abort };
+        agent.compact(CompactionReason::Manual, focus).await
+    }
+
+    /// `name` is as for [`Models::connect`].
+    pub fn set_model(&mut self, name: &str) -> Result<()> {
+        self.model = self.models.connect(name)?;
+        self.publish();
+        Ok(())
+    }
+
+    /// `None` leaves it to the provider.
+    pub fn set_thinking(&mut self, level: Option<ThinkingLevel>) {
+        self.settings.thinking = level;
+        self.publish();
+    }
+
+    pub fn start_anew(&mut self) {
+        let mut header = self.sessions.header();
+        header.scratch.clone_from(&self.scratch);
+        self.switch(self.sessions.create(header, self.session.path().is_some()));
+    }
+
+    /// Goes on with another session, by its path or id, and with its model if that can be reached.
+    pub fn resume(&mut self, name: &Path) -> Result<()> {
+        let path = self.sessions.locate(name)?;
+        if self.session.path() == Some(&std::path::absolute(&path)?) {
+            return Ok(());
+        }
+        let session = self.sessions.open(&SessionChoice::File(path), None)?;
+        let Choices { model, thinking } = session.choices();
+        if let Some(model) = model.as_ref().and_then(|model| self.models.restore(model)) {
+            (self.model, self.settings.thinking) = (model, *thinking);
+        }
+        self.switch(session);
+        Ok(())
+    }
+
+    /// Goes on, in the same session, from just after the entry `id` or with `None` from the start.
+    /// To put a prompt differently, branch from its parent.
+    pub fn branch(&mut self, id: Option<&str>) -> Result<()> {
+        self.session.branch(id)?;
+        self.publish();
+        Ok(())
+    }
+
+    /// Goes on in a new session that holds a copy of the current branch. To fork at an earlier
+    /// message, branch first.
+    pub fn fork(&mut self) -> Result<()> {
+        self.switch(self.sessions.fork(&self.session, self.session.path().is_some())?);
+        Ok(())
+    }
+
+    fn switch(&mut self, mut session: Session) {
+        session.compaction = self.session.compaction;
+        self.session = session;
+        self.publish();
+    }
+
+    fn publish(&mut self) {
+        *self.handle.lock() = State::of(&self.session, &*self.model, self.settings.thinking);
+        self.session
+            .warnings
+            .drain(..)
+            .for_each(|warning| (self.observer)(Event::Warning(&warning)));
+    }
+}

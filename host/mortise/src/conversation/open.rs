@@ -1,0 +1,96 @@
+//! Puts a conversation together.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use mortise_agent::{Control, Settings};
+use mortise_core::{Event, Model, Observer, ThinkingLevel, ToolChoice};
+
+use super::{Conversation, Handle, State};
+use crate::prompt::{AgentFile, Prompt};
+use crate::{
+    Config, Home, ModelOptions, Models, Mortise, Options, SessionChoice, Sessions, Source,
+    UsageError,
+};
+
+/// What a front end can set for a conversation, on top of the config file.
+#[derive(Default)]
+pub struct Setup {
+    pub tools: Options,
+    pub model: ModelOptions,
+    /// For when the user has no model. Without one, that is an error.
+    pub fallback_model: Option<Arc<dyn Model>>,
+    pub thinking: Option<ThinkingLevel>,
+    pub tool_choice: ToolChoice,
+    /// For each prompt, with its steering and follow-ups.
+    pub max_turns: Option<NonZero<u32>>,
+    pub session: SessionChoice,
+    /// The entry to go on from, if not the session's last.
+    pub from: Option<String>,
+    pub agent: Option<PathBuf>,
+    /// Runtime context, as keys and values.
+    pub context: Vec<(String, String)>,
+}
+
+impl Conversation {
+    /// `observer` gets every event, starting with warnings about plugins, prompt files and the
+    /// session. `on_compile` is told before each plugin that is not yet in the cache.
+    pub async fn open(
+        home: &Home,
+        config: &Config,
+        setup: Setup,
+        observer: Observer,
+        on_compile: &(dyn Fn(&Source) + Sync),
+    ) -> Result<Self> {
+        let Setup { mut tools, tool_choice, max_turns, .. } = setup;
+        let mut agent = AgentFile::load(setup.agent.as_deref())?;
+        tools.tools = tools.tools.or(agent.tools.take());
+
+        let sessions = Sessions::of(home, tools.workspace.as_deref())?;
+        let mut session = sessions.open(&setup.session, setup.from.as_deref())?;
+        session.compaction = config.compaction;
+        let scratch = session.header().scratch.clone();
+        if session.path().is_some() {
+            tools.scratch.get_or_insert_with(|| home.sessions().join("scratch").join(&scratch));
+        }
+
+        let models = Models::new(config, setup.model);
+        let model = models.first(session.choices().model.as_ref())?.or(setup.fallback_model);
+        let model = model.ok_or_else(|| models.advice())?;
+        let thinking = setup.thinking.or(session.choices().thinking).or(config.thinking);
+
+        let mortise = Mortise::open(home, config, tools, on_compile).await?;
+        for problem in &mortise.catalog().problems {
+            observer(Event::Warning(&problem.to_string()));
+        }
+        check(&tool_choice, &mortise)?;
+        let prompt = Prompt::gather(home, &mortise.toolbox, agent, setup.context, &observer);
+
+        let handle = Handle {
+            control: Control::new(observer.clone()),
+            prompt: Arc::new(prompt),
+            state: Arc::new(Mutex::new(State::of(&session, &*model, thinking))),
+        };
+        let settings =
+            Settings { tool_choice, thinking, max_turns, retries: config.requests.retries() };
+        let mut conversation =
+            Self { mortise, models, sessions, model, session, scratch, settings, handle, observer };
+        conversation.publish();
+        Ok(conversation)
+    }
+}
+
+fn check(choice: &ToolChoice, mortise: &Mortise) -> Result<(), UsageError> {
+    let refuse = |reason: &str| UsageError(format!("--tool-choice: {reason}"));
+    match choice {
+        ToolChoice::Tool(name) => {
+            mortise.catalog().find(name).map(drop).map_err(|reason| refuse(&reason))
+        }
+        ToolChoice::Required if mortise.tools().specs().is_empty() => {
+            Err(refuse("no tool is on offer"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,139 @@
+//! A reply while it streams in. Each protocol's reader writes to one of these.
+
+use mortise_core::{
+    AssistantMessage, Block, Delta, ModelError, OnDelta, Signature, StopReason, ToolCall, Usage,
+    random,
+};
+
+use crate::wire::filled;
+
+/// Far above what models send at once. It bounds the readers' searches among the parts.
+const MAX_PARTS: usize = 2000;
+
+pub(crate) struct Draft<'a> {
+    pub(crate) parts: Vec<Part>,
+    pub(crate) usage: Usage,
+    /// Set once the server has said that the reply is whole.
+    pub(crate) stop_reason: Option<StopReason>,
+    /// Nothing more will come, not even the usage.
+    pub(crate) is_closed: bool,
+    /// Rises with each sign of work. Pings and empty events are none.
+    pub(crate) progress: u64,
+    on_delta: OnDelta<'a>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Text,
+    Thinking,
+    Call,
+}
+
+pub(crate) struct Part {
+    pub(crate) kind: Kind,
+    /// For a call, its arguments.
+    pub(crate) text: String,
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) signature: Option<Signature>,
+}
+
+impl<'a> Draft<'a> {
+    pub(crate) fn new(on_delta: OnDelta<'a>) -> Self {
+        let (parts, usage) = Default::default();
+        Self { parts, usage, stop_reason: None, is_closed: false, progress: 0, on_delta }
+    }
+
+    /// Starts a part and gives its place.
+    pub(crate) fn open(&mut self, kind: Kind) -> Result<usize, ModelError> {
+        if self.parts.len() == MAX_PARTS {
+            return Err(ModelError::fatal(format!("the model's reply has over {MAX_PARTS} parts")));
+        }
+        let (text, id, name) = Default::default();
+        self.parts.push(Part { kind, text, id, name, signature: None });
+        self.progress += 1;
+        Ok(self.parts.len() - 1)
+    }
+
+    /// A call with no id gets one that every API accepts.
+    pub(crate) fn open_call(
+        &mut self,
+        id: Option<String>,
+        name: Option<String>,
+    ) -> Result<usize, ModelError> {
+        let index = self.open(Kind::Call)?;
+        let part = &mut self.parts[index];
+        part.id = filled(id).unwrap_or_else(|| format!("{:09x}", random() >> 28));
+        part.name = name.unwrap_or_default();
+        (self.on_delta)(Delta::CallStart { index, id: &part.id, name: &part.name });
+        Ok(index)
+    }
+
+    pub(crate) fn extend(&mut self, index: usize, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        let part = &mut self.parts[index];
+        part.text.push_str(text);
+        self.progress += 1;
+        (self.on_delta)(match part.kind {
+            Kind::Text => Delta::Text { index, text },
+            Kind::Thinking => Delta::Thinking { index, text },
+            Kind::Call => Delta::Arguments { index, text },
+        });
+    }
+
+    /// The server's final word on a part replaces what was streamed.
+    pub(crate) fn settle(&mut self, index: usize, whole: &str) {
+        match whole.strip_prefix(&self.parts[index].text) {
+            Some(rest) => self.extend(index, rest),
+            None if whole.is_empty() => {}
+            None => self.parts[index].text = whole.to_owned(),
+        }
+    }
+
+    /// OpenAI and Gemini count cached tokens within the prompt's. Each report is a total.
+    pub(crate) fn count(&mut self, prompt: Option<u64>, cached: Option<u64>, output: Option<u64>) {
+        let usage = &mut self.usage;
+        let prompt = prompt.unwrap_or(usage.prompt());
+        usage.cache_read = cached.unwrap_or(usage.cache_read);
+        usage.input = prompt.saturating_sub(usage.cache_read).saturating_sub(usage.cache_write);
+        usage.output = output.unwrap_or(usage.output);
+    }
+
+    pub(crate) fn finish(self) -> Result<AssistantMessage, ModelError> {
+        let has_calls = self.parts.iter().any(|part| part.kind == Kind::Call);
+        let stop_reason = match self.stop_reason {
+            None => {
+                return Err(ModelError::transient("the model's reply broke off before its end"));
+            }
+            Some(StopReason::Stop) if has_calls => StopReason::ToolUse,
+            Some(reason) => reason,
+        };
+        let content = self.parts.into_iter().map(Part::into_block).collect();
+        Ok(AssistantMessage { content, usage: self.usage, stop_reason, ..Default::default() })
+    }
+}
+
+impl Part {
+    fn into_block(self) -> Block {
+        let Self { kind, text, id, name, signature } = self;
+        match kind {
+            Kind::Text => Block::Text { text, signature },
+            Kind::Thinking => Block::Thinking { thinking: text, signature },
+            Kind::Call => {
+                Block::ToolCall(ToolCall { signature, ..ToolCall::parse(id, legal(name), &text) })
+            }
+        }
+    }
+}
+
+/// A name that no tool can have would get every later request refused. The call still fails as
+/// one of an unknown tool, since the marked name is not one that was offered.
+fn legal(name: String) -> String {
+    let is_legal = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+    if (1..=64).contains(&name.len()) && name.chars().all(is_legal) {
+        return name;
+    }
+    format!("illegal_name_{:.50}", name.replace(|c| !is_legal(c), "_"))
+}

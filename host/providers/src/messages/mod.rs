@@ -1,0 +1,14 @@
+//! Anthropic Messages.
+
+mod reply;
+mod request;
+
+use crate::wire::Protocol;
+
+pub(crate) static PROTOCOL: Protocol = Protocol {
+    path: |_| "messages".into(),
+    key_header: "x-api-key",
+    headers: &[("anthropic-version", "2023-06-01")],
+    body: request::body,
+    reader: || Box::<reply::Reply>::default(),
+};

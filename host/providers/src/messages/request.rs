@@ -1,0 +1,179 @@
+//! The request body.
+
+use std::borrow::Cow;
+
+use mortise_core::{Block, ThinkingLevel, ToolChoice};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use crate::provider::ThinkingStyle;
+use crate::wire::{self, Outgoing, Piece, Round, Step};
+
+/// The API has no default. This holds a large file, and is within current models' limits.
+const MAX_TOKENS: u32 = 32_000;
+/// What is left for the answer if the thinking budget would take up the whole limit.
+const ANSWER_TOKENS: u32 = 4096;
+
+#[derive(Serialize)]
+struct Body<'a> {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+    system: [Marked<'a>; 1],
+    messages: Vec<Turn<'a>>,
+}
+
+#[derive(Serialize)]
+struct Tool<'a> {
+    name: &'a str,
+    description: &'a str,
+    input_schema: &'a Value,
+}
+
+#[derive(Serialize)]
+struct Turn<'a> {
+    role: &'static str,
+    content: Vec<Marked<'a>>,
+}
+
+#[derive(Serialize)]
+struct Marked<'a> {
+    #[serde(flatten)]
+    part: Part<'a>,
+    /// Asks that everything up to here be cached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_control: Option<Ephemeral>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(tag = "type", rename = "ephemeral")]
+struct Ephemeral {}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Part<'a> {
+    Text { text: Cow<'a, str> },
+    Image { source: Source<'a> },
+    Thinking { thinking: &'a str, signature: &'a str },
+    RedactedThinking { data: &'a Value },
+    ToolUse { id: Cow<'a, str>, name: &'a str, input: &'a Map<String, Value> },
+    ToolResult { tool_use_id: Cow<'a, str>, content: Vec<Part<'a>>, is_error: bool },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "base64")]
+struct Source<'a> {
+    media_type: &'a str,
+    data: &'a str,
+}
+
+pub(super) fn body(outgoing: &Outgoing<'_>) -> Vec<u8> {
+    let tools = outgoing.request.tools.iter().map(|tool| Tool {
+        name: &tool.name,
+        description: &tool.description,
+        input_schema: &tool.parameters,
+    });
+    let cache_control =
+        (outgoing.model.provider.cache_marks != Some(false)).then_some(Ephemeral {});
+    let system = [Marked { part: Piece::Text(outgoing.request.system).into(), cache_control }];
+    let mut messages = turns(outgoing);
+    // The cache is searched only so far back from a mark, so the last request's end has one too.
+    for turn in messages.iter_mut().rev().filter(|turn| turn.role == "user").take(2) {
+        if let Some(last) = turn.content.last_mut() {
+            last.cache_control = cache_control;
+        }
+    }
+    wire::body(settings(outgoing), Body { tools: tools.collect(), system, messages })
+}
+
+fn settings(outgoing: &Outgoing<'_>) -> Value {
+    let Outgoing { model, request } = outgoing;
+    let limit = outgoing.max_output().unwrap_or(MAX_TOKENS);
+    let mut settings = json!({ "model": model.info.id, "stream": true, "max_tokens": limit });
+    match request.tool_choice {
+        _ if request.tools.is_empty() => {}
+        ToolChoice::Auto => {}
+        ToolChoice::None => settings["tool_choice"] = json!({ "type": "none" }),
+        ToolChoice::Required => settings["tool_choice"] = json!({ "type": "any" }),
+        ToolChoice::Tool(name) => settings["tool_choice"] = json!({ "type": "tool", "name": name }),
+    }
+    // The API refuses to force a call and think in the same request.
+    let thinking = outgoing.thinking().filter(|_| !request.tool_choice.is_forced());
+    match thinking {
+        None => {}
+        Some(ThinkingLevel::Off) => settings["thinking"] = json!({ "type": "disabled" }),
+        Some(level) if outgoing.thinking_style() == Some(ThinkingStyle::Effort) => {
+            settings["thinking"] = json!({ "type": "adaptive", "display": "summarized" });
+            settings["output_config"]["effort"] = level.max(ThinkingLevel::Low).name().into();
+        }
+        Some(level) => {
+            let budget = wire::budget(level);
+            settings["thinking"] = json!({ "type": "enabled", "budget_tokens": budget });
+            settings["max_tokens"] = limit.max(budget + ANSWER_TOKENS).into();
+        }
+    }
+    let mut settings = outgoing.with_extras(settings);
+    if let (Some(fields), true) = (settings.as_object_mut(), thinking > Some(ThinkingLevel::Off)) {
+        fields.shift_remove("temperature");
+    }
+    settings
+}
+
+fn turns<'a>(outgoing: &Outgoing<'a>) -> Vec<Turn<'a>> {
+    let mut turns: Vec<Turn<'a>> = Vec::new();
+    let mut add = |role, parts: Vec<Part<'a>>| {
+        let parts = parts.into_iter().map(|part| Marked { part, cache_control: None });
+        match turns.last_mut() {
+            _ if parts.len() == 0 => {}
+            Some(last) if last.role == role => last.content.extend(parts),
+            _ => turns.push(Turn { role, content: parts.collect() }),
+        }
+    };
+    for step in outgoing.steps() {
+        match step {
+            Step::User(pieces) => add("user", pieces.into_iter().map(Part::from).collect()),
+            Step::Round(round) => {
+                add("assistant", reply(&round));
+                let results = round.calls.into_iter().map(|exchange| {
+                    let images = exchange.images.into_iter().map(Part::from);
+                    let content = [Part::Text { text: exchange.output }].into_iter().chain(images);
+                    Part::ToolResult {
+                        tool_use_id: exchange.id,
+                        content: content.collect(),
+                        is_error: exchange.is_error,
+                    }
+                });
+                add("user", results.collect());
+            }
+        }
+    }
+    turns
+}
+
+fn reply<'a>(round: &Round<'a>) -> Vec<Part<'a>> {
+    let mut calls = round.calls.iter();
+    let parts = round.reply.content.iter().filter_map(|block| match block {
+        Block::Text { text, .. } => (!wire::is_blank(text)).then(|| Piece::Text(text).into()),
+        Block::Thinking { thinking, signature } => {
+            Some(match signature.as_ref().filter(|_| round.is_intact)? {
+                Value::String(signature) => Part::Thinking { thinking, signature },
+                other => Part::RedactedThinking { data: other.get("redacted")? },
+            })
+        }
+        Block::ToolCall(call) => {
+            let id = calls.next()?.id.clone();
+            Some(Part::ToolUse { id, name: &call.name, input: &call.arguments })
+        }
+    });
+    parts.collect()
+}
+
+impl<'a> From<Piece<'a>> for Part<'a> {
+    fn from(piece: Piece<'a>) -> Self {
+        match piece {
+            Piece::Text(text) => Self::Text { text: text.into() },
+            Piece::Image { mime_type: media_type, data } => {
+                Self::Image { source: Source { media_type, data } }
+            }
+        }
+    }
+}

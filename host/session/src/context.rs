@@ -1,0 +1,106 @@
+//! This turn's view of the history. Whatever is pushed, it stays something that every API accepts.
+
+use std::collections::VecDeque;
+
+use mortise_core::{Block, Content, Message, ToolResult, ToolResultMessage};
+
+/// The usual rule of thumb. The server's own count replaces the estimate at each reply.
+pub(crate) const BYTES_PER_TOKEN: u64 = 4;
+/// Providers scale images down to about this many tokens.
+const IMAGE_TOKENS: u64 = 1500;
+
+const UNANSWERED: &str =
+    "This call has no result: the run was interrupted. It may have partly run.";
+
+#[derive(Default)]
+pub(crate) struct Context {
+    pub(crate) messages: Vec<Message>,
+    /// One for each message.
+    pub(crate) sources: Vec<Source>,
+    /// What the first message says, if there has been a compaction.
+    pub(crate) summary: Option<String>,
+    /// The id of that compaction's entry.
+    pub(crate) epoch: String,
+    /// What the next request will cost.
+    pub(crate) tokens: u64,
+    /// The ids and tool names of the latest reply's calls that have no result yet.
+    waiting: VecDeque<(String, String)>,
+}
+
+pub(crate) struct Source {
+    /// `None` for a message that the history does not hold.
+    pub(crate) node: Option<usize>,
+    pub(crate) tokens: u64,
+}
+
+impl Context {
+    pub(crate) fn after(epoch: String, summary: String) -> Self {
+        let mut context = Self { epoch, ..Self::default() };
+        let text =
+            format!("The conversation so far was summarised:\n\n<summary>\n{summary}\n</summary>");
+        context.add(Message::user(text), None);
+        Self { summary: Some(summary), ..context }
+    }
+
+    /// Gives any call that was left without a result an error, and drops a result with no call.
+    pub(crate) fn push(&mut self, message: Message, node: usize) {
+        let skipped = match &message {
+            Message::ToolResult(result) => {
+                let Some(at) = self.waiting.iter().position(|(id, _)| *id == result.tool_call_id)
+                else {
+                    return;
+                };
+                at
+            }
+            _ => self.waiting.len(),
+        };
+        for (tool_call_id, tool_name) in self.waiting.drain(..skipped).collect::<Vec<_>>() {
+            let result = ToolResult::error(UNANSWERED);
+            self.add(
+                Message::ToolResult(ToolResultMessage { tool_call_id, tool_name, result }),
+                None,
+            );
+        }
+        self.waiting.pop_front();
+        if let Message::Assistant(reply) = &message {
+            self.waiting
+                .extend(reply.tool_calls().map(|call| (call.id.clone(), call.name.clone())));
+        }
+        self.add(message, Some(node));
+    }
+
+    /// Like `push`, and a reply's usage is known to have measured this very context.
+    pub(crate) fn push_measured(&mut self, message: Message, node: usize) {
+        let usage = match &message {
+            Message::Assistant(reply) => Some(reply.usage).filter(|usage| usage.prompt() > 0),
+            _ => None,
+        };
+        self.push(message, node);
+        self.tokens =
+            usage.map_or(self.tokens, |usage| usage.prompt().saturating_add(usage.output));
+    }
+
+    fn add(&mut self, message: Message, node: Option<usize>) {
+        let tokens = estimate(&message);
+        self.tokens = self.tokens.saturating_add(tokens);
+        self.sources.push(Source { node, tokens });
+        self.messages.push(message);
+    }
+}
+
+fn estimate(message: &Message) -> u64 {
+    let text = |text: &str| (text.len() as u64).div_ceil(BYTES_PER_TOKEN);
+    let content = |block: &Content| match block {
+        Content::Text { text: said } => text(said),
+        Content::Image { .. } => IMAGE_TOKENS,
+    };
+    let block = |block: &Block| match block {
+        Block::Text { text: said, .. } | Block::Thinking { thinking: said, .. } => text(said),
+        Block::ToolCall(call) => text(&serde_json::to_string(&call.arguments).unwrap_or_default()),
+    };
+    match message {
+        Message::User(user) => user.content.iter().map(content).sum(),
+        Message::Assistant(reply) => reply.content.iter().map(block).sum(),
+        Message::ToolResult(message) => message.result.content.iter().map(content).sum(),
+    }
+}

@@ -1,0 +1,200 @@
+//! The lines of a session file. `docs/sessions.md` describes them.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
+use mortise_core::{Message, ThinkingLevel, Usage, json_line, random};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+const VERSION: u64 = 1;
+
+/// How every session starts.
+pub(crate) const OPENING: &[u8] = br#"{"type":"session","version":1,"#;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename = "session", rename_all = "camelCase")]
+pub struct Header {
+    version: u64,
+    pub id: String,
+    pub timestamp: String,
+    pub cwd: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent_session: Option<String>,
+    /// Names the scratch space that the session's tools see as `/tmp`.
+    pub scratch: String,
+}
+
+impl Header {
+    pub fn new(workspace: &Path) -> Self {
+        let id = format!("{:016x}", random());
+        let cwd = workspace.to_string_lossy().into_owned();
+        Self {
+            version: VERSION,
+            scratch: id.clone(),
+            id,
+            timestamp: now(),
+            cwd,
+            parent_session: None,
+        }
+    }
+
+    pub(crate) fn parse(line: &[u8]) -> Result<Self> {
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        let json: Value = serde_json::from_slice(line).unwrap_or_default();
+        let (true, Some(version)) = (json["type"] == "session", json["version"].as_u64()) else {
+            bail!("it is not a session file")
+        };
+        ensure!(
+            version == VERSION,
+            "it has format {version}, from a newer Mortise or another program; this one reads format {VERSION}"
+        );
+        let header: Self = serde_json::from_value(json)?;
+        // Anybody may have written the file, and this becomes part of a path.
+        let is_id = (1..=64).contains(&header.scratch.len())
+            && header.scratch.bytes().all(|byte| byte.is_ascii_hexdigit());
+        ensure!(is_id, "its header's `scratch` is not an id");
+        Ok(header)
+    }
+
+    /// Sorts by age.
+    pub(crate) fn file_name(&self) -> PathBuf {
+        format!("{}_{}.jsonl", self.timestamp.replace([':', '.'], "-"), self.id).into()
+    }
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum Entry<'a> {
+    Message { message: &'a Message },
+    Compaction(&'a Summary),
+    ModelChange(ModelChange),
+    ThinkingLevelChange(ThinkingChange),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Summary {
+    pub(crate) summary: String,
+    pub(crate) first_kept_entry_id: String,
+    pub(crate) tokens_before: u64,
+    /// Kept tool results are shown to the model no longer than this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) result_bytes: Option<usize>,
+    #[serde(default)]
+    pub(crate) usage: Usage,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ModelChange {
+    pub(crate) provider: String,
+    pub(crate) model_id: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ThinkingChange {
+    pub(crate) thinking_level: Option<ThinkingLevel>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    User,
+    Assistant,
+    ToolResult,
+    Compaction,
+    ModelChange,
+    ThinkingChange,
+    /// Keeps its place in the tree, and means nothing to this version.
+    Other,
+}
+
+impl Entry<'_> {
+    pub(crate) fn line(&self, id: &str, parent_id: Option<&str>) -> String {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Line<'a> {
+            id: &'a str,
+            parent_id: Option<&'a str>,
+            timestamp: String,
+            #[serde(flatten)]
+            entry: &'a Entry<'a>,
+        }
+        json_line(&Line { id, parent_id, timestamp: now(), entry: self })
+    }
+
+    pub(crate) fn outline(&self) -> (Kind, Usage) {
+        match self {
+            Self::Message { message: Message::Assistant(reply) } => (Kind::Assistant, reply.usage),
+            Self::Compaction(summary) => (Kind::Compaction, summary.usage),
+            Self::Message { message: Message::User(_) } => (Kind::User, Usage::default()),
+            Self::Message { .. } => (Kind::ToolResult, Usage::default()),
+            Self::ModelChange(_) => (Kind::ModelChange, Usage::default()),
+            Self::ThinkingLevelChange(_) => (Kind::ThinkingChange, Usage::default()),
+        }
+    }
+}
+
+/// As much of a line as the tree needs. Skipping the rest is what makes a long session open fast.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Outline<'a> {
+    #[serde(borrow)]
+    r#type: Cow<'a, str>,
+    pub(crate) id: String,
+    pub(crate) parent_id: Option<String>,
+    #[serde(borrow)]
+    message: Option<MessageOutline<'a>>,
+    usage: Option<Usage>,
+}
+
+#[derive(Deserialize)]
+struct MessageOutline<'a> {
+    #[serde(borrow)]
+    role: Cow<'a, str>,
+    usage: Option<Usage>,
+}
+
+impl Outline<'_> {
+    pub(crate) fn kind(&self) -> Kind {
+        match (&*self.r#type, self.message.as_ref().map(|message| &*message.role)) {
+            ("message", Some("user")) => Kind::User,
+            ("message", Some("assistant")) => Kind::Assistant,
+            ("message", Some("toolResult")) => Kind::ToolResult,
+            ("compaction", _) => Kind::Compaction,
+            ("model_change", _) => Kind::ModelChange,
+            ("thinking_level_change", _) => Kind::ThinkingChange,
+            _ => Kind::Other,
+        }
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        self.usage.or(self.message.as_ref().and_then(|message| message.usage)).unwrap_or_default()
+    }
+}
+
+impl Kind {
+    pub(crate) fn is_message(self) -> bool {
+        matches!(self, Self::User | Self::Assistant | Self::ToolResult)
+    }
+
+    /// Reads the message on a line of this kind. Knowing the role saves serde a copy of it.
+    pub(crate) fn message(self, line: &str) -> serde_json::Result<Message> {
+        #[derive(Deserialize)]
+        struct Line<T> {
+            message: T,
+        }
+        Ok(match self {
+            Self::User => Message::User(serde_json::from_str::<Line<_>>(line)?.message),
+            Self::Assistant => Message::Assistant(serde_json::from_str::<Line<_>>(line)?.message),
+            _ => Message::ToolResult(serde_json::from_str::<Line<_>>(line)?.message),
+        })
+    }
+}
+
+fn now() -> String {
+    format!("{:.3}", Timestamp::now())
+}

@@ -1,0 +1,15 @@
+//! What the model is told: the history, its view for this turn, and the layers of the prompt.
+
+mod compaction;
+mod context;
+mod format;
+mod log;
+pub mod prompt;
+mod session;
+mod shelf;
+mod tree;
+
+pub use compaction::CompactionSettings;
+pub use format::Header;
+pub use session::{Choices, Session, TreeMessage};
+pub use shelf::{Listing, Shelf};

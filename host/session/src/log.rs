@@ -1,0 +1,146 @@
+//! The bytes of a session: a private, locked, append-only file, or memory.
+
+use std::fs::{DirBuilder, File, OpenOptions, Permissions, TryLockError};
+use std::io::{self, Write};
+use std::ops::Range;
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+
+/// Lines are read in file order, so each read brings the next ones too.
+pub(crate) const READ_BYTES: usize = 256 << 10;
+
+pub(crate) struct Log {
+    pub(crate) path: Option<PathBuf>,
+    /// Made at the first append, so that a session in which nothing was said leaves nothing.
+    pub(crate) file: Option<File>,
+    /// What is not in the file.
+    unsaved: Vec<u8>,
+    pub(crate) length: u64,
+    /// A write failed, and may have left part of a line.
+    is_torn: bool,
+}
+
+impl Log {
+    pub(crate) fn new(path: Option<PathBuf>, header: String) -> Self {
+        let length = header.len() as u64;
+        Self { path, file: None, unsaved: header.into(), length, is_torn: false }
+    }
+
+    /// Takes the file for this process alone, until the log is dropped or the process dies.
+    pub(crate) fn lock(path: &Path) -> Result<Self> {
+        let file = open(path, OpenOptions::new().append(true).create(true))?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                bail!(
+                    "another Mortise has it open; close that one, or use --fork to work on a copy"
+                )
+            }
+            locked => locked?,
+        }
+        Self::of(path, file)
+    }
+
+    /// For reading, even while another process appends.
+    pub(crate) fn peek(path: &Path) -> Result<Self> {
+        Self::of(path, open(path, &mut OpenOptions::new())?)
+    }
+
+    fn of(path: &Path, file: File) -> Result<Self> {
+        let length = file.metadata()?.len();
+        Ok(Self {
+            file: Some(file),
+            length,
+            ..Self::new(Some(std::path::absolute(path)?), String::new())
+        })
+    }
+
+    /// One write, so that the kernel has it all before this returns. Gives where it went.
+    pub(crate) fn append(&mut self, bytes: &[u8]) -> io::Result<Range<u64>> {
+        match (&mut self.file, &self.path) {
+            (Some(file), _) => {
+                if self.is_torn {
+                    file.set_len(self.length)?;
+                }
+                self.is_torn = true;
+                file.write_all(bytes)?;
+                self.is_torn = false;
+            }
+            (None, Some(path)) => {
+                self.file = Some(create(path, &[&self.unsaved, bytes].concat())?);
+                self.unsaved.clear();
+            }
+            (None, None) => self.unsaved.extend(bytes),
+        }
+        let start = self.length;
+        self.length += bytes.len() as u64;
+        Ok(start..self.length)
+    }
+
+    /// Moves all from `start` on to the end of another file, and gives that file's path.
+    pub(crate) fn set_aside(&mut self, start: u64) -> io::Result<PathBuf> {
+        let aside = self.path.clone().unwrap_or_default().with_added_extension("torn");
+        let tail = [self.reader().bytes(start..self.length)?, b"\n"].concat();
+        OpenOptions::new().append(true).create(true).mode(0o600).open(&aside)?.write_all(&tail)?;
+        self.file.iter().try_for_each(|file| file.set_len(start))?;
+        self.length = start;
+        Ok(aside)
+    }
+
+    pub(crate) fn make_private(&self) -> io::Result<()> {
+        self.file.iter().try_for_each(|file| file.set_permissions(Permissions::from_mode(0o600)))
+    }
+
+    pub(crate) fn reader(&self) -> Reader<'_> {
+        Reader { log: self, start: 0, window: Vec::new() }
+    }
+}
+
+fn open(path: &Path, options: &mut OpenOptions) -> Result<File> {
+    // Opening a pipe would block, and a device would swallow the history.
+    ensure!(path.is_file() || !path.exists(), "it is not a regular file");
+    Ok(options.read(true).mode(0o600).open(path)?)
+}
+
+fn create(path: &Path, contents: &[u8]) -> io::Result<File> {
+    let directory = path.parent().unwrap_or(path);
+    let in_place = |error: io::Error| {
+        io::Error::new(
+            error.kind(),
+            format!("{}: {error}; --no-session runs without", path.display()),
+        )
+    };
+    DirBuilder::new().recursive(true).mode(0o700).create(directory).map_err(in_place)?;
+    let mut options = OpenOptions::new();
+    options.read(true).append(true).create_new(true).mode(0o600);
+    let mut file = options.open(path).map_err(in_place)?;
+    file.lock()?;
+    file.write_all(contents).inspect_err(|_| _ = std::fs::remove_file(path))?;
+    Ok(file)
+}
+
+pub(crate) struct Reader<'a> {
+    log: &'a Log,
+    start: u64,
+    window: Vec<u8>,
+}
+
+impl Reader<'_> {
+    pub(crate) fn bytes(&mut self, span: Range<u64>) -> io::Result<&[u8]> {
+        let Some(file) = &self.log.file else {
+            return Ok(&self.log.unsaved[span.start as usize..span.end as usize]);
+        };
+        if span.start < self.start || span.end > self.start + self.window.len() as u64 {
+            let end = span.end.max(span.start + READ_BYTES as u64).min(self.log.length);
+            self.window.resize((end - span.start) as usize, 0);
+            self.start = span.start;
+            file.read_exact_at(&mut self.window, span.start)?;
+        }
+        Ok(&self.window[(span.start - self.start) as usize..(span.end - self.start) as usize])
+    }
+
+    pub(crate) fn line(&mut self, span: &Range<u64>) -> io::Result<&str> {
+        str::from_utf8(self.bytes(span.clone())?).map_err(io::Error::other)
+    }
+}

@@ -1,0 +1,142 @@
+//! Turns what the user gave into a message.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use mortise_core::{Content, Message, UserMessage};
+
+use super::{Library, Skill, files, front_matter, templates};
+
+/// For one file, or for piped input. As text it is twice the largest context window.
+pub const MAX_INPUT_BYTES: usize = 8 << 20;
+/// Anthropic's limit of 5 MiB is on the Base64. An image that a server refuses would stay in the
+/// history and have every later request refused too.
+const MAX_IMAGE_BYTES: usize = (5 << 20) / 4 * 3;
+
+#[derive(Clone, Debug, Default)]
+pub struct Input {
+    /// As typed. A leading `/template` or `/skill:NAME` is expanded, and each `@path` that names a
+    /// file which tools may read is attached.
+    pub text: String,
+    /// Files that the user named outright, which must be there.
+    pub files: Vec<PathBuf>,
+    /// Text or an image. It is data, so nothing in it is expanded.
+    pub piped: Vec<u8>,
+}
+
+/// Something that a prompt can start with, after a slash.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Command {
+    pub name: String,
+    pub description: String,
+    pub argument_hint: String,
+}
+
+impl From<&str> for Input {
+    fn from(text: &str) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}
+
+impl Library {
+    pub fn compose(&self, input: Input, skills: &[Skill]) -> Result<Message> {
+        let mut content = vec![Content::text(self.expand(input.text.trim(), skills)?)];
+        for name in &input.files {
+            let real = self.files.named(&self.files.workspace.join(name));
+            let attached = real.and_then(|real| attach(name, &real));
+            content.extend(attached.with_context(|| format!("cannot attach {}", name.display()))?);
+        }
+        for name in self.mentions(&input.text).iter().filter(|name| !input.files.contains(name)) {
+            let real = self.files.granted(&self.files.workspace.join(name));
+            let attached = real.and_then(|real| attach(name, &real));
+            content.extend(self.files.or_warn(name, attached).into_iter().flatten());
+        }
+        ensure!(
+            input.piped.len() <= MAX_INPUT_BYTES,
+            "the piped input is over {} MiB",
+            MAX_INPUT_BYTES >> 20
+        );
+        content.push(block(input.piped).context("cannot use the piped input")?);
+
+        content.retain(|block| !matches!(block, Content::Text { text } if text.trim().is_empty()));
+        ensure!(!content.is_empty(), "the prompt is empty");
+        Ok(Message::User(UserMessage { content }))
+    }
+
+    pub fn commands(&self, skills: &[Skill]) -> Vec<Command> {
+        let templates = self.templates().into_iter().filter_map(|(name, path)| {
+            let text = self.files.text(&path).ok()?;
+            let front_matter::Document { mut fields, body } = front_matter::parse(&text).ok()?;
+            let first_line = || body.lines().next().unwrap_or_default().to_owned();
+            let description = fields.remove("description").unwrap_or_else(first_line);
+            let argument_hint = fields.remove("argument-hint").unwrap_or_default();
+            Some(Command { name, description, argument_hint })
+        });
+        let skills = skills.iter().map(|skill| Command {
+            name: format!("skill:{}", skill.name),
+            description: skill.description.clone(),
+            argument_hint: String::new(),
+        });
+        templates.chain(skills).collect()
+    }
+
+    /// Text that starts with a slash and names no template is left alone: it may be a path.
+    fn expand(&self, text: &str, skills: &[Skill]) -> Result<String> {
+        let Some(command) = text.strip_prefix('/') else { return Ok(text.into()) };
+        let (name, rest) = command.split_once(char::is_whitespace).unwrap_or((command, ""));
+        if let Some(name) = name.strip_prefix("skill:") {
+            let skill = skills.iter().find(|skill| skill.name.eq_ignore_ascii_case(name));
+            let skill = skill.with_context(|| format!("there is no skill named `{name}`"))?;
+            return self.invoke(skill, rest.trim());
+        }
+        let mut templates = self.templates().into_iter();
+        let Some((_, path)) = templates.find(|(known, _)| known.eq_ignore_ascii_case(name)) else {
+            return Ok(text.into());
+        };
+        let filled = (self.files.text(&path))
+            .and_then(|text| Ok(templates::fill(front_matter::parse(&text)?.body, rest.trim())));
+        filled.with_context(|| format!("cannot use the template {}", path.display()))
+    }
+
+    /// The files named as `@path` or `@"a path"`, with or without punctuation after it.
+    fn mentions(&self, text: &str) -> Vec<PathBuf> {
+        let mut names = Vec::new();
+        for (at, _) in text.match_indices('@') {
+            if text[..at].chars().next_back().is_some_and(|c| !c.is_whitespace() && c != '(') {
+                continue;
+            }
+            let (word, _) = templates::first_word(&text[at + 1..]);
+            let bare = word.trim_end_matches(|c: char| !c.is_alphanumeric());
+            let name =
+                [&word, bare].into_iter().find(|name| self.files.workspace.join(name).is_file());
+            names.extend(name.map(PathBuf::from).filter(|name| !names.contains(name)));
+        }
+        names
+    }
+}
+
+fn attach(name: &Path, real: &Path) -> Result<Vec<Content>> {
+    Ok(match block(files::read_bytes(real, MAX_INPUT_BYTES)?)? {
+        Content::Text { text } => {
+            vec![Content::text(format!("<file name={name:?}>\n{text}\n</file>"))]
+        }
+        image => vec![Content::text(format!("<file name={name:?}/>")), image],
+    })
+}
+
+fn block(bytes: Vec<u8>) -> Result<Content> {
+    let kind = match &bytes[..] {
+        [0x89, b'P', b'N', b'G', ..] => "png",
+        [0xff, 0xd8, 0xff, ..] => "jpeg",
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => "gif",
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "webp",
+        _ => return files::decode(bytes).map(Content::text),
+    };
+    ensure!(
+        bytes.len() <= MAX_IMAGE_BYTES,
+        "the image is over {} KiB; scale it down",
+        MAX_IMAGE_BYTES >> 10
+    );
+    Ok(Content::Image { data: BASE64_STANDARD.encode(bytes), mime_type: format!("image/{kind}") })
+}

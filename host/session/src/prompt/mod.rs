@@ -1,0 +1,60 @@
+//! The system prompt's three layers, and the text that files supply for prompts.
+
+mod files;
+mod front_matter;
+mod input;
+mod skills;
+mod templates;
+
+use std::path::PathBuf;
+
+pub use self::files::{Access, Files, Withheld, read_text};
+pub use self::input::{Command, Input, MAX_INPUT_BYTES};
+pub use self::skills::Skill;
+
+/// The names of a directory's instructions. The first that exists is used.
+const INSTRUCTION_FILES: [&str; 4] = ["AGENTS.md", "agents.md", "AGENTS.MD", "CLAUDE.md"];
+
+/// The layers that last. Runtime context is only ever an argument to [`Self::render`].
+#[derive(Clone, Debug, Default)]
+pub struct Layers {
+    /// Who the agent is.
+    pub description: String,
+    /// Its rules.
+    pub instructions: Vec<String>,
+}
+
+impl Layers {
+    /// What changes least comes first, for the sake of providers' caches.
+    pub fn render(&self, context: &[String]) -> String {
+        let context = context.join("\n");
+        let layers = [&self.description].into_iter().chain(&self.instructions).chain([&context]);
+        let layers: Vec<_> =
+            layers.map(|text| text.trim()).filter(|text| !text.is_empty()).collect();
+        layers.join("\n\n")
+    }
+}
+
+/// Where prompt text is looked for.
+pub struct Library {
+    pub files: Files,
+    /// From the most general to the most particular.
+    pub instruction_directories: Vec<PathBuf>,
+    /// Of two skills or templates with one name, the one in the earlier directory is used.
+    pub skill_directories: Vec<PathBuf>,
+    pub template_directories: Vec<PathBuf>,
+}
+
+impl Library {
+    /// The text of each `AGENTS.md`, labelled with its path.
+    pub fn instructions(&self) -> Vec<String> {
+        let paths = self.instruction_directories.iter().filter_map(|directory| {
+            INSTRUCTION_FILES.iter().map(|name| directory.join(name)).find(|path| path.is_file())
+        });
+        let labelled = paths.filter_map(|path| {
+            let text = self.files.or_warn(&path, self.files.text(&path))?;
+            Some(format!("<instructions path={path:?}>\n{}\n</instructions>", text.trim()))
+        });
+        labelled.collect()
+    }
+}

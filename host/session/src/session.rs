@@ -1,0 +1,296 @@
+//! A history, and a place in it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use async_trait::async_trait;
+use mortise_core::{
+    Compaction, CompactionReason, History, Message, Model, RunError, ThinkingLevel, Usage,
+    json_line,
+};
+use serde::de::DeserializeOwned;
+
+use crate::context::Context;
+use crate::format::{Entry, Kind, ModelChange, Outline, Summary, ThinkingChange};
+use crate::log::{Log, READ_BYTES};
+use crate::tree::{Node, Scan, Tree};
+use crate::{CompactionSettings, Header, compaction};
+
+pub struct Session {
+    pub compaction: CompactionSettings,
+    /// Damage that was found and worked around. The caller takes these and tells the user.
+    pub warnings: Vec<String>,
+    header: Header,
+    log: Log,
+    tree: Tree,
+    /// What the next entry follows.
+    leaf: Option<usize>,
+    context: Context,
+    choices: Choices,
+}
+
+/// What the user last chose on the current branch.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Choices {
+    /// The provider's name and the model's id.
+    pub model: Option<(String, String)>,
+    pub thinking: Option<ThinkingLevel>,
+}
+
+pub struct TreeMessage {
+    pub id: String,
+    /// The message before it.
+    pub parent_id: Option<String>,
+    /// It is on the branch that the conversation is on.
+    pub is_current: bool,
+    pub message: Message,
+}
+
+impl Session {
+    /// Kept at `path` from its first entry on, or else only in memory.
+    pub fn new(header: Header, path: Option<PathBuf>) -> Self {
+        Self::assemble(Log::new(path, json_line(&header)), header, Tree::default())
+    }
+
+    /// Goes on from the file's last entry. A file that is missing or empty is given `fresh`.
+    pub fn open(path: &Path, fresh: Header) -> Result<Self> {
+        let open = || {
+            let mut log = Log::lock(path)?;
+            let mut scan = Scan::of(&log, |_| false)?;
+            let aside = scan.torn_at.map(|start| log.set_aside(start)).transpose()?;
+            if scan.header.is_none() {
+                log.make_private()?;
+                log.append(json_line(scan.header.insert(fresh)).as_bytes())?;
+            } else if scan.lacks_newline {
+                log.append(b"\n")?;
+            }
+            let mut session = Self::load(log, scan)?;
+            session.warnings.extend(aside.map(|aside| {
+                format!(
+                    "the session ended in an unfinished line, which is now in {}",
+                    aside.display()
+                )
+            }));
+            anyhow::Ok(session)
+        };
+        open().with_context(|| format!("cannot open the session {}", path.display()))
+    }
+
+    /// For looking at or forking. The file is left as it is, and may be in use.
+    pub fn peek(path: &Path) -> Result<Self> {
+        let peek = || {
+            let log = Log::peek(path)?;
+            let scan = Scan::of(&log, |_| false)?;
+            Self::load(log, scan)
+        };
+        peek().with_context(|| format!("cannot read the session {}", path.display()))
+    }
+
+    /// A new session that holds the current branch, and shares its scratch space.
+    pub fn fork(&self, mut header: Header, path: Option<PathBuf>) -> Result<Self> {
+        header.parent_session = self.path().map(|path| path.to_string_lossy().into_owned());
+        header.scratch.clone_from(&self.header.scratch);
+        let mut fork = Self::new(header, path);
+        let (mut reader, mut batch) = (self.log.reader(), Vec::new());
+        for at in self.tree.branch(self.leaf) {
+            let Node { id, kind, span, .. } = &self.tree.nodes[at];
+            let (line, start) = (reader.line(span)?, fork.log.length + batch.len() as u64);
+            batch.extend([line.trim_end().as_bytes(), b"\n"].concat());
+            let span = start..fork.log.length + batch.len() as u64;
+            let node = Node { id: id.clone(), parent: fork.tree.last(), kind: *kind, span };
+            fork.tree.add(node, serde_json::from_str::<Outline<'_>>(line)?.usage());
+            if batch.len() >= READ_BYTES || Some(at) == self.leaf {
+                fork.log.append(&std::mem::take(&mut batch))?;
+            }
+        }
+        fork.move_to(fork.tree.last())?;
+        Ok(Self { compaction: self.compaction, warnings: self.warnings.clone(), ..fork })
+    }
+
+    fn load(log: Log, scan: Scan) -> Result<Self> {
+        let mut session = Self::assemble(log, scan.header.context("it is empty")?, scan.tree);
+        if let Some(first) = scan.damaged.first() {
+            let count = scan.damaged.len();
+            session.warnings.push(format!(
+                "the session has {count} damaged line(s), the first being line {first}; all the rest was read"
+            ));
+        }
+        session.move_to(session.tree.last())?;
+        Ok(session)
+    }
+
+    fn assemble(log: Log, header: Header, tree: Tree) -> Self {
+        let (compaction, warnings, context, choices) = Default::default();
+        Self { compaction, warnings, header, log, tree, leaf: None, context, choices }
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.log.path.as_deref()
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.tree.usage
+    }
+
+    /// The server's latest count, plus an estimate for what has come since.
+    pub fn context_tokens(&self) -> u64 {
+        self.context.tokens
+    }
+
+    pub fn choices(&self) -> &Choices {
+        &self.choices
+    }
+
+    /// Records whatever differs from the last time.
+    pub fn choose(&mut self, choices: Choices) -> io::Result<()> {
+        if let Some((provider, model_id)) = choices.model.clone()
+            && choices.model != self.choices.model
+        {
+            self.write(&Entry::ModelChange(ModelChange { provider, model_id }))?;
+        }
+        if choices.thinking != self.choices.thinking {
+            let change = ThinkingChange { thinking_level: choices.thinking };
+            self.write(&Entry::ThinkingLevelChange(change))?;
+        }
+        self.choices = choices;
+        Ok(())
+    }
+
+    /// Goes on from just after the entry `id`, or with `None` from the start. Nothing is deleted.
+    pub fn branch(&mut self, id: Option<&str>) -> Result<()> {
+        let find = |id| {
+            self.tree.find(id).with_context(|| {
+                format!("the session has no entry `{id}`; `mortise session tree` shows them")
+            })
+        };
+        Ok(self.move_to(id.map(find).transpose()?)?)
+    }
+
+    pub fn leaf_id(&self) -> Option<&str> {
+        Some(&self.tree.nodes[self.leaf?].id)
+    }
+
+    /// Every message of every branch, oldest first, each read when it is asked for.
+    pub fn messages(&self) -> impl Iterator<Item = TreeMessage> {
+        let (nodes, branch) = (&self.tree.nodes, self.tree.branch(self.leaf));
+        let mut reader = self.log.reader();
+        nodes.iter().enumerate().filter(|(_, node)| node.kind.is_message()).filter_map(
+            move |(at, node)| {
+                let mut ancestors = std::iter::successors(node.parent, |&at| nodes[at].parent);
+                Some(TreeMessage {
+                    message: node.kind.message(reader.line(&node.span).ok()?).ok()?,
+                    id: node.id.clone(),
+                    parent_id: ancestors
+                        .find(|&at| nodes[at].kind.is_message())
+                        .map(|at| nodes[at].id.clone()),
+                    is_current: branch.binary_search(&at).is_ok(),
+                })
+            },
+        )
+    }
+
+    fn write(&mut self, entry: &Entry<'_>) -> io::Result<usize> {
+        let id = self.tree.new_id();
+        let span = self.log.append(entry.line(&id, self.leaf_id()).as_bytes())?;
+        let (kind, usage) = entry.outline();
+        Ok(*self.leaf.insert(self.tree.add(Node { id, parent: self.leaf, kind, span }, usage)))
+    }
+
+    /// Builds the context for `leaf`, reading only what its latest compaction kept.
+    fn move_to(&mut self, leaf: Option<usize>) -> io::Result<()> {
+        let branch = self.tree.branch(leaf);
+        let (mut context, mut first, mut compacted_at, mut result_bytes) =
+            (Context::default(), 0, 0, None);
+        if let Some((at, summary)) = self.latest::<Summary>(&branch, Kind::Compaction) {
+            first = self.tree.find(&summary.first_kept_entry_id).unwrap_or(0);
+            (compacted_at, result_bytes) = (at, summary.result_bytes);
+            context = Context::after(self.tree.nodes[at].id.clone(), summary.summary);
+        }
+        let mut reader = self.log.reader();
+        for &at in branch.iter().filter(|&&at| at >= first && self.tree.nodes[at].kind.is_message())
+        {
+            let Node { id, kind, span, .. } = &self.tree.nodes[at];
+            match kind.message(reader.line(span)?) {
+                Ok(message) if at >= compacted_at => context.push_measured(message, at),
+                // Its usage counts what has since been summarised.
+                Ok(mut message) => {
+                    result_bytes.inspect(|&bytes| compaction::shorten(&mut message, bytes));
+                    context.push(message, at);
+                }
+                Err(error) => self.warnings.push(format!("the entry {id} is left out: {error}")),
+            }
+        }
+        let model = self.latest::<ModelChange>(&branch, Kind::ModelChange);
+        let thinking = self.latest::<ThinkingChange>(&branch, Kind::ThinkingChange);
+        self.choices = Choices {
+            model: model.map(|(_, change)| (change.provider, change.model_id)),
+            thinking: thinking.and_then(|(_, change)| change.thinking_level),
+        };
+        (self.leaf, self.context) = (leaf, context);
+        Ok(())
+    }
+
+    fn latest<T: DeserializeOwned>(&self, branch: &[usize], kind: Kind) -> Option<(usize, T)> {
+        let mut reader = self.log.reader();
+        let mut of_kind = branch.iter().rev().filter(|&&at| self.tree.nodes[at].kind == kind);
+        of_kind.find_map(|&at| {
+            Some((at, serde_json::from_str(reader.line(&self.tree.nodes[at].span).ok()?).ok()?))
+        })
+    }
+}
+
+#[async_trait]
+impl History for Session {
+    fn context(&self) -> &[Message] {
+        &self.context.messages
+    }
+
+    fn epoch(&self) -> &str {
+        &self.context.epoch
+    }
+
+    fn append(&mut self, message: &Message) -> io::Result<()> {
+        let node = self.write(&Entry::Message { message })?;
+        self.context.push_measured(message.clone(), node);
+        Ok(())
+    }
+
+    fn should_compact(&self, reason: CompactionReason, window: Option<u64>) -> bool {
+        self.compaction.plan(&self.context, reason, window).is_some()
+    }
+
+    async fn compact(
+        &mut self,
+        model: &dyn Model,
+        reason: CompactionReason,
+        focus: &str,
+    ) -> Result<Compaction, RunError> {
+        let plan = self.compaction.plan(&self.context, reason, model.info().context_window);
+        let plan = plan.ok_or(RunError::NothingToCompact)?;
+        let notes = self.context.summary.clone().unwrap_or_default();
+        let (summary, usage) = compaction::summarise(model, notes, plan.older, focus).await?;
+        let entry = Summary {
+            summary,
+            first_kept_entry_id: self.tree.nodes[plan.first_kept].id.clone(),
+            tokens_before: self.context.tokens,
+            result_bytes: plan.result_bytes,
+            usage,
+        };
+        let node = self.write(&Entry::Compaction(&entry)).map_err(RunError::Session)?;
+        self.move_to(Some(node)).map_err(RunError::Session)?;
+        let Summary { summary, first_kept_entry_id, tokens_before, .. } = entry;
+        let estimated_tokens_after = self.context.tokens;
+        Ok(Compaction {
+            summary,
+            first_kept_entry_id,
+            tokens_before,
+            estimated_tokens_after,
+            usage,
+        })
+    }
+}
