@@ -24,7 +24,7 @@ pub struct ModelOptions {
     /// that server calls its model.
     pub model: Option<String>,
     pub base_url: Option<String>,
-    /// For the base URL, or without one for the provider of `model`.
+    /// For the base URL, or without one for the provider of `model` if its own variable is unset.
     pub api_key: Option<String>,
     pub api: Option<Api>,
     pub context_window: Option<NonZero<u64>>,
@@ -59,14 +59,17 @@ impl Models {
             all: OnceLock::new(),
             deadlines: config.requests.deadlines(),
         };
-        // The config's address and API go with its model, not with another provider's.
-        let model = models.options.model.as_deref();
+        // The config's address and API go with its model, and so does the key that was set for it.
+        let other = models.options.model.as_ref().filter(|&it| Some(it) != config.model.as_ref());
         let is_elsewhere = models.options.base_url.is_none()
-            && model.is_some_and(|model| {
-                models.split(model).is_some() && config.model.as_deref() != Some(model)
+            && other.is_some_and(|model| match config.base_url {
+                Some(_) => models.split(model).is_some(),
+                None => config.model.is_some(),
             });
-        if !is_elsewhere {
-            let options = &mut models.options;
+        let options = &mut models.options;
+        if is_elsewhere {
+            options.api_key = None;
+        } else {
             options.model = options.model.take().or(filled(config.model.clone()));
             options.base_url = options.base_url.take().or(filled(config.base_url.clone()));
             options.api = options.api.or(config.api);
@@ -78,9 +81,8 @@ impl Models {
     /// The model to start with: the one named for this run, or a session's `previous` provider and
     /// id, or the config's, or that of a provider whose key is set. `None` if there is none.
     pub fn first(&self, previous: Option<&(String, String)>) -> Result<Option<Arc<dyn Model>>> {
-        if let Some(model) = previous.filter(|_| !self.is_explicit).and_then(|it| self.restore(it))
-        {
-            return Ok(Some(model));
+        if let Some(previous) = previous.filter(|_| !self.is_explicit) {
+            return self.restore(previous).map(Some);
         }
         match (&self.options.model, &self.options.base_url) {
             (Some(name), Some(_)) if !name.starts_with("script:") => {
@@ -100,9 +102,23 @@ impl Models {
         }
     }
 
-    /// A session can only pick among the user's providers: it holds no address, key or script.
-    pub(crate) fn restore(&self, (provider, id): &(String, String)) -> Option<Arc<dyn Model>> {
-        self.open(provider, id).ok()
+    /// A session can only pick among the user's providers: it holds no address, key or script. If
+    /// its model is out of reach, none stands in, since the history may be meant for that one alone.
+    pub(crate) fn restore(&self, (provider, id): &(String, String)) -> Result<Arc<dyn Model>> {
+        let name = format!("{provider}/{id}");
+        let is_known = match provider.as_str() {
+            CUSTOM => self.options.base_url.is_some(),
+            "script" if self.options.model == Some(format!("script:{id}")) => {
+                return self.connect(&format!("script:{id}"));
+            }
+            _ => self.providers().contains_key(provider),
+        };
+        if !is_known {
+            return Err(usage(format!(
+                "this session was held with `{name}`; say how to go on with --model, and --base-url if it needs one"
+            )));
+        }
+        self.open(provider, id)
     }
 
     /// For a change of model. A name that starts with no provider's is looked for at the base URL.
@@ -185,14 +201,13 @@ impl Models {
             (Some(_), model) => Some((CUSTOM, model.as_deref().unwrap_or_default())),
             (None, model) => model.as_deref().and_then(|model| self.resolve(model).ok()),
         };
-        let mut provider = Provider::default();
-        match &options.base_url {
-            Some(url) if name == CUSTOM => provider.base_url = Some(url.clone()),
-            _ => provider = self.providers().get(name).context("no such provider")?.clone(),
-        }
+        let mut provider = match &options.base_url {
+            Some(url) if name == CUSTOM => Provider::at(url),
+            _ => self.providers()[name].clone(),
+        };
         let mut key = provider.key_env.as_deref().and_then(variable);
         if subject.is_some_and(|(subject, _)| subject == name) {
-            key = options.api_key.clone().or(key);
+            key = key.or(options.api_key.clone());
             provider.api = options.api.or(provider.api);
         }
         if subject.is_none_or(|subject| subject == (name, id)) {

@@ -104,6 +104,11 @@ pub(crate) enum Resend {
 }
 
 impl Provider {
+    /// A server of which nothing is known but its address.
+    pub fn at(base_url: &str) -> Self {
+        Self { base_url: Some(base_url.into()), ..Self::default() }
+    }
+
     /// Fills in from `preset` what the user left out.
     pub fn over(self, mut preset: Self) -> Self {
         // A provider's key does not follow its name to another address.

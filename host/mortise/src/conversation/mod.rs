@@ -6,7 +6,7 @@ mod open;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use mortise_agent::{Agent, Settings};
 use mortise_core::{
     Compaction, CompactionReason, Event, Message, Model, ModelInfo, Observer, Outcome, RunError,
@@ -101,16 +101,23 @@ impl Conversation {
         self.switch(self.sessions.create(header, self.session.path().is_some()));
     }
 
-    /// Goes on with another session, by its path or id, and with its model if that can be reached.
+    /// Goes on with another session, by its path or id, and with its model. If that is out of reach,
+    /// the current model stays, with a warning.
     pub fn resume(&mut self, name: &Path) -> Result<()> {
         let path = self.sessions.locate(name)?;
         if self.session.path() == Some(&std::path::absolute(&path)?) {
             return Ok(());
         }
-        let session = self.sessions.open(&SessionChoice::File(path), None)?;
-        let Choices { model, thinking } = session.choices();
-        if let Some(model) = model.as_ref().and_then(|model| self.models.restore(model)) {
-            (self.model, self.settings.thinking) = (model, *thinking);
+        ensure!(path.exists(), "there is no session at {}", path.display());
+        let mut session = self.sessions.open(&SessionChoice::File(path), None)?;
+        let Choices { model, thinking } = session.choices().clone();
+        match model.map(|model| self.models.restore(&model)) {
+            Some(Ok(model)) => (self.model, self.settings.thinking) = (model, thinking),
+            Some(Err(_)) => session.warnings.push(format!(
+                "this session's model is out of reach, so it will go on with {}",
+                self.model.info()
+            )),
+            None => {}
         }
         self.switch(session);
         Ok(())

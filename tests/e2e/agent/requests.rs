@@ -1,0 +1,339 @@
+//! What goes to the server.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+
+use mortise::{Config, Message, ModelOptions, Models, Request, ToolChoice, ToolSpec};
+use serde_json::{Value, json};
+
+use super::mock::{APIS, Mock, PNG, list, text, user};
+use super::wire::{self, calls, chat, history, made_up, reads, says};
+use crate::support::Has;
+use crate::support::components::component;
+use crate::support::server::Server;
+
+#[test]
+fn each_api_has_its_path_and_its_header_for_the_key() {
+    for (api, path, header, value) in [
+        ("chat", "/v1/chat/completions", "authorization", "Bearer k"),
+        ("responses", "/v1/responses", "authorization", "Bearer k"),
+        ("messages", "/v1/messages", "x-api-key", "k"),
+        ("gemini", "/v1/models/test:streamGenerateContent?alt=sse", "x-goog-api-key", "k"),
+    ] {
+        let model = Mock::new(api, [says(api, "done")]);
+        assert!(
+            model
+                .command(&user(), &["-p", "go"])
+                .env("MORTISE_API_KEY", "k\r\n")
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+        let request = &model.server.requests()[0];
+        assert_eq!((&*request.path, &*request.headers[header]), (path, value));
+    }
+}
+
+#[test]
+fn each_request_starts_with_all_of_the_one_before() {
+    for api in APIS {
+        let (user, model) = (
+            user(),
+            Mock::new(api, [made_up(api), reads(api, "a.txt"), says(api, "1"), says(api, "2")]),
+        );
+        model.run(&user, &["-p", "go"]).succeeded();
+        model.run(&user, &["-p", "again", "-c"]).succeeded();
+        // Anthropic's marks move, and are no part of what is cached.
+        let unmarked = |number| {
+            model.body(number).to_string().replace(r#","cache_control":{"type":"ephemeral"}"#, "")
+        };
+        for number in 1..4 {
+            assert!(
+                unmarked(number).starts_with(unmarked(number - 1).strip_suffix("]}").unwrap()),
+                "{api} {number}"
+            );
+        }
+        if api == "messages" {
+            let last = model.last();
+            assert_eq!(last.to_string().matches("cache_control").count(), 3);
+            assert!(history(api, &last).last().unwrap()["content"][0]["cache_control"].is_object());
+        }
+    }
+}
+
+#[test]
+fn one_connection_serves_every_turn() {
+    for api in APIS {
+        let peers = Arc::new(Mutex::new(Vec::new()));
+        let seen = peers.clone();
+        // As real servers do, this ends the body with a write of its own.
+        let server = Server::start(move |_, socket| {
+            let mut peers = seen.lock().unwrap();
+            peers.push(socket.peer_addr().unwrap());
+            let body = if peers.len() < 30 { reads(api, "a.txt") } else { says(api, "done") };
+            let head = "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n";
+            _ = socket.write_all(format!("{head}{:x}\r\n{body}\r\n", body.len()).as_bytes());
+            std::thread::sleep(std::time::Duration::from_micros(300));
+            _ = socket.write_all(b"0\r\n\r\n");
+        });
+        Mock { server, api }.run(&user(), &["-p", "go"]).succeeded();
+        // An end that a busy machine delays costs one more, which then joins the pool.
+        let connections: BTreeSet<_> = peers.lock().unwrap().iter().copied().collect();
+        assert!(connections.len() <= 4, "{api}: {connections:?}");
+    }
+}
+
+#[test]
+fn a_forced_choice_binds_the_first_request_only() {
+    let gemini = |mode: &str| json!({ "mode": mode });
+    for (api, required, named, none, auto) in [
+        (
+            "chat",
+            json!("required"),
+            json!({ "type": "function", "function": { "name": "read" } }),
+            json!("none"),
+            Value::Null,
+        ),
+        (
+            "responses",
+            json!("required"),
+            json!({ "type": "function", "name": "read" }),
+            json!("none"),
+            Value::Null,
+        ),
+        (
+            "messages",
+            json!({ "type": "any" }),
+            json!({ "type": "tool", "name": "read" }),
+            json!({ "type": "none" }),
+            Value::Null,
+        ),
+        (
+            "gemini",
+            gemini("ANY"),
+            json!({ "mode": "ANY", "allowedFunctionNames": ["read"] }),
+            gemini("NONE"),
+            gemini("AUTO"),
+        ),
+    ] {
+        for (flag, expected) in
+            [("required", [&required, &auto]), ("read", [&named, &auto]), ("none", [&none, &none])]
+        {
+            let model = Mock::new(api, [reads(api, "a.txt"), says(api, "done")]);
+            model.run(&user(), &["-p", "go", "--tool-choice", flag]).succeeded();
+            let sent = [0, 1].map(|number| model.body(number));
+            let choices = sent.each_ref().map(|body| {
+                body.get("tool_choice").unwrap_or(&body["toolConfig"]["functionCallingConfig"])
+            });
+            assert_eq!(choices, expected, "{api} {flag}");
+            assert_eq!(sent[1].to_string().contains("alpha"), flag != "none");
+        }
+    }
+    Mock::new("chat", [says("chat", "")])
+        .run(&user(), &["-p", "go", "--tool-choice", "raed"])
+        .failed(2)
+        .has("raed");
+}
+
+#[test]
+fn images_reach_the_model_from_the_user_and_from_tools() {
+    for api in APIS {
+        let (user, model) =
+            (user(), Mock::new(api, [reads(api, "dot.png"), says(api, "1"), says(api, "2")]));
+        user.write("dot.png", PNG);
+        model.run(&user, &["-p", "look", "@dot.png"]).succeeded();
+        assert_eq!(model.last().to_string().matches("iVBORw0KGgo").count(), 2, "{api}");
+
+        user.configure(&(model.as_provider("blind") + "models.m.images = false"));
+        user.run(&["-p", "again", "-c", "--model", "blind/m"]).succeeded();
+        model.last().to_string().has("cannot see images").lacks("iVBORw0KGgo");
+    }
+}
+
+#[test]
+fn r1_the_output_limit_goes_in_exactly_one_field() {
+    for (provider, setting, field) in [
+        ("openai", "", "max_completion_tokens"),
+        ("mistral", "", "max_tokens"),
+        ("own", "", "max_tokens"),
+        ("own", "max_tokens_field = 'max_completion_tokens'", "max_completion_tokens"),
+    ] {
+        let (user, model) = (user(), Mock::new("chat", [says("chat", "done")]));
+        user.configure(&format!(
+            "{}models.m.max_output = 99\n{setting}",
+            model.as_provider(provider)
+        ));
+        user.run(&["-p", "go", "--model", &format!("{provider}/m")]).succeeded();
+        let body = model.last();
+        let limits: Vec<_> =
+            body.as_object().unwrap().iter().filter(|(key, _)| key.starts_with("max")).collect();
+        assert_eq!(limits, [(&field.to_owned(), &json!(99))]);
+    }
+}
+
+#[test]
+fn r2_an_unknown_chat_server_gets_only_the_common_fields() {
+    let (user, model) = (user(), Mock::new("chat", [made_up("chat"), says("chat", "done")]));
+    model.run(&user, &["-p", "go", "@b.txt"]).succeeded();
+    let body = model.last();
+    let keys = |value: &Value| value.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
+    assert_eq!(keys(&body), ["model", "stream", "stream_options", "tools", "messages"]);
+    assert_eq!(keys(&body["tools"][0]["function"]), ["name", "description", "parameters"]);
+    assert_eq!(body["messages"][0]["role"], "system");
+    assert!(list(&body["messages"]).iter().all(|message| message["content"].is_string()));
+}
+
+#[test]
+fn r4_another_models_ids_become_short_plain_and_distinct() {
+    let (user, id) = (user(), "+/=".repeat(133));
+    let call = |id: &str| calls("responses", id, "ls", None);
+    let first = Mock::new(
+        "responses",
+        [call(&id), call(&id), call(&format!("{id}x")), says("responses", "done")],
+    );
+    first.run(&user, &["-p", "go"]).succeeded();
+    first.last().to_string().has(&id);
+
+    let second = Mock::new("chat", [says("chat", "1"), says("chat", "2")]);
+    let ids = || {
+        second.run(&user, &["-p", "again", "-c"]).succeeded();
+        let body = second.last();
+        list(&body["messages"])
+            .iter()
+            .filter_map(|message| message["tool_call_id"].as_str().map(String::from))
+            .collect::<Vec<_>>()
+    };
+    let once = ids();
+    assert_eq!(once.iter().collect::<BTreeSet<_>>().len(), 3);
+    assert!(
+        once.iter().all(|id| id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+    );
+    assert_eq!(ids(), once);
+}
+
+#[tokio::test]
+async fn r6_gemini_gets_json_schema_with_items_on_every_array() {
+    let gemini = Mock::new("gemini", [says("gemini", "done")]);
+    let options = ModelOptions {
+        model: Some("test".into()),
+        base_url: Some(gemini.server.url("/v1")),
+        api: "gemini".parse().ok(),
+        ..ModelOptions::default()
+    };
+    let schema = |array: Value| {
+        let properties = json!({ "default": array, "b": { "anyOf": [array] }, "c": { "const": { "type": "array" } } });
+        json!({ "type": "object", "additionalProperties": false, "properties": properties })
+    };
+    let parameters = schema(json!({ "type": ["array", "null"] }));
+    let request = Request {
+        system: "s",
+        messages: &[Message::user("go")],
+        tools: &[ToolSpec {
+            name: "t".into(),
+            description: "d".into(),
+            parameters,
+            sequential: false,
+        }],
+        tool_choice: &ToolChoice::Auto,
+        thinking: None,
+        prefix: "",
+    };
+    let model = Models::new(&Config::default(), options).first(None).unwrap().unwrap();
+    model.reply(request, &|_| {}).await.unwrap();
+    let expected = schema(json!({ "type": ["array", "null"], "items": {} }));
+    let declared = &gemini.last()["tools"][0]["functionDeclarations"][0];
+    assert_eq!(
+        declared,
+        &json!({ "name": "t", "description": "d", "parametersJsonSchema": expected })
+    );
+}
+
+#[test]
+fn r7_responses_tools_are_not_strict() {
+    let model = Mock::new("responses", [says("responses", "done")]);
+    model.run(&user(), &["-p", "go"]).succeeded();
+    let strict: BTreeSet<_> =
+        list(&model.last()["tools"]).iter().map(|tool| tool["strict"].as_bool()).collect();
+    assert_eq!(strict, [Some(false)].into());
+}
+
+#[test]
+fn r8_nothing_blank_is_sent() {
+    for api in APIS {
+        let user = user().with(&["--plugins", &component("probe")]);
+        let model =
+            Mock::new(api, [calls(api, "a", "nothing", None), says(api, " \n"), says(api, "done")]);
+        model.run(&user, &["-p", "go"]).succeeded();
+        model.run(&user, &["-p", "again", "-c"]).succeeded();
+        model.last().to_string().has("(no output)");
+    }
+}
+
+#[test]
+fn r9_a_call_without_a_result_gets_one_and_a_result_without_a_call_goes() {
+    let user = user();
+    Mock::new("chat", [made_up("chat")])
+        .run(&user, &["-p", "go", "--session", "s.jsonl", "--max-turns", "1"])
+        .failed(1);
+    let whole = user.read("s.jsonl");
+    for (lost, kept) in [("alpha", Some("beta")), ("beta", Some("alpha")), ("It costs", None)] {
+        user.write(
+            "cut.jsonl",
+            whole.split_inclusive('\n').filter(|line| !line.contains(lost)).collect::<String>(),
+        );
+        for api in APIS {
+            let model = Mock::new(api, [says(api, "done")]);
+            model.run(&user, &["-p", "again", "--fork", "cut.jsonl"]).succeeded();
+            let sent = model.last().to_string();
+            match kept {
+                Some(kept) => sent.has(kept).has("may have partly run"),
+                None => sent.lacks("alpha"),
+            };
+        }
+    }
+}
+
+#[test]
+fn r10_gemini_gets_one_response_for_each_call() {
+    let parts = ["a.txt", "missing.txt"]
+        .map(|path| json!({ "functionCall": { "name": "read", "args": { "path": path } } }));
+    let model = Mock::new("gemini", [wire::gemini(json!(parts), "STOP"), says("gemini", "done")]);
+    model.run(&user(), &["-p", "go"]).succeeded();
+    let body = model.last();
+    let [first, second] = list(&body["contents"][2]["parts"]) else { panic!("{body}") };
+    text(&first["functionResponse"]["response"]["output"]).has("alpha");
+    text(&second["functionResponse"]["response"]["error"]).has("missing.txt");
+    assert!(first["functionResponse"].get("id").is_none());
+}
+
+#[test]
+fn r11_anthropics_thinking_fits_the_other_settings() {
+    let (user, model) =
+        (user(), Mock::new("messages", [reads("messages", "a.txt"), says("messages", "done")]));
+    user.configure(
+        &(model.as_provider("own") + "extra_body.temperature = 0.5\nmodels.m.max_output = 500"),
+    );
+    user.run(&["-p", "go", "--model", "own/m", "--thinking", "high", "--tool-choice", "required"])
+        .succeeded();
+    let (forced, free) = (model.body(0), model.body(1));
+    assert_eq!((forced.get("thinking"), &forced["temperature"]), (None, &json!(0.5)));
+    assert!(
+        free["max_tokens"].as_u64().unwrap() > free["thinking"]["budget_tokens"].as_u64().unwrap()
+    );
+    assert!(free.get("temperature").is_none());
+}
+
+#[test]
+fn mistral_never_gets_a_prompt_straight_after_a_result() {
+    let thinks = json!({ "content": [{ "type": "thinking", "thinking": [{ "type": "text", "text": "Hmm" }] }, { "type": "text", "text": "done" }] });
+    let (user, model) =
+        (user(), Mock::new("chat", [reads("chat", "a.txt"), chat(&[thinks], "stop")]));
+    user.configure(&model.as_provider("mistral"));
+    user.run(&["-p", "go", "--model", "mistral", "--max-turns", "1"]).failed(1);
+    assert_eq!(user.run(&["-p", "again", "-c"]).succeeded(), "done\n");
+    let roles: Value =
+        list(&model.last()["messages"]).iter().map(|message| message["role"].clone()).collect();
+    assert_eq!(roles, json!(["system", "user", "assistant", "tool", "assistant", "user"]));
+}
