@@ -23,16 +23,10 @@ const SETTINGS: &str = "\
     PYTHONUNBUFFERED PYTHONUTF8 RBENV_VERSION RUSTDOCFLAGS RUSTFLAGS RUSTUP_AUTO_INSTALL \
     RUSTUP_TOOLCHAIN RUST_BACKTRACE RUST_LOG SOURCE_DATE_EPOCH TZ USER";
 
-const FAMILIES: &[&str] = &[
-    "CARGO_BUILD_",
-    "CARGO_PROFILE_",
-    "CARGO_TARGET_",
-    "GIT_AUTHOR_",
-    "GIT_COMMITTER_",
-    "LC_",
-];
+const FAMILIES: &[&str] =
+    &["CARGO_BUILD_", "CARGO_PROFILE_", "CARGO_TARGET_", "GIT_AUTHOR_", "GIT_COMMITTER_", "LC_"];
 
-/// Many editors and pagers would wait for a terminal that is not there.
+/// There is no terminal to edit or ask at.
 const FIXED: [(&str, &str); 3] =
     [("GIT_EDITOR", "true"), ("GIT_TERMINAL_PROMPT", "0"), ("TERM", "dumb")];
 

@@ -6,7 +6,7 @@
 
 mod child;
 mod environment;
-#[cfg_attr(target_os = "linux", path = "unsupported.rs")]
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
 mod platform;
 mod unjailed;
@@ -24,7 +24,6 @@ pub use child::Child;
 pub use unjailed::spawn_unjailed;
 
 /// Paths are absolute and free of links.
-#[derive(Clone, Debug)]
 pub struct Settings {
     pub workspace: PathBuf,
     /// The user's home directory.
@@ -36,8 +35,22 @@ pub struct Settings {
     pub cache: PathBuf,
     /// The host's environment.
     pub variables: BTreeMap<String, String>,
-    /// Ports on the jail's loopback that the machine's loopback leads to.
-    pub publish: Vec<u16>,
+    pub publish: Arc<Published>,
+}
+
+/// Ports on the machine's loopback that lead to the same ports inside. A run's jails share them.
+#[derive(Default)]
+pub struct Published {
+    ports: Vec<u16>,
+    publisher: platform::Publisher,
+}
+
+impl Published {
+    pub fn new(mut ports: Vec<u16>) -> Self {
+        ports.sort_unstable();
+        ports.dedup();
+        Self { ports, ..Self::default() }
+    }
 }
 
 /// Paths are as the guest sees them.
@@ -87,11 +100,13 @@ impl Jail {
 
     /// The first program called `name` on `path` that could run inside.
     pub fn which(&self, name: &OsStr, path: &OsStr, policy: &Policy) -> Option<PathBuf> {
-        let candidates = std::env::split_paths(path).map(|directory| directory.join(name));
-        candidates.filter(|candidate| candidate.is_absolute()).find(|candidate| {
-            let file = self.platform.locate(&self.settings, candidate, policy);
-            file.is_some_and(|file| is_executable(&file))
-        })
+        candidates(name, path)
+            .find(|candidate| self.locate(candidate, policy).is_some_and(|it| is_executable(&it)))
+    }
+
+    /// The host's real path for the file that `path` leads to inside, if it leads to one.
+    pub fn locate(&self, path: &Path, policy: &Policy) -> Option<PathBuf> {
+        self.platform.locate(&self.settings, path, policy)
     }
 
     /// Starts a program; whether the tool may do so is for the caller to decide. This blocks, and
@@ -104,6 +119,16 @@ impl Jail {
     ) -> Result<Child, Error> {
         self.platform.spawn(&self.settings, command, policy, report)
     }
+}
+
+/// Like [`Jail::which`], among all of the machine's files.
+pub fn which_unjailed(name: &OsStr, path: &OsStr) -> Option<PathBuf> {
+    candidates(name, path).find(|candidate| is_executable(candidate))
+}
+
+fn candidates(name: &OsStr, path: &OsStr) -> impl Iterator<Item = PathBuf> {
+    let candidates = std::env::split_paths(path).map(move |directory| directory.join(name));
+    candidates.filter(|candidate| candidate.is_absolute())
 }
 
 fn is_executable(file: &Path) -> bool {

@@ -7,12 +7,15 @@ use mortise_policy::Policy;
 use crate::{Child, Command, Error, Reporter, Settings};
 
 #[derive(Default)]
+pub(crate) struct Publisher {}
+
+#[derive(Default)]
 pub(crate) struct Jail {}
 
 impl Jail {
     /// A program that runs here at all runs unjailed, and sees every file.
     pub(crate) fn locate(&self, _: &Settings, path: &Path, _: &Policy) -> Option<PathBuf> {
-        Some(path.to_owned())
+        path.canonicalize().ok()
     }
 
     pub(crate) fn spawn(

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use mortise_jail::Published;
 
 use crate::files::HardLinks;
 use crate::net::Network;
@@ -18,6 +20,7 @@ pub struct World {
     pub variables: BTreeMap<String, String>,
     pub limits: Limits,
     pub jail: JailOptions,
+    pub(crate) published: OnceLock<Arc<Published>>,
     pub(crate) network: Network,
 }
 
@@ -30,6 +33,7 @@ impl World {
             variables: BTreeMap::new(),
             limits: Limits::default(),
             jail: JailOptions::default(),
+            published: OnceLock::new(),
             network: Network::new(secrets),
         }
     }

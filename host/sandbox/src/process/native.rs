@@ -2,46 +2,204 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
+use mortise_jail::{Command, Error, Jail, Published, Report, Reporter, Settings};
+use mortise_policy::{Capability, Name, Refusal};
+use tokio::sync::OwnedSemaphorePermit;
 
-use super::Invocation;
+use super::{Invocation, channel};
+use crate::Scratch;
 use crate::gate::Gate;
 use crate::guest::Guest;
 
 /// One plugin's jail.
 #[derive(Default)]
-pub(crate) struct Programs;
+pub(crate) struct Programs(OnceLock<Jail>);
 
 /// Dropping it ends the program and all that it started.
-pub(super) enum Child {}
+pub(super) struct Child {
+    program: mortise_jail::Child,
+    is_released: bool,
+    place: Option<OwnedSemaphorePermit>,
+}
 
 impl Child {
     pub(super) fn status(&mut self) -> Option<u8> {
-        match *self {}
+        self.program.status().inspect(|_| self.place = None)
     }
+
     pub(super) fn kill(&mut self) {
-        match *self {}
+        self.program.kill();
     }
+
     /// Leaves what the program started running, if the program itself has ended.
-    pub(super) fn release(self) {
-        match self {}
+    pub(super) fn release(mut self) {
+        self.is_released = true;
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if !self.is_released {
+            self.kill();
+        }
     }
 }
 
 impl AsFd for Child {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        match *self {}
+        self.program.as_fd()
     }
 }
 
-pub(super) async fn spawn(_: &mut Guest, _: PathBuf, _: Invocation) -> Result<Child> {
-    bail!("the jail is not wired in yet")
+pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -> Result<Child> {
+    let gate = Arc::clone(&guest.gate);
+    let program = permit(&gate, &path).await?;
+    let place = gate.usage.start_command().context("too many programs are running at once")?;
+    let command = |program: &Path, directory: &Path| Command {
+        program: program.to_owned(),
+        arguments: asked.arguments.clone(),
+        environment: asked.environment.clone(),
+        directory: directory.to_owned(),
+        stdio: asked.stdio.each_ref().map(AsFd::as_fd),
+    };
+    let mut started = None;
+    if !gate.world.jail.disabled {
+        create_scratch(&gate)?;
+        let (command, policy) = (command(&program, &asked.directory), gate.policy().clone());
+        match jail(&gate).spawn(command, &policy, reporter(&gate)) {
+            Ok(child) => started = Some(Ok(child)),
+            Err(Error::Io(error)) => started = Some(Err(error)),
+            Err(Error::Unavailable(reason)) => approve(&gate, &program, &asked, &reason).await?,
+        }
+    }
+    let started = started.unwrap_or_else(|| {
+        let directory = guest.files.locate(&asked.directory.to_string_lossy())?.host;
+        mortise_jail::spawn_unjailed(command(&outside(&gate, &program), &directory))
+    });
+    let program = started.map_err(|error| anyhow!(channel::describe(error)))?;
+    gate.record(|receipt| &mut receipt.programs, &name_of(&path));
+    Ok(Child { program, is_released: false, place: Some(place) })
 }
-pub(super) fn which(_: &Gate, _: &OsStr, _: &OsStr) -> Option<PathBuf> {
-    None
+
+pub(super) fn which(gate: &Gate, name: &OsStr, path: &OsStr) -> Option<PathBuf> {
+    if !declares_programs(gate) {
+        None
+    } else if gate.world.jail.disabled {
+        mortise_jail::which_unjailed(name, path)
+    } else {
+        jail(gate).which(name, path, &gate.policy())
+    }
 }
-pub(super) fn environment(_: &Gate) -> Vec<(OsString, OsString)> {
-    Vec::new()
+
+pub(super) fn environment(gate: &Gate) -> Vec<(OsString, OsString)> {
+    if declares_programs(gate) { jail(gate).environment() } else { Vec::new() }
+}
+
+fn declares_programs(gate: &Gate) -> bool {
+    gate.policy().needs.iter().any(|need| matches!(need, Capability::Exec(_)))
+}
+
+/// Decides on the program at `path`, and returns the path to start it by.
+async fn permit(gate: &Gate, path: &Path) -> Result<PathBuf> {
+    let real = locate(gate, path);
+    let is_trusted = |known: &PathBuf| {
+        let is_writable = |path: &Path| gate.policy().allows(&Capability::write(path));
+        real.as_ref().is_some_and(|real| {
+            locate(gate, known).as_ref() == Some(real) && !is_writable(real) && !is_writable(known)
+        })
+    };
+    // A bare name is a grant of the user's own program, and not of whatever is called that.
+    let users_path = gate.world.variables.get("PATH").map(OsStr::new).unwrap_or_default();
+    let names = [Some(path), real.as_deref()].into_iter().flatten().filter_map(Path::file_name);
+    let known = names.filter_map(|name| which(gate, name, users_path)).find(is_trusted);
+    let (name, judged) = match (known, &real) {
+        (Some(known), _) => (name_of(&known), known),
+        (None, real) => (real.as_deref().unwrap_or(path).to_string_lossy().into(), path.into()),
+    };
+
+    // A denial of a bare name, though, reaches them all.
+    let called = exec(name_of(path));
+    let decision = gate.policy().decide(&called);
+    if decision == Err(Refusal::Denied(called.clone())) {
+        bail!("{}", gate.refuse(&called, &Refusal::Denied(called.clone())));
+    }
+    gate.require(&exec(name)).await.map_err(|denial| anyhow!("{denial}"))?;
+    // A link could be changed after the decision. That matters only where some are not allowed.
+    let is_any_allowed = gate.policy().allows(&Capability::Exec(Name::Any));
+    Ok(if is_any_allowed { path.to_owned() } else { judged })
+}
+
+fn locate(gate: &Gate, path: &Path) -> Option<PathBuf> {
+    if gate.world.jail.disabled {
+        outside(gate, path).canonicalize().ok()
+    } else {
+        jail(gate).locate(path, &gate.policy())
+    }
+}
+
+/// Outside the jail `/tmp` is the real one, so a program in scratch space goes by its real path.
+fn outside(gate: &Gate, path: &Path) -> PathBuf {
+    let in_scratch = path.strip_prefix(Scratch::GUEST_PATH).ok();
+    let in_scratch = in_scratch.map(|rest| gate.tenant.scratch.path().join(rest));
+    in_scratch.filter(|file| file.is_file()).unwrap_or_else(|| path.to_owned())
+}
+
+async fn approve(gate: &Gate, program: &Path, asked: &Invocation, reason: &str) -> Result<()> {
+    let arguments = asked.arguments.iter().skip(1).map(|argument| format!(" {argument:?}"));
+    let line = format!("{}{}", program.display(), arguments.collect::<String>());
+    if !gate.allow_unjailed(&line, reason).await {
+        let reason = format!(
+            "the jail is unavailable ({reason}); --no-jail runs programs with all the user's rights"
+        );
+        bail!("{}", gate.forbid(&exec(name_of(program)), &reason));
+    }
+    Ok(())
+}
+
+fn jail(gate: &Gate) -> &Jail {
+    gate.tenant.programs.0.get_or_init(|| {
+        let (world, tenant) = (&gate.world, &gate.tenant);
+        let plugin = tenant.state_file.file_stem().unwrap_or_default();
+        let publish =
+            world.published.get_or_init(|| Published::new(world.jail.publish.clone()).into());
+        Jail::new(Settings {
+            workspace: world.workspace.clone(),
+            home: world.jail.home.clone(),
+            scratch: scratch(gate).map(Path::to_owned),
+            cache: world.jail.cache.join(plugin),
+            variables: world.variables.clone(),
+            publish: Arc::clone(publish),
+        })
+    })
+}
+
+fn scratch(gate: &Gate) -> Option<&Path> {
+    Some(gate.tenant.scratch.path()).filter(|path| gate.tenant.scratch.holds(path))
+}
+
+fn create_scratch(gate: &Gate) -> Result<()> {
+    let created = scratch(gate).map_or(Ok(()), |_| gate.tenant.scratch.create());
+    created.context("cannot create scratch space")
+}
+
+/// A program in the background outlives its call, and must not keep the call's things alive.
+fn reporter(gate: &Arc<Gate>) -> Reporter {
+    let gate = Arc::downgrade(gate);
+    Arc::new(move |report| match (gate.upgrade(), report) {
+        (Some(gate), Report::Host(host)) => gate.record(|it| &mut it.hosts, &host.to_string()),
+        (Some(gate), Report::Refused(wanted, refusal)) => _ = gate.refuse(&wanted, &refusal),
+        (None, _) => {}
+    })
+}
+
+fn exec(name: String) -> Capability {
+    Capability::Exec(Name::Exact(name))
+}
+
+fn name_of(program: &Path) -> String {
+    program.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

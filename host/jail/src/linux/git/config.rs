@@ -1,0 +1,120 @@
+//! The user's git settings, less anything that could hold a token or name a program.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use gix_config::file::{Metadata, includes, init};
+use gix_config::{File, Source};
+
+use super::repository::Repository;
+use crate::platform::view::{Access, Plan, View};
+use crate::platform::wire::{Mount, Step};
+
+const CONFIG: &str = "/.mortise/gitconfig";
+const IGNORE: &str = "/.mortise/gitignore";
+
+const KEYS: &str = "\
+    author.email author.name committer.email committer.name core.autocrlf core.eol core.quotePath \
+    core.whitespace diff.algorithm diff.renames init.defaultBranch merge.conflictStyle \
+    pull.ff pull.rebase user.email user.name";
+
+/// Without its filter, every file that Git LFS manages would look modified.
+const LFS: &str = "[filter \"lfs\"]\nclean = git-lfs clean -- %f\nsmudge = git-lfs smudge -- %f\n\
+                   process = git-lfs filter-process\nrequired = true\n";
+
+pub(super) struct UserConfig {
+    settings: Vec<u8>,
+    ignored: Vec<u8>,
+}
+
+impl UserConfig {
+    pub(super) fn read(view: &View<'_>, repository: Option<&Repository>) -> Self {
+        let (home, variables) = (&view.settings.home, &view.settings.variables);
+        let variable =
+            |name: &str| variables.get(name).filter(|it| !it.is_empty()).map(PathBuf::from);
+        let directory = variable("XDG_CONFIG_HOME").unwrap_or(home.join(".config")).join("git");
+        let files = match variable("GIT_CONFIG_GLOBAL") {
+            Some(file) => vec![file],
+            None => vec![directory.join("config"), home.join(".gitconfig")],
+        };
+        let is_allowed = |file: &PathBuf| file.canonicalize().is_ok_and(|it| !view.is_barred(&it));
+        let files = files.into_iter().filter(is_allowed);
+        let paths =
+            gix_config::path::interpolate::Context { home_dir: Some(home), ..Default::default() };
+        let git_dir = repository.map(|repository| repository.own.as_path());
+        let conditions = includes::conditional::Context { git_dir, branch_name: None };
+        let mut includes = includes::Options::follow(paths, conditions);
+        includes.err_on_missing_config_path = false;
+        let options = init::Options { includes, lossy: true, ignore_io_errors: true };
+        let files = files.map(|file| Metadata::from(Source::User).at(file));
+        let config = File::from_paths_metadata(files, options).ok().flatten().unwrap_or_default();
+
+        let mut settings = Vec::new();
+        for key in KEYS.split(' ') {
+            settings
+                .extend(config.string(key).map(|value| setting(key, &value)).unwrap_or_default());
+        }
+        if config.string("filter.lfs.clean").is_some() {
+            settings.extend(LFS.as_bytes());
+        }
+        let ignore = config.path("core.excludesFile").and_then(|it| it.interpolate(paths).ok());
+        let ignore =
+            Some(ignore.map_or(directory.join("ignore"), PathBuf::from)).filter(is_allowed);
+        Self { settings, ignored: ignore.and_then(|file| fs::read(file).ok()).unwrap_or_default() }
+    }
+
+    pub(super) fn install(&self, view: &View<'_>, plan: &mut Plan) {
+        let mut ignored = self.ignored.clone();
+        ignored.extend(plan.stand_ins.iter().filter_map(|file| pattern(file)).flatten());
+        let usual = view.settings.home.join(".gitconfig");
+        let (at, mut settings) = match variable(view) {
+            Some(_) => {
+                (CONFIG.into(), setting("include.path", usual.as_os_str().as_encoded_bytes()))
+            }
+            None => (usual, Vec::new()),
+        };
+        settings.extend(&self.settings);
+        settings.extend(setting("core.excludesFile", IGNORE.as_bytes()));
+        for (at, contents) in [(at, settings), (IGNORE.into(), ignored)] {
+            plan.layout.steps.push(Step { at, mount: Mount::File(contents), create: true });
+        }
+    }
+}
+
+/// Where the user's own file or home is visible, the generated one lies elsewhere and includes it.
+pub(super) fn variable(view: &View<'_>) -> Option<(OsString, OsString)> {
+    let home = &view.settings.home;
+    let is_visible = |path: &Path| view.access(path) != Access::None;
+    let is_shared = home.starts_with("/dev") || home == Path::new("/tmp");
+    let has_room =
+        home.is_dir() && !is_shared && !is_visible(home) && !is_visible(&home.join(".gitconfig"));
+    (!has_room).then(|| ("GIT_CONFIG_GLOBAL".into(), CONFIG.into()))
+}
+
+fn setting(key: &str, value: &[u8]) -> Vec<u8> {
+    let mut line = format!("[{} = \"", key.replacen('.', "]\n", 1)).into_bytes();
+    for &byte in value {
+        match byte {
+            b'\n' => line.extend(b"\\n"),
+            b'"' | b'\\' => line.extend([b'\\', byte]),
+            _ => line.push(byte),
+        }
+    }
+    line.extend(b"\"\n");
+    line
+}
+
+/// A line that matches `file` from the top of its repository.
+fn pattern(file: &Path) -> Option<Vec<u8>> {
+    let root = file.ancestors().skip(1).find(|root| root.join(".git").exists())?;
+    let mut line = b"\n/".to_vec();
+    for &byte in file.strip_prefix(root).ok()?.as_os_str().as_encoded_bytes() {
+        match byte {
+            b'\n' | b'\r' => line.push(b'?'),
+            b'*' | b'?' | b'[' | b'\\' | b' ' => line.extend([b'\\', byte]),
+            _ => line.push(byte),
+        }
+    }
+    Some(line)
+}

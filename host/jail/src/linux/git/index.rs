@@ -1,0 +1,97 @@
+//! A copy of a repository's index that tells git not to look for the files that it cannot see.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use gix_hash::Kind;
+use gix_index::entry::Flags;
+use gix_index::{decode, write};
+use mortise_policy::Capability;
+
+use super::repository::Repository;
+use crate::platform::view::{Access, View};
+
+/// By the places in the work tree where access is decided, and whether each can be read.
+#[derive(Default)]
+pub(super) struct PartialIndexes(HashMap<Vec<(PathBuf, bool)>, Copy>);
+
+struct Copy {
+    number: usize,
+    /// The original's inode and time. git replaces its index, and never changes it in place.
+    original: Option<(u64, SystemTime)>,
+    is_needed: bool,
+}
+
+impl PartialIndexes {
+    /// `None` if every tracked file can be seen.
+    pub(super) fn of(
+        &mut self,
+        repository: &Repository,
+        view: &View<'_>,
+        store: &Path,
+    ) -> io::Result<Option<PathBuf>> {
+        let (root, policy) = (repository.root.as_path(), view.policy);
+        let capabilities = policy.rules.iter().map(|rule| &rule.capability).chain(&policy.needs);
+        let protected = policy.protections.roots().map(|(path, _)| path);
+        let places = capabilities.filter_map(Capability::path).chain(protected).chain([root]);
+        let places: Vec<_> = (places.filter(|place| place.starts_with(root)))
+            .map(|place| (place.to_owned(), view.access(place) != Access::None))
+            .collect();
+        let file = repository.own.join("index");
+        let is_partial = places.iter().any(|(_, is_visible)| !is_visible);
+        let original =
+            fs::symlink_metadata(&file).ok().filter(|found| is_partial && found.is_file());
+        let Some(original) = original else { return Ok(None) };
+
+        let number = self.0.len();
+        let copy =
+            self.0.entry(places).or_insert(Copy { number, original: None, is_needed: false });
+        let path = store.join(format!("index-{}", copy.number));
+        let time = original.modified()?;
+        if copy.original != Some((original.ino(), time)) {
+            let is_hidden = |name: &Path| view.access(&root.join(name)) == Access::None;
+            copy.is_needed = write_copy(&file, &path, time, is_hidden)?;
+            copy.original = Some((original.ino(), time));
+        }
+        Ok(copy.is_needed.then_some(path))
+    }
+}
+
+/// Writes nothing, and returns false, if no entry is hidden.
+fn write_copy(
+    original: &Path,
+    copy: &Path,
+    time: SystemTime,
+    is_hidden: impl Fn(&Path) -> bool,
+) -> io::Result<bool> {
+    // An index does not say which hash it uses; the wrong one fails its checksum.
+    let read = |kind| gix_index::File::at(original, kind, false, decode::Options::default()).ok();
+    let Some(mut index) = read(Kind::Sha1).or_else(|| read(Kind::Sha256)) else {
+        // git will have its own complaint about the file. It still must not commit.
+        return fs::copy(original, copy).map(|_| true);
+    };
+    let mut is_needed = false;
+    for (entry, name) in index.entries_mut_with_paths() {
+        if is_hidden(OsStr::from_bytes(name).as_ref()) {
+            entry.flags.insert(Flags::SKIP_WORKTREE | Flags::EXTENDED);
+            is_needed = true;
+        }
+    }
+    if is_needed {
+        // Programs that are still running keep the copy that they started with.
+        _ = fs::remove_file(copy);
+        let mut file = BufWriter::new(File::create(copy)?);
+        let options = write::Options { extensions: write::Extensions::None, skip_hash: false };
+        index.write_to(&mut file, options).map_err(|error| io::Error::other(error.to_string()))?;
+        file.flush()?;
+        // git compares this time with its files' to tell which it must read again.
+        file.get_ref().set_modified(time)?;
+    }
+    Ok(is_needed)
+}

@@ -1,0 +1,123 @@
+//! What git needs in order to work inside, and what it must not leave behind for the git that the
+//! user runs outside.
+
+mod config;
+mod index;
+mod repository;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use mortise_policy::Effect;
+
+use self::config::UserConfig;
+use self::index::PartialIndexes;
+use self::repository::Repository;
+use super::view::{Access, Found, Plan, Point, Points, View};
+
+/// In a git directory, these say what to run, or where to look for that. Each is given with the
+/// contents that mean the same as its absence.
+const CONTROLS: [(&str, &[u8]); 4] =
+    [("commondir", b".\n"), ("config", b""), ("config.worktree", b""), ("hooks", b"")];
+
+/// What is worth keeping from one program to the next.
+#[derive(Default)]
+pub(super) struct Cache {
+    config: Option<UserConfig>,
+    indexes: PartialIndexes,
+}
+
+impl Cache {
+    pub(super) fn arrange(
+        &mut self,
+        view: &mut View<'_>,
+        found: &[(PathBuf, Found)],
+        store: &Path,
+        points: &mut Points,
+    ) -> io::Result<()> {
+        let repository = Repository::around(view.settings);
+        self.config.get_or_insert_with(|| UserConfig::read(view, repository.as_ref()));
+        let mut directories: Vec<_> = (found.iter())
+            .filter(|(_, found)| *found == Found::Git)
+            .map(|(path, _)| path.clone())
+            .collect();
+        if let Some(repository) = repository
+            && view.access(&view.settings.workspace) != Access::None
+        {
+            for part in [repository.root.join(".git"), repository.common.clone()] {
+                points.entry(part.clone()).or_insert(Point::NAMED);
+                view.lent.push(part);
+            }
+            // git takes a file that it cannot see for a deleted one, and would commit that.
+            if let Some(index) = self.indexes.of(&repository, view, store)? {
+                points.insert(repository.own.join("index"), Point::Replaced(index));
+                view.frozen.push(repository.common.clone());
+            }
+            directories.push(repository.common);
+        }
+        directories.sort();
+        directories.dedup();
+        directories.iter().for_each(|directory| guard(directory, view, points));
+        Ok(())
+    }
+
+    /// Adds the user's settings, and has git ignore the files that stand in for others.
+    pub(super) fn configure(&self, view: &View<'_>, plan: &mut Plan) {
+        if let Some(config) = &self.config {
+            config.install(view, plan);
+        }
+    }
+}
+
+pub(super) fn variables(view: &View<'_>) -> Option<(OsString, OsString)> {
+    config::variable(view)
+}
+
+/// Where `directory` is writable, keeps what it controls as it is. That also keeps it in place.
+fn guard(directory: &Path, view: &mut View<'_>, points: &mut Points) {
+    if view.access(directory) != Access::Write {
+        return;
+    }
+    if !directory.is_dir() {
+        // A file that says where the git directory is.
+        return freeze(directory.to_owned(), b"", view, points);
+    }
+    for (name, filler) in CONTROLS {
+        freeze(directory.join(name), filler, view, points);
+    }
+    for worktree in subdirectories(&directory.join("worktrees")) {
+        // `git worktree prune` would drop one that it cannot see.
+        let pointer = repository::pointer(&worktree.join("gitdir"), "");
+        if pointer.is_some_and(|pointer| view.access(&pointer) != Access::None) {
+            guard(&worktree, view, points);
+        } else {
+            freeze(worktree, b"", view, points);
+        }
+    }
+    // A submodule's name can have slashes in it.
+    let mut modules = subdirectories(&directory.join("modules"));
+    while let Some(module) = modules.pop() {
+        if module.join("HEAD").is_file() {
+            guard(&module, view, points);
+        } else {
+            modules.extend(subdirectories(&module));
+        }
+    }
+}
+
+/// Like a default protection, this yields to a rule that names the path.
+fn freeze(path: PathBuf, filler: &'static [u8], view: &mut View<'_>, points: &mut Points) {
+    let mut grants = view.policy.rules.iter().filter(|rule| rule.effect == Effect::Allow);
+    let is_named = grants.any(|rule| rule.capability == mortise_policy::Capability::write(&path));
+    if !is_named || path.ends_with(".git") {
+        view.frozen.push(path.clone());
+        points.insert(path, Point::Named(filler));
+    }
+}
+
+fn subdirectories(directory: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    let entries = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    entries.map(|entry| entry.path()).collect()
+}

@@ -1,0 +1,98 @@
+//! The keeper: process 1 of a jail, which starts its programs and outlives them.
+//!
+//! It is this same executable run afresh, and takes over before `main`. A fork of the host would
+//! carry the host's keys into the jail, and make each spawn pay for copying the host's memory.
+
+mod confine;
+mod mounts;
+mod placeholder;
+mod setup;
+mod sys;
+mod tree;
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
+use rustix::net::{AddressFamily, SocketFlags, SocketType};
+
+use self::mounts::Overlays;
+use self::tree::Trees;
+use super::wire::{self, Answer, During, Request};
+
+const MARKER: &str = "MORTISE_JAIL_KEEPER";
+
+#[used]
+#[expect(unsafe_code)]
+// SAFETY: the C runtime calls each pointer in this section once, as a function, before `main`.
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = take_over;
+
+extern "C" fn take_over() {
+    if std::env::var_os(MARKER).is_some() {
+        sys::exit(run().is_err().into());
+    }
+}
+
+/// Starts a keeper, which answers on `control` once it is ready.
+pub(super) fn launch(control: UnixStream) -> io::Result<()> {
+    // Naming the static is also what makes every linker keep it.
+    if !sys::is_in_executable(std::hint::black_box(&raw const BEFORE_MAIN).cast()) {
+        return Err(io::Error::other("it cannot start from a shared library"));
+    }
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0("mortise-jail").env_clear().env(MARKER, "1");
+    command.envs(std::env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)));
+    command.stdin(OwnedFd::from(control)).stdout(Stdio::null()).stderr(Stdio::null());
+    // This process only makes the namespaces. Its child is the keeper.
+    command.status().map(drop)
+}
+
+fn run() -> io::Result<()> {
+    sys::close_inherited_files()?;
+    let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let deaths = match setup::become_keeper() {
+        Ok(deaths) => deaths,
+        Err(failure) => return wire::send(&control, &Answer::Err(failure)),
+    };
+    wire::send(&control, &Answer::Ok(()))?;
+    let (mut trees, mut overlays) = (Trees::default(), Overlays::default());
+    loop {
+        let watched = [control.as_fd(), deaths.as_fd()].into_iter().chain(trees.sockets());
+        let mut watched: Vec<_> =
+            watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        let patience = trees.patience().and_then(|time| Timespec::try_from(time).ok());
+        retry_on_intr(|| poll(&mut watched, patience.as_ref()))?;
+        let ready: Vec<_> = watched.iter().map(|fd| !fd.revents().is_empty()).collect();
+
+        _ = rustix::io::read(&deaths, &mut [0; 1024]);
+        trees.attend(&ready[2..]);
+        if ready[0] {
+            let Ok(files) = wire::receive_files(&control) else { return Ok(()) };
+            // A request that breaks off concerns nobody else.
+            _ = serve(files, &mut trees, &mut overlays);
+        }
+    }
+}
+
+fn serve(mut files: Vec<OwnedFd>, trees: &mut Trees, overlays: &mut Overlays) -> io::Result<()> {
+    let host = UnixStream::from(files.pop().ok_or(io::ErrorKind::InvalidData)?);
+    match wire::receive(&host)? {
+        Request::Spawn(spawn) => {
+            let stdio = files.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
+            trees.plant(*spawn, stdio, host, overlays)
+        }
+        Request::Socket { is_v6 } => {
+            let family = if is_v6 { AddressFamily::INET6 } else { AddressFamily::INET };
+            let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+            let socket = rustix::net::socket_with(family, SocketType::STREAM, flags, None)
+                .during("open a socket in the jail");
+            wire::send(&host, &socket.as_ref().map(drop))?;
+            wire::send_files(&host, &[socket?.as_fd()])
+        }
+    }
+}

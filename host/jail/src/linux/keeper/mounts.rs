@@ -1,0 +1,213 @@
+//! Builds one program's file system from its layout.
+//!
+//! No path is ever followed through a link: a program in the background could have put one there.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use libc::{AT_RECURSIVE, MOUNT_ATTR_NODEV, MOUNT_ATTR_NOSUID, MOUNT_ATTR_RDONLY};
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
+
+use super::sys;
+use crate::platform::wire::{During, Failure, Layout, Mount, Step};
+
+const WRITABLE: u64 = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
+const READ_ONLY: u64 = WRITABLE | MOUNT_ATTR_RDONLY;
+
+/// Where in the keeper's root each overlay is, by its store. All programs share one mount of it.
+#[derive(Clone, Default)]
+pub(super) struct Overlays(HashMap<PathBuf, Option<String>>);
+
+impl Overlays {
+    /// Runs in the keeper, ahead of [`enter`].
+    pub(super) fn prepare(&mut self, layout: &Layout) {
+        for step in &layout.steps {
+            let Mount::Overlay(store) = &step.mount else { continue };
+            match self.0.get(store) {
+                // This forgets which names were missing, so that what the user has since
+                // downloaded shows through.
+                Some(Some(at)) => _ = sys::mount(c"", at, libc::MS_REMOUNT, ""),
+                Some(None) => {}
+                None => {
+                    let at = format!("/overlays/{}", self.0.len());
+                    let mounted = mount_overlay(&step.at, store, &at);
+                    self.0.insert(store.clone(), mounted.ok().map(|()| at));
+                }
+            }
+        }
+    }
+}
+
+fn mount_overlay(lower: &Path, store: &Path, at: &str) -> io::Result<()> {
+    let make = |name| {
+        fs::create_dir_all(on_host(&store.join(name)))?;
+        open_on_host(&store.join(name))
+    };
+    let layers = [open_on_host(lower)?, make("upper")?, make("work")?];
+    // Naming them by number needs no escaping.
+    let [lower, upper, work] =
+        layers.each_ref().map(|layer| format!("/proc/self/fd/{}", layer.as_raw_fd()));
+    fs::create_dir(at)?;
+    let options = format!("lowerdir={lower},upperdir={upper},workdir={work},userxattr");
+    sys::mount(c"overlay", at, 0, &options)
+}
+
+/// Makes the layout this process's root. It must have a mount namespace to itself.
+pub(super) fn enter(layout: &Layout, overlays: &Overlays) -> Result<(), Failure> {
+    let mut root = Root::new().during("make the jail's root")?;
+    root.pin(&layout.pins).during("hold protected paths in place")?;
+    root.add_shared().during("mount /dev and /proc")?;
+    for step in &layout.steps {
+        root.apply(step, overlays).during(format_args!("mount {}", step.at.display()))?;
+    }
+    root.finish().during("enter the jail")
+}
+
+struct Root {
+    directory: OwnedFd,
+    /// Directories of the jail's own, which are writable only until they are filled.
+    unsealed: Vec<OwnedFd>,
+}
+
+impl Root {
+    fn new() -> io::Result<Self> {
+        sys::mount(c"", "/", libc::MS_REC | libc::MS_PRIVATE, "")?;
+        let directory = sys::tmpfs(c"755")?;
+        sys::attach(&directory, open(CWD, Path::new("root"))?)?;
+        Ok(Self { directory, unsealed: Vec::new() })
+    }
+
+    /// A mount point cannot be moved or deleted, wherever in the namespace it is mounted on. These
+    /// mounts end up out of reach beneath `/dev`, since one in plain view would make every rename
+    /// across it fail.
+    fn pin(&self, pins: &[std::ffi::OsString]) -> io::Result<()> {
+        for pin in pins.iter().map(Path::new) {
+            let (parent, name) = split(pin)?;
+            let parent = copy(open_on_host(parent)?, READ_ONLY)?;
+            sys::attach(&parent, self.make(Path::new("/dev"), true)?)?;
+            let pinned = open(&parent, name)?;
+            sys::attach(sys::copy_mounts(&pinned)?, &pinned)?;
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, step: &Step, overlays: &Overlays) -> io::Result<()> {
+        let mount = match &step.mount {
+            Mount::Host { source, writable } => {
+                copy(open_on_host(source)?, if *writable { WRITABLE } else { READ_ONLY })?
+            }
+            Mount::Private(source) => {
+                fs::create_dir_all(on_host(source))?;
+                copy(open_on_host(source)?, WRITABLE)?
+            }
+            Mount::Overlay(store) => match overlays.0.get(store) {
+                Some(Some(overlay)) => copy(File::open(overlay)?, WRITABLE)?,
+                // Some disks cannot hold an overlay. What is already unpacked still serves.
+                _ => copy(open_on_host(&step.at)?, READ_ONLY)?,
+            },
+            Mount::Temporary => sys::tmpfs(c"1777")?,
+            Mount::Empty { listable } => {
+                let empty = sys::tmpfs(if *listable { c"755" } else { c"111" })?;
+                self.unsealed.push(empty.try_clone()?);
+                empty
+            }
+            Mount::Mask => copy(open(CWD, Path::new("mask"))?, READ_ONLY)?,
+            Mount::Directory => return self.make(&step.at, true).map(drop),
+            Mount::File(contents) => {
+                let (parent, name) = split(&step.at)?;
+                return create_file(self.make(parent, true)?, name)?.write_all(contents);
+            }
+            Mount::Link(target) => {
+                let (parent, name) = split(&step.at)?;
+                let made = rustix::fs::symlinkat(target, self.make(parent, true)?, name);
+                return Ok(unless_it_exists(made)?);
+            }
+        };
+        let at = match step.create {
+            true => self.make(&step.at, is_directory(&mount)?)?,
+            false => open(&self.directory, &step.at)?,
+        };
+        sys::attach(mount, at)
+    }
+
+    /// Opens `path`, after making whatever is missing of it.
+    fn make(&self, path: &Path, as_directory: bool) -> io::Result<OwnedFd> {
+        match open(&self.directory, path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            opened => return opened,
+        }
+        let (parent, name) = split(path)?;
+        let parent = self.make(parent, true)?;
+        if as_directory {
+            unless_it_exists(rustix::fs::mkdirat(&parent, name, Mode::from_raw_mode(0o755)))?;
+        } else {
+            create_file(&parent, name)?;
+        }
+        open(parent, name)
+    }
+
+    /// `/proc` is read-only because user 0 needs no capability to change the kernel through it.
+    fn add_shared(&self) -> io::Result<()> {
+        for shared in ["/dev", "/proc"] {
+            let mount = sys::copy_mounts(File::open(shared)?)?;
+            sys::restrict(&mount, MOUNT_ATTR_RDONLY, 0)?;
+            sys::attach(mount, self.make(Path::new(shared), true)?)?;
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> io::Result<()> {
+        for own in self.unsealed.iter().chain([&self.directory]) {
+            sys::restrict(own, READ_ONLY, 0)?;
+        }
+        rustix::process::fchdir(&self.directory)?;
+        sys::pivot_root(c".", c".")?;
+        sys::detach(c".")
+    }
+}
+
+fn copy(source: impl AsFd, attributes: u64) -> io::Result<OwnedFd> {
+    let mount = sys::copy_mounts(source)?;
+    sys::restrict(&mount, attributes, AT_RECURSIVE)?;
+    Ok(mount)
+}
+
+fn on_host(path: &Path) -> PathBuf {
+    Path::new("/host").join(relative(path))
+}
+
+pub(super) fn open_on_host(path: &Path) -> io::Result<OwnedFd> {
+    open(CWD, &on_host(path))
+}
+
+/// Opens `path` as if `base` were the root. The keeper's working directory is its root.
+fn open(base: impl AsFd, path: &Path) -> io::Result<OwnedFd> {
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let path = Path::new(".").join(relative(path));
+    Ok(rustix::fs::openat2(base, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?)
+}
+
+fn relative(path: &Path) -> &Path {
+    path.strip_prefix("/").unwrap_or(path)
+}
+
+pub(super) fn split(path: &Path) -> io::Result<(&Path, &Path)> {
+    Ok(path.parent().zip(path.file_name().map(Path::new)).ok_or(Errno::INVAL)?)
+}
+
+pub(super) fn create_file(parent: impl AsFd, name: &Path) -> io::Result<File> {
+    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    Ok(rustix::fs::openat(parent, name, flags, Mode::from_raw_mode(0o644))?.into())
+}
+
+pub(super) fn unless_it_exists(made: Result<(), Errno>) -> Result<(), Errno> {
+    made.or_else(|error| if error == Errno::EXIST { Ok(()) } else { Err(error) })
+}
+
+fn is_directory(file: impl AsFd) -> io::Result<bool> {
+    Ok(FileType::from_raw_mode(rustix::fs::fstat(file)?.st_mode).is_dir())
+}

@@ -1,0 +1,67 @@
+//! The host's end of the control socket. The keeper lives for as long as it is open.
+
+use std::io;
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tokio::net::TcpSocket;
+
+use super::keeper;
+use super::wire::{self, Answer, Request, Spawn};
+use crate::Error;
+
+pub(super) struct Link(UnixStream);
+
+impl Link {
+    pub(super) fn start() -> Result<Self, Error> {
+        let (control, keepers_end) = UnixStream::pair()?;
+        let started = keeper::launch(keepers_end).and_then(|()| {
+            let answer: Answer = wire::receive(&control)?;
+            Ok(answer?)
+        });
+        started.map(|()| Self(control)).map_err(|error| Error::Unavailable(error.to_string()))
+    }
+
+    pub(super) fn is_alive(&self) -> bool {
+        is_open(&self.0)
+    }
+
+    pub(super) fn spawn(
+        &self,
+        spawn: Spawn,
+        ours: &UnixStream,
+        theirs: UnixStream,
+        stdio: [BorrowedFd<'_>; 3],
+    ) -> io::Result<Answer> {
+        self.ask(&Request::Spawn(spawn.into()), ours, theirs, &stdio)
+    }
+
+    /// A socket in the jail's network, of the kind that `address` needs.
+    pub(super) fn socket_for(&self, address: SocketAddr) -> io::Result<TcpSocket> {
+        let (ours, theirs) = UnixStream::pair()?;
+        self.ask(&Request::Socket { is_v6: address.is_ipv6() }, &ours, theirs, &[])??;
+        let socket: Option<OwnedFd> = wire::receive_files(&ours)?.pop();
+        Ok(TcpSocket::from_std_stream(socket.ok_or(io::ErrorKind::InvalidData)?.into()))
+    }
+
+    fn ask(
+        &self,
+        request: &Request,
+        ours: &UnixStream,
+        theirs: UnixStream,
+        files: &[BorrowedFd<'_>],
+    ) -> io::Result<Answer> {
+        wire::send_files(&self.0, &[files, &[theirs.as_fd()]].concat())?;
+        drop(theirs);
+        wire::send(ours, request)?;
+        wire::receive(ours)
+    }
+}
+
+/// Whether the other end has yet to close the socket.
+pub(super) fn is_open(socket: &UnixStream) -> bool {
+    let mut hangup = [PollFd::new(socket, PollFlags::empty())];
+    poll(&mut hangup, Some(&Timespec::default())) != Ok(1)
+}

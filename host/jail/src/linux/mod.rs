@@ -1,0 +1,165 @@
+//! The jail on Linux: namespaces, with Landlock and seccomp behind them.
+
+mod git;
+mod keeper;
+mod link;
+mod net;
+mod view;
+mod wire;
+
+use std::fs::{DirBuilder, File, TryLockError};
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use mortise_policy::{Capability, Policy};
+use rustix::fs::{FileType, OFlags};
+use sha2::{Digest, Sha256};
+
+use self::link::Link;
+use self::net::Network;
+pub(crate) use self::net::Publisher;
+use self::view::{Access, Baseline, Survey, View};
+use self::wire::{Program, Spawn};
+use crate::{Child, Command, Error, Reporter, Settings};
+
+/// A plan fails if a file that it names goes away first. The next plan will not name it.
+const MAX_ATTEMPTS: usize = 5;
+
+#[derive(Default)]
+pub(crate) struct Jail {
+    baseline: OnceLock<Baseline>,
+    session: Mutex<Option<Session>>,
+}
+
+/// What exists from the first spawn on.
+struct Session {
+    link: Arc<Link>,
+    network: Network,
+    store: Store,
+    survey: Survey,
+    git: git::Cache,
+}
+
+impl Jail {
+    /// The host's name for the file that `path` leads to inside, if it leads anywhere.
+    pub(crate) fn locate(
+        &self,
+        settings: &Settings,
+        path: &Path,
+        policy: &Policy,
+    ) -> Option<PathBuf> {
+        self.view(settings, policy).locate(path)
+    }
+
+    pub(crate) fn spawn(
+        &self,
+        settings: &Settings,
+        command: Command<'_>,
+        policy: &Policy,
+        report: Reporter,
+    ) -> Result<Child, Error> {
+        let mut session = lock(&self.session);
+        session.take_if(|session| !session.link.is_alive());
+        let session = match &mut *session {
+            Some(session) => session,
+            empty => empty.insert(Session::start(settings)?),
+        };
+        let mut attempts = 1..MAX_ATTEMPTS;
+        loop {
+            let mut view = self.view(settings, policy);
+            let layout = session.lay_out(&mut view)?;
+            let (watcher, keepers_end) = std::os::unix::net::UnixStream::pair()?;
+            let proxy = session.network.admit(policy, Arc::clone(&report), &watcher)?;
+            let spawn = Spawn {
+                program: Program {
+                    file: command.program.clone(),
+                    arguments: command.arguments.clone(),
+                    environment: (proxy.into_iter().chain(git::variables(&view)))
+                        .chain(command.environment.iter().cloned())
+                        .collect(),
+                    directory: command.directory.clone(),
+                    reopen: command.stdio.map(|fd| to_reopen(fd, &view).map(Into::into)),
+                },
+                layout,
+            };
+            match session.link.spawn(spawn, &watcher, keepers_end, command.stdio)? {
+                Ok(()) => return Ok(Child::new(watcher)?),
+                Err(failure) if failure.is_stale() && attempts.next().is_some() => {}
+                Err(failure) => return Err(Error::Io(failure.into())),
+            }
+        }
+    }
+
+    fn view<'a>(&'a self, settings: &'a Settings, policy: &'a Policy) -> View<'a> {
+        View::new(settings, self.baseline.get_or_init(|| Baseline::find(settings)), policy)
+    }
+}
+
+impl Session {
+    fn start(settings: &Settings) -> Result<Self, Error> {
+        let link = Arc::new(Link::start()?);
+        Ok(Self {
+            network: Network::start(&link, &settings.publish)?,
+            store: Store::claim(settings).map_err(|error| {
+                let place = settings.cache.display();
+                io::Error::new(error.kind(), format!("cannot keep caches in {place}: {error}"))
+            })?,
+            survey: Survey::default(),
+            git: git::Cache::default(),
+            link,
+        })
+    }
+
+    fn lay_out(&mut self, view: &mut View<'_>) -> io::Result<wire::Layout> {
+        let mut points = view.points();
+        let found = self.survey.of(&view.trees_to_survey(&points));
+        self.git.arrange(view, &found, &self.store.path, &mut points)?;
+        view::add_found(&mut points, found);
+        let mut plan = view.plan(points, &self.store.path);
+        self.git.configure(view, &mut plan);
+        Ok(plan.layout)
+    }
+}
+
+/// A workspace's private directory. Two overlays must not share their upper layer, so runs at the
+/// same time get one each.
+struct Store {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Store {
+    fn claim(settings: &Settings) -> io::Result<Self> {
+        let workspace = Sha256::digest(settings.workspace.as_os_str().as_encoded_bytes());
+        let mut slot = 0;
+        loop {
+            let path = settings.cache.join(format!("v1-{}-{slot}", hex::encode(&workspace[..16])));
+            DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+            let lock = File::open(&path)?;
+            match lock.try_lock() {
+                Err(TryLockError::WouldBlock) => slot += 1,
+                locked => return Ok(locked.map(|()| Self { path, _lock: lock })?),
+            }
+        }
+    }
+}
+
+/// A file that the host opened lies on the host's own mount, so through `/proc/self/fd` a program
+/// could write to one that it may only read. Such a file is opened again, inside.
+fn to_reopen(fd: BorrowedFd<'_>, view: &View<'_>) -> Option<PathBuf> {
+    let is_file = FileType::from_raw_mode(rustix::fs::fstat(fd).ok()?.st_mode).is_file();
+    if !is_file || rustix::fs::fcntl_getfl(fd).ok()? & OFlags::RWMODE != OFlags::RDONLY {
+        return None;
+    }
+    let path = std::fs::read_link(format!("/proc/self/fd/{}", fd.as_raw_fd())).ok()?;
+    let is_read_only =
+        view.policy.allows(&Capability::read(&path)) && view.access(&path) != Access::Write;
+    is_read_only.then(|| view.to_guest(path))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

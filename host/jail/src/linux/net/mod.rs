@@ -1,0 +1,212 @@
+//! The ways between the jail's network, which is a loopback and nothing else, and the machine's.
+
+mod proxy;
+mod publish;
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use mortise_policy::{Capability, HostPattern, Hosts, Policy};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::task::JoinSet;
+
+pub(crate) use self::publish::Publisher;
+use super::link::{self, Link};
+use super::lock;
+use crate::{Published, Report, Reporter};
+
+const LOOPBACKS: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
+const BACKLOG: u32 = 1024;
+
+/// After a failure to accept, which most often means that the host is out of files.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+pub(super) struct Network {
+    shared: Arc<Shared>,
+    proxy_port: u16,
+    published: Vec<u16>,
+    /// Dropping a set stops its tasks.
+    _proxy: JoinSet<()>,
+    inward: HashMap<u16, JoinSet<()>>,
+}
+
+struct Shared {
+    /// Weak, so that no open connection keeps the keeper alive.
+    link: Weak<Link>,
+    /// By the password that each program's environment has for the proxy.
+    tenants: Mutex<HashMap<String, Arc<Tenant>>>,
+}
+
+/// A program and its descendants, which keep the rights that it started with.
+struct Tenant {
+    policy: Policy,
+    report: Reporter,
+    /// Open for as long as any of them runs.
+    watcher: UnixStream,
+}
+
+impl Network {
+    pub(super) fn start(link: &Arc<Link>, published: &Published) -> io::Result<Self> {
+        let shared = Arc::new(Shared { link: Arc::downgrade(link), tenants: Mutex::default() });
+        let address = SocketAddr::new(LOOPBACKS[0], 0);
+        let listener = listen(link.socket_for(address)?, address)?;
+        let proxy_port = listener.local_addr()?.port();
+        let proxy = JoinSet::from_iter([serve(listener, Arc::clone(&shared), proxy::serve)]);
+        published.publisher.add(&shared, &published.ports)?;
+        let published = published.ports.clone();
+        Ok(Self { shared, proxy_port, published, _proxy: proxy, inward: HashMap::new() })
+    }
+
+    /// Opens the ways that a new program may use, and returns the variables that lead it there.
+    pub(super) fn admit(
+        &mut self,
+        policy: &Policy,
+        report: Reporter,
+        watcher: &UnixStream,
+    ) -> io::Result<Vec<(OsString, OsString)>> {
+        let mut password = [0; 16];
+        getrandom::fill(&mut password)?;
+        let password = hex::encode(password);
+        let tenant = Tenant { policy: policy.clone(), report, watcher: watcher.try_clone()? };
+        let mut tenants = lock(&self.shared.tenants);
+        tenants.retain(|_, tenant| tenant.is_running());
+        tenants.insert(password.clone(), Arc::new(tenant));
+        let mut ports: Vec<_> = tenants.values().flat_map(|it| local_ports(&it.policy)).collect();
+        drop(tenants);
+
+        // Forwarded both ways, a port would lead to itself.
+        ports.retain(|port| !self.published.contains(port));
+        self.inward.retain(|port, _| ports.contains(port));
+        for port in ports {
+            if self.inward.get(&port).is_none_or(JoinSet::is_empty) {
+                self.inward.insert(port, self.forward_inward(port));
+            }
+        }
+
+        let proxy = format!("http://mortise:{password}@127.0.0.1:{}", self.proxy_port);
+        // No listener can stand for every port, so a grant of them all goes through the proxy.
+        let is_all_local = local_hosts(None).any(|host| is_named(policy, &host));
+        let direct = if is_all_local { "" } else { "localhost,127.0.0.1,::1,0.0.0.0" };
+        let variables = [("http_proxy", &*proxy), ("https_proxy", &proxy), ("no_proxy", direct)];
+        let variables = variables.into_iter().flat_map(|(name, value)| {
+            [name.to_owned(), name.to_uppercase()].map(|name| (name.into(), value.into()))
+        });
+        Ok(variables.collect())
+    }
+
+    /// Where a program inside already has the port, it keeps it.
+    fn forward_inward(&self, port: u16) -> JoinSet<()> {
+        let listeners = LOOPBACKS.into_iter().filter_map(|address| {
+            let address = SocketAddr::new(address, port);
+            listen(self.shared.link.upgrade()?.socket_for(address).ok()?, address).ok()
+        });
+        let forward = move |client, shared: Arc<Shared>| async move {
+            let (tenant, host) = shared.holder_of(port).ok_or(ErrorKind::PermissionDenied)?;
+            let server = connect_outside(&host, false).await?;
+            (tenant.report)(Report::Host(host));
+            join(client, server).await
+        };
+        listeners.map(|listener| serve(listener, Arc::clone(&self.shared), forward)).collect()
+    }
+}
+
+impl Tenant {
+    fn is_running(&self) -> bool {
+        link::is_open(&self.watcher)
+    }
+}
+
+impl Shared {
+    /// A running program that may reach this port on the machine, and the name that it has for it.
+    fn holder_of(&self, port: u16) -> Option<(Arc<Tenant>, HostPattern)> {
+        lock(&self.tenants).values().filter(|tenant| tenant.is_running()).find_map(|tenant| {
+            let host = local_hosts(Some(port)).find(|host| is_named(&tenant.policy, host))?;
+            Some((Arc::clone(tenant), host))
+        })
+    }
+
+    async fn connect_inside(&self, port: u16) -> io::Result<TcpStream> {
+        let connect = async |address| {
+            let link = self.link.upgrade().ok_or(ErrorKind::NotConnected)?;
+            let address = SocketAddr::new(address, port);
+            let socket = tokio::task::spawn_blocking(move || link.socket_for(address)).await??;
+            socket.connect(address).await
+        };
+        match connect(LOOPBACKS[0]).await {
+            Err(_) => connect(LOOPBACKS[1]).await,
+            connected => connected,
+        }
+    }
+}
+
+/// The names of the machine's loopback.
+fn local_hosts(port: Option<u16>) -> impl Iterator<Item = HostPattern> {
+    let names =
+        [Hosts::Domain("localhost".into())].into_iter().chain(LOOPBACKS.map(Hosts::Address));
+    names.map(move |hosts| HostPattern { hosts, port })
+}
+
+/// Whether more than a wildcard allows `host`.
+fn is_named(policy: &Policy, host: &HostPattern) -> bool {
+    policy.decide(&Capability::Net(host.clone())).is_ok_and(|permit| !permit.public_only)
+}
+
+/// The ports on the machine's loopback that `policy` names and allows.
+fn local_ports(policy: &Policy) -> impl Iterator<Item = u16> {
+    let named = policy.rules.iter().map(|rule| &rule.capability).chain(&policy.needs);
+    let ports = named.filter_map(|capability| match capability {
+        Capability::Net(host) if host.is_loopback() => host.port,
+        _ => None,
+    });
+    ports.filter(|&port| local_hosts(Some(port)).any(|host| is_named(policy, &host)))
+}
+
+/// Filters the very lookup that the connection uses, so that a name cannot change its answer
+/// between check and use. Fails with [`NoPublicAddress`] where that leaves nothing.
+async fn connect_outside(host: &HostPattern, public_only: bool) -> io::Result<TcpStream> {
+    let port = host.port.ok_or(ErrorKind::InvalidInput)?;
+    let mut addresses: Vec<_> = match &host.hosts {
+        Hosts::Address(address) => vec![SocketAddr::new(*address, port)],
+        Hosts::Domain(name) => tokio::net::lookup_host((name.as_str(), port)).await?.collect(),
+        Hosts::Any | Hosts::Beneath(_) => return Err(ErrorKind::InvalidInput.into()),
+    };
+    addresses.retain(|address| !public_only || mortise_policy::is_public(address.ip()));
+    if addresses.is_empty() {
+        return Err(io::Error::other(NoPublicAddress));
+    }
+    TcpStream::connect(&*addresses).await
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the name has no public address")]
+struct NoPublicAddress;
+
+fn listen(socket: TcpSocket, address: SocketAddr) -> io::Result<TcpListener> {
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+async fn serve<T, F: Future<Output = io::Result<()>> + Send + 'static>(
+    listener: TcpListener,
+    shared: Arc<T>,
+    handle: impl Fn(TcpStream, Arc<T>) -> F,
+) {
+    loop {
+        match listener.accept().await {
+            Ok((client, _)) => _ = tokio::spawn(handle(client, Arc::clone(&shared))),
+            Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+        }
+    }
+}
+
+async fn join(mut client: TcpStream, mut server: TcpStream) -> io::Result<()> {
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
+}

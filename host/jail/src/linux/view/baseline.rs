@@ -1,0 +1,213 @@
+//! What every program sees without a grant: the system, and the user's toolchains without their
+//! credentials.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use mortise_policy::Disk;
+
+use crate::Settings;
+use crate::environment::{INSTALLATIONS, has_login};
+
+pub(super) const SYSTEM: &str = "\
+    /bin /etc /gnu/store /home/linuxbrew /lib /lib32 /lib64 /libx32 /nix/store /opt /sbin /snap \
+    /sys /usr";
+
+/// Only their permissions guard these, which is no guard against root.
+const SYSTEM_SECRETS: &str = "\
+    /etc/NetworkManager/system-connections /etc/gshadow /etc/gshadow- /etc/krb5.keytab \
+    /etc/kubernetes /etc/letsencrypt /etc/pki/tls/private /etc/shadow /etc/shadow- /etc/ssh \
+    /etc/ssl/private /etc/wireguard";
+
+/// Where version managers install, in the home directory.
+const TOOLCHAINS: &str = "\
+    .asdf .bun/bin .cache/ms-playwright .cache/node/corepack .config/mise .elan .fnm .ghcup \
+    .jenv .local/lib .local/pipx .local/share/fnm .local/share/gem .local/share/mise \
+    .local/share/pipx .local/share/uv/python .local/share/uv/tools .nodenv .nvm .opam .pyenv \
+    .rbenv .rustup .rvm .sdkman .tool-versions .volta";
+
+/// What the programs in a `bin` directory expect to find next to it.
+const BESIDE_BIN: [&str; 6] = ["include", "lib", "lib64", "libexec", "pyvenv.cfg", "share"];
+
+/// Downloaded packages, in the home directory, which their tools add to as they work.
+const PACKAGE_CACHES: &str = "\
+    .bun/install/cache .gradle/caches .gradle/wrapper .local/share/pnpm/store .m2/repository \
+    .npm .nuget/packages go/pkg/mod";
+
+/// Places in the home directory that tools need to write to. The user's own may hold anything.
+const PRIVATE_CACHES: [&str; 3] = [".cache", ".gradle", ".npm/_logs"];
+
+#[derive(Default)]
+pub(in crate::platform) struct Baseline {
+    /// Whether each tree is shown. The deepest entry decides.
+    pub(super) trees: BTreeMap<PathBuf, bool>,
+    /// Whether each cache starts from the user's own.
+    pub(super) caches: BTreeMap<PathBuf, bool>,
+    /// Settings files, as a program gets them.
+    pub(super) files: Vec<(PathBuf, Vec<u8>)>,
+    /// The user's own directories on their `PATH`, which may be projects with secrets.
+    pub(super) searched: Vec<PathBuf>,
+}
+
+impl Baseline {
+    pub(in crate::platform) fn find(settings: &Settings) -> Self {
+        let mut finder = Finder { settings, found: Self::default(), links: Vec::new() };
+        finder.add_system();
+        finder.add_toolchains();
+        finder.add_cargo();
+        finder.add_path();
+        finder.found
+    }
+
+    pub(super) fn shows(&self, path: &Path) -> bool {
+        path.ancestors().find_map(|tree| self.trees.get(tree)) == Some(&true)
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.trees.iter().filter(|(_, is_shown)| **is_shown).map(|(path, _)| path.as_path())
+    }
+}
+
+struct Finder<'a> {
+    settings: &'a Settings,
+    found: Baseline,
+    /// Those on the way to the latest path.
+    links: Vec<PathBuf>,
+}
+
+impl Finder<'_> {
+    fn add_system(&mut self) {
+        for directory in SYSTEM.split(' ').map(Path::new) {
+            self.show(directory);
+        }
+        let secrets = SYSTEM_SECRETS.split(' ').map(PathBuf::from).filter(|path| path.exists());
+        let home = Some(self.settings.home.clone()).filter(|home| home.parent().is_some());
+        self.found.trees.extend(secrets.chain(home).map(|path| (path, false)));
+    }
+
+    fn add_toolchains(&mut self) {
+        let home = &self.settings.home;
+        let named = INSTALLATIONS.split(' ').filter_map(|name| self.variable(name));
+        let named: Vec<_> = named.collect();
+        for toolchain in TOOLCHAINS.split(' ').map(|name| home.join(name)).chain(named) {
+            self.show(&toolchain);
+        }
+        let go =
+            self.variable("GOMODCACHE").or(self.variable("GOPATH").map(|go| go.join("pkg/mod")));
+        for cache in PACKAGE_CACHES.split(' ').map(|name| home.join(name)).chain(go) {
+            self.add_cache(cache);
+        }
+        self.found.caches.extend(PRIVATE_CACHES.map(|name| (home.join(name), false)));
+    }
+
+    /// Cargo keeps programs, packages and tokens in one directory.
+    fn add_cargo(&mut self) {
+        let home = self.variable("CARGO_HOME").unwrap_or(self.settings.home.join(".cargo"));
+        let Some(real) = self.resolve(&home) else { return };
+        self.found.trees.insert(real.clone(), false);
+        self.show(&home.join("bin"));
+        self.add_cache(real.join("registry"));
+        self.add_cache(real.join("git"));
+        for file in ["config", "config.toml"].map(|name| real.join(name)) {
+            if let Ok(text) = fs::read_to_string(&file) {
+                self.found.files.push((file, without_credentials(&text).into()));
+            }
+        }
+    }
+
+    fn add_path(&mut self) {
+        let path = self.variable("PATH").unwrap_or_default();
+        for directory in std::env::split_paths(&path) {
+            let is_new = !self.found.shows(&directory);
+            let Some(real) = self.show_programs(&directory).filter(|_| is_new) else { continue };
+            // Such a directory often holds nothing but links into the places of installation.
+            let entries = fs::read_dir(&real).into_iter().flatten().flatten();
+            for link in entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_symlink())) {
+                let program = self.resolve(&link.path()).filter(|file| file.is_file());
+                let Some(program) = program.filter(|file| !self.found.shows(file)) else {
+                    continue;
+                };
+                match program.parent().filter(|directory| directory.ends_with("bin")) {
+                    Some(directory) => self.show_programs(directory),
+                    None => self.show(&link.path()),
+                };
+                self.show(&link.path());
+            }
+            self.found.searched.push(real);
+        }
+    }
+
+    fn show_programs(&mut self, directory: &Path) -> Option<PathBuf> {
+        let was_shown = self.found.shows(directory);
+        let real = self.show(directory)?;
+        let prefix = real.parent().filter(|_| real.ends_with("bin") && !was_shown);
+        let is_personal = |prefix: &&Path| self.settings.home.join(".local").starts_with(prefix);
+        if let Some(prefix) = prefix.filter(|prefix| !is_personal(prefix)) {
+            for name in BESIDE_BIN {
+                self.show(&prefix.join(name));
+            }
+        }
+        Some(real)
+    }
+
+    fn add_cache(&mut self, path: PathBuf) {
+        match self.show(&path) {
+            Some(real) => self.found.caches.insert(real, true),
+            None => self.found.caches.insert(path, false),
+        };
+    }
+
+    /// Shows what `path` leads to and the links on the way, and returns the former.
+    fn show(&mut self, path: &Path) -> Option<PathBuf> {
+        let real = self.resolve(path)?;
+        for path in std::mem::take(&mut self.links).into_iter().chain([real.clone()]) {
+            if !self.found.shows(&path) {
+                self.found.trees.entry(path).or_insert(true);
+            }
+        }
+        Some(real)
+    }
+
+    /// Refuses what would bring the home directory with it, and what passes through the workspace,
+    /// whose links are not the user's word.
+    fn resolve(&mut self, path: &Path) -> Option<PathBuf> {
+        self.links.clear();
+        if path.is_relative() || !path.exists() {
+            return None;
+        }
+        let real = mortise_policy::resolve(path, true, self).ok()??;
+        let Settings { workspace, home, .. } = self.settings;
+        let is_project = !home.starts_with(workspace);
+        let is_inside = |step: &PathBuf| step.starts_with(workspace);
+        let is_refused = home.starts_with(&real)
+            || real == Path::new(super::TMP)
+            || (is_project && self.links.iter().chain([&real]).any(is_inside));
+        (!is_refused).then_some(real)
+    }
+
+    fn variable(&self, name: &str) -> Option<PathBuf> {
+        self.settings.variables.get(name).map(PathBuf::from)
+    }
+}
+
+impl Disk for Finder<'_> {
+    fn read_link(&mut self, path: &Path) -> Option<PathBuf> {
+        fs::read_link(path).ok().inspect(|_| self.links.push(path.to_owned()))
+    }
+
+    fn leave(&mut self, _: &Path) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Keeps what a build depends on, such as mirrors and linkers, and drops each line that may be more.
+fn without_credentials(config: &str) -> String {
+    let is_secret = |line: &str| {
+        let lower = line.to_lowercase();
+        let is_heading = line.trim_start().starts_with('[');
+        let words = ["token", "secret", "password", "_key", "-key"];
+        has_login(line) || (!is_heading && words.iter().any(|word| lower.contains(word)))
+    };
+    config.split_inclusive('\n').filter(|line| !is_secret(line)).collect()
+}

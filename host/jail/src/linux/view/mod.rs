@@ -1,0 +1,114 @@
+//! What a program sees of the machine's files: its tool's grants, over a baseline that every
+//! program needs in order to run.
+
+mod baseline;
+mod plan;
+mod points;
+mod survey;
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use mortise_policy::{Capability, Disk, Effect, Policy, Refusal};
+
+pub(super) use self::baseline::Baseline;
+pub(super) use self::plan::Plan;
+pub(super) use self::points::{Point, Points, add_found};
+pub(super) use self::survey::{Found, Survey};
+use crate::Settings;
+
+const TMP: &str = "/tmp";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Access {
+    None,
+    Read,
+    Write,
+}
+
+pub(super) struct View<'a> {
+    pub(super) settings: &'a Settings,
+    pub(super) policy: &'a Policy,
+    /// Trees that join the baseline for this program.
+    pub(super) lent: Vec<PathBuf>,
+    /// Trees that are read-only, although the policy would let the tool write there.
+    pub(super) frozen: Vec<PathBuf>,
+    baseline: &'a Baseline,
+    /// What can take a path out of the baseline, whatever the tool declared. A denial of
+    /// everything cannot, or `--deny 'read:*' --allow read:src` would leave no program to run.
+    objections: Policy,
+}
+
+impl<'a> View<'a> {
+    pub(super) fn new(settings: &'a Settings, baseline: &'a Baseline, policy: &'a Policy) -> Self {
+        let (needs, protections) = (vec![Capability::read("/")], policy.protections.clone());
+        let mut objections = Policy::new(needs, policy.rules.clone(), protections);
+        objections.rules.retain(|rule| {
+            rule.effect != Effect::Deny || rule.capability.path().and_then(Path::parent).is_some()
+        });
+        Self { settings, policy, lent: Vec::new(), frozen: Vec::new(), baseline, objections }
+    }
+
+    /// `path` is the host's, and free of links.
+    pub(super) fn access(&self, path: &Path) -> Access {
+        let is_in = |trees: &[PathBuf]| trees.iter().any(|tree| path.starts_with(tree));
+        if self.policy.allows(&Capability::write(path)) && !is_in(&self.frozen) {
+            Access::Write
+        } else if self.policy.allows(&Capability::read(path))
+            || ((self.baseline.shows(path) || is_in(&self.lent)) && !self.is_barred(path))
+        {
+            Access::Read
+        } else {
+            Access::None
+        }
+    }
+
+    /// Whether a denial or a protection speaks against reading `path`.
+    pub(super) fn is_barred(&self, path: &Path) -> bool {
+        let decision = self.objections.decide(&Capability::read(path));
+        matches!(decision, Err(Refusal::Denied(_) | Refusal::Protected(_)))
+    }
+
+    /// The host's name for the file that a program would reach by `path`.
+    pub(super) fn locate(&self, path: &Path) -> Option<PathBuf> {
+        // Most places on a PATH lack the program, which one look settles.
+        fs::symlink_metadata(self.to_host(path)).ok()?;
+        let file = self.to_host(&mortise_policy::resolve(path, true, &mut &*self).ok()??);
+        (self.access(&file) != Access::None).then_some(file)
+    }
+
+    pub(super) fn to_guest(&self, host: PathBuf) -> PathBuf {
+        let scratch = self.settings.scratch.as_ref();
+        let rest = scratch.and_then(|scratch| host.strip_prefix(scratch).ok());
+        rest.map(|rest| Path::new(TMP).join(rest)).unwrap_or(host)
+    }
+
+    /// `/tmp` is scratch space, but for its entries that hold the workspace or something shown.
+    fn to_host(&self, guest: &Path) -> PathBuf {
+        let (Some(scratch), Ok(rest)) = (&self.settings.scratch, guest.strip_prefix(TMP)) else {
+            return guest.to_owned();
+        };
+        let is_real = entry_of_tmp(guest).is_some_and(|entry| {
+            let mut shown = self.policy.granted_paths().chain(self.baseline.paths());
+            self.settings.workspace.starts_with(entry) || shown.any(|path| path.starts_with(entry))
+        });
+        if is_real { guest.to_owned() } else { scratch.join(rest) }
+    }
+}
+
+impl Disk for &View<'_> {
+    fn read_link(&mut self, path: &Path) -> Option<PathBuf> {
+        let path = self.to_host(path);
+        let is_inside = || self.access(&path) != Access::None;
+        fs::read_link(&path).ok().filter(|_| is_inside())
+    }
+
+    fn leave(&mut self, _: &Path) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// `/tmp/a` for `/tmp/a/b`.
+fn entry_of_tmp(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|entry| entry.parent() == Some(Path::new(TMP)))
+}

@@ -1,0 +1,256 @@
+//! Turns points into the fewest mounts that give each of them its access.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use mortise_policy::{Effect, Protection};
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, Stat};
+use rustix::io::Errno;
+
+use super::{Access, Point, Points, TMP, View, entry_of_tmp};
+use crate::platform::wire::{Layout, Mount, PLACEHOLDER_TIME, Placeholder, Step};
+
+#[derive(Default)]
+pub(in crate::platform) struct Plan {
+    pub(in crate::platform) layout: Layout,
+    /// The files that are not what they seem: masks and placeholders.
+    pub(in crate::platform) stand_ins: Vec<PathBuf>,
+}
+
+/// What a mount shows beneath it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Showing {
+    /// A read-only directory of the jail's own.
+    Nothing,
+    /// A writable directory of the jail's own.
+    Private,
+    Scratch,
+    Host(Access),
+    Overlay,
+}
+
+impl Showing {
+    fn access(self) -> Access {
+        match self {
+            Self::Host(access) => access,
+            Self::Overlay => Access::Read,
+            Self::Nothing | Self::Private | Self::Scratch => Access::None,
+        }
+    }
+}
+
+struct Planner<'a> {
+    view: &'a View<'a>,
+    store: &'a Path,
+    plan: Plan,
+    /// The mounts that the current point lies in, outermost first.
+    around: Vec<(PathBuf, Showing)>,
+}
+
+impl View<'_> {
+    /// `store` is where this workspace's caches are kept.
+    pub(in crate::platform) fn plan(&self, points: Points, store: &Path) -> Plan {
+        let mut planner = Planner { view: self, store, plan: Plan::default(), around: Vec::new() };
+        for (path, point) in points {
+            planner.around.retain(|(mount, _)| path.starts_with(mount));
+            planner.visit(&path, point);
+        }
+        planner.plan
+    }
+}
+
+impl Planner<'_> {
+    fn showing(&self) -> Showing {
+        self.around.last().map_or(Showing::Nothing, |&(_, showing)| showing)
+    }
+
+    fn visit(&mut self, path: &Path, point: Point) {
+        let is_real = self.showing().access() != Access::None;
+        match point {
+            Point::Named(filler) => self.visit_named(path, filler),
+            Point::Found if is_real => _ = self.show(path, self.view.access(path)),
+            Point::Closed if is_real => _ = self.show(path, Access::None),
+            Point::Replaced(source) if is_real => {
+                self.mount(path, Mount::Host { source, writable: false }, Showing::Nothing);
+            }
+            Point::Generated(contents) if !self.view.is_barred(path) => {
+                self.furnish(path, Mount::File(contents));
+            }
+            Point::Cache(is_shared) => self.visit_cache(path, is_shared),
+            Point::Scratch(source) => match self.view.access(&source) {
+                Access::Write => self.mount(path, Mount::Private(source), Showing::Scratch),
+                Access::Read => {
+                    self.mount(path, Mount::Host { source, writable: false }, Showing::Scratch);
+                }
+                Access::None => self.mount(path, Mount::Temporary, Showing::Private),
+            },
+            Point::Found | Point::Closed | Point::Replaced(_) | Point::Generated(_) => {}
+        }
+    }
+
+    fn visit_named(&mut self, path: &Path, filler: &[u8]) {
+        let (access, settings) = (self.view.access(path), self.view.settings);
+        if self.showing() == Showing::Host(Access::Write) && access != Access::Write {
+            self.restrict(path, access, filler);
+        } else if !self.show(path, access)
+            && [&settings.home, &settings.workspace, Path::new(TMP)].contains(&path)
+        {
+            self.furnish(path, Mount::Directory);
+        }
+    }
+
+    /// Guards a name inside a writable tree, also against being created or moved away.
+    fn restrict(&mut self, path: &Path, access: Access, filler: &[u8]) {
+        let tree = self.around.last().map(|(tree, _)| tree.clone()).unwrap_or_default();
+        let mut way: Vec<_> = path.ancestors().skip(1).take_while(|step| *step != tree).collect();
+        way.reverse();
+        let is_missing = match look(path) {
+            Ok(found) => found.st_mtime == PLACEHOLDER_TIME && found.st_size == filler.len() as _,
+            Err(Errno::NOENT) => self.is_reserved(path) && can_be_made(path),
+            Err(_) => return,
+        };
+        if is_missing {
+            let directories = way.iter().filter(|step| look(step).is_err());
+            let directories: Vec<_> = directories.map(|step| (step.to_path_buf(), None)).collect();
+            for (path, contents) in
+                directories.into_iter().chain([(path.into(), Some(filler.into()))])
+            {
+                self.plan.layout.placeholders.push(Placeholder { path, contents });
+            }
+            self.plan.stand_ins.push(path.to_owned());
+            self.mount(
+                path,
+                Mount::Host { source: path.into(), writable: false },
+                Showing::Nothing,
+            );
+        } else {
+            self.show(path, access);
+        }
+        way.into_iter().for_each(|step| self.pin(step));
+    }
+
+    /// Whether a missing path must stay missing. One that is only hidden has nothing to hide.
+    fn is_reserved(&self, path: &Path) -> bool {
+        let View { policy, frozen, .. } = self.view;
+        let mut denials = policy.rules.iter().filter(|rule| rule.effect == Effect::Deny);
+        denials.any(|rule| rule.capability.path() == Some(path))
+            || policy.protections.roots().any(|root| root == (path, Protection::ReadOnly))
+            || frozen.iter().any(|frozen| frozen == path)
+    }
+
+    fn visit_cache(&mut self, path: &Path, is_shared: bool) {
+        let is_real = self.showing().access() != Access::None;
+        let exists = || look(path).is_ok_and(|found| kind(&found).is_dir());
+        if self.view.access(path) == Access::Write || self.view.is_barred(path) {
+            return self.visit_named(path, b"");
+        }
+        let store =
+            |layer: &str| self.store.join(layer).join(path.strip_prefix("/").unwrap_or(path));
+        if is_shared && exists() {
+            self.mount(path, Mount::Overlay(store("overlays")), Showing::Overlay);
+        } else if self.showing() != Showing::Private && (!is_real || exists()) {
+            self.mount(path, Mount::Private(store("private")), Showing::Private);
+        }
+    }
+
+    /// Mounts what it takes for `path` to have `access`, and says whether that was anything.
+    fn show(&mut self, path: &Path, access: Access) -> bool {
+        let around = self.showing().access();
+        let Some(found) = (access != around).then(|| look(path).ok()).flatten() else {
+            return false;
+        };
+        match (kind(&found), access) {
+            // A link gives nothing by itself.
+            (FileType::Symlink, _) if around == Access::Write => self.pin(path),
+            (FileType::Symlink, _) => {
+                let Ok(target) = fs::read_link(path) else { return false };
+                self.furnish(path, Mount::Link(target));
+            }
+            (FileType::Directory, Access::None) => {
+                self.mount(path, Mount::Empty { listable: false }, Showing::Nothing);
+            }
+            (_, Access::None) => {
+                self.plan.stand_ins.push(path.to_owned());
+                self.mount(path, Mount::Mask, Showing::Nothing);
+            }
+            (FileType::Directory | FileType::RegularFile, _) => {
+                let mount = Mount::Host { source: path.into(), writable: access == Access::Write };
+                self.mount(path, mount, Showing::Host(access));
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn pin(&mut self, path: &Path) {
+        if !self.plan.layout.pins.iter().any(|pin| pin == path) {
+            self.plan.layout.pins.push(path.into());
+        }
+    }
+
+    /// Adds something that is no mount, where the jail's own directories leave room for it.
+    fn furnish(&mut self, path: &Path, mount: Mount) {
+        let is_entry = self.leave_scratch(path);
+        match self.showing() {
+            Showing::Nothing => {}
+            Showing::Private if !matches!(mount, Mount::File(_)) => {}
+            _ => return,
+        }
+        if !is_entry {
+            self.plan.layout.steps.push(Step { at: path.to_owned(), mount, create: true });
+        }
+    }
+
+    fn mount(&mut self, path: &Path, mount: Mount, showing: Showing) {
+        let is_entry = self.leave_scratch(path);
+        let create = !is_entry && self.showing().access() == Access::None;
+        self.plan.layout.steps.push(Step { at: path.to_owned(), mount, create });
+        self.around.push((path.to_owned(), showing));
+    }
+
+    /// Makes room in scratch space for the real entry of `/tmp` that holds `path`, and says whether
+    /// `path` is that entry.
+    fn leave_scratch(&mut self, path: &Path) -> bool {
+        let scratch = self.view.settings.scratch.as_ref();
+        let scratch = scratch.filter(|_| self.showing() == Showing::Scratch);
+        let Some((scratch, entry)) = scratch.zip(entry_of_tmp(path)) else { return false };
+        let is_directory = entry != path || !look(entry).is_ok_and(|found| kind(&found).is_file());
+        self.plan.layout.placeholders.push(Placeholder {
+            path: scratch.join(entry.file_name().unwrap_or_default()),
+            contents: (!is_directory).then(Vec::new),
+        });
+        if entry != path || (is_directory && self.view.access(entry) == Access::None) {
+            let mount = Mount::Empty { listable: true };
+            self.plan.layout.steps.push(Step { at: entry.to_owned(), mount, create: false });
+            self.around.push((entry.to_owned(), Showing::Nothing));
+        }
+        entry == path
+    }
+}
+
+/// Whether the user could create `path`, if need be after a `chmod`.
+fn can_be_made(path: &Path) -> bool {
+    let existing = path.ancestors().find_map(|parent| Some((parent, look(parent).ok()?)));
+    existing.is_some_and(|(parent, found)| {
+        match rustix::fs::access(parent, rustix::fs::Access::WRITE_OK) {
+            Err(Errno::ACCESS) => found.st_uid == rustix::process::geteuid().as_raw(),
+            checked => checked.is_ok(),
+        }
+    })
+}
+
+/// Like the keeper, this follows no link.
+fn look(path: &Path) -> Result<Stat, Errno> {
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    rustix::fs::fstat(rustix::fs::openat2(
+        CWD,
+        path,
+        flags,
+        Mode::empty(),
+        ResolveFlags::NO_SYMLINKS,
+    )?)
+}
+
+fn kind(found: &Stat) -> FileType {
+    FileType::from_raw_mode(found.st_mode)
+}

@@ -1,0 +1,129 @@
+//! The paths at which a program's access may differ from what it is around them.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::net::UnixDatagram;
+use std::path::{Path, PathBuf};
+
+use mortise_policy::{Capability, Effect};
+
+use super::baseline::SYSTEM;
+use super::{Access, Found, TMP, View, entry_of_tmp};
+
+/// In this order a directory is followed by all that is beneath it.
+pub(in crate::platform) type Points = BTreeMap<PathBuf, Point>;
+
+pub(in crate::platform) enum Point {
+    /// A path that the policy or the baseline names. The name must keep its meaning, so where it
+    /// is restricted and missing, a file with these contents takes its place.
+    Named(&'static [u8]),
+    /// Protected for what it is called, wherever it may be moved.
+    Found,
+    /// Closed whatever the policy says.
+    Closed,
+    /// Writable in private. True if it starts from the user's own.
+    Cache(bool),
+    /// Given these contents, unless the real file is visible.
+    Generated(Vec<u8>),
+    /// Covered by this file of the host's.
+    Replaced(PathBuf),
+    Scratch(PathBuf),
+}
+
+impl Point {
+    pub(in crate::platform) const NAMED: Self = Self::Named(b"");
+}
+
+impl View<'_> {
+    pub(in crate::platform) fn points(&self) -> Points {
+        let (settings, baseline) = (self.settings, self.baseline);
+        let named = |path: &Path| (path.to_owned(), Point::NAMED);
+        let mut points: Points = baseline.trees.keys().map(|path| named(path)).collect();
+        points
+            .extend(baseline.caches.iter().map(|(at, shared)| (at.clone(), Point::Cache(*shared))));
+        points.extend(self.policy.protections.roots().map(|(root, _)| named(root)));
+        points.extend(self.policy.needs.iter().filter_map(Capability::path).map(named));
+        for rule in &self.policy.rules {
+            let Some(path) = rule.capability.path() else { continue };
+            if rule.effect == Effect::Deny && !path.exists() {
+                points.extend(other_spellings(path).iter().map(|path| named(path)));
+            }
+            // Denying a write to a cache leaves the user's own untouched, as it is anyway.
+            if rule.effect != Effect::Deny || !matches!(rule.capability, Capability::Write(_)) {
+                points.extend([named(path)]);
+            }
+            points.entry(path.to_owned()).or_insert(Point::NAMED);
+        }
+        points.extend([named(&settings.workspace), named(&settings.home), named(TMP.as_ref())]);
+        let in_tmp = self.policy.granted_paths().chain([&*settings.workspace]);
+        points.extend(in_tmp.filter_map(entry_of_tmp).map(named));
+        if self.access("/".as_ref()) != Access::None {
+            let entries = fs::read_dir("/").into_iter().flatten().flatten();
+            // `/run` is where the machine's sockets are.
+            let entries = entries.filter(|entry| entry.file_name() != "run");
+            points.extend(entries.map(|entry| (entry.path(), Point::NAMED)));
+        }
+        let generated =
+            |(path, text): &(PathBuf, Vec<u8>)| (path.clone(), Point::Generated(text.clone()));
+        let files = baseline.files.iter().filter(|(path, _)| self.access(path) == Access::None);
+        points.extend(files.map(generated));
+        if let Some(scratch) = &settings.scratch {
+            points.remove(scratch);
+            points.insert(TMP.into(), Point::Scratch(scratch.clone()));
+        }
+        // The jail has its own of these.
+        let is_memory = |directory: &Path| directory.starts_with("/dev/shm");
+        points.retain(|path, _| {
+            let is_device = path.starts_with("/dev") && !path.parent().is_some_and(is_memory);
+            path.parent().is_some() && !path.starts_with("/proc") && !is_device
+        });
+        points
+    }
+
+    /// The trees that may hold the user's `.env` files, repositories and sockets. Scratch space
+    /// holds only what tools put there.
+    pub(in crate::platform) fn trees_to_survey(&self, points: &Points) -> Vec<PathBuf> {
+        let is_system = |path: &Path| {
+            SYSTEM.split(' ').any(|system| path == Path::new(system))
+                && *path != self.settings.workspace
+        };
+        let granted = points.iter().filter(|(path, point)| {
+            matches!(point, Point::Named(_))
+                && self.policy.allows(&Capability::read(path))
+                && !is_system(path)
+        });
+        let mut trees: Vec<_> =
+            granted.map(|(path, _)| path).chain(&self.baseline.searched).cloned().collect();
+        trees.sort();
+        trees.dedup_by(|inner, outer| inner.starts_with(outer));
+        trees
+    }
+}
+
+pub(in crate::platform) fn add_found(points: &mut Points, found: Vec<(PathBuf, Found)>) {
+    for (path, found) in found {
+        match found {
+            Found::Env | Found::Git => _ = points.entry(path).or_insert(Point::Found),
+            // What cannot be listed now may hold anything, and a program could unlock it.
+            Found::Unlistable => _ = points.insert(path, Point::Closed),
+            Found::Socket if is_served(&path) => _ = points.insert(path, Point::Closed),
+            Found::Socket => {}
+        }
+    }
+}
+
+/// A dead socket stays open to being replaced. Connecting a datagram socket sends nothing.
+fn is_served(socket: &Path) -> bool {
+    let connected = UnixDatagram::unbound().and_then(|probe| probe.connect(socket));
+    !connected.is_err_and(|error| error.kind() == std::io::ErrorKind::ConnectionRefused)
+}
+
+/// A denial holds in any letter case.
+fn other_spellings(path: &Path) -> Vec<PathBuf> {
+    let fold = |name: &std::ffi::OsStr| name.to_string_lossy().to_lowercase();
+    path.iter().skip(1).fold(vec![PathBuf::from("/")], |parents, name| {
+        let entries = parents.iter().filter_map(|parent| fs::read_dir(parent).ok()).flatten();
+        let same = entries.flatten().filter(|entry| fold(&entry.file_name()) == fold(name));
+        same.map(|entry| entry.path()).collect()
+    })
+}

@@ -1,0 +1,197 @@
+//! What the host and the keeper say to each other.
+//!
+//! The host opens each request by passing a new socket, and any files that go with it, over the
+//! control socket. The request and its answer then travel on the new one.
+
+use std::ffi::OsString;
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags,
+};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// A request's socket and three standard streams.
+const FILES_SPACE: usize = rustix::cmsg_space!(ScmRights(4));
+
+/// The modification time, in seconds, that marks a placeholder which nobody has written to.
+pub(super) const PLACEHOLDER_TIME: i64 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Request {
+    /// After the answer, the socket is the program's [`crate::Child`]. The keeper closes it when
+    /// the last of the program's descendants has ended.
+    Spawn(Box<Spawn>),
+    /// A TCP socket in the jail's network, which follows the answer.
+    Socket { is_v6: bool },
+}
+
+pub(super) type Answer = Result<(), Failure>;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Spawn {
+    pub(super) program: Program,
+    pub(super) layout: Layout,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Program {
+    #[serde(with = "any_path")]
+    pub(super) file: PathBuf,
+    pub(super) arguments: Vec<OsString>,
+    pub(super) environment: Vec<(OsString, OsString)>,
+    #[serde(with = "any_path")]
+    pub(super) directory: PathBuf,
+    /// For each standard stream, the file inside to read in its place.
+    pub(super) reopen: [Option<OsString>; 3],
+}
+
+/// One program's file system.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Layout {
+    pub(super) placeholders: Vec<Placeholder>,
+    /// The host's paths that cannot be moved, replaced or deleted.
+    pub(super) pins: Vec<OsString>,
+    /// Parents come first.
+    pub(super) steps: Vec<Step>,
+}
+
+/// Something to mount on, which is made on the host and lasts as long as a program needs it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Placeholder {
+    #[serde(with = "any_path")]
+    pub(super) path: PathBuf,
+    /// `None` for a directory.
+    pub(super) contents: Option<Vec<u8>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Step {
+    #[serde(with = "any_path")]
+    pub(super) at: PathBuf,
+    pub(super) mount: Mount,
+    /// The parent is the jail's own, so that the way to `at` has to be made, and can be.
+    pub(super) create: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Mount {
+    Host {
+        #[serde(with = "any_path")]
+        source: PathBuf,
+        writable: bool,
+    },
+    /// A writable directory that only jails use, so that its sockets are theirs. Made if missing.
+    Private(#[serde(with = "any_path")] PathBuf),
+    /// The host's directory of the same name, with changes kept in this one.
+    Overlay(#[serde(with = "any_path")] PathBuf),
+    /// Writable, and gone when the program is.
+    Temporary,
+    /// A directory that holds only what later steps put there.
+    Empty {
+        listable: bool,
+    },
+    /// A file that cannot be opened.
+    Mask,
+    Directory,
+    File(Vec<u8>),
+    Link(#[serde(with = "any_path")] PathBuf),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Failure {
+    /// Completes "cannot …". `None` where the program itself would not start.
+    pub(super) action: Option<String>,
+    pub(super) errno: i32,
+}
+
+impl Failure {
+    pub(super) fn of(error: &io::Error) -> Self {
+        Self { action: None, errno: error.raw_os_error().unwrap_or(libc::EINVAL) }
+    }
+
+    /// Whether files have changed since the layout was planned.
+    pub(super) fn is_stale(&self) -> bool {
+        self.action.is_some() && [libc::ENOENT, libc::ENOTDIR, libc::ELOOP].contains(&self.errno)
+    }
+}
+
+impl From<Failure> for io::Error {
+    fn from(Failure { action, errno }: Failure) -> Self {
+        let error = Self::from_raw_os_error(errno);
+        match action {
+            Some(action) => Self::other(format!("cannot {action}: {error}")),
+            None => error,
+        }
+    }
+}
+
+pub(super) trait During<T> {
+    fn during(self, action: impl std::fmt::Display) -> Result<T, Failure>;
+}
+
+impl<T, E: Into<io::Error>> During<T> for Result<T, E> {
+    fn during(self, action: impl std::fmt::Display) -> Result<T, Failure> {
+        self.map_err(|error| Failure {
+            action: Some(action.to_string()),
+            ..Failure::of(&error.into())
+        })
+    }
+}
+
+pub(super) fn send(mut to: impl Write, message: &impl Serialize) -> io::Result<()> {
+    let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
+    to.write_all(&[&body.len().to_ne_bytes()[..], &body].concat())
+}
+
+pub(super) fn receive<T: DeserializeOwned>(mut from: impl Read) -> io::Result<T> {
+    let mut length = [0; size_of::<usize>()];
+    from.read_exact(&mut length)?;
+    let mut body = vec![0; usize::from_ne_bytes(length)];
+    from.read_exact(&mut body)?;
+    postcard::from_bytes(&body).map_err(io::Error::other)
+}
+
+pub(super) fn send_files(to: &UnixStream, files: &[BorrowedFd<'_>]) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); FILES_SPACE];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(files));
+    let byte = [IoSlice::new(&[0])];
+    retry_on_intr(|| rustix::net::sendmsg(to, &byte, &mut control, SendFlags::NOSIGNAL))?;
+    Ok(())
+}
+
+/// Fails once the other side has gone.
+pub(super) fn receive_files(from: &UnixStream) -> io::Result<Vec<OwnedFd>> {
+    let (mut space, mut byte) = ([MaybeUninit::uninit(); FILES_SPACE], [0]);
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let mut into = [IoSliceMut::new(&mut byte)];
+    retry_on_intr(|| rustix::net::recvmsg(from, &mut into, &mut control, RecvFlags::CMSG_CLOEXEC))?;
+    match control.drain().next() {
+        Some(RecvAncillaryMessage::ScmRights(files)) => Ok(files.collect()),
+        _ => Err(Errno::PIPE.into()),
+    }
+}
+
+/// serde's own form of a path is limited to UTF-8.
+mod any_path {
+    use std::ffi::OsString;
+    use std::path::{Path, PathBuf};
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub(super) fn serialize<S: Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
+        path.as_os_str().serialize(to)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
+        OsString::deserialize(from).map(PathBuf::from)
+    }
+}
