@@ -12,6 +12,7 @@ import time
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
 
 QUESTION = "Which SKU sold best in June 2026?"
 ORDERS = [
@@ -75,9 +76,9 @@ def start_relay(port: int, accepted: list[str]) -> int:
     return relay.server_port
 
 
-def round_trip(binary: Path, work: Path, api: str, port: int, accepted: list[str]) -> None:
-    accepted.clear()
-    command = [binary, "--mode", "json", QUESTION, "--agent", "agent.toml", "--max-turns", "2"]
+def ask(binary: Path, work: Path, api: str, port: int, *arguments: str) -> list[Any]:
+    """Gives the messages of a run that must succeed."""
+    command = [binary, "--mode", "json", *arguments, "--agent", "agent.toml", "--max-turns", "2"]
     command += ["--db", "sales=shop.sqlite", "--model", "smol", "--api", api]
     command += ["--base-url", f"http://127.0.0.1:{port}/v1"]
     environment = {"HOME": str(work.parent), "MORTISE_HOME": str(work.parent / "mortise")}
@@ -87,8 +88,12 @@ def round_trip(binary: Path, work: Path, api: str, port: int, accepted: list[str
     events = [json.loads(line) for line in ran.stdout.splitlines()]
     messages = [event["message"] for event in events if event["type"] == "message_end"]
     assert ran.returncode == 0, messages
-    _, asked, result, answered = messages
+    return messages
 
+
+def round_trip(binary: Path, work: Path, api: str, port: int, accepted: list[str]) -> None:
+    accepted.clear()
+    _, asked, result, answered = ask(binary, work, api, port, QUESTION)
     call = asked["content"][-1]
     assert call["name"] == "query_sales", asked
     assert (call["arguments"]["start"], call["arguments"]["end"]) == ("2026-06-01", "2026-06-30"), call
@@ -98,6 +103,11 @@ def round_trip(binary: Path, work: Path, api: str, port: int, accepted: list[str
     answer = answered["content"][0]["text"]
     assert answer.strip() and answered["usage"]["output"] > 0, answered
     print(f"{api}: ok. {call['name']} {json.dumps(call['arguments'])} gave {figures}; then: {answer}")
+
+    # The server must also take the finished exchange back, from the saved session.
+    later = ask(binary, work, api, port, "-c", "Which SKU sold best in July 2026?")
+    assert json.dumps(answer) in accepted[2] and later[-1]["usage"]["output"] > 0, later
+    print(f"{api}: ok. The session went on: {later[-1]['content'][0].get('text')}")
 
 
 def main() -> None:

@@ -93,7 +93,11 @@ impl<'a> Agent<'a> {
         let model = self.retrying(&on_attempt);
         let on_delta = |delta: Delta<'_>| (self.observer)(Event::MessageUpdate(delta));
         let reply = self.abort.run_until_cancelled(model.reply(request, &on_delta)).await;
-        Ok(AssistantMessage { prefix, ..reply.ok_or(RunError::Aborted)?? })
+        let reply = reply.ok_or(RunError::Aborted)??;
+        if !obeys(&reply, request.tool_choice) {
+            (self.observer)(Event::Warning("the model's server did not keep to --tool-choice"));
+        }
+        Ok(AssistantMessage { prefix, ..reply })
     }
 
     fn retrying<'b>(&self, on_attempt: &'b (dyn Fn() + Sync)) -> Retrying<'b>
@@ -102,6 +106,15 @@ impl<'a> Agent<'a> {
     {
         let Self { model, observer, settings, .. } = *self;
         Retrying { model, retries: settings.retries, observer, on_attempt }
+    }
+}
+
+fn obeys(reply: &AssistantMessage, choice: &ToolChoice) -> bool {
+    match choice {
+        ToolChoice::Auto => true,
+        ToolChoice::None => reply.tool_calls().next().is_none(),
+        ToolChoice::Required => reply.tool_calls().next().is_some(),
+        ToolChoice::Tool(name) => reply.tool_calls().any(|call| call.name == *name),
     }
 }
 

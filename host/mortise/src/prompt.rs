@@ -101,7 +101,6 @@ fn library(home: &Home, toolbox: &Arc<PluginToolbox>, observer: &Observer) -> Li
     let mut skill_directories = vec![workspace.join(".mortise/skills")];
     skill_directories.extend(upwards.iter().map(|directory| directory.join(".agents/skills")));
     skill_directories.extend([home.skills(), home.user.join(".agents/skills")]);
-    skill_directories.dedup();
 
     let instruction_directories =
         [own.clone()].into_iter().chain(upwards.iter().rev().map(PathBuf::from)).collect();

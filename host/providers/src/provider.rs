@@ -54,6 +54,7 @@ pub struct Provider {
     pub(crate) stream_usage: Option<bool>,
     pub(crate) reply_after_tools: Option<bool>,
     pub(crate) cache_marks: Option<bool>,
+    pub(crate) named_tool_choice: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -131,6 +132,7 @@ impl Provider {
             stream_usage: self.stream_usage.or(preset.stream_usage),
             reply_after_tools: self.reply_after_tools.or(preset.reply_after_tools),
             cache_marks: self.cache_marks.or(preset.cache_marks),
+            named_tool_choice: self.named_tool_choice.or(preset.named_tool_choice),
             ..preset
         }
     }

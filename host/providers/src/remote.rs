@@ -4,7 +4,7 @@ use std::num::NonZero;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use mortise_core::{AssistantMessage, Model, ModelError, ModelInfo, OnDelta, Request};
+use mortise_core::{AssistantMessage, Model, ModelError, ModelInfo, OnDelta, Request, ToolChoice};
 
 use crate::endpoint::Endpoint;
 use crate::wire::{Outgoing, Protocol};
@@ -59,9 +59,16 @@ impl Model for RemoteModel {
 
     async fn reply(
         &self,
-        request: Request<'_>,
+        mut request: Request<'_>,
         on_delta: OnDelta<'_>,
     ) -> Result<AssistantMessage, ModelError> {
+        if let (Some(false), ToolChoice::Tool(name)) =
+            (self.provider.named_tool_choice, request.tool_choice)
+            && let Some(tool) = request.tools.iter().find(|tool| tool.name == *name)
+        {
+            (request.tools, request.tool_choice) =
+                (std::slice::from_ref(tool), &ToolChoice::Required);
+        }
         let protocol = protocol(self.api);
         let body = (protocol.body)(&Outgoing { model: self, request });
         let path = (protocol.path)(&self.info.id);

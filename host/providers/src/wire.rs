@@ -16,8 +16,7 @@ use crate::provider::ThinkingStyle;
 /// Several APIs refuse blank text.
 const NO_OUTPUT: &str = "(no output)";
 const NO_IMAGE: &str = "(An image is left out here: this model cannot see images.)";
-/// Introduces the images of a batch, for APIs whose tool results are text only.
-pub(crate) const RESULT_IMAGES: &str = "The images from the tool results above:";
+const RESULT_IMAGES: &str = "The images from the tool results above:";
 
 pub(crate) struct Protocol {
     /// Beneath the base URL, given the model's id.
@@ -178,6 +177,15 @@ impl<'a> Outgoing<'a> {
     }
 }
 
+impl<'a> Round<'a> {
+    /// For APIs whose results are text only: what to send after them as the user's, if anything.
+    pub(crate) fn images(&self) -> Option<Vec<Piece<'a>>> {
+        let mut images = self.calls.iter().flat_map(|call| call.images.iter().copied()).peekable();
+        images.peek()?;
+        Some([Piece::Text(RESULT_IMAGES)].into_iter().chain(images).collect())
+    }
+}
+
 impl<'a> Exchange<'a> {
     /// For APIs whose results have no error flag.
     pub(crate) fn flagged_output(&self) -> Cow<'a, str> {
@@ -190,12 +198,17 @@ impl<'a> Exchange<'a> {
 }
 
 impl Piece<'_> {
-    pub(crate) fn is_image(&self) -> bool {
+    fn is_image(&self) -> bool {
         matches!(self, Self::Image { .. })
     }
 }
 
-pub(crate) fn join_text<'a>(pieces: &[Piece<'a>]) -> Option<Cow<'a, str>> {
+/// `None` if there is an image among them.
+pub(crate) fn only_text<'a>(pieces: &[Piece<'a>]) -> Option<Cow<'a, str>> {
+    if pieces.iter().any(Piece::is_image) { None } else { join_text(pieces) }
+}
+
+fn join_text<'a>(pieces: &[Piece<'a>]) -> Option<Cow<'a, str>> {
     let texts = pieces.iter().filter_map(|piece| match *piece {
         Piece::Text(text) => Some(Cow::from(text)),
         Piece::Image { .. } => None,

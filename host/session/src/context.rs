@@ -80,7 +80,13 @@ impl Context {
             usage.map_or(self.tokens, |usage| usage.prompt().saturating_add(usage.output));
     }
 
-    fn add(&mut self, message: Message, node: Option<usize>) {
+    fn add(&mut self, mut message: Message, node: Option<usize>) {
+        // Parsing leaves room for four blocks, which in a long context is most of its memory.
+        match &mut message {
+            Message::User(user) => user.content.shrink_to_fit(),
+            Message::Assistant(reply) => reply.content.shrink_to_fit(),
+            Message::ToolResult(message) => message.result.content.shrink_to_fit(),
+        }
         let tokens = estimate(&message);
         self.tokens = self.tokens.saturating_add(tokens);
         self.sources.push(Source { node, tokens });

@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
-use mortise_core::{Message, ThinkingLevel, Usage, json_line, random};
+use mortise_core::{
+    Content, Message, ThinkingLevel, ToolResult, ToolResultMessage, Usage, json_line, random,
+};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -183,16 +186,38 @@ impl Kind {
 
     /// Reads the message on a line of this kind. Knowing the role saves serde a copy of it.
     pub(crate) fn message(self, line: &str) -> serde_json::Result<Message> {
-        #[derive(Deserialize)]
-        struct Line<T> {
-            message: T,
-        }
         Ok(match self {
-            Self::User => Message::User(serde_json::from_str::<Line<_>>(line)?.message),
-            Self::Assistant => Message::Assistant(serde_json::from_str::<Line<_>>(line)?.message),
-            _ => Message::ToolResult(serde_json::from_str::<Line<_>>(line)?.message),
+            Self::User => Message::User(message(line)?),
+            Self::Assistant => Message::Assistant(message(line)?),
+            _ => Message::ToolResult(message(line)?),
         })
     }
+
+    /// The same, without the details and receipt of a result, which no model sees.
+    pub(crate) fn message_for_model(self, line: &str) -> serde_json::Result<Message> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Shown {
+            tool_call_id: String,
+            tool_name: String,
+            content: Vec<Content>,
+            is_error: bool,
+        }
+        if self != Self::ToolResult {
+            return self.message(line);
+        }
+        let Shown { tool_call_id, tool_name, content, is_error } = message(line)?;
+        let result = ToolResult { content, is_error, ..ToolResult::default() };
+        Ok(Message::ToolResult(ToolResultMessage { tool_call_id, tool_name, result }))
+    }
+}
+
+fn message<T: DeserializeOwned>(line: &str) -> serde_json::Result<T> {
+    #[derive(Deserialize)]
+    struct Line<T> {
+        message: T,
+    }
+    serde_json::from_str(line).map(|Line { message }| message)
 }
 
 fn now() -> String {

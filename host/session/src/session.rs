@@ -215,7 +215,7 @@ impl Session {
         for &at in branch.iter().filter(|&&at| at >= first && self.tree.nodes[at].kind.is_message())
         {
             let Node { id, kind, span, .. } = &self.tree.nodes[at];
-            match kind.message(reader.line(span)?) {
+            match kind.message_for_model(reader.line(span)?) {
                 Ok(message) if at >= compacted_at => context.push_measured(message, at),
                 // Its usage counts what has since been summarised.
                 Ok(mut message) => {

@@ -6,10 +6,12 @@ use mortise::{
     Config, Conversation, Event, Handle, History, Home, JsonEvents, Message, ModelOptions,
     Observer, Options, Outcome, Setup, ThinkingLevel,
 };
+use serde_json::json;
 
 use super::mock::{APIS, Mock, Reply, lines, list, of_type, user};
 use super::sessions::{echo, said};
 use super::wire::{made_up, measured, reads, says, sse};
+use crate::support::components::component;
 use crate::support::model::calls;
 use crate::support::{Has, User};
 
@@ -97,7 +99,7 @@ async fn steering_that_comes_during_the_last_reply_is_not_lost() {
 
 #[tokio::test]
 async fn an_abort_in_a_batch_leaves_a_history_that_every_api_accepts() {
-    let write = |path: &str| ("write", serde_json::json!({ "path": path, "content": "x" }));
+    let write = |path: &str| ("write", json!({ "path": path, "content": "x" }));
     let (user, model) =
         (user(), Mock::new("chat", [calls(&[write("1.txt"), write("2.txt"), write("3.txt")])]));
     let (mut conversation, log) = open(&user, &model, Setup::default(), |event, handle| {
@@ -124,9 +126,27 @@ async fn an_abort_in_a_batch_leaves_a_history_that_every_api_accepts() {
 }
 
 #[tokio::test]
+async fn an_abort_stops_a_running_call_and_keeps_its_neighbours_result() {
+    let batch =
+        calls(&[("misbehave", json!({ "how": "spin" })), ("read", json!({ "path": "a.txt" }))]);
+    let (user, model) = (user(), Mock::new("chat", [batch, says("chat", "done")]));
+    let tools = Options { plugins: vec![component("probe").into()], ..Options::default() };
+    let (mut conversation, _) =
+        open(&user, &model, Setup { tools, ..Setup::default() }, |event, handle| {
+            if matches!(event, Event::ToolExecutionEnd { call, .. } if call.name == "read") {
+                handle.abort();
+            }
+        })
+        .await;
+    assert_eq!(prompt(&mut conversation, "go").await, Outcome::Aborted);
+    prompt(&mut conversation, "again").await;
+    said(&model)[2].has("aborted this call. It may have partly run");
+    said(&model)[3].has("alpha");
+}
+
+#[tokio::test]
 async fn an_abort_ends_a_stream_or_a_wait_and_the_next_prompt_runs() {
-    let partial =
-        sse([serde_json::json!({ "choices": [{ "delta": { "reasoning_content": "partial" } }] })]);
+    let partial = sse([json!({ "choices": [{ "delta": { "reasoning_content": "partial" } }] })]);
     let replies = [
         Reply::Stall(partial, ":\n"),
         Reply::Status(429, &["retry-after: 119"], "x".into()),

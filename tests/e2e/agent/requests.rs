@@ -138,6 +138,17 @@ fn a_forced_choice_binds_the_first_request_only() {
 }
 
 #[test]
+fn a_server_that_ignores_a_tools_name_is_offered_that_tool_alone() {
+    let (user, model) = (user(), Mock::new("chat", [reads("chat", "a.txt"), says("chat", "done")]));
+    user.configure(&model.as_provider("'llama.cpp'"));
+    let ran = user.run(&["-p", "go", "--model", "llama.cpp/m", "--tool-choice", "ls"]);
+    ran.stderr.has("did not keep to --tool-choice");
+    let (forced, free) = (model.body(0), model.body(1));
+    assert_eq!((list(&forced["tools"]).len(), text(&forced["tool_choice"])), (1, "required"));
+    assert!(list(&free["tools"]).len() > 1);
+}
+
+#[test]
 fn images_reach_the_model_from_the_user_and_from_tools() {
     for api in APIS {
         let (user, model) =

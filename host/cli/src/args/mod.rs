@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(short, long)]
     pub print: bool,
 
-    /// What to print; implies --print
+    /// Print the final answer, or every event as a line of JSON; implies --print
     #[arg(long, ignore_case = true)]
     pub mode: Option<Mode>,
 
@@ -76,8 +76,6 @@ pub enum Command {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Mode {
-    /// The final answer
     Text,
-    /// Every event, as a line of JSON
     Json,
 }

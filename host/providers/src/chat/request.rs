@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::provider::{Resend, ThinkingStyle};
-use crate::wire::{self, Outgoing, Piece, RESULT_IMAGES, Round, Step};
+use crate::wire::{self, Outgoing, Piece, Round, Step};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -97,11 +97,10 @@ fn settings(outgoing: &Outgoing<'_>) -> Value {
         _ if request.tools.is_empty() => {}
         ToolChoice::Auto => {}
         ToolChoice::None => settings["tool_choice"] = "none".into(),
-        // The same thing, in the form that more servers know.
-        ToolChoice::Tool(name) if request.tools.len() > 1 => {
+        ToolChoice::Tool(name) => {
             settings["tool_choice"] = json!({ "type": "function", "function": { "name": name } });
         }
-        ToolChoice::Required | ToolChoice::Tool(_) => settings["tool_choice"] = "required".into(),
+        ToolChoice::Required => settings["tool_choice"] = "required".into(),
     }
     match (outgoing.thinking(), outgoing.thinking_style()) {
         (None, _) => {}
@@ -139,14 +138,12 @@ fn turns<'a>(outgoing: &Outgoing<'a>) -> Vec<Turn<'a>> {
             Step::Round(round) => {
                 let resend = provider.resend_reasoning.unwrap_or_default();
                 turns.push(Turn::Assistant(reply(&round, resend)));
-                let mut images = Vec::new();
+                let images = round.images();
                 for exchange in round.calls {
                     let content = exchange.flagged_output();
                     turns.push(Turn::Tool { tool_call_id: exchange.id, content });
-                    images.extend(exchange.images);
                 }
-                if !images.is_empty() {
-                    images.insert(0, Piece::Text(RESULT_IMAGES));
+                if let Some(images) = images {
                     add_user(&mut turns, &images);
                 }
             }
@@ -183,8 +180,8 @@ fn reply<'a>(round: &Round<'a>, resend: Resend) -> Reply<'a> {
 }
 
 fn user_content<'a>(pieces: &[Piece<'a>]) -> UserContent<'a> {
-    if !pieces.iter().any(Piece::is_image) {
-        return UserContent::Text(wire::join_text(pieces).unwrap_or_default());
+    if let Some(text) = wire::only_text(pieces) {
+        return UserContent::Text(text);
     }
     let parts = pieces.iter().map(|piece| match piece {
         Piece::Text(text) => json!({ "type": "text", "text": text }),

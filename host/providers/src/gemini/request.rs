@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::provider::ThinkingStyle;
-use crate::wire::{self, Exchange, Outgoing, Piece, RESULT_IMAGES, Round, Step};
+use crate::wire::{self, Exchange, Outgoing, Piece, Round, Step};
 
 /// Google's stand-in for the signature on a call that another model made.
 const UNSIGNED: &str = "skip_thought_signature_validator";
@@ -75,11 +75,8 @@ pub(super) fn body(outgoing: &Outgoing<'_>) -> Vec<u8> {
                 if !round.calls.is_empty() {
                     contents.push(user(round.calls.iter().map(|call| response(&round, call))));
                 }
-                let mut images = round.calls.into_iter().flat_map(|call| call.images).peekable();
-                if images.peek().is_some() {
-                    let pieces = [Piece::Text(RESULT_IMAGES)].into_iter().chain(images);
-                    contents.push(user(pieces.map(Data::from)));
-                }
+                contents
+                    .extend(round.images().map(|images| user(images.into_iter().map(Data::from))));
             }
         }
     }

@@ -6,7 +6,7 @@ use mortise_core::{Block, Signature, ThinkingLevel, ToolChoice};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::wire::{self, Outgoing, Piece, RESULT_IMAGES, Round, Step};
+use crate::wire::{self, Outgoing, Piece, Round, Step};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -46,18 +46,28 @@ enum Item<'a> {
 }
 
 #[derive(Serialize)]
-#[serde(tag = "role", rename_all = "lowercase")]
-enum Message<'a> {
-    User {
-        content: Vec<Part<'a>>,
-    },
-    Assistant {
-        id: Cow<'a, str>,
-        status: &'static str,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        phase: Option<&'a Value>,
-        content: [Part<'a>; 1],
-    },
+struct Message<'a> {
+    role: &'static str,
+    #[serde(flatten)]
+    stored: Option<Stored<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    phase: Option<&'a Value>,
+    content: Content<'a>,
+}
+
+/// Makes a message the very item that the server sent.
+#[derive(Serialize)]
+struct Stored<'a> {
+    id: &'a Value,
+    status: &'static str,
+}
+
+/// A string where one will do: local servers hand a list to templates that cannot read it.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Content<'a> {
+    Text(Cow<'a, str>),
+    Parts(Vec<Part<'a>>),
 }
 
 #[derive(Serialize)]
@@ -81,7 +91,7 @@ pub(super) fn body(outgoing: &Outgoing<'_>) -> Vec<u8> {
     let mut input = Vec::new();
     for step in outgoing.steps() {
         match step {
-            Step::User(pieces) => input.push(user(pieces)),
+            Step::User(pieces) => input.push(user(&pieces)),
             Step::Round(round) => add_round(round, &mut input),
         }
     }
@@ -103,10 +113,10 @@ fn settings(outgoing: &Outgoing<'_>) -> Value {
         _ if request.tools.is_empty() => {}
         ToolChoice::Auto => {}
         ToolChoice::None => settings["tool_choice"] = "none".into(),
-        ToolChoice::Tool(name) if request.tools.len() > 1 => {
+        ToolChoice::Tool(name) => {
             settings["tool_choice"] = json!({ "type": "function", "name": name });
         }
-        ToolChoice::Required | ToolChoice::Tool(_) => settings["tool_choice"] = "required".into(),
+        ToolChoice::Required => settings["tool_choice"] = "required".into(),
     }
     if let Some(level) = outgoing.thinking() {
         settings["reasoning"]["effort"] = wire::effort(level).into();
@@ -117,23 +127,34 @@ fn settings(outgoing: &Outgoing<'_>) -> Value {
     outgoing.with_extras(settings)
 }
 
-fn user<'a>(pieces: impl IntoIterator<Item = Piece<'a>>) -> Item<'a> {
-    let parts = pieces.into_iter().map(|piece| match piece {
+fn user<'a>(pieces: &[Piece<'a>]) -> Item<'a> {
+    let parts = pieces.iter().map(|&piece| match piece {
         Piece::Text(text) => Part::Text { text },
         Piece::Image { mime_type, data } => {
             Part::Image { image_url: wire::data_url(mime_type, data), detail: "auto" }
         }
     });
-    Item::Message(Message::User { content: parts.collect() })
+    let content =
+        wire::only_text(pieces).map_or_else(|| Content::Parts(parts.collect()), Content::Text);
+    Item::Message(Message { role: "user", stored: None, phase: None, content })
+}
+
+fn assistant<'a>(text: &'a str, id: Option<&'a Value>, phase: Option<&'a Value>) -> Item<'a> {
+    let content = match id {
+        Some(_) => Content::Parts(vec![Part::Said { text, annotations: [] }]),
+        None => Content::Text(text.into()),
+    };
+    let stored = id.map(|id| Stored { id, status: "completed" });
+    Item::Message(Message { role: "assistant", stored, phase, content })
 }
 
 fn add_round<'a>(round: Round<'a>, input: &mut Vec<Item<'a>>) {
     // The server ties an item's id to the reasoning before it, so they go together or not at all.
-    let is_whole = round.is_intact
-        && round.reply.content.iter().all(|block| match block {
-            Block::Thinking { signature, .. } => signature.as_ref().is_some_and(is_replayable),
-            _ => true,
-        });
+    let mut reasoning = round.reply.content.iter().filter_map(|block| match block {
+        Block::Thinking { signature, .. } => Some(signature.as_ref().is_some_and(is_replayable)),
+        _ => None,
+    });
+    let is_whole = round.is_intact && reasoning.next() == Some(true) && reasoning.all(|ok| ok);
     let id = |signature: &'a Option<Signature>| signature.as_ref().filter(|_| is_whole)?.get("id");
 
     let mut calls = round.calls.iter();
@@ -143,13 +164,10 @@ fn add_round<'a>(round: Round<'a>, input: &mut Vec<Item<'a>>) {
                 signature.as_ref().filter(|_| is_whole).map(Item::Reasoning)
             }
             Block::Text { text, .. } if wire::is_blank(text) => None,
-            Block::Text { text, signature } => Some(Item::Message(Message::Assistant {
-                id: (id(signature).and_then(Value::as_str))
-                    .map_or_else(|| format!("msg_{}", input.len()).into(), Cow::from),
-                status: "completed",
-                phase: signature.as_ref().and_then(|signature| signature.get("phase")),
-                content: [Part::Said { text, annotations: [] }],
-            })),
+            Block::Text { text, signature } => {
+                let phase = signature.as_ref().and_then(|signature| signature.get("phase"));
+                Some(assistant(text, id(signature), phase))
+            }
             Block::ToolCall(call) => calls.next().map(|exchange| Item::FunctionCall {
                 id: id(&call.signature),
                 call_id: exchange.id.clone(),
@@ -162,15 +180,12 @@ fn add_round<'a>(round: Round<'a>, input: &mut Vec<Item<'a>>) {
     // Reasoning must lead to something.
     while input.pop_if(|item| matches!(item, Item::Reasoning(_))).is_some() {}
 
-    let mut images = Vec::new();
-    for exchange in round.calls {
+    let images = round.images();
+    input.extend(round.calls.into_iter().map(|exchange| {
         let output = exchange.flagged_output();
-        input.push(Item::FunctionCallOutput { call_id: exchange.id, output });
-        images.extend(exchange.images);
-    }
-    if !images.is_empty() {
-        input.push(user([Piece::Text(RESULT_IMAGES)].into_iter().chain(images)));
-    }
+        Item::FunctionCallOutput { call_id: exchange.id, output }
+    }));
+    input.extend(images.map(|images| user(&images)));
 }
 
 /// An id alone refers to something that the server was told not to store.

@@ -14,6 +14,8 @@ pub const MAX_INPUT_BYTES: usize = 8 << 20;
 /// history and have every later request refused too.
 const MAX_IMAGE_BYTES: usize = (5 << 20) / 4 * 3;
 
+const MAX_PATH_BYTES: usize = 4096;
+
 #[derive(Clone, Debug, Default)]
 pub struct Input {
     /// As typed. A leading `/template` or `/skill:NAME` is expanded, and each `@path` that names a
@@ -106,7 +108,8 @@ impl Library {
             if text[..at].chars().next_back().is_some_and(|c| !c.is_whitespace() && c != '(') {
                 continue;
             }
-            let (word, _) = templates::first_word(&text[at + 1..]);
+            let (word, _) =
+                templates::first_word(&text[at + 1..text.floor_char_boundary(at + MAX_PATH_BYTES)]);
             let bare = word.trim_end_matches(|c: char| !c.is_alphanumeric());
             let name =
                 [&word, bare].into_iter().find(|name| self.files.workspace.join(name).is_file());

@@ -27,6 +27,10 @@ impl Library {
     pub fn skills(&self) -> Vec<Skill> {
         let mut skills: Vec<Skill> = Vec::new();
         for path in self.skill_directories.iter().flat_map(|top| self.skill_files(top)) {
+            // Two of the places can be one and the same.
+            if skills.iter().any(|known| known.path == path) {
+                continue;
+            }
             let skill = self.skill(&path).and_then(|skill| {
                 let is_taken = skills.iter().any(|known| known.name == skill.name);
                 ensure!(!is_taken, "another skill is named `{}`", skill.name);
