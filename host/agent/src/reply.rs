@@ -22,7 +22,7 @@ impl<'a> Agent<'a> {
     pub(crate) fn asking(&self) -> Asking {
         let mut preamble = DefaultHasher::new();
         self.system.hash(&mut preamble);
-        for tool in self.tools.specs() {
+        for tool in self.tools.specs().iter() {
             (&tool.name, &tool.description, tool.parameters.to_string()).hash(&mut preamble);
         }
         Asking { preamble, compacts_early: true }
@@ -33,6 +33,11 @@ impl<'a> Agent<'a> {
         asking: &mut Asking,
         is_new_prompt: bool,
     ) -> Result<AssistantMessage, RunError> {
+        let news = self.abort.run_until_cancelled(self.tools.refresh()).await.unwrap_or_default();
+        if !news.is_empty() {
+            news.iter().for_each(|message| (self.observer)(Event::Warning(message)));
+            asking.preamble = self.asking().preamble;
+        }
         if asking.compacts_early && self.should_compact(CompactionReason::Threshold) {
             match self.compact(CompactionReason::Threshold, "").await {
                 Err(RunError::Model(_)) => asking.compacts_early = false,
@@ -80,7 +85,7 @@ impl<'a> Agent<'a> {
         let request = Request {
             system: self.system,
             messages: self.history.context(),
-            tools: self.tools.specs(),
+            tools: &self.tools.specs(),
             tool_choice: if choice.is_forced() && !is_new_prompt {
                 &ToolChoice::Auto
             } else {

@@ -6,6 +6,7 @@ mod conversation;
 mod defaults;
 mod git;
 mod home;
+mod installer;
 mod json;
 mod model;
 mod options;
@@ -19,7 +20,7 @@ use std::sync::Arc;
 use anyhow::Result;
 pub use mortise_core::*;
 use mortise_plugins::PluginToolbox;
-pub use mortise_plugins::{Catalog, Source};
+pub use mortise_plugins::{Basis, Catalog, Entry, Offer, Permission, Pin, Source};
 pub use mortise_policy::{Capability, UserRule};
 pub use mortise_providers::{Api, Price, ScriptedModel};
 pub use mortise_session::prompt::{Command, Input, MAX_INPUT_BYTES};
@@ -28,6 +29,7 @@ pub use mortise_session::{Listing, Session, TreeMessage};
 pub use crate::config::Config;
 pub use crate::conversation::{Conversation, Handle, Setup, State};
 pub use crate::home::Home;
+pub use crate::installer::{Candidate, Installer, Need};
 pub use crate::json::JsonEvents;
 pub use crate::model::{KnownModel, ModelOptions, Models};
 pub use crate::options::{Options, UsageError};
@@ -51,8 +53,13 @@ impl Mortise {
         Ok(Self { toolbox: Arc::new(tools::open(home, config, options, on_compile).await?) })
     }
 
-    pub fn catalog(&self) -> &Catalog {
+    pub fn catalog(&self) -> Arc<Catalog> {
         self.toolbox.catalog()
+    }
+
+    /// The rules and grants in force.
+    pub fn permissions(&self) -> Vec<Permission> {
+        self.toolbox.permissions()
     }
 
     /// For calling tools with no model.

@@ -24,6 +24,7 @@ pub enum SessionChoice {
 /// The sessions of one workspace.
 pub struct Sessions {
     shelf: Shelf,
+    scratch: PathBuf,
     workspace: PathBuf,
 }
 
@@ -32,7 +33,16 @@ impl Sessions {
     pub fn of(home: &Home, workspace: Option<&Path>) -> Result<Self> {
         let workspace = workspace.map_or_else(std::env::current_dir, Path::canonicalize);
         let workspace = workspace.context("cannot find the working directory")?;
-        Ok(Self { shelf: Shelf::new(&home.sessions(), &workspace), workspace })
+        Ok(Self {
+            shelf: Shelf::new(&home.sessions(), &workspace),
+            scratch: home.sessions().join("scratch"),
+            workspace,
+        })
+    }
+
+    /// Where the scratch space of this name is kept.
+    pub(crate) fn scratch(&self, name: &str) -> PathBuf {
+        self.scratch.join(name)
     }
 
     /// The latest first.

@@ -35,7 +35,7 @@ fn every_finished_message_survives_200_kills() {
     // Longer than a page, so that the kernel can be stopped in the middle of the line.
     user.write("a.txt", "€ alpha\n".repeat(600));
 
-    let mut total = 0;
+    let mut in_a_batch = 0;
     for (number, moments) in moments.chunks(KILLS_EACH).enumerate() {
         let file = format!("{number}.jsonl");
         let window = if number % 2 == 0 { "1000000" } else { "2000" };
@@ -71,9 +71,10 @@ fn every_finished_message_survives_200_kills() {
             finished.iter().all(|message| saved.any(|saved| saved == *message)),
             "session {number}"
         );
-        total += finished.len();
+        let count = |part: &str| user.read(&file).matches(part).count();
+        in_a_batch += usize::from(count(r#""type":"toolCall""#) > count(r#""role":"toolResult""#));
     }
-    assert!(total > SESSIONS * KILLS_EACH * 3, "the kills came too early to show anything");
+    assert!(in_a_batch > 0, "the kills came too early to show anything");
 }
 
 fn messages(records: &[Value], kind: &str) -> Vec<Value> {

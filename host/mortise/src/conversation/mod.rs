@@ -25,7 +25,7 @@ pub struct Conversation {
     sessions: Sessions,
     model: Arc<dyn Model>,
     session: Session,
-    /// Names the scratch space that the tools were opened with.
+    /// Names the scratch space that the tools are using.
     scratch: String,
     settings: Settings,
     handle: Handle,
@@ -118,6 +118,10 @@ impl Conversation {
                 self.model.info()
             )),
             None => {}
+        }
+        if session.header().scratch != self.scratch {
+            self.scratch.clone_from(&session.header().scratch);
+            self.mortise.toolbox.move_scratch(&self.sessions.scratch(&self.scratch));
         }
         self.switch(session);
         Ok(())

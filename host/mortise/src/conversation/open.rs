@@ -53,7 +53,7 @@ impl Conversation {
         session.compaction = config.compaction;
         let scratch = session.header().scratch.clone();
         if session.path().is_some() {
-            tools.scratch.get_or_insert_with(|| home.sessions().join("scratch").join(&scratch));
+            tools.scratch.get_or_insert_with(|| sessions.scratch(&scratch));
         }
 
         let models = Models::new(config, setup.model);
