@@ -7,7 +7,7 @@ use std::{env, fs};
 use sha2::{Digest, Sha256};
 
 /// In the order that their tools are offered. Each is the package `NAME-plugin`.
-const PLUGINS: &[&str] = &["files", "fetch", "sql", "sales", "time"];
+const PLUGINS: &[&str] = &["files", "bash", "fetch", "sql", "sales", "time"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let workspace = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..");

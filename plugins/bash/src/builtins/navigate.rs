@@ -1,0 +1,46 @@
+//! `cd` and `pwd`.
+
+use bstr::ByteSlice;
+
+use super::Call;
+use crate::paths::{Directory, normalized, reason};
+use crate::shell::{Flow, Shell, Stop};
+
+pub(super) async fn cd(shell: &mut Shell, call: &Call<'_>) -> Flow {
+    let variable =
+        |name| shell.variables.text(name).ok_or_else(|| Stop::Abandon(format!("{name} not set")));
+    let target = match call.operands {
+        [] => variable("HOME")?,
+        [target] if target == b"-" => variable("OLDPWD")?,
+        [target] if target.is_empty() => b".",
+        [target] => target,
+        _ => return Err(Stop::Abandon("too many arguments".into())),
+    };
+    let directory = &shell.directory;
+    // `..` undoes the step before it even if that was a link, but the step must exist.
+    let found = directory.stat(target).and_then(|_| directory.absolute(target)).and_then(|path| {
+        let logical = normalized(&path);
+        if call.has(b'P') || !directory.is_directory(&logical) {
+            directory.real(&path)
+        } else {
+            Ok(logical)
+        }
+    });
+    let path = match found {
+        Ok(path) if directory.is_directory(&path) => path,
+        Ok(_) => return Err(Stop::Abandon(format!("{}: Not a directory", target.as_bstr()))),
+        Err(error) => {
+            return Err(Stop::Abandon(format!("{}: {}", target.as_bstr(), reason(&error))));
+        }
+    };
+    shell.variables.export("OLDPWD", shell.directory.0.to_vec());
+    shell.variables.entry("PWD").set(path.clone());
+    shell.directory = Directory(path.into());
+    if call.operands == [b"-"] { pwd(shell, call).await } else { Ok(0) }
+}
+
+pub(super) async fn pwd(shell: &Shell, call: &Call<'_>) -> Flow {
+    let path =
+        if call.has(b'P') { shell.directory.real(b".") } else { Ok(shell.directory.0.to_vec()) };
+    shell.print(&[&path.map_err(|error| Stop::Abandon(reason(&error)))?[..], b"\n"].concat()).await
+}

@@ -1,0 +1,165 @@
+//! From a word to its text, its pattern or its fields.
+
+mod arithmetic;
+mod fields;
+mod glob;
+mod parameter;
+
+use bstr::ByteSlice;
+
+pub use self::fields::Separators;
+pub use self::parameter::change_case;
+use crate::Bytes;
+use crate::runtime::{self, Task};
+use crate::shell::{Flow, Shell};
+use crate::syntax::{Command, Expansion, Kind, List, Part, Redirect, Target, Word};
+
+/// A stretch of an expanded word. Where it came from decides what may still happen to it.
+enum Piece {
+    /// Globbed, but not split.
+    Bare(Bytes),
+    Quoted(Bytes),
+    /// Split and globbed.
+    Expanded(Bytes),
+    /// Between the items of `$@`. Where there are no fields, it stands for this text.
+    Gap(Bytes),
+}
+
+impl Piece {
+    fn expanded(text: Bytes, quoted: bool) -> Self {
+        if quoted { Self::Quoted(text) } else { Self::Expanded(text) }
+    }
+}
+
+const GLOB_SPECIALS: &[u8] = b"\\*?[]!^-";
+const REGEX_SPECIALS: &[u8] = b"\\*?[^$.|(){+";
+
+fn push_escaped(out: &mut Bytes, text: &[u8], specials: &[u8]) {
+    for &byte in text {
+        out.extend(specials.contains(&byte).then_some(b'\\'));
+        out.push(byte);
+    }
+}
+
+impl Shell {
+    pub async fn fields(&mut self, words: &[Word]) -> Flow<Vec<Bytes>> {
+        let mut fields = Vec::new();
+        for word in words {
+            match &word[..] {
+                [Part::Quoted(text)] => fields.push(text.clone()),
+                [Part::Bare(text)] if !fields::may_glob(text) => fields.push(text.clone()),
+                _ => {
+                    let mut pieces = Vec::new();
+                    self.pieces(word, &mut pieces).await?;
+                    self.split(pieces, &mut fields);
+                }
+            }
+        }
+        Ok(fields)
+    }
+
+    pub async fn text(&mut self, word: &Word) -> Flow<Bytes> {
+        self.joined(word, b"").await
+    }
+
+    pub async fn pattern(&mut self, word: &Word) -> Flow<Bytes> {
+        self.joined(word, GLOB_SPECIALS).await
+    }
+
+    pub async fn regex(&mut self, word: &Word) -> Flow<Bytes> {
+        self.joined(word, REGEX_SPECIALS).await
+    }
+
+    /// The word as one text, with a backslash before those of `specials` that were quoted.
+    async fn joined(&mut self, word: &Word, specials: &[u8]) -> Flow<Bytes> {
+        let (mut pieces, mut joined) = (Vec::new(), Bytes::new());
+        self.pieces(word, &mut pieces).await?;
+        for piece in pieces {
+            match piece {
+                Piece::Quoted(text) if !specials.is_empty() => {
+                    push_escaped(&mut joined, &text, specials)
+                }
+                Piece::Bare(text)
+                | Piece::Quoted(text)
+                | Piece::Expanded(text)
+                | Piece::Gap(text) => joined.extend(text),
+            }
+        }
+        Ok(joined)
+    }
+
+    fn pieces<'a>(&'a mut self, word: &'a Word, out: &'a mut Vec<Piece>) -> Task<'a, Flow<()>> {
+        Box::pin(async move {
+            for part in word {
+                match part {
+                    Part::Bare(text) => out.push(Piece::Bare(text.clone())),
+                    Part::Quoted(text) => out.push(Piece::Quoted(text.clone())),
+                    Part::Home => {
+                        out.push(Piece::Quoted(self.variables.text("HOME").unwrap_or(b"~").into()))
+                    }
+                    Part::Expansion { quoted, of } => match &**of {
+                        Expansion::Parameter(parameter) => {
+                            self.parameter(parameter, *quoted, out).await?
+                        }
+                        Expansion::Command(list) => out
+                            .push(Piece::expanded(Box::pin(self.substitute(list)).await?, *quoted)),
+                        Expansion::Arithmetic(word) => out.push(Piece::expanded(
+                            self.number(word).await?.to_string().into(),
+                            *quoted,
+                        )),
+                    },
+                }
+            }
+            Ok(())
+        })
+    }
+
+    async fn number(&mut self, word: &Word) -> Flow<i64> {
+        let text = self.text(word).await?;
+        self.calculate(&text)
+    }
+
+    async fn substitute(&mut self, list: &List) -> Flow<Bytes> {
+        let mut shell = self.clone();
+        shell.options.errexit = false;
+        let mut output = Bytes::new();
+        let status = if let Some(path) = file_to_read(list) {
+            let path = self.text(path).await?;
+            match async { self.open(&path, mortise_sdk::process::OpenMode::Read)?.read_all().await }
+                .await
+            {
+                Ok(contents) => {
+                    output = contents;
+                    0
+                }
+                Err(error) => self.fail(1, format!("{}: {error}", path.as_bstr())).await?,
+            }
+        } else {
+            let (reader, task) = shell.piped(list)?;
+            let collect = async {
+                output = reader.read_all().await.unwrap_or_default();
+                Ok(0)
+            };
+            runtime::together(vec![task, Box::pin(collect)]).await?[0]
+        };
+        (self.substituted, self.status) = (Some(status), status);
+        if output.contains(&0) {
+            output.retain(|&byte| byte != 0);
+            self.fail(0, "warning: command substitution: ignored null byte in input").await?;
+        }
+        output.truncate(output.rfind_not_byteset("\n").map_or(0, |last| last + 1));
+        Ok(output)
+    }
+}
+
+/// `$(<file)`.
+fn file_to_read(list: &List) -> Option<&Word> {
+    if let [chain] = &list[..]
+        && let [pipeline] = &chain[..]
+        && let [Command { kind: Kind::Simple(simple), redirects, .. }] = &pipeline.stages[..]
+        && let [Redirect { descriptor: 0, target: Target::Read(path) }] = &redirects[..]
+    {
+        return Some(path).filter(|_| simple.words.is_empty() && simple.assignments.is_empty());
+    }
+    None
+}

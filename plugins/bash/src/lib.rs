@@ -1,0 +1,94 @@
+//! The `bash` tool. `docs/shell.md` describes the design.
+//!
+//! One rule holds throughout: give GNU's result, or say that you cannot. What this shell or one of
+//! its utilities lacks goes to the real program in the jail, and is refused where that may not run.
+
+mod builtins;
+mod escapes;
+mod expand;
+mod explain;
+mod paths;
+mod pattern;
+mod plan;
+mod regex;
+mod runtime;
+mod shell;
+mod stream;
+mod syntax;
+mod transcript;
+mod utilities;
+
+use std::time::Duration;
+
+use mortise_sdk::{Error, Output, Result, ensure, request, tool};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::shell::{Shell, Stop};
+use crate::transcript::Transcript;
+
+type Bytes = Vec<u8>;
+
+const DEFAULT_TIMEOUT: f64 = 120.0;
+/// Below the call's own limit, so that the partial output is still returned.
+const MAX_TIMEOUT: f64 = 3500.0;
+const TIMED_OUT: u8 = 124;
+const REFUSED: u8 = 126;
+
+#[derive(Deserialize, JsonSchema)]
+struct Args {
+    command: String,
+    /// Seconds; 120 by default, at most 3500
+    timeout: Option<f64>,
+    /// Rights to ask the user for, such as write:.git (to commit) or net:example.com
+    needs: Option<Vec<String>>,
+}
+
+/// Runs a bash script in the workspace: builds, tests, git, pipelines. For one file prefer read and edit. Sandboxed: by default it writes only the workspace and /tmp, .git is read-only and there is no network. Each call is a new shell with empty stdin; `server &` keeps running. Returns the last 2000 lines or 50 KiB of stdout and stderr. Example: {"command":"cargo test 2>&1 | tail -20"}
+#[tool(needs = ["write:*", "exec:*", "net:*", "env:*"], time_limit = 3600)]
+fn bash(Args { command, timeout, needs }: Args) -> Result<Output> {
+    let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
+    ensure!(
+        timeout > 0.0 && timeout <= MAX_TIMEOUT,
+        "timeout is in seconds, above 0 and at most {MAX_TIMEOUT}. Run a longer job in the background with &."
+    );
+    ensure!(
+        !command.contains('\0'),
+        "the command holds a NUL character. Write it as \\0 for printf."
+    );
+    needs.iter().flatten().try_for_each(|need| request(need))?;
+
+    let (mut transcript, output) = Transcript::new().map_err(Error::msg)?;
+    let mut shell = Shell::new(output)?;
+    let plan = plan::choose(&shell, &command);
+    let script = async { shell.follow(plan?, &command).await };
+    let ended = runtime::run(
+        Duration::from_secs_f64(timeout),
+        runtime::alongside(script, transcript.record()),
+    );
+
+    let mut text = transcript.finish();
+    let explanations = explain::denials(&shell, &text);
+    let (status, ending) = match ended {
+        Some(Ok(0)) => (0, None),
+        Some(Ok(status)) => (status, Some(format!("Command exited with code {status}"))),
+        Some(Err(Stop::Refused(reason))) => (REFUSED, Some(reason)),
+        Some(Err(_)) => unreachable!("the top level settles every other stop"),
+        None => (
+            TIMED_OUT,
+            Some(format!(
+                "Command timed out after {timeout} seconds. Raise timeout, or run it in the background with &."
+            )),
+        ),
+    };
+    for note in ending.into_iter().chain(explanations) {
+        if !text.is_empty() {
+            text.push_str(if text.ends_with('\n') { "\n" } else { "\n\n" });
+        }
+        text.push_str(&note);
+    }
+    let output = Output::text(if text.is_empty() { "(no output)".into() } else { text })
+        .with_details(&json!({ "exitCode": status, "programs": shell.programs() }));
+    Ok(if status == 0 { output } else { output.failed() })
+}

@@ -1,0 +1,96 @@
+//! Decides, before anything runs, whether a script runs here, in real bash, or not at all.
+
+use bstr::ByteSlice;
+
+use crate::shell::{Flow, Shell, Stop, may_run, permit};
+use crate::syntax::{self, Lacks, List, Part, Script, Survey, Word, literal};
+use crate::{Bytes, builtins, utilities};
+
+pub enum Plan {
+    Run(Vec<List>),
+    /// The path of real bash.
+    HandOver(Bytes),
+}
+
+pub fn choose(shell: &Shell, source: &str) -> Flow<Plan> {
+    let parsed = syntax::parse(source.as_bytes());
+    let checked = parsed.and_then(|script| check_language(&script.survey).map(|()| script));
+    let bash = || shell.which(b"bash").filter(|path| may_run(b"bash", path));
+    match checked {
+        Ok(Script { survey, .. })
+            if reaches_system_files(shell, &survey)
+                && let Some(bash) = bash() =>
+        {
+            Ok(Plan::HandOver(bash))
+        }
+        Ok(Script { lines, survey }) => check_programs(shell, &survey).map(|()| Plan::Run(lines)),
+        Err(Lacks(what)) => {
+            let refuse = |why| {
+                format!(
+                    "Nothing was run: the built-in shell lacks {what}, so this needs real bash. {why}"
+                )
+            };
+            let bash = shell
+                .which(b"bash")
+                .ok_or_else(|| Stop::Refused(refuse("It is not installed.".into())))?;
+            permit(b"bash", &bash).map_err(|why| Stop::Refused(refuse(why)))?;
+            Ok(Plan::HandOver(bash))
+        }
+    }
+}
+
+/// The commands whose names are written out and are not functions, each with its arguments.
+fn named_commands(survey: &Survey) -> impl Iterator<Item = (Bytes, &[Word])> {
+    survey.commands.iter().filter_map(|words| {
+        let (name, arguments) = words.split_first()?;
+        let name = literal(name)?;
+        (!survey.functions.iter().any(|function| function.as_bytes() == name))
+            .then_some((name, arguments))
+    })
+}
+
+fn check_language(survey: &Survey) -> Result<(), Lacks> {
+    for (name, arguments) in named_commands(survey) {
+        let known: Vec<_> = arguments.iter().map_while(literal).collect();
+        let is_builtin = builtins::check(&name, &known, known.len() == arguments.len())?;
+        if survey.has_more_descriptors && !is_builtin && !utilities::exists(&name) {
+            return Err(Lacks("passing a descriptor above 2 to a program".into()));
+        }
+    }
+    Ok(())
+}
+
+/// Whether the shell itself would have to look at a path that only the jail shows.
+fn reaches_system_files(shell: &Shell, survey: &Survey) -> bool {
+    let arguments = named_commands(survey).flat_map(|(name, arguments)| {
+        let opens_them = utilities::exists(&name) || matches!(&name[..], b"cd" | b"test" | b"[");
+        let is_glob =
+            |part: &Part| matches!(part, Part::Bare(text) if text.find_byteset("*?[").is_some());
+        arguments.iter().filter(move |word| opens_them || word.iter().any(is_glob))
+    });
+    arguments.chain(&survey.paths).any(|word| shell.is_jail_only(&shell.known_start(word)))
+}
+
+/// Refuses a script that is sure to name a program that may not run, so that it does not half run.
+fn check_programs(shell: &Shell, survey: &Survey) -> Flow<()> {
+    for (name, arguments) in named_commands(survey) {
+        if builtins::find(&name).is_some() || may_run(&name, b"") {
+            continue;
+        }
+        if utilities::exists(&name) {
+            let arguments: Option<Vec<_>> = arguments.iter().map(literal).collect();
+            if arguments.is_none_or(|arguments| utilities::prepare(&name, &arguments).is_some()) {
+                continue;
+            }
+        }
+        if let Some(path) = shell.which(&name)
+            && let Err(why) = permit(&name, &path)
+        {
+            return Err(Stop::Refused(format!(
+                "Nothing was run: {}",
+                utilities::needs_native(&name, &why)
+            )));
+        }
+    }
+    Ok(())
+}

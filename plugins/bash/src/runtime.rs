@@ -1,0 +1,144 @@
+//! Runs the stages of a pipeline in turns on one thread.
+//!
+//! There are no wakers. A task that cannot go on says what it waits for, and every task is polled
+//! again when any of those is ready.
+
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::rc::{Rc, Weak};
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use mortise_sdk::process::{self, Channel, Child};
+
+pub type Task<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
+
+/// Commands, reads and writes between two looks at the clock and at the other tasks.
+const STEPS_PER_TURN: u32 = 256;
+
+/// Weak, because a pipe must close as soon as its last user is gone.
+#[derive(Default)]
+struct Awaited {
+    readable: Vec<Weak<Channel>>,
+    writable: Vec<Weak<Channel>>,
+    children: Vec<Weak<Child>>,
+    moments: Vec<Instant>,
+}
+
+thread_local! {
+    static AWAITED: RefCell<Awaited> = RefCell::default();
+    static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
+    static STEPS: Cell<u32> = const { Cell::new(0) };
+}
+
+/// `None` if the time ran out. Dropping the task kills the programs that it was waiting for.
+pub fn run<T>(limit: Duration, task: impl Future<Output = T>) -> Option<T> {
+    fn alive<T>(all: &[Weak<T>]) -> Vec<Rc<T>> {
+        all.iter().filter_map(Weak::upgrade).collect()
+    }
+    fn borrow<T>(all: &[Rc<T>]) -> Vec<&T> {
+        all.iter().map(Rc::as_ref).collect()
+    }
+
+    let deadline = Instant::now() + limit;
+    DEADLINE.set(Some(deadline));
+    let mut task = pin!(task);
+    loop {
+        if let Poll::Ready(value) = task.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            return Some(value);
+        }
+        let (awaited, now) = (AWAITED.take(), Instant::now());
+        if now >= deadline {
+            return None;
+        }
+        let pause = awaited.moments.into_iter().fold(deadline, Instant::min) - now;
+        if !pause.is_zero() {
+            process::wait(
+                &borrow(&alive(&awaited.readable)),
+                &borrow(&alive(&awaited.writable)),
+                &borrow(&alive(&awaited.children)),
+                pause.as_micros().div_ceil(1000) as u32,
+            );
+        }
+    }
+}
+
+/// For long work that never waits.
+pub fn is_out_of_time() -> bool {
+    DEADLINE.get().is_some_and(|deadline| Instant::now() >= deadline)
+}
+
+async fn park(register: impl FnOnce(&mut Awaited)) {
+    AWAITED.with_borrow_mut(register);
+    let mut parked = false;
+    poll_fn(|_| if std::mem::replace(&mut parked, true) { Poll::Ready(()) } else { Poll::Pending })
+        .await;
+}
+
+pub async fn readable(channel: &Rc<Channel>) {
+    park(|awaited| awaited.readable.push(Rc::downgrade(channel))).await;
+}
+
+pub async fn writable(channel: &Rc<Channel>) {
+    park(|awaited| awaited.writable.push(Rc::downgrade(channel))).await;
+}
+
+pub async fn exit_of(child: Child) -> u8 {
+    let child = Rc::new(child);
+    loop {
+        match child.status() {
+            Some(status) => return status,
+            None => park(|awaited| awaited.children.push(Rc::downgrade(&child))).await,
+        }
+    }
+}
+
+pub async fn sleep(duration: Duration) {
+    let end = Instant::now() + duration;
+    while Instant::now() < end {
+        park(|awaited| awaited.moments.push(end)).await;
+    }
+}
+
+/// Lets the other tasks and the timeout have their turn.
+pub async fn pass() {
+    park(|awaited| awaited.moments.push(Instant::now())).await;
+}
+
+/// Counts one step of work, and passes now and then.
+pub async fn step() {
+    STEPS.set((STEPS.get() + 1) % STEPS_PER_TURN);
+    if STEPS.get() == 0 {
+        pass().await;
+    }
+}
+
+/// Runs `helper` for as long as `main` takes.
+pub async fn alongside<T>(main: impl Future<Output = T>, helper: impl Future<Output = ()>) -> T {
+    let (mut main, mut helper, mut helping) = (pin!(main), pin!(helper), true);
+    poll_fn(|context| {
+        let polled = main.as_mut().poll(context);
+        helping = helping && polled.is_pending() && helper.as_mut().poll(context).is_pending();
+        polled
+    })
+    .await
+}
+
+/// Runs all to their ends, or until one fails.
+pub async fn together<T, E>(tasks: Vec<Task<'_, Result<T, E>>>) -> Result<Vec<T>, E> {
+    let mut slots: Vec<_> = tasks.into_iter().map(|task| (Some(task), None)).collect();
+    poll_fn(|context| {
+        for (slot, value) in &mut slots {
+            if let Some(Poll::Ready(ended)) = slot.as_mut().map(|task| task.as_mut().poll(context))
+            {
+                (*slot, *value) = (None, Some(ended?));
+            }
+        }
+        if slots.iter().any(|(task, _)| task.is_some()) {
+            return Poll::Pending;
+        }
+        Poll::Ready(Ok(slots.drain(..).filter_map(|(_, value)| value).collect()))
+    })
+    .await
+}

@@ -1,0 +1,200 @@
+//! The shell's state. A subshell is a clone of it.
+
+mod assign;
+mod condition;
+mod execute;
+mod program;
+mod redirect;
+mod simple;
+pub mod variables;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::rc::Rc;
+
+use bstr::ByteSlice;
+use mortise_sdk::process::{self, OpenMode, Program};
+
+pub use self::program::{Runnable, is_system, may_run, permit};
+use self::variables::Variables;
+use crate::Bytes;
+use crate::paths::{self, Directory};
+use crate::plan::Plan;
+use crate::stream::{BAD_DESCRIPTOR, BROKEN_PIPE, Stream};
+use crate::syntax::{Command, Lacks};
+
+/// The status of a process that SIGPIPE ended.
+pub const PIPE_CLOSED: u8 = 141;
+
+/// Why the commands that would come next do not run.
+pub enum Stop {
+    Break(usize),
+    Continue(usize),
+    Return(u8),
+    Exit(u8),
+    /// An error that gives up the current line of the script.
+    Abandon(String),
+    /// An error that ends the shell, such as an unset variable under `set -u`.
+    Fatal(String),
+    /// GNU's result cannot be given. This ends the whole script, so that no `2>/dev/null` hides it
+    /// and no later command builds on it.
+    Refused(String),
+}
+
+impl From<Lacks> for Stop {
+    fn from(Lacks(what): Lacks) -> Self {
+        Self::Refused(format!(
+            "The script was stopped here: the built-in shell lacks {what}. Run such commands with bash -c '...'."
+        ))
+    }
+}
+
+pub type Flow<T = u8> = Result<T, Stop>;
+
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    pub allexport: bool,
+    pub errexit: bool,
+    pub noglob: bool,
+    pub nounset: bool,
+    pub pipefail: bool,
+    pub dotglob: bool,
+    pub globstar: bool,
+    pub nullglob: bool,
+}
+
+#[derive(Clone)]
+pub struct Shell {
+    pub variables: Variables,
+    pub functions: Rc<BTreeMap<Bytes, Rc<Command>>>,
+    pub arguments: Rc<[Bytes]>,
+    pub directory: Directory,
+    pub options: Options,
+    pub status: u8,
+    /// The status of the current command's last `$(...)`.
+    pub substituted: Option<u8>,
+    /// How many loops `break` could leave.
+    pub loops: usize,
+    descriptors: [Option<Rc<Stream>>; 10],
+    /// A failure is being tested, so `set -e` lets it pass.
+    is_testing: bool,
+    depth: usize,
+    line: usize,
+    programs: Rc<RefCell<Vec<String>>>,
+}
+
+impl Shell {
+    pub fn new(output: Rc<Stream>) -> mortise_sdk::Result<Self> {
+        let directory = paths::from_wasi(std::env::current_dir()?);
+        let input =
+            Stream::open(b"/dev/null".into(), OpenMode::Read).map_err(mortise_sdk::Error::msg)?;
+        let mut descriptors: [_; 10] = Default::default();
+        descriptors[..3].clone_from_slice(&[Some(input), Some(Rc::clone(&output)), Some(output)]);
+
+        // One locale for built-in and native programs, so that both order and count text alike.
+        let mut variables = Variables::default();
+        let inherited = process::environment().into_iter();
+        for (name, value) in
+            inherited.filter(|(name, _)| !name.starts_with(b"LC_") && name != b"LANGUAGE")
+        {
+            variables.export(&name.to_str_lossy(), value);
+        }
+        variables.export("LANG", b"C.UTF-8".into());
+        variables.export("PWD", directory.clone());
+        variables.entry("IFS").set(b" \t\n".into());
+        Ok(Self {
+            variables,
+            functions: Rc::default(),
+            arguments: Rc::default(),
+            directory: Directory(directory.into()),
+            options: Options::default(),
+            status: 0,
+            substituted: None,
+            loops: 0,
+            descriptors,
+            is_testing: false,
+            depth: 0,
+            line: 1,
+            programs: Rc::default(),
+        })
+    }
+
+    /// Fails only with [`Stop::Refused`].
+    pub async fn follow(&mut self, plan: Plan, source: &str) -> Flow {
+        let lines = match plan {
+            Plan::Run(lines) => lines,
+            Plan::HandOver(bash) => {
+                let words = ["bash", "-c", source].map(Bytes::from);
+                return self.spawn(Program::Native(bash), &words).await;
+            }
+        };
+        for line in &lines {
+            let ended = self.list(line).await;
+            let (goes_on, is_fatal) = (
+                matches!(ended, Ok(_) | Err(Stop::Abandon(_))),
+                matches!(ended, Err(Stop::Fatal(_))),
+            );
+            let is_abandoned = matches!(ended, Err(Stop::Abandon(_)));
+            self.status = Self::settle(ended)?;
+            if is_fatal && !self.options.errexit {
+                return Ok(127);
+            }
+            if !goes_on || (is_abandoned && self.options.errexit) {
+                break;
+            }
+        }
+        Ok(self.status)
+    }
+
+    /// The status that a shell or subshell ends with.
+    pub fn settle(ended: Flow) -> Flow {
+        match ended {
+            Ok(status) | Err(Stop::Exit(status) | Stop::Return(status)) => Ok(status),
+            Err(Stop::Break(_) | Stop::Continue(_)) => Ok(0),
+            Err(Stop::Abandon(_) | Stop::Fatal(_)) => Ok(1),
+            refused @ Err(Stop::Refused(_)) => refused,
+        }
+    }
+
+    /// The native programs that were started, each once.
+    pub fn programs(&self) -> Vec<String> {
+        self.programs.borrow().clone()
+    }
+
+    pub fn stream(&self, descriptor: usize) -> Result<Rc<Stream>, String> {
+        self.descriptors.get(descriptor).cloned().flatten().ok_or_else(|| BAD_DESCRIPTOR.into())
+    }
+
+    pub fn set_stream(&mut self, descriptor: usize, stream: Rc<Stream>) {
+        self.descriptors[descriptor] = Some(stream);
+    }
+
+    pub async fn write(&self, descriptor: usize, bytes: &[u8]) -> Result<(), String> {
+        self.stream(descriptor)?.write(bytes).await
+    }
+
+    /// A builtin's output.
+    pub async fn print(&self, bytes: &[u8]) -> Flow {
+        match self.write(1, bytes).await {
+            Ok(()) => Ok(0),
+            Err(error) if error == BROKEN_PIPE => Err(Stop::Exit(PIPE_CLOSED)),
+            Err(error) => self.fail(1, format!("write error: {error}")).await,
+        }
+    }
+
+    /// Prints an error, and gives `status`.
+    pub async fn fail(&self, status: u8, message: impl Display) -> Flow {
+        _ = self.write(2, format!("bash: line {}: {message}\n", self.line).as_bytes()).await;
+        Ok(status)
+    }
+
+    /// Prints a stop's message, if that is still to do, where errors go at this moment.
+    async fn report(&self, ended: &mut Flow) {
+        if let Err(Stop::Abandon(message) | Stop::Fatal(message)) = ended
+            && !message.is_empty()
+        {
+            _ = self.fail(1, std::mem::take(message)).await;
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! From a command's name to a built-in utility, a native program or an installed WASI command.
+
+use std::io::ErrorKind;
+use std::rc::Rc;
+
+use bstr::ByteSlice;
+use mortise_sdk::process::{self, Child, Command, Program};
+use mortise_sdk::{check, request};
+
+use super::execute::pipe;
+use super::redirect::named_descriptor;
+use super::{Flow, Shell, Stop};
+use crate::paths::{base_name, normalized, parent};
+use crate::stream::Stream;
+use crate::syntax::{Expansion, Part, Word};
+use crate::utilities::{self, Job};
+use crate::{Bytes, runtime};
+
+/// What the jail shows to native programs, though no grant gives it to components.
+const SYSTEM: &[&str] =
+    &["bin", "dev", "etc", "lib", "lib64", "nix", "opt", "proc", "sbin", "sys", "usr"];
+
+pub enum Runnable {
+    Utility(Job),
+    Program(Program),
+    Missing,
+}
+
+pub fn is_system(path: &[u8]) -> bool {
+    let top = path.strip_prefix(b"/").and_then(|path| path.split_str("/").next());
+    SYSTEM.iter().any(|name| Some(name.as_bytes()) == top)
+}
+
+/// A rule may name a program or give its path. The host has the last word when it starts one.
+pub fn may_run(name: &[u8], path: &[u8]) -> bool {
+    let is_granted = |program: &[u8]| check(&format!("exec:{}", program.as_bstr())).is_ok();
+    is_granted(base_name(name)) || (!path.is_empty() && is_granted(path))
+}
+
+/// Like [`may_run`], but asks the user where it can, and says what would allow it.
+pub fn permit(name: &[u8], path: &[u8]) -> Result<(), String> {
+    if may_run(name, path) {
+        return Ok(());
+    }
+    let program = if name.contains(&b'/') { normalized(path) } else { name.into() };
+    request(&format!("exec:{}", program.as_bstr())).map_err(|denial| denial.to_string())
+}
+
+impl Shell {
+    pub fn which(&self, name: &[u8]) -> Option<Bytes> {
+        if name.contains(&b'/') {
+            let is_missing =
+                self.directory.stat(name).is_err_and(|error| error.kind() == ErrorKind::NotFound);
+            return self.directory.absolute(name).ok().filter(|_| !is_missing);
+        }
+        let entries = self.variables.text("PATH")?.split_str(":");
+        let entries = entries.filter_map(|entry| {
+            self.directory.absolute(if entry.is_empty() { b"." } else { entry }).ok()
+        });
+        process::which(name, &bstr::join(":", entries)).filter(|_| !name.is_empty())
+    }
+
+    /// Whether `path` may be in the system's directories or a toolchain's, which only the jail shows.
+    pub fn is_jail_only(&self, path: &[u8]) -> bool {
+        let in_home = self.variables.text("HOME").and_then(|home| path.strip_prefix(home));
+        (is_system(path) || path == b"/" || in_home.is_some_and(|rest| rest.starts_with(b"/.")))
+            && path != b"/dev/null"
+            && named_descriptor(path).is_none()
+            && check(&format!("read:{}", path.as_bstr())).is_err()
+    }
+
+    /// As much of the word's start as can be told before the script runs.
+    pub fn known_start(&self, word: &Word) -> Bytes {
+        let known = word.iter().map_while(|part| match part {
+            Part::Bare(text) | Part::Quoted(text) => Some(&text[..]),
+            Part::Home => self.variables.text("HOME"),
+            Part::Expansion { of, .. } => match &**of {
+                Expansion::Parameter(parameter) => self.variables.text(&parameter.name),
+                _ => None,
+            },
+        });
+        bstr::concat(known)
+    }
+
+    pub fn resolve(&self, words: &[Bytes]) -> Flow<Runnable> {
+        let (name, arguments) = (&words[0], &words[1..]);
+        let native = self.which(name);
+        if utilities::exists(name) {
+            // The user's own build of a utility wins, and so does one that can see more.
+            let prefers_native = native.as_ref().is_some_and(|path| {
+                let is_users = !matches!(parent(path), b"/usr/bin" | b"/bin");
+                (is_users || arguments.iter().any(|word| self.is_jail_only(word)))
+                    && may_run(name, path)
+            });
+            if !prefers_native
+                && utilities::suits_locale(self, name)
+                && let Some(job) = utilities::prepare(name, arguments)
+            {
+                return Ok(Runnable::Utility(job));
+            }
+        }
+        let stop = |why: &str| {
+            Stop::Refused(format!(
+                "The script was stopped here: {}",
+                utilities::needs_native(name, why)
+            ))
+        };
+        match native {
+            Some(path) => permit(name, &path)
+                .map(|()| Runnable::Program(Program::Native(path)))
+                .map_err(|why| stop(&why)),
+            None if utilities::exists(name) => Err(stop("It is not on PATH.")),
+            None => {
+                let installed =
+                    process::commands().into_iter().find(|command| command.as_bytes() == name);
+                Ok(installed.map_or(Runnable::Missing, |command| {
+                    Runnable::Program(Program::Component(command))
+                }))
+            }
+        }
+    }
+
+    pub async fn start(&self, runnable: Runnable, words: &[Bytes]) -> Flow {
+        let name = words[0].as_bstr();
+        match runnable {
+            Runnable::Utility(job) => utilities::run(job, name, self.clone()).await,
+            Runnable::Program(program) => self.spawn(program, words).await,
+            Runnable::Missing if name.contains(&b'/') => {
+                self.fail(127, format!("{name}: No such file or directory")).await
+            }
+            Runnable::Missing => self.fail(127, format!("{name}: command not found")).await,
+        }
+    }
+
+    /// Runs what `words` name, functions and builtins aside.
+    pub fn execute<'a>(&'a self, words: &'a [Bytes]) -> runtime::Task<'a, Flow> {
+        Box::pin(async move { self.start(self.resolve(words)?, words).await })
+    }
+
+    pub(super) async fn spawn(&self, program: Program, words: &[Bytes]) -> Flow {
+        let input = self.stream(0).map_err(Stop::Refused)?;
+        let relay = if input.channel().is_none() { Some(pipe()?) } else { None };
+        let stdin = relay.as_ref().map_or(&input, |(reader, _)| reader);
+        let mut started = self.launch(program.clone(), words, stdin);
+        // Bash takes a file that the kernel cannot run for a script.
+        if let (Err(error), Program::Native(script)) = (&started, program)
+            && error.contains("Exec format error")
+            && let Some(bash) = self.which(b"bash")
+        {
+            started = self.launch(
+                Program::Native(bash),
+                &[&[b"bash".into(), script], &words[1..]].concat(),
+                stdin,
+            );
+        }
+        let name = words[0].as_bstr();
+        let child = match started {
+            Ok(child) => child,
+            Err(error) => {
+                let causes = [
+                    "No such file or directory",
+                    "Permission denied",
+                    "Is a directory",
+                    "Not a directory",
+                    "Argument list too long",
+                ];
+                return match causes.iter().position(|cause| error.contains(cause)) {
+                    Some(0) => self.fail(127, format!("{name}: {}", causes[0])).await,
+                    Some(_) if self.directory.is_directory(name) && name.contains(&b'/') => {
+                        self.fail(126, format!("{name}: Is a directory")).await
+                    }
+                    Some(index) => self.fail(126, format!("{name}: {}", causes[index])).await,
+                    None => Err(Stop::Refused(format!(
+                        "The script was stopped here: cannot start {name}: {error}"
+                    ))),
+                };
+            }
+        };
+        let Some((reader, writer)) = relay else { return Ok(runtime::exit_of(child).await) };
+
+        // The input has bytes that only this shell holds. What the program leaves of them is put back.
+        let mut unsent = Bytes::new();
+        let status =
+            runtime::alongside(runtime::exit_of(child), feed(&input, writer, &mut unsent)).await;
+        input.put_back(unsent);
+        input.put_back(reader.read_all().await.unwrap_or_default());
+        Ok(status)
+    }
+
+    fn launch(&self, program: Program, words: &[Bytes], stdin: &Stream) -> Result<Child, String> {
+        let (stdout, stderr) = (self.stream(1)?, self.stream(2)?);
+        let channels = (stdin.channel(), stdout.channel(), stderr.channel());
+        let (Some(stdin), Some(stdout), Some(stderr)) = channels else {
+            return Err("its output is not a file or pipe".into());
+        };
+        let is_native = matches!(program, Program::Native(_));
+        let (environment, directory) = (self.variables.exported(), self.directory.0.to_vec());
+        let child = process::spawn(&Command {
+            program,
+            arguments: words.into(),
+            environment,
+            directory,
+            stdin,
+            stdout,
+            stderr,
+        })?;
+        let (name, mut programs) =
+            (base_name(&words[0]).to_str_lossy().into_owned(), self.programs.borrow_mut());
+        if is_native && !programs.contains(&name) {
+            programs.push(name);
+        }
+        Ok(child)
+    }
+}
+
+async fn feed(from: &Stream, to: Rc<Stream>, unsent: &mut Bytes) {
+    loop {
+        *unsent = from.read().await.unwrap_or_default();
+        if unsent.is_empty() {
+            return;
+        }
+        while !unsent.is_empty() {
+            let Ok(sent) = to.write_some(unsent).await else { return };
+            unsent.drain(..sent);
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! An open file, a pipe's end or a here-document. Errors are the system's words.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use mortise_sdk::process::{self, Channel, OpenMode};
+
+use crate::{Bytes, runtime};
+
+pub const CHUNK_BYTES: usize = 64 << 10;
+pub const BROKEN_PIPE: &str = "Broken pipe";
+pub const BAD_DESCRIPTOR: &str = "Bad file descriptor";
+
+pub struct Stream {
+    channel: Option<Rc<Channel>>,
+    /// Read from the channel but not yet used. `read` takes a line, and leaves the rest here.
+    ahead: RefCell<VecDeque<u8>>,
+    /// The file that this was opened on.
+    pub path: Option<Bytes>,
+}
+
+impl Stream {
+    fn new(channel: Channel, path: Option<Bytes>) -> Rc<Self> {
+        Rc::new(Self { channel: Some(Rc::new(channel)), ahead: RefCell::default(), path })
+    }
+
+    pub fn open(path: Bytes, mode: OpenMode) -> Result<Rc<Self>, String> {
+        Ok(Self::new(process::open(&path, mode)?, Some(path)))
+    }
+
+    /// The reading end, then the writing end.
+    pub fn pipe() -> Result<(Rc<Self>, Rc<Self>), String> {
+        process::pipe().map(|(reader, writer)| (Self::new(reader, None), Self::new(writer, None)))
+    }
+
+    pub fn holding(text: Bytes) -> Rc<Self> {
+        Rc::new(Self { channel: None, ahead: RefCell::new(text.into()), path: None })
+    }
+
+    /// The next bytes, and none at the end.
+    pub async fn read(&self) -> Result<Bytes, String> {
+        runtime::step().await;
+        loop {
+            let ahead = self.ahead.borrow().len();
+            let Some(channel) = self.channel.as_ref().filter(|_| ahead == 0) else {
+                return Ok(self.ahead.borrow_mut().drain(..ahead.min(CHUNK_BYTES)).collect());
+            };
+            match channel.read(CHUNK_BYTES as u32)? {
+                Some(bytes) => return Ok(bytes),
+                None => runtime::readable(channel).await,
+            }
+        }
+    }
+
+    pub async fn read_all(&self) -> Result<Bytes, String> {
+        let mut all = Bytes::new();
+        loop {
+            match self.read().await? {
+                bytes if bytes.is_empty() => return Ok(all),
+                bytes => all.extend(bytes),
+            }
+        }
+    }
+
+    /// Appends up to and including `delimiter`, and says whether that came before the end.
+    pub async fn read_until(&self, delimiter: u8, line: &mut Bytes) -> Result<bool, String> {
+        loop {
+            {
+                let mut ahead = self.ahead.borrow_mut();
+                let found = memchr::memchr(delimiter, ahead.make_contiguous());
+                let length = found.map_or(ahead.len(), |at| at + 1);
+                line.extend(ahead.drain(..length));
+                if found.is_some() {
+                    return Ok(true);
+                }
+            }
+            match self.read().await? {
+                bytes if bytes.is_empty() => return Ok(false),
+                bytes => self.put_back(bytes),
+            }
+        }
+    }
+
+    pub fn put_back(&self, mut bytes: Bytes) {
+        bytes.extend(self.ahead.take());
+        self.ahead.replace(bytes.into());
+    }
+
+    /// Moves a file back by what was read too far. A pipe has lost it.
+    pub fn rewind(&self, count: usize) -> bool {
+        let is_file = self.path.is_some();
+        is_file && self.channel.as_ref().is_some_and(|channel| channel.unread(count as u32))
+    }
+
+    /// Writes some of `bytes`, and says how many.
+    pub async fn write_some(&self, bytes: &[u8]) -> Result<usize, String> {
+        let channel = self.channel.as_ref().ok_or(BAD_DESCRIPTOR)?;
+        runtime::step().await;
+        loop {
+            match channel.write(&bytes[..bytes.len().min(CHUNK_BYTES)])? {
+                0 => runtime::writable(channel).await,
+                taken => return Ok(taken as usize),
+            }
+        }
+    }
+
+    pub async fn write(&self, mut bytes: &[u8]) -> Result<(), String> {
+        while !bytes.is_empty() {
+            bytes = &bytes[self.write_some(bytes).await?..];
+        }
+        Ok(())
+    }
+
+    /// The channel, if a program that is handed it would miss nothing.
+    pub fn channel(&self) -> Option<&Channel> {
+        let ahead = self.ahead.borrow().len();
+        if ahead > 0 && !self.rewind(ahead) {
+            return None;
+        }
+        self.ahead.take();
+        self.channel.as_deref()
+    }
+}

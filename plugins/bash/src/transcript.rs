@@ -1,0 +1,115 @@
+//! What the script prints: shown as it comes, its end kept for the model, and all of it saved.
+
+use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Write};
+use std::rc::Rc;
+
+use bstr::ByteSlice;
+use mortise_sdk::{Output, progress};
+
+use crate::Bytes;
+use crate::stream::{CHUNK_BYTES, Stream};
+
+const MAX_LINES: usize = 2000;
+const MAX_BYTES: usize = Output::PAGE_BYTES;
+/// So that `yes` cannot fill the disk.
+const MAX_SAVED_BYTES: u64 = 256 << 20;
+/// More than a pipe holds. A background program may print for ever.
+const MAX_LAST_CHUNKS: usize = 32;
+
+pub struct Transcript {
+    source: Rc<Stream>,
+    /// The end of the output; all of it until there is a file.
+    tail: Bytes,
+    /// How much of the tail's end is not yet shown, being the start of a character.
+    unshown: usize,
+    bytes: u64,
+    line_breaks: usize,
+    saved: Option<io::Result<(String, File)>>,
+}
+
+impl Transcript {
+    /// Comes with the stream that feeds it.
+    pub fn new() -> Result<(Self, Rc<Stream>), String> {
+        let (source, sink) = Stream::pipe()?;
+        let tail = Bytes::new();
+        Ok((Self { source, tail, unshown: 0, bytes: 0, line_breaks: 0, saved: None }, sink))
+    }
+
+    pub async fn record(&mut self) {
+        while let Some(bytes) = self.source.read().await.ok().filter(|bytes| !bytes.is_empty()) {
+            self.add(&bytes);
+        }
+    }
+
+    fn add(&mut self, bytes: &[u8]) {
+        self.tail.extend(bytes);
+        let fresh = &self.tail[self.tail.len() - bytes.len() - self.unshown..];
+        let last = fresh[fresh.len().saturating_sub(3)..].utf8_chunks().last();
+        self.unshown = last.map_or(0, |chunk| chunk.invalid().len());
+        progress(&String::from_utf8_lossy(&fresh[..fresh.len() - self.unshown]));
+
+        if self.bytes < MAX_SAVED_BYTES
+            && let Some(Ok((_, file))) = &mut self.saved
+            && let Err(error) = file.write_all(bytes)
+        {
+            self.saved = Some(Err(error));
+        }
+        self.bytes += bytes.len() as u64;
+        self.line_breaks += memchr::memchr_iter(b'\n', bytes).count();
+        if self.tail.len() > 4 * MAX_BYTES {
+            self.save();
+            self.tail.drain(..self.tail.len() - 2 * MAX_BYTES);
+        }
+    }
+
+    fn save(&mut self) -> &io::Result<(String, File)> {
+        self.saved.get_or_insert_with(|| {
+            let path = format!("/tmp/bash-{:08x}.log", RandomState::new().hash_one(0) as u32);
+            let mut file = File::create_new(&path)?;
+            file.write_all(&self.tail)?;
+            Ok((path, file))
+        })
+    }
+
+    /// Takes what has been printed so far, without waiting for the pipe's other holders.
+    pub fn finish(mut self) -> String {
+        let source = Rc::clone(&self.source);
+        if let Some(channel) = source.channel() {
+            std::iter::from_fn(|| channel.read(CHUNK_BYTES as u32).ok().flatten())
+                .take_while(|bytes| !bytes.is_empty())
+                .take(MAX_LAST_CHUNKS)
+                .for_each(|bytes| self.add(&bytes));
+            channel.discard();
+        }
+
+        let text = String::from_utf8_lossy(&self.tail).into_owned();
+        let (mut length, mut shown) = (0, 0);
+        for line in text.split_inclusive('\n').rev().take(MAX_LINES) {
+            if length + line.len() > MAX_BYTES {
+                break;
+            }
+            (length, shown) = (length + line.len(), shown + 1);
+        }
+        if length == text.len() {
+            return text;
+        }
+
+        let lines = self.line_breaks + usize::from(self.tail.last_byte() != Some(b'\n'));
+        let (start, part) = match shown {
+            0 => (
+                text.ceil_char_boundary(text.len() - MAX_BYTES),
+                format!("the end of line {lines}"),
+            ),
+            _ => (text.len() - length, format!("lines {}-{lines} of {lines}", lines - shown + 1)),
+        };
+        let is_whole = self.bytes <= MAX_SAVED_BYTES;
+        let rest = match self.save() {
+            Ok((path, _)) if is_whole => format!("Full output: {path}"),
+            Ok((path, _)) => format!("The first {} MiB: {path}", MAX_SAVED_BYTES >> 20),
+            Err(error) => format!("The rest could not be saved in /tmp: {error}"),
+        };
+        format!("{}\n\n[Showing {part}. {rest}]", text[start..].trim_end_matches('\n'))
+    }
+}

@@ -1,0 +1,71 @@
+//! What `grep` looks for.
+
+use std::ops::Range;
+
+use bstr::ByteSlice;
+use memchr::memmem::Finder;
+
+use crate::Bytes;
+use crate::regex::{Flags, Regex, Syntax, Translation};
+use crate::utilities::Options;
+
+pub enum Matcher {
+    Nothing,
+    /// The usual case, and far quicker to set up.
+    Literal(Box<Finder<'static>>),
+    Regex(Box<Regex>),
+}
+
+impl Matcher {
+    pub fn new(patterns: &[Bytes], options: &Options) -> Option<Self> {
+        let syntax = match ["E", "F", "G"].map(|name| options.has(name)) {
+            [true, false, false] => Syntax::Extended,
+            [false, true, false] => Syntax::Fixed,
+            [false, false, _] => Syntax::Basic,
+            _ => return None,
+        };
+        let is_literal = |text: &[u8]| {
+            text.is_utf8()
+                && (syntax == Syntax::Fixed || text.find_byteset(r"\.[*^$+?(){|").is_none())
+        };
+        match patterns {
+            [] => return Some(Self::Nothing),
+            [only] if is_literal(only) && options.last_of(&["i", "w", "x"]).is_none() => {
+                return Some(Self::Literal(Finder::new(only).into_owned().into()));
+            }
+            _ => {}
+        }
+        let flags = Flags { ignores_case: options.has("i"), multiline: true, within_lines: true };
+        let mut translation = Translation::default();
+        patterns.iter().try_for_each(|pattern| translation.add(pattern, syntax, flags))?;
+        if options.has("x") {
+            translation.text = format!("^(?:{})$", translation.text);
+        } else if options.has("w") {
+            translation.text = format!(r"\b{{start-half}}(?:{})\b{{end-half}}", translation.text);
+        }
+        Some(Self::Regex(Regex::of(translation, flags)?.into()))
+    }
+
+    /// The first line of `block` that matches, from the line that starts at `from`.
+    pub fn next_line(&self, block: &[u8], from: usize) -> Option<Range<usize>> {
+        let at = match self {
+            Self::Nothing => return None,
+            Self::Literal(finder) => from + finder.find(&block[from..])?,
+            Self::Regex(regex) => regex.earliest_end(block, from)?,
+        };
+        let start =
+            memchr::memrchr(b'\n', &block[from..at]).map_or(from, |before| from + before + 1);
+        // The block ends with a line break, and there is no line after that.
+        Some(start..at + memchr::memchr(b'\n', &block[at..])? + 1)
+    }
+
+    pub fn find(&self, line: &[u8], from: usize) -> Option<Range<usize>> {
+        match self {
+            Self::Nothing => None,
+            Self::Literal(finder) => {
+                finder.find(&line[from..]).map(|at| from + at..from + at + finder.needle().len())
+            }
+            Self::Regex(regex) => regex.find(line, from),
+        }
+    }
+}

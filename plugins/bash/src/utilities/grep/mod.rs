@@ -1,0 +1,181 @@
+//! `grep`: its options, and the files that it reads.
+
+mod matcher;
+mod search;
+
+use bstr::ByteSlice;
+
+use self::matcher::Matcher;
+use self::search::{Report, Search};
+use super::{Context, Job, Options, job};
+use crate::Bytes;
+use crate::paths::{base_name, join, reason};
+use crate::pattern::Pattern;
+use crate::shell::Flow;
+
+const KNOWN: &str = "E|extended-regexp F|fixed-strings G|basic-regexp e|regexp= f|file= i|y|ignore-case \
+    v|invert-match w|word-regexp x|line-regexp c|count l|files-with-matches L|files-without-match \
+    m|max-count= o|only-matching q|quiet|silent s|no-messages H|with-filename h|no-filename n|line-number \
+    A|after-context= B|before-context= C|context= a|text I r|recursive include= exclude= exclude-dir= \
+    Z|null line-buffered color|colour?";
+
+pub fn grep(arguments: &[Bytes]) -> Option<Job> {
+    let mut options = Options::parse(arguments, KNOWN)?;
+    if !options.has("e") && !options.has("f") {
+        let pattern = (!options.operands.is_empty()).then(|| options.operands.remove(0))?;
+        options.given.push(("e", pattern));
+    }
+    options.values("color").all(|when| matches!(when, b"" | b"never" | b"auto")).then_some(())?;
+    let patterns: Vec<Bytes> =
+        options.values("e").flat_map(|text| text.split_str("\n")).map(Bytes::from).collect();
+    // What a file of patterns holds is not known yet, and only fixed strings are all understood.
+    let matcher =
+        Matcher::new(&patterns, &options).filter(|_| !options.has("f") || options.has("F"))?;
+    let around = options.number("C", 0)?;
+    let search = Search {
+        matcher,
+        report: match options.last_of(&["l", "L"]) {
+            _ if options.has("q") => Report::Nothing,
+            Some(name) => Report::Name { if_selected: name == "l" },
+            None if options.has("c") => Report::Count,
+            None if options.has("o") => Report::Matches,
+            None => Report::Lines,
+        },
+        inverts: options.has("v"),
+        numbers: options.has("n"),
+        ends_names_with_nul: options.has("Z"),
+        binary: options.last_of(&["a", "I"]),
+        most: options.number("m", u64::MAX).filter(|&most| most > 0)?,
+        before: options.number("B", around)?,
+        after: options.number("A", around)?,
+        separates: options.last_of(&["A", "B", "C"]).is_some(),
+        has_printed: false,
+    };
+    // GNU has special cases for these.
+    let is_odd = (options.has("o") && (search.inverts || search.separates))
+        || (search.inverts && patterns == [b""]);
+    job(async move |context| run(context, &options, patterns, search).await).filter(|_| !is_odd)
+}
+
+async fn run(
+    context: &mut Context,
+    options: &Options,
+    mut patterns: Vec<Bytes>,
+    mut search: Search,
+) -> Flow<()> {
+    context.failure = 2;
+    for name in options.values("f") {
+        let Some(text) = context.read_all(name).await? else { return Ok(()) };
+        patterns.extend(super::context::lines(&text, b'\n').map(Bytes::from));
+        search.matcher = Matcher::new(&patterns, options).ok_or_else(|| {
+            crate::syntax::Lacks(format!("grep with the patterns in {}", name.as_bstr()))
+        })?;
+    }
+    let (is_recursive, filter) = (options.has("r"), Filter::new(options));
+    let shows_names = options.last_of(&["H", "h"]).map(|name| name == "H");
+    // Each path, whether it is a directory, and whether the walk found it.
+    let mut pending: Vec<_> = options
+        .operands
+        .iter()
+        .rev()
+        .map(|path| {
+            (
+                path.clone(),
+                path != b"-" && is_recursive && context.directory.is_directory(path),
+                false,
+            )
+        })
+        .collect();
+    if pending.is_empty() {
+        pending.push((if is_recursive { Bytes::new() } else { b"-".into() }, is_recursive, false));
+    }
+    let mut any = false;
+    while let Some((path, is_directory, was_found)) = pending.pop() {
+        if !path.is_empty()
+            && (was_found || path != b"-")
+            && filter.skips(&path, is_directory, was_found)
+        {
+            continue;
+        }
+        let opened = if is_directory {
+            let listed = context.directory.list(if path.is_empty() { b"." } else { &path });
+            let entries =
+                listed.iter().flatten().rev().filter(|(_, kind)| kind.is_dir() || kind.is_file());
+            pending.extend(entries.map(|(name, kind)| {
+                (join(crate::paths::trimmed(&path), name), kind.is_dir(), true)
+            }));
+            let Err(error) = listed else { continue };
+            Err(reason(&error))
+        } else {
+            context.try_open(if was_found && path == b"-" { b"./-" } else { &path })
+        };
+        let name: &[u8] = if path == b"-" && !was_found { b"(standard input)" } else { &path };
+        let shows_name = shows_names.unwrap_or(was_found || options.operands.len() > 1);
+        let error = match opened {
+            Ok(input)
+                if matches!(search.report, Report::Lines | Report::Matches)
+                    && search.most > 1
+                    && context.is_output(&input) =>
+            {
+                "input file is also the output".into()
+            }
+            Ok(input) => {
+                any |= search.file(context, input, name, shows_name).await?;
+                if any && search.report == Report::Nothing {
+                    return Ok(context.status = 0);
+                }
+                continue;
+            }
+            Err(error) => error,
+        };
+        if options.has("s") {
+            context.status = 2
+        } else {
+            context.complain(format!("{}: {error}", name.as_bstr()))
+        }
+        if !is_directory && context.directory.is_directory(&path) {
+            search.summarize(context, 0, name, shows_name);
+        }
+    }
+    context.status = context.status.max(u8::from(!any));
+    Ok(())
+}
+
+/// `--include`, `--exclude` and `--exclude-dir`.
+struct Filter(Vec<(&'static str, Pattern)>);
+
+impl Filter {
+    fn new(options: &Options) -> Self {
+        let given = options.given.iter().filter(|(name, _)| name.contains("clude"));
+        Self(
+            given
+                .map(|(name, glob)| {
+                    (
+                        *name,
+                        Pattern::new(if *name == "exclude-dir" {
+                            crate::paths::trimmed(glob)
+                        } else {
+                            glob
+                        }),
+                    )
+                })
+                .collect(),
+        )
+    }
+
+    /// The last pattern that matches decides. If none does, a first `--include` leaves the file out.
+    fn skips(&self, path: &[u8], is_directory: bool, was_found: bool) -> bool {
+        let mut rules = self.0.iter().filter(|(name, _)| (*name == "exclude-dir") == is_directory);
+        let matches = |pattern: &Pattern| match was_found {
+            true => pattern.matches(base_name(path)),
+            false => {
+                pattern.matches(path)
+                    || path.find_iter("/").any(|slash| pattern.matches(&path[slash + 1..]))
+            }
+        };
+        match rules.clone().rfind(|(_, pattern)| matches(pattern)) {
+            Some((name, _)) => *name != "include",
+            None => rules.next().is_some_and(|(name, _)| *name == "include"),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! `rm` and `rmdir`.
+
+use std::fs;
+use std::io::ErrorKind;
+
+use super::context::quoted;
+use super::{Context, Job, Options, job};
+use crate::paths::{base_name, join, parent, trimmed};
+use crate::{Bytes, runtime};
+
+pub fn rm(arguments: &[Bytes]) -> Option<Job> {
+    let options = Options::parse(arguments, "r|R|recursive f|force d|dir v|verbose")?;
+    let [is_recursive, is_forced, is_verbose] = ["r", "f", "v"].map(|name| options.has(name));
+    (is_forced || !options.operands.is_empty()).then_some(())?;
+    job(async move |context| {
+        for path in &options.operands {
+            let found = match context.directory.lstat(path) {
+                Err(error)
+                    if is_forced
+                        && matches!(
+                            error.kind(),
+                            ErrorKind::NotFound | ErrorKind::NotADirectory
+                        ) =>
+                {
+                    continue;
+                }
+                found => found,
+            };
+            let Some(found) = context.attempt("cannot remove", path, found) else { continue };
+            if !found.is_dir() {
+                remove(context, path, false, is_verbose);
+            } else if !is_recursive && !options.has("d") {
+                context.complain(format!("cannot remove {}: Is a directory", quoted(path)));
+            } else if matches!(base_name(path), b"." | b"..") {
+                context.complain(format!(
+                    "refusing to remove '.' or '..' directory: skipping {}",
+                    quoted(path)
+                ));
+            } else if context.directory.is_same_file(path, b"/") {
+                context.complain("it is dangerous to operate recursively on '/'");
+            } else if is_recursive {
+                remove_tree(context, path, true, is_verbose);
+            } else {
+                remove(context, path, true, is_verbose);
+            }
+        }
+        Ok(())
+    })
+}
+
+fn remove(context: &mut Context, path: &[u8], is_directory: bool, is_verbose: bool) -> bool {
+    let removed = context.directory.locate(path).and_then(if is_directory {
+        fs::remove_dir
+    } else {
+        fs::remove_file
+    });
+    let is_removed = context.attempt("cannot remove", path, removed).is_some();
+    if is_removed && is_verbose {
+        context.line(format!(
+            "removed {}{}",
+            if is_directory { "directory " } else { "" },
+            quoted(path)
+        ));
+    }
+    is_removed
+}
+
+/// Never follows a link. Goes on past what it cannot remove, and says whether all went.
+pub fn remove_tree(
+    context: &mut Context,
+    path: &[u8],
+    is_directory: bool,
+    is_verbose: bool,
+) -> bool {
+    let mut is_empty = true;
+    if is_directory {
+        let listed = context.directory.list(path);
+        let Some(entries) = context.attempt("cannot remove", path, listed) else { return false };
+        for (name, kind) in entries {
+            is_empty &= remove_tree(context, &join(path, &name), kind.is_dir(), is_verbose);
+        }
+    }
+    if runtime::is_out_of_time() {
+        context.status = context.failure;
+        return false;
+    }
+    is_empty && remove(context, path, is_directory, is_verbose)
+}
+
+pub fn rmdir(arguments: &[Bytes]) -> Option<Job> {
+    let options = Options::parse(arguments, "p|parents")?.with_operands()?;
+    job(async move |context| {
+        for mut path in options.operands.iter().map(Vec::as_slice) {
+            loop {
+                let removed = context.directory.locate(path).and_then(fs::remove_dir);
+                if context.attempt("failed to remove", path, removed).is_none()
+                    || !options.has("p")
+                    || !trimmed(path).contains(&b'/')
+                {
+                    break;
+                }
+                path = parent(path);
+            }
+        }
+        Ok(())
+    })
+}

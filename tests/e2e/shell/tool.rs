@@ -1,0 +1,167 @@
+//! Results, limits and rights.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use serde_json::json;
+
+use super::NO_EXEC;
+use crate::support::components::component;
+use crate::support::{Called, Has, User};
+
+fn bash(user: &User, command: &str) -> Called {
+    user.call("bash", json!({ "command": command }))
+}
+
+#[test]
+fn a_result_has_both_streams_the_status_and_the_programs() {
+    let user = User::new();
+    let called = bash(&user, "echo a; echo b >&2; sh -c 'echo c'; cat; exit 3");
+    assert_eq!(called.error(), "a\nb\nc\n\nCommand exited with code 3");
+    assert_eq!(called.0["details"], json!({ "exitCode": 3, "programs": ["sh"] }));
+    assert_eq!(bash(&user, "true").ok(), "(no output)");
+}
+
+#[test]
+fn long_output_keeps_its_end_and_saves_the_whole() {
+    let user = User::new();
+    let text = bash(&user, "seq 100000").ok();
+    assert!(text.starts_with("98001\n"), "{text:.20}");
+    text.has("100000\n\n[Showing lines 98001-100000 of 100000. Full output: /tmp/bash-");
+    let name = text.split("Full output: /tmp/").nth(1).unwrap().split(']').next().unwrap();
+    let scratch = text.split("its files are in ").nth(1).unwrap().trim_end_matches(']');
+    let expected: String = (1..=100_000).map(|number| format!("{number}\n")).collect();
+    assert!(fs::read_to_string(format!("{scratch}/{name}")).unwrap() == expected);
+
+    let text = bash(&user, "yes é | head -200000 | tr -d '\\n'").ok();
+    text.has("é\n\n[Showing the end of line 1.").lacks("\u{fffd}");
+    assert!(text.len() < 52_000);
+}
+
+#[test]
+fn a_timeout_keeps_the_output_and_stops_whatever_runs() {
+    let user = User::new();
+    user.write("file", "text\n");
+    for endless in [
+        "sleep 100",
+        "while :; do :; done",
+        "yes > /dev/null",
+        "sed -i ':a;ba' file",
+        "sh -c 'trap \"\" TERM; sleep 100'",
+    ] {
+        let called = user
+            .call("bash", json!({ "command": format!("echo before; {endless}"), "timeout": 0.5 }));
+        called.error().has("before\n").has("timed out after 0.5 seconds");
+        assert_eq!(called.0["details"]["exitCode"], 124);
+    }
+    assert_eq!(bash(&user, "ls -A; cat file").ok(), "file\ntext\n");
+    user.call("bash", json!({ "command": "true", "timeout": 120_000 })).error().has("in seconds");
+}
+
+#[test]
+fn a_background_program_does_not_hold_the_call() {
+    let called =
+        User::new().call("bash", json!({ "command": "sleep 1000 & echo ok", "timeout": 100 }));
+    assert_eq!(called.ok(), "ok\n");
+}
+
+#[test]
+fn a_refusal_names_the_program_and_comes_before_any_change() {
+    let user = User::new().with(NO_EXEC);
+    bash(&user, "touch made; git status").error().has("Nothing was run").has("exec:git");
+    bash(&user, "touch made; sort -R x").error().has("the built-in sort").has("exec:sort");
+    bash(&user, "touch made; eval true").error().has("`eval`").has("exec:bash");
+    assert!(!user.path("made").exists());
+
+    // Known only as it runs, it still cannot be silenced or built upon.
+    user.write("kept", "text");
+    bash(&user, "p=git; $p log 2>/dev/null > kept || true; touch made")
+        .error()
+        .has("stopped here")
+        .has("exec:git");
+    assert_eq!(user.read("kept"), "text");
+    assert!(!user.path("made").exists());
+}
+
+#[test]
+fn one_program_can_be_allowed_alone() {
+    let user = User::new().with(NO_EXEC).with(&["--allow", "exec:git"]);
+    assert_eq!(bash(&user, "git --version | cut -d' ' -f1").ok(), "git\n");
+    bash(&user, "echo a | xargs sh -c true").error().has("exec:sh");
+}
+
+#[test]
+fn needs_are_the_users_to_grant() {
+    let user = User::new();
+    user.git(&["init"]);
+    let arguments = json!({ "command": "touch made .git/made", "needs": ["write:.git"] });
+    user.call("bash", arguments.clone()).error().has("--allow");
+    assert!(!user.path("made").exists());
+    user.call_with("bash", arguments, &["--allow", "write:.git"]).ok();
+    assert!(user.path(".git/made").exists());
+}
+
+#[test]
+fn a_failure_on_a_rule_names_the_rule() {
+    let user = User::new();
+    user.git(&["init"]);
+    user.write("a", "");
+    user.write(".env", "KEY=decoy");
+    let outside = user.write(user.outside.join("file"), "decoy");
+    bash(&user, "git add a").error().has("--allow").has("write:");
+    bash(&user, "echo > .git/config").error().has("--allow").has("write:");
+    for reader in ["cat", "/bin/cat"] {
+        bash(&user, &format!("{reader} ./.env")).error().has("--allow").lacks("decoy");
+        bash(&user, &format!("{reader} {outside:?}")).error().has("--allow").lacks("decoy");
+    }
+    bash(&user, "/bin/cat ./missing /etc/missing").error().lacks("--allow");
+}
+
+#[test]
+fn a_protected_file_survives_a_copy_and_remove() {
+    let user = User::new().with(NO_EXEC);
+    user.write("app/.env", "KEY=decoy");
+    user.write("app/code", "code");
+    bash(&user, "cp -r app new && rm -rf app").error().has(".env");
+    bash(&user, "mv app /tmp/app").error().has(".env");
+    assert_eq!((user.read("app/.env"), user.read("app/code")), ("KEY=decoy".into(), "code".into()));
+}
+
+#[test]
+fn the_systems_files_are_seen_as_the_jail_shows_them() {
+    let user = User::new();
+    symlink("/bin/sh", user.path("python")).unwrap();
+    for command in [
+        "[ -x python ]",
+        "[ -f /etc/passwd ]",
+        "grep -q root /etc/passwd",
+        "read line < /etc/passwd",
+        "cd /usr/bin",
+        "for f in /bin/s?; do test -e $f; done",
+    ] {
+        bash(&user, command).ok();
+    }
+}
+
+#[test]
+fn the_users_own_utility_comes_first() {
+    let user = User::new();
+    let own = user.write("bin/sort", "#!/bin/sh\necho mine\n");
+    fs::set_permissions(own, fs::Permissions::from_mode(0o755)).unwrap();
+    assert_eq!(bash(&user, "PATH=$PWD/bin:$PATH; sort").ok(), "mine\n");
+}
+
+#[test]
+fn an_installed_wasi_command_is_a_stage_like_any_other() {
+    let user = User::new().with(NO_EXEC).with(&["--plugins", &component("shout")]);
+    assert_eq!(bash(&user, "echo quiet | shout | tr Q q; shout <<< here").ok(), "qUIET\nHERE\n");
+}
+
+#[test]
+fn deep_scripts_end_in_words_and_not_in_a_crash() {
+    let user = User::new().with(NO_EXEC);
+    bash(&user, "f() { f; }; f").error().has("recursion this deep");
+    bash(&user, "f() { echo \"${x:-$(f | cat)}\"; }; f").error().has("stopped");
+    bash(&user, "x=x; echo $((x))").error().has("recursion level");
+    bash(&user, &"$(".repeat(5000)).error().has("nesting this deep");
+}
