@@ -1,0 +1,86 @@
+//! Completes `/commands` and `@files`.
+
+use std::path::Path;
+
+use ignore::WalkBuilder;
+use mortise::Handle;
+use tokio::task::JoinHandle;
+
+use crate::commands;
+use crate::editor::Editor;
+use crate::menu::{Item, Menu};
+
+/// A walk of somebody's whole home directory has to end somewhere.
+const MAX_FILES: usize = 200_000;
+
+pub struct Completion {
+    pub menu: Menu,
+    /// `/` or `@`.
+    sign: char,
+    /// What has been typed after the sign.
+    query: String,
+    /// A large workspace takes a while to list, and typing goes on meanwhile.
+    listing: Option<JoinHandle<Vec<Item>>>,
+}
+
+impl Completion {
+    /// The completion for the word at the cursor. `previous` saves listing again.
+    pub fn of(editor: &Editor, previous: Option<Self>, handle: Option<&Handle>) -> Option<Self> {
+        let before = editor.before_cursor();
+        let word = before.rsplit(char::is_whitespace).next()?;
+        let sign = word.chars().next().filter(|&c| c == '@' || (c == '/' && word == before))?;
+        let mut completion = previous.filter(|it| it.sign == sign).unwrap_or_else(|| {
+            let (items, listing) = match sign {
+                '/' => (commands::items(handle), None),
+                _ => (Vec::new(), Some(tokio::task::spawn_blocking(files))),
+            };
+            Self { menu: Menu::new(items, 0), sign, query: String::new(), listing }
+        });
+        completion.query = word[1..].into();
+        completion.filter();
+        Some(completion)
+    }
+
+    /// Returns only when the list of files has just come.
+    pub async fn listed(&mut self) {
+        let Some(listing) = &mut self.listing else { return std::future::pending().await };
+        self.menu = Menu::new(listing.await.unwrap_or_default(), 0);
+        self.listing = None;
+        self.filter();
+    }
+
+    pub fn is_command(&self) -> bool {
+        self.sign == '/'
+    }
+
+    /// Whether accepting would add anything.
+    pub fn has_more(&self) -> bool {
+        self.menu.selected().is_some_and(|(_, label)| label != self.query)
+    }
+
+    pub fn accept(&self, editor: &mut Editor) {
+        let Some((_, label)) = self.menu.selected() else { return };
+        let text = if label.contains(char::is_whitespace) {
+            format!("\"{}\" ", label.replace('"', "\\\""))
+        } else {
+            format!("{label} ")
+        };
+        editor.complete(self.query.len(), &text);
+    }
+
+    fn filter(&mut self) {
+        self.menu.filter(self.query.trim_start_matches("./"), !self.is_command());
+    }
+}
+
+/// The workspace's files that are not ignored, the shallowest first.
+fn files() -> Vec<Item> {
+    let mut walk = WalkBuilder::new(".");
+    walk.hidden(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
+    let entries = walk.build().flatten().take(MAX_FILES);
+    let files = entries.filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
+    let mut files: Vec<_> = files.map(|entry| (entry.depth(), entry.into_path())).collect();
+    files.sort_unstable();
+    let item = |path: &Path| Some(Item::new(path.strip_prefix(".").ok()?.to_str()?, ""));
+    files.iter().filter_map(|(_, path)| item(path)).collect()
+}
