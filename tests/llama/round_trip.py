@@ -32,7 +32,7 @@ def start_llama(directory: Path, log: Path) -> tuple[subprocess.Popen[bytes], in
     template = Path(__file__).with_name("smol-tools.jinja")
     command = [directory / "llama/bin/llama-server", "-m", directory / "smol.gguf", "--jinja"]
     command += ["--chat-template-file", template, "--host", "127.0.0.1", "--port", str(port)]
-    command += "-c 4096 -n 200 -t 1 -np 1 --temp 0 --no-webui".split()
+    command += ["-c", "4096", "-n", "200", "-t", "1", "-np", "1", "--temp", "0", "--no-webui"]
     with log.open("wb") as output:
         return subprocess.Popen(command, stdout=output, stderr=output), port
 
@@ -83,7 +83,12 @@ def ask(binary: Path, work: Path, api: str, port: int, *arguments: str) -> list[
     command += ["--base-url", f"http://127.0.0.1:{port}/v1"]
     environment = {"HOME": str(work.parent), "MORTISE_HOME": str(work.parent / "mortise")}
     ran = subprocess.run(
-        command, cwd=work, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, timeout=600
+        command,
+        cwd=work,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        timeout=600,
     )
     events = [json.loads(line) for line in ran.stdout.splitlines()]
     messages = [event["message"] for event in events if event["type"] == "message_end"]
@@ -96,13 +101,17 @@ def round_trip(binary: Path, work: Path, api: str, port: int, accepted: list[str
     _, asked, result, answered = ask(binary, work, api, port, QUESTION)
     call = asked["content"][-1]
     assert call["name"] == "query_sales", asked
-    assert (call["arguments"]["start"], call["arguments"]["end"]) == ("2026-06-01", "2026-06-30"), call
+    assert (call["arguments"]["start"], call["arguments"]["end"]) == ("2026-06-01", "2026-06-30"), (
+        call
+    )
     figures = result["content"][0]["text"]
     assert json.loads(figures)["rows"][0] == {"sku": "B-204", "sold": 1287}, result
     assert len(accepted) == 2 and json.dumps(figures) in accepted[1], accepted
     answer = answered["content"][0]["text"]
     assert answer.strip() and answered["usage"]["output"] > 0, answered
-    print(f"{api}: ok. {call['name']} {json.dumps(call['arguments'])} gave {figures}; then: {answer}")
+    print(
+        f"{api}: ok. {call['name']} {json.dumps(call['arguments'])} gave {figures}; then: {answer}"
+    )
 
     # The server must also take the finished exchange back, from the saved session.
     later = ask(binary, work, api, port, "-c", "Which SKU sold best in July 2026?")

@@ -1,7 +1,5 @@
 //! The generated side of `wit/`, which authors never see.
 
-#![allow(unsafe_code)]
-
 wit_bindgen::generate!({ path: "../../wit", world: "plugin-with-hooks" });
 
 pub use exports::mortise::plugin::{hooks, tools};

@@ -27,7 +27,9 @@ const counts = {};
 for (const name of readdirSync(directory)) {
   const [api] = name.split("-");
   const body = JSON.parse(readFileSync(`${directory}/${name}`, "utf8"));
-  const literal = JSON.stringify(body, (key, value) => (api === "chat" && extensions.test(key) ? undefined : value))
+  const literal = JSON.stringify(body, (key, value) =>
+    api === "chat" && extensions.test(key) ? undefined : value,
+  )
     .replace(/"mode":"([A-Z]+)"/, '"mode":Google.FunctionCallingConfigMode.$1')
     .replace(/"thinkingLevel":"([A-Z]+)"/, '"thinkingLevel":Google.ThinkingLevel.$1');
   console.log(`export const ${name.replace(/\W/g, "_")}: ${api} = ${literal};`);

@@ -1,0 +1,153 @@
+// The contract's exports, and the result of the running call.
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "mortise_internal.h"
+
+const char *mortise_arguments = "{}";
+
+static mortise_entry *entries;
+static mortise_buffer text;
+static mortise_buffer images;
+static const char *failure = "the tool failed";
+static const char *details;
+
+void mortise_register(mortise_entry *entry) {
+    mortise_entry **end = &entries;
+    while (*end) end = &(*end)->next;
+    *end = entry;
+}
+
+void mortise_append(mortise_buffer *buffer, const void *data, size_t length) {
+    size_t needed = buffer->bytes.length + length;
+    if (needed < length || needed >= SIZE_MAX / 2) abort();
+    if (!buffer->bytes.data || needed >= buffer->capacity) {
+        buffer->capacity = needed + buffer->bytes.length + 1;
+        char *grown = realloc(buffer->bytes.data, buffer->capacity);
+        if (!grown) abort();
+        buffer->bytes.data = grown;
+    }
+    if (length) memcpy(buffer->bytes.data + buffer->bytes.length, data, length);
+    buffer->bytes.length += length;
+    buffer->bytes.data[buffer->bytes.length] = '\0';
+}
+
+#define FORMATTED(result, format)                                                                  \
+    char *result = NULL;                                                                           \
+    va_list values;                                                                                \
+    va_start(values, format);                                                                      \
+    if (vasprintf(&(result), format, values) < 0) abort();                                         \
+    va_end(values)
+
+bool mortise_print(const char *format, ...) {
+    FORMATTED(part, format);
+    mortise_append(&text, part, strlen(part));
+    free(part);
+    return true;
+}
+
+bool mortise_fail(const char *format, ...) {
+    FORMATTED(message, format);
+    failure = message;
+    return false;
+}
+
+void mortise_progress(const char *format, ...) {
+    FORMATTED(message, format);
+    guest_string_t lent = mortise_lend(message);
+    mortise_plugin_progress_report(&lent);
+    free(message);
+}
+
+void mortise_image(const char *media_type, const void *data, size_t length) {
+    exports_mortise_plugin_tools_block_t block = {.tag = EXPORTS_MORTISE_PLUGIN_TOOLS_BLOCK_IMAGE};
+    guest_string_dup(&block.val.image.media_type, media_type);
+    block.val.image.data = (guest_list_u8_t){(uint8_t *)mortise_copy(data, length).data, length};
+    mortise_append(&images, &block, sizeof block);
+}
+
+void mortise_details(const char *json) { details = strdup(json); }
+
+bool exports_mortise_plugin_tools_init(guest_string_t *error) {
+    for (const mortise_entry *entry = entries; entry; entry = entry->next) {
+        guest_string_t texts[MORTISE_MAX_LIST];
+        guest_list_string_t needs = {texts, 0};
+        for (; needs.len < MORTISE_MAX_LIST && entry->needs[needs.len]; needs.len++) {
+            texts[needs.len] = mortise_lend(entry->needs[needs.len]);
+        }
+        guest_string_t name = mortise_lend(entry->name);
+        guest_string_t options = mortise_lend(entry->options ? entry->options : "{}");
+        if (entry->event) {
+            mortise_plugin_registry_hook_t hook = {name, mortise_lend(entry->event), needs,
+                                                   options};
+            if (!mortise_plugin_registry_register_hook(&hook, error)) return false;
+            continue;
+        }
+        const char *none = MORTISE_JSON({"type" : "object", "properties" : {}});
+        mortise_plugin_registry_tool_t tool = {
+            name, mortise_lend(entry->description ? entry->description : ""),
+            mortise_lend(entry->parameters ? entry->parameters : none), needs, options};
+        if (!mortise_plugin_registry_register_tool(&tool, error)) return false;
+    }
+    return true;
+}
+
+// WASI tells a guest its working directory, but the C library starts from / all the same.
+static bool enter_workspace(const mortise_entry *entry) {
+    for (size_t at = 0; at < MORTISE_MAX_LIST && entry->needs[at]; at++) {
+        const char *need = entry->needs[at];
+        guest_string_t workspace;
+        if ((strncmp(need, "read:", 5) == 0 || strncmp(need, "write:", 6) == 0) &&
+            wasi_cli_environment_initial_cwd(&workspace)) {
+            return chdir(mortise_copy(workspace.ptr, workspace.len).data) == 0 ||
+                   mortise_fail("cannot enter the workspace");
+        }
+    }
+    return true;
+}
+
+static bool run(const guest_string_t *name, const guest_string_t *arguments) {
+    const char *wanted = mortise_copy(name->ptr, name->len).data;
+    mortise_arguments = mortise_copy(arguments->ptr, arguments->len).data;
+    const mortise_entry *entry = entries;
+    while (entry && strcmp(entry->name, wanted) != 0) entry = entry->next;
+    bool succeeded = entry && enter_workspace(entry) && entry->run();
+    (void)fflush(NULL);
+    return succeeded;
+}
+
+// The bindings free whatever an export returns, hence the copies.
+bool exports_mortise_plugin_tools_execute(guest_string_t *call_id, guest_string_t *name,
+                                          guest_string_t *arguments,
+                                          exports_mortise_plugin_tools_output_t *output,
+                                          exports_mortise_plugin_tools_failure_t *error) {
+    (void)call_id;
+    bool succeeded = run(name, arguments);
+    guest_option_string_t json = {.is_some = details != NULL};
+    if (details) guest_string_dup(&json.val, details);
+    if (!succeeded) {
+        guest_string_dup(&error->message, failure);
+        error->details = json;
+        return false;
+    }
+    exports_mortise_plugin_tools_block_t first = {.tag = EXPORTS_MORTISE_PLUGIN_TOOLS_BLOCK_TEXT};
+    first.val.text = (guest_string_t){(uint8_t *)text.bytes.data, text.bytes.length};
+    mortise_buffer blocks = {0};
+    mortise_append(&blocks, &first, sizeof first);
+    mortise_append(&blocks, images.bytes.data, images.bytes.length);
+    *output = (exports_mortise_plugin_tools_output_t){
+        {(void *)blocks.bytes.data, blocks.bytes.length / sizeof first}, json, false};
+    return true;
+}
+
+bool exports_mortise_plugin_hooks_run(guest_string_t *name, guest_string_t *input,
+                                      guest_string_t *reply, guest_string_t *error) {
+    if (!run(name, input)) {
+        guest_string_dup(error, failure);
+        return false;
+    }
+    guest_string_dup(reply, text.bytes.length ? text.bytes.data : "{}");
+    return true;
+}

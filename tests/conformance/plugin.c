@@ -1,0 +1,72 @@
+// Appended to the template's source. Each language's file here is the same plugin.
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "mortise.h"
+
+#define TEXT_TOOL(name, text, ...)                                                                 \
+    MORTISE_TOOL(name, .description = (text), .needs = {__VA_ARGS__},                              \
+                 .parameters = "{\"type\":\"object\",\"required\":[\"text\"],\"properties\":{"     \
+                               "\"text\":{\"type\":\"string\",\"description\":\"What to use\"}}}")
+
+static const char *text(void) { return mortise_string("text", ""); }
+
+TEXT_TOOL(echo, "Reports progress, prints, and gives its text back.") {
+    mortise_progress("halfway");
+    puts("a note for the author");
+    return mortise_print("%s", text());
+}
+
+TEXT_TOOL(fail, "Fails with its text.") { return mortise_fail("cannot do %s", text()); }
+
+TEXT_TOOL(copy, "Copies a file to copy.txt.", "write:.") {
+    FILE *file = fopen(text(), "r");
+    if (!file) return mortise_fail("%s", strerror(errno));
+    char contents[256] = "";
+    size_t length = fread(contents, 1, sizeof contents - 1, file);
+    (void)fclose(file);
+    return mortise_replace("copy.txt", contents, length) && mortise_print("%s", contents);
+}
+
+TEXT_TOOL(post, "Posts to a URL with a secret.", "net:127.0.0.1", "secret:TOKEN@127.0.0.1") {
+    static char body[10000];
+    for (size_t at = 0; at < sizeof body; at++) body[at] = "é"[at % 2];
+    mortise_http_request request = {
+        "POST", text(), {"x-key: {{secret:TOKEN}}"}, {body, sizeof body}};
+    mortise_http_response response;
+    return mortise_http(&request, &response) &&
+           mortise_print("%d %s", response.status, response.body.data);
+}
+
+TEXT_TOOL(total, "Gives the total for a SKU.", "sql:shop") {
+    const char *query = "SELECT sku, sum(qty) AS sold FROM orders WHERE sku = $1 AND qty > $2";
+    mortise_table table;
+    return mortise_sql("shop", query, (mortise_value[]){MORTISE_TEXT(text()), MORTISE_INTEGER(1)},
+                       2, &table) &&
+           mortise_print("%s %s", table.cells[0].bytes.data, table.cells[1].bytes.data);
+}
+
+TEXT_TOOL(remember, "Counts its calls under a key, and gives a variable.", "state", "env:COLOUR") {
+    char count[32];
+    for (bool swapped = false; !swapped;) {
+        const char *old = NULL;
+        if (!mortise_state_get(text(), &old)) return false;
+        (void)snprintf(count, sizeof count, "%ld", strtol(old ? old : "0", NULL, 10) + 1);
+        if (!mortise_state_swap(text(), old, count, &swapped)) return false;
+    }
+    return mortise_print("%s %s", count, getenv("COLOUR"));
+}
+
+TEXT_TOOL(native, "Has a native program print its text.", "exec:printf", "read:.") {
+    mortise_finished finished;
+    return mortise_run((const char *[]){"printf", "<%s>", text(), NULL}, &finished) &&
+           mortise_print("%s", finished.output.data);
+}
+
+MORTISE_HOOK(guard, .event = "before-call", .options = "{\"tools\":[\"echo\"]}") {
+    if (strcmp(mortise_string("arguments/text", ""), "forbidden") != 0) return true;
+    return mortise_print("{\"block\":%s}", mortise_quote("not that"));
+}

@@ -1,0 +1,83 @@
+# Appended to the template's source. Each language's file here is the same plugin.
+import datetime
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import mortise
+
+Text = Annotated[str, "What to work on"]
+
+
+@mortise.tool
+def echo(text: Text):
+    """Reports progress, prints, and gives its text back."""
+    mortise.progress("halfway")
+    print("a note for the author")
+    return text
+
+
+@mortise.tool
+def fail(text: Text):
+    """Fails with its text."""
+    raise ValueError(f"cannot do {text}")
+
+
+@mortise.tool(needs="write:.")
+def copy(text: Text):
+    """Copies a file to copy.txt."""
+    contents = Path(text).read_text()
+    mortise.files.replace("copy.txt", contents)
+    return contents
+
+
+@mortise.tool(needs=["net:127.0.0.1", "secret:TOKEN@127.0.0.1"])
+def post(text: Text):
+    """Posts to a URL with a secret."""
+    response = mortise.http.post(
+        text, "é".encode() * 5000, headers={"x-key": mortise.http.secret("TOKEN")}
+    )
+    return f"{response.status} {response.text}"
+
+
+@mortise.tool(needs="sql:shop")
+def total(text: Text):
+    """Gives the total for a SKU."""
+    query = "SELECT sku, sum(qty) AS sold FROM orders WHERE sku = $1 AND qty > $2"
+    [row] = mortise.sql.query("shop", query, [text, 1])
+    return f"{row['sku']} {row['sold']}"
+
+
+@mortise.tool(needs=["state", "env:COLOUR"])
+def remember(text: Text):
+    """Counts its calls under a key, and gives a variable."""
+    return f"{mortise.state.update(text, lambda count: count + 1, 0)} {os.environ['COLOUR']}"
+
+
+@mortise.tool(needs=["exec:printf", "read:."])
+def native(text: Text):
+    """Has a native program print its text."""
+    return mortise.process.run("printf", "<%s>", text).stdout.decode()
+
+
+@mortise.hook("before-call", tools="echo")
+def guard(call):
+    return {"block": "not that"} if call["arguments"]["text"] == "forbidden" else None
+
+
+@dataclass
+class Line:
+    sku: Annotated[str, "Which item"]
+    qty: Annotated[int, "How many", {"minimum": 1}] = 1
+
+
+@mortise.tool
+def typed(
+    day: Annotated[datetime.date, "When"],
+    lines: Annotated[list[Line], "What"],
+    note: Annotated[str | None, "Why"],
+    speed: Annotated[Literal["slow", "fast"], "How"] = "slow",
+):
+    """Shows that arguments arrive as their types."""
+    return {"next": day + datetime.timedelta(1), "lines": lines, "note": note, "speed": speed}
