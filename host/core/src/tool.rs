@@ -11,7 +11,13 @@ use crate::{Content, Receipt, ToolCall};
 #[async_trait]
 pub trait Toolbox: Send + Sync {
     /// The tools on offer.
-    fn specs(&self) -> &[ToolSpec];
+    fn specs(&self) -> Arc<[ToolSpec]>;
+
+    /// Takes in plugins that have changed, and says what happened. If there is news, the tools on
+    /// offer may be different.
+    async fn refresh(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Runs one call. Whatever goes wrong is an error result. Dropping the future stops the tool.
     async fn call(&self, call: &ToolCall, progress: Progress) -> ToolResult;

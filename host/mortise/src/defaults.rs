@@ -44,11 +44,12 @@ const HIDDEN: &[&str] = &[
 /// In the directories between the workspace and its repository's root, these speak for the
 /// workspace too: they say what to skip, and how to work.
 const INHERITED_FILES: &[&str] =
-    &[".gitignore", ".ignore", ".git/info/exclude", "AGENTS.md", "CLAUDE.md"];
+    &[".gitignore", ".ignore", ".git/info/exclude", "AGENTS.md", "CLAUDE.md", ".agents/skills"];
 
 pub(crate) fn grants(places: &Places) -> Vec<Capability> {
     let mut grants = vec![Capability::Sql(Name::Any), Capability::Exec(Name::Any)];
     grants.extend(["HOME", "TZ"].map(|name| Capability::Env(Name::Exact(name.into()))));
+    grants.push(Capability::read("~/.agents/skills"));
     let workspace = &places.workspace;
     if !places.home.starts_with(workspace) {
         grants.extend(read_and_write(workspace));

@@ -68,6 +68,10 @@ impl Home {
         self.data.join("grants.json")
     }
 
+    pub(crate) fn installed(&self) -> PathBuf {
+        self.data.join("installed.json")
+    }
+
     pub(crate) fn secrets(&self) -> PathBuf {
         self.data.join("secrets.json")
     }
@@ -76,7 +80,7 @@ impl Home {
         self.data.join("state")
     }
 
-    pub(crate) fn compiled(&self) -> PathBuf {
+    pub fn compiled(&self) -> PathBuf {
         self.cache.join("compiled")
     }
 
@@ -91,6 +95,7 @@ impl Home {
             self.config(),
             self.plugins(),
             self.grants(),
+            self.installed(),
             self.secrets(),
             self.state(),
             self.sessions(),

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use mortise_plugins::{
-    Cache, Catalog, Consent, Origin, Places, PluginToolbox, Rules, Selection, Source,
+    Cache, Catalog, Consent, Discovery, Origin, Places, PluginToolbox, Rules, ScratchPlace,
+    Selection, Source, StoredGrants, Tenants,
 };
 use mortise_sandbox::{Database, JailOptions, Scratch, World};
 
@@ -17,41 +18,39 @@ pub(crate) async fn open(
     options: Options,
     on_compile: &(dyn Fn(&Source) + Sync),
 ) -> Result<PluginToolbox> {
-    let workspace =
-        options.workspace.clone().map_or_else(std::env::current_dir, |path| path.canonicalize());
-    let mut places = Places {
-        workspace: workspace.context("cannot find the working directory")?,
-        home: home.user.clone(),
-    };
-    places.home = places.real(&home.user);
-
+    let places = places(home, &options)?;
     let databases = bind_databases(config, &options, &places)?;
-    let plugin_paths: Vec<_> =
-        config.plugins.iter().chain(&options.plugins).map(|path| places.absolute(path)).collect();
     let selection = Selection {
         only: options.tools.clone(),
         replace: options.replace.clone(),
         databases: databases.keys().cloned().collect(),
     };
-    let sources = find_plugins(home, &plugin_paths, &places)?;
-    let plugin_files = sources.iter().filter_map(Source::file).map(Path::to_owned);
-    let in_use: Vec<_> = plugin_paths
+    let named: Vec<_> =
+        config.plugins.iter().chain(&options.plugins).map(|path| places.absolute(path)).collect();
+    let discovery = discovery(home, &named, &places);
+    let sources = discovery.sources().map_err(|error| UsageError(format!("{error:#}")))?;
+
+    // Any other plugin file is covered by its directory.
+    let links = sources
+        .iter()
+        .filter_map(Source::file)
+        .filter(|file| file.is_symlink())
+        .map(Path::to_owned);
+    let in_use: Vec<_> = named
         .into_iter()
-        .chain(plugin_files)
+        .chain(links)
         .chain(defaults::database_files(&databases, &places))
         .collect();
-
-    let catalog =
-        Catalog::load(Cache::open(home.compiled())?, sources, &selection, on_compile).await?;
-    options.check_names(&catalog)?;
     let rules = rules(home, config, &options, &places, &in_use);
-    let consent = Consent::load(home.grants(), options.approver)?;
+    let catalog =
+        Catalog::load(Cache::open(home.compiled())?, sources, selection, on_compile).await?;
+    options.check_names(&catalog)?;
+    let consent = Consent::load(StoredGrants::at(home.grants()), options.approver)?;
 
     let secrets = Secrets::of(home);
     let mut world = World::new(places.workspace.clone(), Box::new(move |name| secrets.get(name)));
     (world.databases, world.variables, world.limits) =
         (databases, defaults::variables(), config.limits.resolve());
-
     world.jail = JailOptions {
         disabled: options.no_jail,
         publish: options.publish,
@@ -59,18 +58,50 @@ pub(crate) async fn open(
         cache: home.toolchain_caches(),
     };
 
-    let (kept, temporary) =
-        (options.scratch.map(|path| places.real(&path)), places.real(&std::env::temp_dir()));
-    let new_scratch = |owner: &str| match &kept {
-        _ if places.workspace == Path::new(Scratch::GUEST_PATH) => Scratch::none(),
-        Some(directory) => Scratch::at(directory.join(owner)),
-        None => Scratch::inside(&temporary),
+    let scratch = match &options.scratch {
+        _ if places.workspace == Path::new(Scratch::GUEST_PATH) => ScratchPlace::Nowhere,
+        Some(directory) => ScratchPlace::Kept(places.real(directory)),
+        None => ScratchPlace::Temporary(places.real(&std::env::temp_dir())),
     };
-    let toolbox = PluginToolbox::new(catalog, world, rules, consent, &home.state(), new_scratch);
+    let toolbox = PluginToolbox::new(
+        catalog,
+        discovery,
+        world,
+        rules,
+        consent,
+        Tenants::new(home.state(), scratch),
+    );
     if !options.inspect_only {
         toolbox.check_hooks().await?;
     }
     Ok(toolbox)
+}
+
+pub(crate) fn places(home: &Home, options: &Options) -> Result<Places> {
+    let workspace =
+        options.workspace.clone().map_or_else(std::env::current_dir, |path| path.canonicalize());
+    let places = Places {
+        workspace: workspace.context("cannot find the working directory")?,
+        home: home.user.clone(),
+    };
+    Ok(Places { home: places.real(&home.user), ..places })
+}
+
+fn discovery(home: &Home, named: &[PathBuf], places: &Places) -> Discovery {
+    let bundled = mortise_bundled::PLUGINS.iter().map(|plugin| Source {
+        name: plugin.name.to_owned(),
+        origin: Origin::Bundled { wasm: plugin.wasm, sha256: plugin.sha256 },
+    });
+    // A file keeps its own name even if it is a link, since that is the plugin's name.
+    let real = |path: &PathBuf| match (path.parent(), path.file_name()) {
+        (Some(directory), Some(file)) if !path.is_dir() => places.real(directory).join(file),
+        _ => places.real(path),
+    };
+    Discovery {
+        bundled: bundled.collect(),
+        default_directory: places.real(&home.plugins()),
+        named: named.iter().map(real).collect(),
+    }
 }
 
 /// A flag's binding replaces the config's of the same name.
@@ -92,28 +123,6 @@ fn bind_databases(
         Ok((name.clone(), database))
     };
     configured.chain(flags).collect::<BTreeMap<_, _>>().into_iter().map(bind).collect()
-}
-
-/// The bundled plugins, then the default directory's, then those that the user named.
-fn find_plugins(home: &Home, named: &[PathBuf], places: &Places) -> Result<Vec<Source>> {
-    let bundled = mortise_bundled::PLUGINS.iter().map(|plugin| Source {
-        name: plugin.name.to_owned(),
-        origin: Origin::Bundled { wasm: plugin.wasm, sha256: plugin.sha256 },
-    });
-    let mut sources: Vec<_> = bundled.collect();
-    for path in Some(home.plugins()).filter(|path| path.exists()).iter().chain(named) {
-        // One spelling for each file, so that naming a directory twice is no clash.
-        let real = match (path.parent(), path.file_name()) {
-            (Some(directory), Some(file)) if !path.is_dir() => places.real(directory).join(file),
-            _ => places.real(path),
-        };
-        for found in Source::discover(&real).map_err(|error| UsageError(format!("{error:#}")))? {
-            if sources.iter().all(|known| known.file() != found.file()) {
-                sources.push(found);
-            }
-        }
-    }
-    Ok(sources)
 }
 
 fn rules(

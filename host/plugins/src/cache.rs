@@ -12,6 +12,7 @@ use anyhow::{Result, ensure};
 use mortise_sandbox::{Linked, Sandbox};
 use sha2::{Digest, Sha256};
 
+use crate::discovery::Stamp;
 use crate::stored::{create_private_directory, write_whole};
 use crate::{Offer, Origin, Source};
 
@@ -48,19 +49,17 @@ impl Cache {
             Origin::Bundled { sha256, .. } => return Ok((*sha256).to_owned()),
             Origin::File(path) => path,
         };
-        let found = fs::metadata(path)?;
-        // Unlike the modification time, ctime cannot be set back.
-        let (device, inode, changed, size) = (found.dev(), found.ino(), found.ctime(), found.len());
+        let Stamp { device, inode, size, seconds, nanoseconds } = Stamp::of(&fs::metadata(path)?);
         let memo = self
             .directory
-            .join(format!("{device:x}-{inode:x}-{changed}.{}-{size}.sha256", found.ctime_nsec()));
+            .join(format!("{device:x}-{inode:x}-{seconds}.{nanoseconds}-{size}.sha256"));
         if let Ok(digest) = fs::read_to_string(&memo)
             && hex::decode(&digest).is_ok_and(|bytes| bytes.len() == Sha256::output_size())
         {
             return Ok(digest);
         }
         let settled = SystemTime::UNIX_EPOCH
-            + Duration::from_secs(changed.max(0).unsigned_abs())
+            + Duration::from_secs(seconds.max(0).unsigned_abs())
             + SETTLING_TIME;
         let is_settled = SystemTime::now() > settled;
         let digest = sha256(&source.read()?);
@@ -107,7 +106,8 @@ impl Cache {
     }
 }
 
-pub(crate) fn sha256(bytes: &[u8]) -> String {
+/// In lower-case hexadecimal.
+pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 

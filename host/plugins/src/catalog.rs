@@ -1,6 +1,7 @@
 //! Which plugins loaded, and which of their tools are on offer.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use mortise_core::ToolSpec;
 use mortise_policy::{Capability, Name, is_name};
 
 use crate::arguments::Schema;
+use crate::discovery::Stamp;
 use crate::{Cache, Entry, Source, ToolDefinition};
 
 /// The user's say in which tools are offered.
@@ -28,6 +30,9 @@ pub struct Catalog {
     pub tools: Vec<Tool>,
     pub problems: Vec<Problem>,
     cache: Arc<Cache>,
+    selection: Selection,
+    /// Each file that was looked at, as it was just before it was read.
+    stamps: Vec<(PathBuf, Option<Stamp>)>,
 }
 
 pub struct Tool {
@@ -60,17 +65,12 @@ impl Catalog {
     pub async fn load(
         cache: Cache,
         sources: Vec<Source>,
-        selection: &Selection,
+        selection: Selection,
         on_compile: &(dyn Fn(&Source) + Sync),
     ) -> Result<Self> {
-        let mut catalog = Self {
-            plugins: Vec::new(),
-            tools: Vec::new(),
-            problems: Vec::new(),
-            cache: Arc::new(cache),
-        };
+        let mut catalog = Self::empty(Arc::new(cache), selection, &sources);
         for source in sources {
-            match catalog.add(&source, selection, on_compile).await {
+            match catalog.add_new(&source, on_compile).await {
                 Ok(()) => {}
                 Err(cause) if source.is_bundled() => {
                     return Err(cause.context(format!("cannot load {}", source.label())));
@@ -79,6 +79,71 @@ impl Catalog {
             }
         }
         Ok(catalog)
+    }
+
+    /// `None` if no file has changed. Otherwise the new catalog, in which a plugin whose new file
+    /// is broken stays as it was, and a message for each change.
+    pub(crate) async fn reload(&self, sources: Vec<Source>) -> Option<(Self, Vec<String>)> {
+        if stamps(&sources) == self.stamps {
+            return None;
+        }
+        let (mut next, mut news) =
+            (Self::empty(Arc::clone(&self.cache), self.selection.clone(), &sources), Vec::new());
+        for gone in self
+            .plugins
+            .iter()
+            .filter(|old| sources.iter().all(|source| source.file() != old.source.file()))
+        {
+            news.push(format!("{} is gone, and its tools with it", gone.source.label()));
+        }
+        for source in sources {
+            let old = self
+                .plugins
+                .iter()
+                .find(|old| old.source.name == source.name && old.source.file() == source.file());
+            let is_same = source.file().is_none_or(|file| {
+                next.stamps.iter().any(|stamp| stamp.0 == file && self.stamps.contains(stamp))
+            });
+            let added = match old {
+                Some(old) if is_same => next.add(Arc::clone(old)),
+                _ => next.add_new(&source, &|_| {}).await,
+            };
+            match added {
+                Ok(()) if is_same && old.is_some() => {}
+                Ok(()) => news.push(format!("loaded {}", source.label())),
+                Err(cause)
+                    if !is_same && old.is_some_and(|old| next.add(Arc::clone(old)).is_ok()) =>
+                {
+                    news.push(format!(
+                        "{}. Its last version stays in use",
+                        Problem { source, cause }
+                    ));
+                }
+                Err(cause) => {
+                    let problem = next.problems.push_mut(Problem { source, cause });
+                    news.extend((!is_same || old.is_some()).then(|| problem.to_string()));
+                }
+            }
+        }
+        Some((next, news))
+    }
+
+    /// Whether `plugin` could join this catalog, in place of any of the same name that is a file.
+    pub fn check_fit(&self, plugin: &Arc<Entry>) -> Result<()> {
+        let mut trial = Self::empty(Arc::clone(&self.cache), self.selection.clone(), &[]);
+        let others = self
+            .plugins
+            .iter()
+            .filter(|other| other.source.is_bundled() || other.source.name != plugin.source.name);
+        others.chain([plugin]).try_for_each(|one| trial.add(Arc::clone(one)))
+    }
+
+    pub fn cache(&self) -> &Arc<Cache> {
+        &self.cache
+    }
+
+    pub(crate) fn commands(&self) -> impl Iterator<Item = &Arc<Entry>> {
+        self.plugins.iter().filter(|plugin| plugin.offer.is_command)
     }
 
     pub fn offered(&self) -> impl Iterator<Item = &Tool> {
@@ -108,13 +173,29 @@ impl Catalog {
         )
     }
 
-    async fn add(
+    fn empty(cache: Arc<Cache>, selection: Selection, sources: &[Source]) -> Self {
+        Self {
+            plugins: Vec::new(),
+            tools: Vec::new(),
+            problems: Vec::new(),
+            cache,
+            selection,
+            stamps: stamps(sources),
+        }
+    }
+
+    async fn add_new(
         &mut self,
         source: &Source,
-        selection: &Selection,
         on_compile: &(dyn Fn(&Source) + Sync),
     ) -> Result<()> {
-        let name = &source.name;
+        let plugin = Entry::load(&self.cache, source.clone(), on_compile).await?;
+        self.add(Arc::new(plugin))
+    }
+
+    /// Changes nothing if it fails.
+    fn add(&mut self, plugin: Arc<Entry>) -> Result<()> {
+        let name = &plugin.source.name;
         ensure!(
             is_name(name),
             "the plugin name `{name}` is illegal; rename the file with letters, digits, _, - and . only"
@@ -122,11 +203,10 @@ impl Catalog {
         if let Some(other) = self.plugins.iter().find(|other| other.source.name == *name) {
             bail!("the plugin name `{name}` is taken by {}; rename the file", other.source.label());
         }
-        let plugin = Arc::new(Entry::load(&self.cache, source.clone(), on_compile).await?);
         let tools: Vec<_> = (plugin.offer.tools.iter().cloned())
             .map(|ToolDefinition { spec, needs, seconds }| Tool {
                 plugin: Arc::clone(&plugin),
-                withheld: selection.withholds(&spec.name, &needs),
+                withheld: self.selection.withholds(&spec.name, &needs),
                 schema: OnceLock::new(),
                 time_limit: Duration::from_secs(seconds.into()),
                 spec,
@@ -135,9 +215,8 @@ impl Catalog {
             .collect();
 
         let offered = tools.iter().filter(|tool| tool.withheld.is_none());
-        let displaced = offered
-            .map(|tool| self.claim(&tool.spec.name, selection))
-            .collect::<Result<Vec<_>>>()?;
+        let displaced =
+            offered.map(|tool| self.claim(&tool.spec.name)).collect::<Result<Vec<_>>>()?;
         for index in displaced.into_iter().flatten() {
             self.tools[index].withheld = Some(Withheld::Replaced);
         }
@@ -147,7 +226,7 @@ impl Catalog {
     }
 
     /// Checks that a tool name can be had, and gives the place of the tool that must yield it.
-    fn claim(&self, name: &str, selection: &Selection) -> Result<Option<usize>> {
+    fn claim(&self, name: &str) -> Result<Option<usize>> {
         let Some(index) =
             self.tools.iter().position(|tool| tool.spec.name == name && tool.withheld.is_none())
         else {
@@ -157,11 +236,15 @@ impl Catalog {
         let taken = format!("the tool name `{name}` is taken by {}", holder.label());
         ensure!(holder.is_bundled(), "{taken}; rename one of the tools");
         ensure!(
-            selection.replace.iter().any(|tool| tool == name),
+            self.selection.replace.iter().any(|tool| tool == name),
             "{taken}; rename the tool, or pass --replace {name}"
         );
         Ok(Some(index))
     }
+}
+
+fn stamps(sources: &[Source]) -> Vec<(PathBuf, Option<Stamp>)> {
+    sources.iter().filter_map(|source| Some((source.file()?.to_owned(), source.stamp()))).collect()
 }
 
 impl Selection {

@@ -1,87 +1,84 @@
 //! The grants that the user gives by answering a question.
 
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use async_trait::async_trait;
 use mortise_core::{Answer, Approver, Question, Wanted};
 use mortise_policy::{Capability, Policy, Refusal, Rule, UserRule};
 use mortise_sandbox::{Authority, Scratch};
-use serde::{Deserialize, Serialize};
 
-use crate::rules::is_scratch;
-use crate::{Entry, StoredFile};
-
-const FORMAT: u32 = 1;
+use crate::rules::with_scratch;
+use crate::{Basis, Catalog, Entry, Grant, Permission, StoredGrants};
 
 pub struct Consent {
     approver: Option<Arc<dyn Approver>>,
-    file: StoredFile<Stored>,
-    /// Stored grants, and those given for this run.
-    grants: Mutex<Vec<Grant>>,
+    file: StoredGrants,
+    grants: Mutex<Vec<(Grant, Basis)>>,
     one_question: tokio::sync::Mutex<()>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Stored {
-    grants: Vec<Grant>,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Grant {
-    plugin: String,
-    /// Absent for a bundled plugin, which keeps its grants across upgrades.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    sha256: Option<String>,
-    /// A path is the real one, so a grant in one workspace means nothing in another.
-    capability: Capability,
-}
-
-impl Grant {
-    fn is_for(&self, plugin: &Entry) -> bool {
-        match &self.sha256 {
-            Some(sha256) => !plugin.source.is_bundled() && *sha256 == plugin.sha256,
-            None => plugin.source.is_bundled() && self.plugin == plugin.source.name,
-        }
-    }
 }
 
 impl Consent {
     /// Reads the stored grants. With no `approver`, every question is answered no.
-    pub fn load(file: PathBuf, approver: Option<Arc<dyn Approver>>) -> Result<Self> {
-        let file = StoredFile::<Stored>::new(file, FORMAT);
-        let grants = Mutex::new(file.read()?.grants);
-        Ok(Self { approver, file, grants, one_question: tokio::sync::Mutex::default() })
+    pub fn load(file: StoredGrants, approver: Option<Arc<dyn Approver>>) -> Result<Self> {
+        let consent = Self { approver, file, grants: Mutex::default(), one_question: ().into() };
+        consent.read_again()?;
+        Ok(consent)
+    }
+
+    pub(crate) fn read_again(&self) -> Result<()> {
+        let (stored, mut grants) = (self.file.all()?, self.grants());
+        grants.retain(|(_, basis)| *basis != Basis::Stored);
+        grants.extend(stored.into_iter().map(|grant| (grant, Basis::Stored)));
+        Ok(())
     }
 
     pub(crate) fn rules(&self, plugin: &Entry, scratch: &Scratch) -> Vec<Rule> {
-        let grants = self.grants.lock().unwrap_or_else(PoisonError::into_inner);
-        let capabilities = grants.iter().filter(|grant| grant.is_for(plugin)).map(|grant| {
-            grant
-                .capability
-                .map_path(|path| if is_scratch(path) { scratch.path() } else { path }.to_owned())
-        });
-        capabilities.map(Rule::allow).collect()
+        let grants = self.grants();
+        let capabilities = grants
+            .iter()
+            .filter(|(grant, _)| grant.is_for(plugin))
+            .map(|(grant, _)| &grant.capability);
+        capabilities.map(|capability| Rule::allow(with_scratch(capability, scratch))).collect()
+    }
+
+    pub(crate) fn permissions(&self, catalog: &Catalog) -> Vec<Permission> {
+        let grants = self.grants();
+        let in_force = grants
+            .iter()
+            .filter(|(grant, _)| catalog.plugins.iter().any(|plugin| grant.is_for(plugin)));
+        in_force
+            .cloned()
+            .map(|(grant, basis)| Permission {
+                whom: grant.plugin,
+                capability: grant.capability,
+                basis,
+            })
+            .collect()
     }
 
     /// Whether any plugin of this name was ever allowed to have hooks.
     pub(crate) fn was_guard(&self, plugin: &str) -> bool {
-        let grants = self.grants.lock().unwrap_or_else(PoisonError::into_inner);
-        grants.iter().any(|grant| grant.plugin == plugin && grant.capability == Capability::Hooks)
+        self.grants()
+            .iter()
+            .any(|(grant, _)| grant.plugin == plugin && grant.capability == Capability::Hooks)
     }
 
     fn remember(&self, new: Vec<Grant>, answer: Answer) -> Result<()> {
-        if matches!(answer, Answer::Run | Answer::Always) {
-            self.grants.lock().unwrap_or_else(PoisonError::into_inner).extend(new.clone());
-        }
-        if answer == Answer::Always {
-            self.file.update(|stored| {
-                stored.grants.retain(|old| !new.contains(old));
-                stored.grants.extend(new);
-            })?;
-        }
-        Ok(())
+        let (stored, basis) = match answer {
+            Answer::No | Answer::Once => return Ok(()),
+            Answer::Run => (Ok(()), Basis::ThisRun),
+            Answer::Always => self
+                .file
+                .add(&new)
+                .map_or_else(|error| (Err(error), Basis::ThisRun), |()| (Ok(()), Basis::Stored)),
+        };
+        self.grants().extend(new.into_iter().map(|grant| (grant, basis)));
+        stored
+    }
+
+    fn grants(&self) -> MutexGuard<'_, Vec<(Grant, Basis)>> {
+        self.grants.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -126,11 +123,7 @@ impl Authority for CallAuthority {
         };
         let answer = approver.ask(&question).await;
 
-        let grants = wanted.iter().map(|(capability, _)| Grant {
-            plugin: plugin.source.name.clone(),
-            sha256: (!plugin.source.is_bundled()).then(|| plugin.sha256.clone()),
-            capability: lasting(capability),
-        });
+        let grants = wanted.iter().map(|(capability, _)| Grant::new(plugin, lasting(capability)));
         if let Err(error) = consent.remember(grants.collect(), answer) {
             approver.warn(&format!("the grant holds for this run only: {error:#}"));
         }

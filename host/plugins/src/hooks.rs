@@ -25,6 +25,7 @@ pub(crate) type Arguments = Map<String, Value>;
 
 pub(crate) struct Hooks {
     rights: Arc<Rights>,
+    catalog: Arc<Catalog>,
     /// In the order of their plugins.
     all: Vec<Hook>,
 }
@@ -52,7 +53,7 @@ struct Replacement {
 }
 
 impl Hooks {
-    pub(crate) fn new(catalog: &Catalog, rights: Arc<Rights>) -> Self {
+    pub(crate) fn new(catalog: &Arc<Catalog>, rights: &Arc<Rights>) -> Self {
         let all = catalog.plugins.iter().flat_map(|plugin| {
             let hook = |definition: &HookDefinition| Hook {
                 plugin: Arc::clone(plugin),
@@ -61,11 +62,12 @@ impl Hooks {
             };
             plugin.offer.hooks.iter().map(hook)
         });
-        Self { all: all.collect(), rights }
+        Self { all: all.collect(), rights: Arc::clone(rights), catalog: Arc::clone(catalog) }
     }
 
     /// Fails if a guard that the user counts on is missing, broken or not granted.
-    pub(crate) async fn check(&self, catalog: &Catalog) -> Result<()> {
+    pub(crate) async fn check(&self) -> Result<()> {
+        let catalog = &self.catalog;
         let is_guard = |name: &str| {
             self.rights.rules.guards().any(|guard| guard == name)
                 || self.rights.consent.was_guard(name)
@@ -211,7 +213,14 @@ impl Hooks {
         let name = format!("hook {}", definition.name);
         Terms {
             ask_first: false,
-            ..self.rights.terms(plugin, &name, &definition.needs, HOOK_TIME, Arc::new(|_| {}))
+            ..self.rights.terms(
+                &self.catalog,
+                plugin,
+                &name,
+                &definition.needs,
+                HOOK_TIME,
+                Arc::new(|_| {}),
+            )
         }
     }
 

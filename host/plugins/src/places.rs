@@ -31,7 +31,7 @@ impl Places {
 
     /// Follows no link inside the workspace. Whoever wrote the workspace chose where those lead,
     /// and must not thereby choose what a grant gives.
-    pub(crate) fn for_grant(&self, path: &Path) -> PathBuf {
+    pub fn for_grant(&self, path: &Path) -> PathBuf {
         self.resolve(path, Some(&self.workspace)).0
     }
 

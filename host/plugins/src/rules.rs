@@ -6,11 +6,11 @@ use std::sync::Arc;
 use mortise_policy::{Capability, Effect, Policy, Protections, Refusal, Rule, UserRule};
 use mortise_sandbox::Scratch;
 
-use crate::{Places, Source};
+use crate::{Basis, Permission, Places, Source};
 
 /// Paths are resolved as rules are added, so that no tool can later change what one means.
 pub struct Rules {
-    places: Places,
+    pub(crate) places: Places,
     protections: Arc<Protections>,
     rules: Vec<(Reach, Rule)>,
 }
@@ -67,6 +67,22 @@ impl Rules {
         self.rules.push((reach, Rule { effect, capability }));
     }
 
+    pub(crate) fn permissions(&self) -> impl Iterator<Item = Permission> {
+        self.rules.iter().map(|(reach, rule)| Permission {
+            whom: match reach {
+                Reach::All => "all plugins".into(),
+                Reach::Bundled => "bundled plugins".into(),
+                Reach::Plugin(name) | Reach::Tool(name) => name.clone(),
+            },
+            capability: rule.capability.clone(),
+            basis: match rule.effect {
+                Effect::Default | Effect::OwnPlace => Basis::Default,
+                Effect::Allow => Basis::Allowed,
+                Effect::Deny => Basis::Denied,
+            },
+        })
+    }
+
     /// The plugins that a rule allows to have hooks.
     pub(crate) fn guards(&self) -> impl Iterator<Item = &str> {
         self.rules.iter().filter_map(|(reach, rule)| match reach {
@@ -105,8 +121,7 @@ impl Rules {
         });
         let rules = reaching.map(|(_, Rule { effect, capability })| Rule {
             effect: *effect,
-            capability: capability
-                .map_path(|path| if is_scratch(path) { scratch.path() } else { path }.to_owned()),
+            capability: with_scratch(capability, scratch),
         });
         let needs = needs.iter().map(|need| {
             need.map_path(|path| {
@@ -117,6 +132,11 @@ impl Rules {
     }
 }
 
-pub(crate) fn is_scratch(path: &Path) -> bool {
+/// Rules call scratch space `/tmp`, and the policy knows it by its real path.
+pub(crate) fn with_scratch(capability: &Capability, scratch: &Scratch) -> Capability {
+    capability.map_path(|path| if is_scratch(path) { scratch.path() } else { path }.to_owned())
+}
+
+fn is_scratch(path: &Path) -> bool {
     path == Path::new(Scratch::GUEST_PATH)
 }

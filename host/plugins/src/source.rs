@@ -6,17 +6,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-/// Over ten times the size of a plugin that carries a Python runtime.
-const MAX_PLUGIN_BYTES: u64 = 256 << 20;
+use crate::discovery::Stamp;
 
-#[derive(Clone, Debug)]
+/// Over ten times the size of a plugin that carries a Python runtime.
+pub const MAX_PLUGIN_BYTES: u64 = 256 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
     /// The file's stem.
     pub name: String,
     pub origin: Origin,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
     Bundled { wasm: &'static [u8], sha256: &'static str },
     File(PathBuf),
@@ -62,7 +64,12 @@ impl Source {
         )
     }
 
-    pub(crate) fn read(&self) -> Result<Vec<u8>> {
+    /// `None` for a bundled plugin, or a file that cannot be reached.
+    pub(crate) fn stamp(&self) -> Option<Stamp> {
+        fs::metadata(self.file()?).ok().as_ref().map(Stamp::of)
+    }
+
+    pub fn read(&self) -> Result<Vec<u8>> {
         let path = match &self.origin {
             Origin::Bundled { wasm, .. } => return Ok(wasm.to_vec()),
             Origin::File(path) => path,

@@ -1,54 +1,80 @@
 //! The path that every call takes: validate, hooks, grants, run, bound the output.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use anyhow::Result;
 use async_trait::async_trait;
 use mortise_core::{Progress, ToolCall, ToolResult, ToolSpec, Toolbox};
 use mortise_policy::Refusal;
-use mortise_sandbox::{Scratch, World};
+use mortise_sandbox::World;
 
 use crate::arguments::Schema;
 use crate::hooks::Hooks;
 use crate::rights::Rights;
-use crate::{Catalog, Consent, Rules, output};
+use crate::{Catalog, Consent, Discovery, Permission, Rules, Tenants, output};
 
 pub struct PluginToolbox {
-    catalog: Catalog,
-    specs: Vec<ToolSpec>,
+    discovery: Discovery,
     rights: Arc<Rights>,
+    /// A call keeps the plugins that it started with.
+    loaded: RwLock<Arc<Loaded>>,
+    /// The files as they were last looked at, even if they could not be taken in.
+    seen: tokio::sync::Mutex<Arc<Catalog>>,
+}
+
+struct Loaded {
+    catalog: Arc<Catalog>,
+    specs: Arc<[ToolSpec]>,
     hooks: Hooks,
 }
 
+impl Loaded {
+    fn new(catalog: &Arc<Catalog>, rights: &Arc<Rights>) -> Arc<Self> {
+        let specs = catalog.offered().map(|tool| tool.spec.clone()).collect();
+        Arc::new(Self { hooks: Hooks::new(catalog, rights), catalog: Arc::clone(catalog), specs })
+    }
+}
+
 impl PluginToolbox {
-    /// `new_scratch` is called once for the bundled plugins together and once for each other.
     pub fn new(
         catalog: Catalog,
+        discovery: Discovery,
         world: World,
         rules: Rules,
         consent: Consent,
-        state_directory: &Path,
-        new_scratch: impl Fn(&str) -> Scratch,
+        tenants: Tenants,
     ) -> Self {
-        let rights =
-            Arc::new(Rights::new(&catalog, world, rules, consent, state_directory, new_scratch));
-        let specs = catalog.offered().map(|tool| tool.spec.clone()).collect();
-        Self { hooks: Hooks::new(&catalog, Arc::clone(&rights)), catalog, specs, rights }
+        let (catalog, rights) =
+            (Arc::new(catalog), Arc::new(Rights::new(world, rules, consent, tenants)));
+        Self {
+            discovery,
+            loaded: RwLock::new(Loaded::new(&catalog, &rights)),
+            rights,
+            seen: catalog.into(),
+        }
     }
 
     /// Fails if a guard is missing, broken or not granted. Until this succeeds, each call that a
     /// hook should see is blocked.
     pub async fn check_hooks(&self) -> Result<()> {
-        self.hooks.check(&self.catalog).await
+        self.loaded().hooks.check().await
     }
 
-    pub fn catalog(&self) -> &Catalog {
-        &self.catalog
+    pub fn catalog(&self) -> Arc<Catalog> {
+        Arc::clone(&self.loaded().catalog)
     }
 
     pub fn world(&self) -> &World {
         &self.rights.world
+    }
+
+    pub fn permissions(&self) -> Vec<Permission> {
+        self.rights
+            .rules
+            .permissions()
+            .chain(self.rights.consent.permissions(&self.catalog()))
+            .collect()
     }
 
     /// The real path of `path`, if the bundled plugins may read it. Text that a workspace supplies
@@ -57,9 +83,18 @@ impl PluginToolbox {
         self.rights.rules.readable(path)
     }
 
+    /// Gives tools the scratch space kept in `directory`, and ends their background programs.
+    pub fn move_scratch(&self, directory: &Path) {
+        self.rights.tenants().move_scratch(self.rights.rules.places.real(directory));
+    }
+
+    fn loaded(&self) -> Arc<Loaded> {
+        Arc::clone(&self.loaded.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
     async fn try_call(&self, call: &ToolCall, progress: Progress) -> Result<ToolResult, String> {
-        let name = &call.name;
-        let tool = self.catalog.find(name)?;
+        let (name, loaded) = (&call.name, self.loaded());
+        let tool = loaded.catalog.find(name)?;
         let refused = |cause: String| format!("{name} did not run: {cause}");
         if let Some(cause) = &call.malformed {
             return Err(refused(format!(
@@ -70,23 +105,39 @@ impl PluginToolbox {
         let validate = |arguments| schema.check(&tool.spec.parameters, arguments);
         let arguments = validate(call.arguments.clone())
             .map_err(|violations| refused(format!("its arguments are not valid.{violations}")))?;
-        let arguments = self.hooks.before(call, arguments, validate).await.map_err(refused)?;
+        let arguments = loaded.hooks.before(call, arguments, validate).await.map_err(refused)?;
 
         let plugin = tool.plugin.plugin().await;
         let plugin = plugin.map_err(|cause| {
             refused(format!("{} did not load: {cause:#}", tool.plugin.source.label()))
         })?;
-        let terms = self.rights.terms(&tool.plugin, name, &tool.needs, tool.time_limit, progress);
+        let terms = self.rights.terms(
+            &loaded.catalog,
+            &tool.plugin,
+            name,
+            &tool.needs,
+            tool.time_limit,
+            progress,
+        );
         let json = serde_json::to_string(&arguments).expect("JSON stays JSON");
         let finished = plugin.execute(terms, call.id.clone(), name.clone(), json).await;
-        Ok(self.hooks.after(call, &arguments, output::result(name, finished)).await)
+        Ok(loaded.hooks.after(call, &arguments, output::result(name, finished)).await)
+    }
+
+    async fn take_in(&self, catalog: &Arc<Catalog>) -> Result<()> {
+        // A plugin that was just installed brings its grants.
+        self.rights.consent.read_again()?;
+        let loaded = Loaded::new(catalog, &self.rights);
+        loaded.hooks.check().await?;
+        *self.loaded.write().unwrap_or_else(PoisonError::into_inner) = loaded;
+        Ok(())
     }
 }
 
 #[async_trait]
 impl Toolbox for PluginToolbox {
-    fn specs(&self) -> &[ToolSpec] {
-        &self.specs
+    fn specs(&self) -> Arc<[ToolSpec]> {
+        Arc::clone(&self.loaded().specs)
     }
 
     async fn call(&self, call: &ToolCall, progress: Progress) -> ToolResult {
@@ -94,6 +145,18 @@ impl Toolbox for PluginToolbox {
     }
 
     async fn context(&self) -> Vec<String> {
-        self.hooks.context().await
+        self.loaded().hooks.context().await
+    }
+
+    async fn refresh(&self) -> Vec<String> {
+        let mut seen = self.seen.lock().await;
+        // A directory that is gone for now, as during a clean build, changes nothing.
+        let Ok(sources) = self.discovery.sources() else { return Vec::new() };
+        let Some((catalog, mut news)) = seen.reload(sources).await else { return Vec::new() };
+        *seen = Arc::new(catalog);
+        if let Err(error) = self.take_in(&seen).await {
+            news = vec![format!("the plugins stay as they were: {error:#}")];
+        }
+        news
     }
 }

@@ -82,7 +82,7 @@ impl Sandbox {
     /// Resolves imports and exports, which leaves only instantiation for each call.
     pub fn link(&self, Code(component): &Code) -> Result<Linked> {
         let linked = self.linker.instantiate_pre(component).map_err(|error| {
-            anyhow!("it imports something that this version of Mortise lacks: {error:#}")
+            anyhow!("it imports something that this version of Mortise lacks; upgrade Mortise, or get another build of the plugin: {error:#}")
         })?;
         match (Plugin::new(linked.clone()), CommandPre::new(linked)) {
             (Ok(plugin), _) => Ok(Linked::Plugin(plugin)),

@@ -170,8 +170,13 @@ impl Gate {
     /// The receipt, and the real place of `/tmp` if the call wrote there.
     pub(crate) fn close(&self, failed: bool) -> (Receipt, Option<PathBuf>) {
         let look = self.log().refused_look.take();
-        if let Some(path) = look.filter(|_| failed && self.log().receipt.denials.is_empty()) {
-            _ = self.check(&Capability::read(path));
+        // A runtime also looks for its own files, which the tool will not have declared.
+        if let Some(wanted) = look.map(Capability::read)
+            && failed
+            && self.log().receipt.denials.is_empty()
+            && self.policy().decide(&wanted) != Err(Refusal::Undeclared)
+        {
+            _ = self.check(&wanted);
         }
         let log = std::mem::take(&mut *self.log());
         (log.receipt, log.wrote_scratch.then(|| self.tenant.scratch.path().to_owned()))

@@ -51,7 +51,11 @@ struct Args {
 /// Searches inside files, giving path:line: text for each match. Use it to find where something is. Obeys .gitignore and skips binary files. Up to 500 characters a line and 50 KiB. Example: {"pattern":"fn \\w+_test","glob":"*.rs"}
 #[tool(needs = ["read:*", "env:HOME"])]
 fn grep(args: Args) -> Result<String> {
-    let pattern = if args.literal.unwrap_or(false) { regex_syntax::escape(&args.pattern) } else { args.pattern.clone() };
+    let pattern = if args.literal.unwrap_or(false) {
+        regex_syntax::escape(&args.pattern)
+    } else {
+        args.pattern.clone()
+    };
     let pattern = in_either_composition(&pattern);
     let matcher = RegexMatcherBuilder::new()
         .case_insensitive(args.ignore_case.unwrap_or(false))
@@ -137,10 +141,18 @@ fn grep(args: Args) -> Result<String> {
 fn in_either_composition(pattern: &str) -> String {
     let either = |text: &str| -> String {
         let forms = text.nfc().map(|c| (c, [c].into_iter().nfd().collect::<String>()));
-        forms.map(|(c, parts)| if parts.chars().count() > 1 { format!("(?:{c}|{parts})") } else { c.into() }).collect()
+        forms
+            .map(
+                |(c, parts)| {
+                    if parts.chars().count() > 1 { format!("(?:{c}|{parts})") } else { c.into() }
+                },
+            )
+            .collect()
     };
     match (pattern.find('['), pattern.rfind(']')) {
-        (Some(open), Some(close)) if open < close => either(&pattern[..open]) + &pattern[open..close] + &either(&pattern[close..]),
+        (Some(open), Some(close)) if open < close => {
+            either(&pattern[..open]) + &pattern[open..close] + &either(&pattern[close..])
+        }
         _ => either(pattern),
     }
 }

@@ -127,9 +127,7 @@ fn page(reader: &mut impl BufRead, first: u64, limit: u64, size: u64) -> Result<
     }
     if !text.contains('\n') && text.contains('\r') {
         text = text.replace('\r', "\n");
-        notes.push(
-            "[The file's lines end in a bare CR, so offset counts it as one line.]".into(),
-        );
+        notes.push("[The file's lines end in a bare CR, so offset counts it as one line.]".into());
     }
     if !notes.is_empty() {
         text.push_str(if text.ends_with('\n') { "\n" } else { "\n\n" });

@@ -59,7 +59,7 @@ fn a_bad_file_is_named_with_its_cause_and_the_others_load() {
         ("panicking", mimic(&[&["panic"]]), "its init crashed"),
         (
             "nosy",
-            mimic(&[&["read", user.write("f", "x").to_str().unwrap()], &["a", ANY]]),
+            mimic(&[&["peek", user.write("f", "x").to_str().unwrap()], &["a", ANY]]),
             "Permission denied",
         ),
         ("thief", mimic(&[&["read", ANY, "state"]]), "pass --replace read"),

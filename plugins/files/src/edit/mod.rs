@@ -16,6 +16,7 @@ use crate::target::Target;
 struct Args {
     /// Relative to the workspace, or absolute
     path: String,
+    /// The replacements, in any order
     #[schemars(length(min = 1, max = 1000))]
     edits: Vec<Edit>,
 }

@@ -23,7 +23,7 @@ impl Guest for Mimic {
             match line[..] {
                 ["fail"] => return Err("no licence key".into()),
                 ["panic"] => panic!("during init"),
-                ["read", path] => drop(std::fs::read(path).map_err(|error| error.to_string())?),
+                ["peek", path] => drop(std::fs::read(path).map_err(|error| error.to_string())?),
                 // A refusal is ignored, as a careless plugin would.
                 [name, parameters, ref needs @ ..] => {
                     drop(registry::register_tool(&registry::Tool {

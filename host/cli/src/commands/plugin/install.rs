@@ -1,0 +1,202 @@
+//! `plugin install` and `plugin update`: showing a plugin, and getting the user's answer.
+
+use std::io::{IsTerminal, Write, stderr, stdin};
+use std::process::ExitCode;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, bail, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use mortise::{Candidate, Capability, Installer, Need, Source, UsageError, UserRule};
+use rustix::termios::{QueueSelector, tcflush};
+
+use super::show::{contents, listed};
+use crate::terminal::{note, one_line, print};
+
+#[derive(clap::Args)]
+pub struct Terms {
+    /// Grant what it needs without asking, but for exec:, hooks, secret: and protected paths
+    #[arg(short, long)]
+    yes: bool,
+
+    /// Refuse it unless it has this hash
+    #[arg(long, value_name = "HEX", value_parser = hash)]
+    sha256: Option<String>,
+}
+
+pub async fn install(
+    installer: &Installer,
+    source: &str,
+    name: Option<&str>,
+    terms: &Terms,
+    allow: &[UserRule],
+) -> Result<()> {
+    let candidate = fetch(installer, source, name, terms, false).await?;
+    settle(installer, candidate, true, terms, allow).await
+}
+
+pub async fn update(
+    installer: &Installer,
+    name: Option<String>,
+    source: Option<String>,
+    terms: &Terms,
+    allow: &[UserRule],
+) -> Result<ExitCode> {
+    let mut pins = installer.pins()?;
+    if let Some(name) = &name {
+        pins.retain(|installed, _| installed == name);
+        ensure!(!pins.is_empty(), UsageError(format!("no plugin named `{name}` is installed")));
+    } else if terms.sha256.is_some() || !allow.is_empty() {
+        bail!(UsageError("--sha256 and --allow are for one plugin; name it".into()));
+    } else if pins.is_empty() {
+        print("No plugins are installed.")?;
+    }
+    let mut code = ExitCode::SUCCESS;
+    for (installed, pin) in pins {
+        let update = async {
+            let candidate = fetch(
+                installer,
+                source.as_ref().unwrap_or(&pin.source),
+                Some(&installed),
+                terms,
+                true,
+            )
+            .await?;
+            if candidate.is_current && allow.is_empty() {
+                return Ok(print(&format!("{installed} is up to date."))?);
+            }
+            let wants_more = candidate.needs.iter().any(|need| need.is_new);
+            settle(installer, candidate, wants_more, terms, allow).await
+        };
+        match update.await {
+            Err(error) if name.is_none() => {
+                note(&format!("error: {installed}: {error:#}"));
+                code = ExitCode::FAILURE;
+            }
+            outcome => outcome?,
+        }
+    }
+    Ok(code)
+}
+
+async fn fetch(
+    installer: &Installer,
+    source: &str,
+    name: Option<&str>,
+    terms: &Terms,
+    is_update: bool,
+) -> Result<Candidate> {
+    // It draws only at a terminal, and only if there is a download.
+    let bar = LazyLock::new(|| {
+        let style = ProgressStyle::with_template("Downloading {wide_bar} {bytes}/{total_bytes}");
+        ProgressBar::no_length().with_style(style.expect("the template is valid"))
+    });
+    let progress = |done, total: Option<u64>| {
+        bar.set_length(total.unwrap_or(done));
+        bar.set_position(done);
+    };
+    let on_compile = |source: &Source| {
+        bar.finish_and_clear();
+        if stderr().is_terminal() {
+            note(&format!("Compiling {}, to see what it needs…", source.name));
+        }
+    };
+    let candidate = installer
+        .prepare(source, name, terms.sha256.as_deref(), is_update, &progress, &on_compile)
+        .await;
+    bar.finish_and_clear();
+    candidate
+}
+
+async fn settle(
+    installer: &Installer,
+    candidate: Candidate,
+    must_agree: bool,
+    terms: &Terms,
+    allow: &[UserRule],
+) -> Result<()> {
+    let name = candidate.plugin.source.name.clone();
+    let mut granted = Vec::new();
+    for UserRule { plugin, capability } in allow {
+        ensure!(
+            plugin.as_ref().is_none_or(|plugin| *plugin == name),
+            UsageError(format!("--allow names another plugin than `{name}`"))
+        );
+        granted.push(installer.resolve_grant(&candidate.plugin, capability)?);
+    }
+    show(&candidate)?;
+
+    let wanted = candidate.needs.iter().filter(|need| need.is_new);
+    if terms.yes {
+        granted.extend(
+            wanted.filter(|need| !need.must_be_named()).map(|need| need.capability.clone()),
+        );
+    } else if must_agree && allow.is_empty() {
+        ensure!(confirm().await?, "nothing was installed");
+        granted.extend(wanted.map(|need| need.capability.clone()));
+    }
+
+    let held = [&candidate.carried[..], &granted].concat();
+    let is_held = |need: &&Need| {
+        held.iter().any(|one| {
+            *one == need.capability || (need.protection.is_none() && one.covers(&need.capability))
+        })
+    };
+    let missing: Vec<Capability> = candidate
+        .needs
+        .iter()
+        .filter(|need| !is_held(need))
+        .map(|need| need.declared.clone())
+        .collect();
+    installer.install(candidate, granted)?;
+    print(&one_line(&format!("Installed {name}, and granted it {}.", listed(&held))))?;
+    if !missing.is_empty() {
+        print(&one_line(&format!(
+            "Not granted: {}. `mortise plugin grant {name} CAP` gives one.",
+            listed(&missing)
+        )))?;
+    }
+    Ok(())
+}
+
+/// What is asked for comes last, next to the question.
+fn show(Candidate { plugin, pin, replaces, needs, .. }: &Candidate) -> Result<()> {
+    print(&one_line(&format!("{}, from {}", plugin.source.name, pin.source)))?;
+    print(&format!("SHA-256 {}", pin.sha256))?;
+    if let Some(old) = replaces {
+        print(&one_line(&format!("It replaces {:.12}, from {}", old.sha256, old.source)))?;
+    }
+    print(&format!("\n{}", contents(&plugin.offer)))?;
+    let wanted: Vec<_> = needs.iter().filter(|need| need.is_new).collect();
+    print(if wanted.is_empty() { "It asks for nothing new." } else { "It asks for:" })?;
+    for Need { declared, capability, protection, .. } in wanted {
+        let warning = protection
+            .map(|protection| protection.to_string())
+            .or(mortise_authoring::breadth(declared).map(|how| format!("this {how}")));
+        print(&one_line(&format!(
+            "  {capability}{}",
+            warning.map(|warning| format!("  (careful: {warning})")).unwrap_or_default()
+        )))?;
+    }
+    Ok(())
+}
+
+async fn confirm() -> Result<bool> {
+    ensure!(
+        stdin().is_terminal() && std::io::stdout().is_terminal(),
+        UsageError("nothing was installed, since there is no terminal to ask at. Pass --yes, or --allow for each thing to grant".into())
+    );
+    // What was typed before the question is no answer to it.
+    _ = tcflush(stdin(), QueueSelector::IFlush);
+    write!(stderr(), "Go ahead? [y/N] ")?;
+    let answer = tokio::task::spawn_blocking(|| stdin().lines().next())
+        .await?
+        .transpose()
+        .context("cannot read the answer")?;
+    Ok(answer.is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")))
+}
+
+fn hash(text: &str) -> Result<String, &'static str> {
+    let digits = text.trim().trim_start_matches("sha256:");
+    let is_hash = digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_hash.then(|| digits.to_owned()).ok_or("a SHA-256 is 64 hexadecimal digits")
+}

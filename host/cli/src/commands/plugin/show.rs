@@ -1,0 +1,87 @@
+//! `plugin list` and `plugin info`. Descriptions are a stranger's text, so each stays on its line.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use mortise::{Capability, Entry, Installer, Offer};
+
+use crate::terminal::{note, one_line, print};
+
+/// A long description must not push the needs off the screen.
+const SHOWN_CHARS: usize = 600;
+
+pub fn list(installer: &Installer) -> Result<()> {
+    let catalog = installer.catalog();
+    catalog.problems.iter().for_each(|problem| note(&format!("warning: {problem}")));
+    let width = catalog.tools.iter().map(|tool| tool.spec.name.len()).max().unwrap_or(0);
+    let line = |name: &str, needs: &[Capability], status: String| {
+        print(&one_line(&format!("  {name:width$}  needs {}{status}", listed(needs))))
+    };
+    for plugin in &catalog.plugins {
+        print(&heading(installer, plugin)?)?;
+        for tool in catalog.tools.iter().filter(|tool| Arc::ptr_eq(&tool.plugin, plugin)) {
+            let status = tool.withheld.as_ref().map(|reason| format!("  [not offered: {reason}]"));
+            line(&tool.spec.name, &tool.needs, status.unwrap_or_default())?;
+        }
+        for hook in &plugin.offer.hooks {
+            line(&hook.name, &hook.needs, "  [a hook]".into())?;
+        }
+    }
+    Ok(())
+}
+
+pub fn info(installer: &Installer, name: &str) -> Result<()> {
+    let plugin = installer.plugin(name)?;
+    print(&format!(
+        "{}\nSHA-256 {}\n\n{}",
+        heading(installer, &plugin)?,
+        plugin.sha256,
+        contents(&plugin.offer)
+    ))?;
+    Ok(print(&one_line(&format!("Stored grants: {}", listed(&installer.grants(&plugin)?))))?)
+}
+
+/// Each tool and hook, with its description and needs.
+pub fn contents(offer: &Offer) -> String {
+    let tools = offer.tools.iter().map(|tool| {
+        (
+            &tool.spec.name,
+            tool.spec.description.split_whitespace().collect::<Vec<_>>().join(" "),
+            &tool.needs,
+        )
+    });
+    let hooks = offer
+        .hooks
+        .iter()
+        .map(|hook| (&hook.name, format!("A hook: {:?}.", hook.event), &hook.needs));
+    let item = |(name, description, needs): (&String, String, &Vec<_>)| {
+        let cut = if description.chars().count() > SHOWN_CHARS { "… (cut)" } else { "" };
+        let (description, needs) =
+            (one_line(&format!("{description:.SHOWN_CHARS$}{cut}")), one_line(&listed(needs)));
+        format!("  {name}: {description}\n    needs {needs}\n")
+    };
+    let command = if offer.is_command {
+        "  A shell command, with only what both it and the shell are granted.\n"
+    } else {
+        ""
+    };
+    tools.chain(hooks).map(item).collect::<String>() + command + "\n"
+}
+
+pub fn listed(capabilities: &[Capability]) -> String {
+    let texts: Vec<_> = capabilities.iter().map(ToString::to_string).collect();
+    if texts.is_empty() { "nothing".into() } else { texts.join(", ") }
+}
+
+fn heading(installer: &Installer, plugin: &Entry) -> Result<String> {
+    let origin = match (installer.pin(plugin)?, plugin.source.file()) {
+        (Some(pin), _) if pin.sha256 == plugin.sha256 => format!("installed from {}", pin.source),
+        (Some(pin), _) => {
+            format!("changed since it was installed from {}, so its grants are void", pin.source)
+        }
+        (None, Some(file)) => file.display().to_string(),
+        (None, None) => "bundled".into(),
+    };
+    let kind = if plugin.offer.is_command { ", a shell command" } else { "" };
+    Ok(one_line(&format!("{} ({origin}){kind}", plugin.source.name)))
+}

@@ -1,0 +1,59 @@
+//! The places that plugins are loaded from.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::Source;
+
+/// Paths are real ones, so that naming a directory twice is no clash.
+pub struct Discovery {
+    pub bundled: Vec<Source>,
+    /// Need not exist.
+    pub default_directory: PathBuf,
+    /// Files and directories.
+    pub named: Vec<PathBuf>,
+}
+
+/// Changes whenever a file does: unlike the modification time, ctime cannot be set back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Stamp {
+    pub(crate) device: u64,
+    pub(crate) inode: u64,
+    pub(crate) size: u64,
+    pub(crate) seconds: i64,
+    pub(crate) nanoseconds: i64,
+}
+
+impl Discovery {
+    /// The bundled plugins, then the default directory's, then those that the user named.
+    pub fn sources(&self) -> Result<Vec<Source>> {
+        let mut sources = self.bundled.clone();
+        for path in Some(&self.default_directory)
+            .filter(|path| path.exists())
+            .into_iter()
+            .chain(&self.named)
+        {
+            let earlier = sources.len();
+            for found in Source::discover(path)? {
+                if sources[..earlier].iter().all(|known| known.file() != found.file()) {
+                    sources.push(found);
+                }
+            }
+        }
+        Ok(sources)
+    }
+}
+
+impl Stamp {
+    pub(crate) fn of(found: &std::fs::Metadata) -> Self {
+        Self {
+            device: found.dev(),
+            inode: found.ino(),
+            size: found.len(),
+            seconds: found.ctime(),
+            nanoseconds: found.ctime_nsec(),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The grants that outlast a run.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use mortise_policy::Capability;
+use serde::{Deserialize, Serialize};
+
+use crate::{Entry, StoredFile};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grant {
+    pub plugin: String,
+    /// Absent for a bundled plugin, which keeps its grants across upgrades.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sha256: Option<String>,
+    /// A path is the real one, so a grant in one workspace means nothing in another.
+    pub capability: Capability,
+}
+
+impl Grant {
+    pub fn new(plugin: &Entry, capability: Capability) -> Self {
+        let sha256 = (!plugin.source.is_bundled()).then(|| plugin.sha256.clone());
+        Self { plugin: plugin.source.name.clone(), sha256, capability }
+    }
+
+    pub fn is_for(&self, plugin: &Entry) -> bool {
+        self.plugin == plugin.source.name
+            && self.sha256.as_ref() == (!plugin.source.is_bundled()).then_some(&plugin.sha256)
+    }
+}
+
+pub struct StoredGrants(StoredFile<Contents>);
+
+#[derive(Default, Serialize, Deserialize)]
+struct Contents {
+    grants: Vec<Grant>,
+}
+
+impl StoredGrants {
+    pub fn at(file: PathBuf) -> Self {
+        Self(StoredFile::new(file, FORMAT))
+    }
+
+    pub fn all(&self) -> Result<Vec<Grant>> {
+        Ok(self.0.read()?.grants)
+    }
+
+    pub fn add(&self, new: &[Grant]) -> Result<()> {
+        self.0.update(|Contents { grants }| {
+            for grant in new {
+                if !grants.contains(grant) {
+                    grants.push(grant.clone());
+                }
+            }
+        })
+    }
+
+    /// Returns the grants that `is_unwanted` picked.
+    pub fn remove(&self, is_unwanted: impl Fn(&Grant) -> bool) -> Result<Vec<Grant>> {
+        self.0.update(|Contents { grants }| {
+            grants.extract_if(.., |grant| is_unwanted(grant)).collect()
+        })
+    }
+}

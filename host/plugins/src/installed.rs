@@ -1,0 +1,81 @@
+//! The record of which files in the default plugin directory were installed, and from where.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::stored::write_whole;
+use crate::{Grant, StoredFile, StoredGrants, create_private_directory};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pin {
+    pub sha256: String,
+    pub source: String,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Index {
+    plugins: BTreeMap<String, Pin>,
+}
+
+pub struct Installed {
+    directory: PathBuf,
+    index: StoredFile<Index>,
+    pub grants: StoredGrants,
+}
+
+impl Installed {
+    pub fn new(directory: PathBuf, index: PathBuf, grants: StoredGrants) -> Self {
+        Self { directory, index: StoredFile::new(index, FORMAT), grants }
+    }
+
+    pub fn pins(&self) -> Result<BTreeMap<String, Pin>> {
+        Ok(self.index.read()?.plugins)
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.directory.join(format!("{name}.wasm"))
+    }
+
+    /// One rename switches from the old plugin to the new. Grants are tied to hashes, so the new
+    /// ones go in before it and the old ones out after it, and a kill at any point leaves one of
+    /// the two working. Installing again finishes the job.
+    pub fn put(&self, name: &str, wasm: &[u8], pin: Pin, grants: &[Grant]) -> Result<()> {
+        let _lock = self.lock()?;
+        self.grants.add(grants)?;
+        self.index.update(|index| {
+            _ = index.plugins.entry(name.to_owned()).or_insert_with(|| pin.clone())
+        })?;
+        write_whole(&self.file(name), wasm)?;
+        self.index.update(|index| index.plugins.insert(name.to_owned(), pin))?;
+        self.grants.remove(|grant| grant.plugin == name && !grants.contains(grant)).map(drop)
+    }
+
+    /// Returns whether there was anything to remove.
+    pub fn remove(&self, name: &str) -> Result<bool> {
+        let _lock = self.lock()?;
+        let had_file = match fs::remove_file(self.file(name)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => false,
+            removed => removed.map(|()| true)?,
+        };
+        let was_installed =
+            self.index.update(|index| index.plugins.remove(name).is_some())? || had_file;
+        if was_installed {
+            self.grants.remove(|grant| grant.plugin == name)?;
+        }
+        Ok(was_installed)
+    }
+
+    fn lock(&self) -> Result<File> {
+        create_private_directory(&self.directory)?;
+        let lock = File::open(&self.directory)?;
+        lock.lock()?;
+        Ok(lock)
+    }
+}

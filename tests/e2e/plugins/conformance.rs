@@ -1,0 +1,153 @@
+//! One suite, run against the same plugin in each language. The plugin is the `plugin new`
+//! template with its file from `tests/conformance` appended.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::support::components::{repository, target_directory};
+use crate::support::server::{Server, respond};
+use crate::support::{BINARY, Called, Has, Ran, User};
+
+const TEXT: &str = "naïve 日本語 🦀 \"quoted\" back\\slash \u{1}\n%s";
+
+/// `plugin build` with the developer's own environment, where the toolchains are.
+pub fn build(user: &User, project: &Path) -> Ran {
+    // The same versions as the checkout's, which are already downloaded.
+    fs::copy(repository().join("Cargo.lock"), project.join("Cargo.lock")).unwrap();
+    let mut command = Command::new(BINARY);
+    command.current_dir(project).args(["plugin", "build"]).env("MORTISE_HOME", &user.mortise_home);
+    Ran::of(
+        command
+            .env("CARGO_NET_OFFLINE", "true")
+            .env("CARGO_TARGET_DIR", target_directory().join("guests")),
+    )
+}
+
+fn built(language: &str, main: &str) -> User {
+    let user = User::new();
+    let project = user.outside.join("sample");
+    user.run(&["plugin", "new", project.to_str().unwrap(), "--lang", language])
+        .succeeded()
+        .has(main);
+    let extension = Path::new(main).extension().unwrap();
+    let rest =
+        fs::read_to_string(repository().join("tests/conformance/plugin").with_extension(extension))
+            .unwrap();
+    user.write(project.join(main), user.read(project.join(main)) + &rest);
+    build(&user, &project).succeeded().has("greet, echo, fail");
+    user.run(&["plugin", "check", project.to_str().unwrap()]).succeeded().has("No problems");
+    user.with(&["--plugins", project.join("dist").to_str().unwrap(), "--allow", "sample=hooks"])
+}
+
+/// Returns what the author is shown of a failure.
+fn conforms(user: &User) -> String {
+    let call = |tool: &str, text: &str, flags: &[&str]| {
+        user.call_with(tool, json!({ "text": text }), flags)
+    };
+    user.run(&["plugin", "info", "sample"])
+        .succeeded()
+        .has("greet: Greets a person by name.")
+        .has("needs net:127.0.0.1, secret:TOKEN@127.0.0.1");
+    assert_eq!(user.call("greet", json!({ "name": "Åsa" })).ok(), "Hello, Åsa!");
+    user.call("greet", json!({ "name": 5 })).error().has("Whom to greet");
+
+    assert_eq!(call("echo", TEXT, &[]).ok(), TEXT);
+    user.run(&["call", "echo", r#"{"text":""}"#])
+        .stderr
+        .has("| halfway")
+        .has("a note for the author");
+    call("echo", "forbidden", &[]).error().has("blocked it: not that");
+    let failed = call("fail", "that ☂", &[]);
+    failed.error().has("cannot do that ☂").lacks("Denied");
+
+    user.write("größe.txt", "zwölf");
+    assert_eq!(call("copy", "größe.txt", &["--allow", "write:."]).ok(), "zwölf");
+    assert_eq!(user.read("copy.txt"), "zwölf");
+    call("copy", "größe.txt", &[]).error().has("--allow 'sample=read:größe.txt'");
+
+    let server = Server::start(|request, socket| {
+        respond(socket, 201, &[], format!("{} ✓", request.body.len()))
+    });
+    Ran::fed(&mut user.command(&["secret", "set", "TOKEN"]), "hunter2").succeeded();
+    call("post", &server.url("/"), &[]).error().has("--allow sample=net:127.0.0.1");
+    assert_eq!(
+        call(
+            "post",
+            &server.url("/a?b=c"),
+            &["--allow", "net:127.0.0.1", "--allow", "secret:TOKEN@127.0.0.1"]
+        )
+        .ok(),
+        "201 10000 ✓"
+    );
+    let request = &server.requests()[0];
+    assert_eq!(
+        (&*request.method, &*request.path, &*request.headers["x-key"]),
+        ("POST", "/a?b=c", "hunter2")
+    );
+
+    user.sqlite("shop.sqlite", "CREATE TABLE orders (sku, qty); INSERT INTO orders VALUES ('чай', 1), ('чай', 2), ('чай', 3)");
+    assert_eq!(
+        call("total", "чай", &["--db", "shop=shop.sqlite", "--allow", "sql:shop"]).ok(),
+        "чай 5"
+    );
+    call("total", "чай", &["--db", "shop=shop.sqlite"]).error().has("--allow sample=sql:shop");
+
+    for expected in ["1 grün", "2 grün"] {
+        let mut command = user.command(&[
+            "call",
+            "remember",
+            "-",
+            "--json",
+            "--allow",
+            "state",
+            "--allow",
+            "env:COLOUR",
+        ]);
+        assert_eq!(
+            Called::of(command.env("COLOUR", "grün"), &json!({ "text": "key" })).ok(),
+            expected
+        );
+    }
+    assert_eq!(
+        call("native", "a b", &["--allow", "exec:printf", "--allow", "read:."]).ok(),
+        "<a b>"
+    );
+    call("native", "a b", &[]).error().has("--allow sample=exec:printf");
+    failed.0["printed"].as_str().unwrap_or_default().to_owned()
+}
+
+#[test]
+fn rust() {
+    conforms(&built("rust", "src/lib.rs"));
+}
+
+#[test]
+fn c() {
+    conforms(&built("c", "plugin.c"));
+}
+
+#[test]
+fn javascript() {
+    conforms(&built("js", "plugin.js")).has("deliberately");
+}
+
+#[test]
+fn python() {
+    let user = built("python", "plugin.py");
+    conforms(&user).has(r#"File "plugin.py""#).has("raise ValueError");
+
+    let typed =
+        user.call("typed", json!({ "day": "2026-06-30", "lines": [{ "sku": "a" }], "note": null }));
+    assert_eq!(
+        typed.json(),
+        json!({ "next": "2026-07-01", "lines": [{ "sku": "a", "qty": 1 }], "note": null, "speed": "slow" })
+    );
+    let wrong = user.call(
+        "typed",
+        json!({ "day": "June", "lines": [{ "sku": "a", "qty": 0 }], "speed": "warp" }),
+    );
+    wrong.error().has("day: ").has("lines/0/qty: ").has("speed: ");
+}
