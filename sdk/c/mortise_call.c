@@ -30,8 +30,8 @@ void mortise_append(mortise_buffer *buffer, const void *data, size_t length) {
         buffer->bytes.data = grown;
     }
     if (length) memcpy(buffer->bytes.data + buffer->bytes.length, data, length);
-    buffer->bytes.length += length;
-    buffer->bytes.data[buffer->bytes.length] = '\0';
+    buffer->bytes.length = needed;
+    memset(buffer->bytes.data + needed, 0, 1);
 }
 
 #define FORMATTED(result, format)                                                                  \

@@ -38,7 +38,9 @@ static const char *child(const char *json, const char *step, size_t length) {
     bool is_object = *json == '{';
     if (!is_object && *json != '[') return NULL;
     long index = strtol(step, NULL, 10);
-    while (*json != '}' && *json != ']' && *++json != '}' && *json != ']') {
+    if (json[1] == '}' || json[1] == ']') return NULL;
+    while (*json != '}' && *json != ']') {
+        json++;
         if (is_object) {
             char *key = unquote(json);
             bool is_wanted = strlen(key) == length && memcmp(key, step, length) == 0;

@@ -39,6 +39,7 @@ export function using<H extends object, T>(handle: H, use: (handle: H) => T): T 
   try {
     return use(handle);
   } finally {
-    Reflect.get(handle, Reflect.get(Symbol, "dispose") ?? Symbol.for("dispose")).call(handle);
+    const dispose = Reflect.get(handle, Symbol.dispose ?? Symbol.for("dispose")) as () => void;
+    dispose.call(handle);
   }
 }

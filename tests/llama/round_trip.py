@@ -89,6 +89,7 @@ def ask(binary: Path, work: Path, api: str, port: int, *arguments: str) -> list[
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         timeout=600,
+        check=False,
     )
     events = [json.loads(line) for line in ran.stdout.splitlines()]
     messages = [event["message"] for event in events if event["type"] == "message_end"]
