@@ -26,9 +26,14 @@ const SETTINGS: &str = "\
 const FAMILIES: &[&str] =
     &["CARGO_BUILD_", "CARGO_PROFILE_", "CARGO_TARGET_", "GIT_AUTHOR_", "GIT_COMMITTER_", "LC_"];
 
-/// There is no terminal to edit or ask at.
-const FIXED: [(&str, &str); 3] =
-    [("GIT_EDITOR", "true"), ("GIT_TERMINAL_PROMPT", "0"), ("TERM", "dumb")];
+/// There is no terminal to edit or ask at, and a check for updates would show as a denial.
+const FIXED: [(&str, &str); 5] = [
+    ("GIT_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("NPM_CONFIG_UPDATE_NOTIFIER", "false"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+    ("TERM", "dumb"),
+];
 
 pub(crate) fn inherited(settings: &Settings) -> Vec<(OsString, OsString)> {
     let named = INSTALLATIONS.split(' ').chain(SETTINGS.split(' '));

@@ -138,7 +138,7 @@ impl Store {
         loop {
             let path = settings.cache.join(format!("v1-{}-{slot}", hex::encode(&workspace[..16])));
             DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
-            let lock = File::open(&path)?;
+            let (lock, path) = (File::open(&path)?, path.canonicalize()?);
             match lock.try_lock() {
                 Err(TryLockError::WouldBlock) => slot += 1,
                 locked => return Ok(locked.map(|()| Self { path, _lock: lock })?),

@@ -70,8 +70,10 @@ impl Cache {
     }
 }
 
-pub(super) fn variables(view: &View<'_>) -> Option<(OsString, OsString)> {
-    config::variable(view)
+pub(super) fn variables(view: &View<'_>) -> impl Iterator<Item = (OsString, OsString)> {
+    // The workspace is a mount, at which git would stop looking for the repository around it.
+    let discovery = ("GIT_DISCOVERY_ACROSS_FILESYSTEM".into(), "1".into());
+    config::variable(view).into_iter().chain([discovery])
 }
 
 /// Where `directory` is writable, keeps what it controls as it is. That also keeps it in place.
