@@ -13,6 +13,7 @@ use anyhow::Result;
 use clap::Parser;
 use mortise::UsageError;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::Args;
 
@@ -46,6 +47,20 @@ fn run(args: Args) -> Result<ExitCode> {
     let outcome = runtime.block_on(commands::run(args));
     runtime.shutdown_timeout(SHUTDOWN_TIME);
     outcome
+}
+
+/// Listens, from now on, for the signals with which a program ends its child.
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hang_up = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hang_up.recv() => {}
+        }
+    })
 }
 
 /// Runs `work` until Ctrl-C. Dropping it stops the model and any tools.

@@ -146,7 +146,7 @@ impl Models {
     }
 
     /// What to tell a user who has no model.
-    pub(crate) fn advice(&self) -> UsageError {
+    pub fn advice(&self) -> UsageError {
         let keys = PREFERENCE.iter().filter_map(|&name| self.providers()[name].key_env.as_deref());
         UsageError(format!(
             "no model is set. Set one of {}; or for a local server pass --model ollama/ID, or \

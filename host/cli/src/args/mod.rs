@@ -3,27 +3,53 @@
 mod agent;
 mod tools;
 
+use std::path::PathBuf;
+
 use clap::{Parser, Subcommand, ValueEnum};
+use clap_complete::Shell;
 
 use self::agent::AgentArgs;
 use self::tools::ToolArgs;
-use crate::commands::{PluginCommand, SecretCommand, SessionCommand};
+use crate::commands::{McpArgs, PluginCommand, SecretCommand, SessionCommand};
 
 const EXAMPLES: &str = "\
 Examples:
+  mortise
   mortise demo
   mortise -p 'Which SKU sold best last month?' --db sales=shop.sqlite
   mortise -c -p 'And the month before?' --db sales=shop.sqlite --model openai/gpt-6.2-sol
   git diff | mortise -p 'Review this against' @STYLE.md
   mortise call current_time '{\"timezone\": \"Asia/Tokyo\"}'
   mortise call weather '{\"city\": \"Oslo\"}' --plugins ./plugins --allow net:api.met.no
+  mortise --mode json 'Fix the failing test' > events.jsonl
+  mortise mcp --tools read,grep,find
 
 Capabilities:
-  read:PATH  write:PATH  net:HOST[:PORT]  sql:NAME  secret:NAME@HOST  env:NAME  state";
+  read:PATH  write:PATH  net:HOST[:PORT]  sql:NAME  exec:PROGRAM
+  secret:NAME@HOST  env:NAME  state  hooks
+
+Exit status:
+  0 done, 1 failed, 2 wrong usage, 130 interrupted";
+
+const CALL_EXAMPLES: &str = r#"Examples:
+  mortise call read '{"path": "README.md", "limit": 20}'
+  mortise call bash '{"command": "git log --oneline | head"}' --json
+  mortise call write - < arguments.json"#;
+
+const COMPLETIONS_EXAMPLES: &str = "\
+Examples:
+  mortise completions bash > ~/.local/share/bash-completion/completions/mortise
+  mortise completions fish > ~/.config/fish/completions/mortise.fish
+  mortise completions zsh > \"${fpath[1]}/_mortise\"";
+
+const MAN_EXAMPLES: &str = "\
+Examples:
+  mortise man | man -l -
+  mortise man ~/.local/share/man/man1";
 
 /// An agent whose every tool is a sandboxed WebAssembly component
 #[derive(Parser)]
-#[command(name = "mortise", version, after_help = EXAMPLES, arg_required_else_help = true)]
+#[command(name = "mortise", version, after_help = EXAMPLES)]
 pub struct Args {
     /// What to ask; @FILE attaches a file or an image
     pub prompt: Vec<String>,
@@ -32,7 +58,7 @@ pub struct Args {
     #[arg(short, long)]
     pub print: bool,
 
-    /// Print the final answer, or every event as a line of JSON; implies --print
+    /// text: the final answer; json: every event, a line each; rpc: those events, for commands on standard input
     #[arg(long, ignore_case = true)]
     pub mode: Option<Mode>,
 
@@ -49,6 +75,7 @@ pub struct Args {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run one tool, with no model
+    #[command(after_help = CALL_EXAMPLES)]
     Call {
         /// The tool's name
         tool: String,
@@ -59,6 +86,8 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Serve the tools to MCP clients, over standard input and output or HTTP
+    Mcp(McpArgs),
     /// Work with plugins
     #[command(subcommand)]
     Plugin(PluginCommand),
@@ -72,10 +101,30 @@ pub enum Command {
     Models,
     /// Ask a sample shop which SKU sold best last month; needs no key
     Demo,
+    /// Check the model, its key, the jail, the cache and toolchains, and say how to mend each
+    Doctor {
+        /// Do not try the key, which takes one request of a few tokens
+        #[arg(long)]
+        offline: bool,
+    },
+    /// Print a shell's completion script
+    #[command(after_help = COMPLETIONS_EXAMPLES)]
+    Completions {
+        /// The shell to write it for
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
+    /// Print the man page
+    #[command(after_help = MAN_EXAMPLES)]
+    Man {
+        /// Write a page for every command into this directory instead
+        directory: Option<PathBuf>,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Mode {
     Text,
     Json,
+    Rpc,
 }

@@ -2,9 +2,14 @@
 
 mod call;
 mod demo;
+mod doctor;
+mod interactive;
+mod mcp;
 mod models;
 mod plugin;
 mod print;
+mod reference;
+mod rpc;
 mod secret;
 mod session;
 
@@ -14,6 +19,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use mortise::{Config, Home, Mortise, Options, Setup, Source, UsageError};
 
+pub use self::mcp::McpArgs;
 pub use self::plugin::PluginCommand;
 pub use self::secret::SecretCommand;
 pub use self::session::SessionCommand;
@@ -29,8 +35,12 @@ pub async fn run(Args { prompt, print, mode, agent, tools, command }: Args) -> R
     let Some(command) = command else {
         let (setup, input) = (Setup { tools, ..agent.into() }, input::from_arguments(prompt));
         return match mode {
+            Some(Mode::Rpc) if input.text.is_empty() && input.files.is_empty() => {
+                rpc::run(&home, setup).await
+            }
+            Some(Mode::Rpc) => usage("--mode rpc takes its prompts as commands on standard input"),
             Some(mode) => print::run(&home, setup, mode, input).await,
-            None => usage("pass -p with a prompt, or a command; `mortise --help` has examples"),
+            None => interactive::run(&home, setup, input).await,
         };
     };
     match command {
@@ -42,6 +52,12 @@ pub async fn run(Args { prompt, print, mode, agent, tools, command }: Args) -> R
             interruptible(call::run(&home, tools, call, json)).await
         }
         Command::Plugin(command) => interruptible(plugin::run(&home, tools, command)).await,
+        Command::Mcp(args) => interruptible(mcp::run(&home, tools, args)).await,
+        Command::Doctor { offline } => {
+            interruptible(doctor::run(&home, Setup { tools, ..agent.into() }, offline)).await
+        }
+        Command::Completions { shell } => reference::completions(shell),
+        Command::Man { directory } => reference::man(directory),
         Command::Secret(command) => secret::run(&home, command),
         Command::Session(command) => session::run(&home, command),
         Command::Models => models::run(&home),

@@ -92,7 +92,7 @@ fn status(outcome: Outcome) -> Result<ExitCode> {
     }
 }
 
-fn observer(json: Option<Arc<JsonOutput>>) -> Observer {
+pub fn observer(json: Option<Arc<JsonOutput>>) -> Observer {
     let told = Mutex::new(BTreeSet::new());
     Arc::new(move |event| {
         // The model may not pass a denial on, and only the user can lift it.
@@ -137,9 +137,9 @@ pub fn remark(event: Event<'_>) {
 }
 
 #[derive(Default)]
-struct JsonOutput {
+pub struct JsonOutput {
     events: Mutex<JsonEvents>,
-    handle: OnceLock<Handle>,
+    pub handle: OnceLock<Handle>,
     failure: OnceLock<io::Error>,
 }
 
@@ -150,14 +150,14 @@ impl JsonOutput {
     }
 
     /// With nobody reading, the run would go on spending and changing things unseen.
-    fn write(&self, lines: &str) {
+    pub fn write(&self, lines: &str) {
         if let Err(error) = io::stdout().write_all(lines.as_bytes()) {
             self.failure.get_or_init(|| error);
             self.handle.get().inspect(|handle| handle.abort());
         }
     }
 
-    fn failure(&self) -> Option<io::Error> {
+    pub fn failure(&self) -> Option<io::Error> {
         self.failure.get().map(|error| io::Error::new(error.kind(), error.to_string()))
     }
 }

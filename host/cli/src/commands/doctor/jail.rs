@@ -1,0 +1,63 @@
+//! Runs a real program in a jail of its own.
+
+use std::fs::{self, File};
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use mortise_jail::{Command, Jail, Settings};
+use mortise_policy::{Capability, Policy, Rule};
+
+const PATIENCE: Duration = Duration::from_secs(20);
+const POLL_TIME: Duration = Duration::from_millis(2);
+
+/// Writes in its workspace, and must not see the file beside it.
+const SCRIPT: &str = "echo > made && ! test -e ../outside";
+
+#[cfg(target_os = "linux")]
+const REMEDY: &str = "native programs cannot run. Allow unprivileged user namespaces \
+    (sysctl user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns, or a \
+    container's seccomp profile), or pass --no-jail to give them all of your rights";
+#[cfg(not(target_os = "linux"))]
+const REMEDY: &str = "native programs need your consent each time, or --no-jail";
+
+pub async fn probe() -> Result<()> {
+    let directory = tempfile::tempdir().context("cannot make a temporary directory; set TMPDIR")?;
+    let root = directory.path().canonicalize()?;
+    let [workspace, home, cache] = ["workspace", "home", "cache"].map(|name| root.join(name));
+    [&workspace, &home].into_iter().try_for_each(fs::create_dir)?;
+    fs::write(root.join("outside"), "")?;
+
+    let needs = vec![Capability::write(&workspace)];
+    let rules = needs.iter().cloned().map(Rule::allow).collect();
+    let policy = Policy::new(needs, rules, Policy::none().protections);
+    let jail = Jail::new(Settings {
+        workspace: workspace.clone(),
+        home,
+        scratch: None,
+        cache,
+        variables: Default::default(),
+        publish: Arc::default(),
+    });
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    let command = Command {
+        program: "/bin/sh".into(),
+        arguments: ["sh", "-c", SCRIPT].map(Into::into).into(),
+        environment: jail.environment(),
+        directory: workspace.clone(),
+        stdio: [null.as_fd(); 3],
+    };
+    let mut child = jail.spawn(command, &policy, Arc::new(|_| {})).context(REMEDY)?;
+    let start = Instant::now();
+    while child.status().is_none() && start.elapsed() < PATIENCE {
+        tokio::time::sleep(POLL_TIME).await;
+    }
+    let status = child.status();
+    ensure!(
+        status == Some(0) && workspace.join("made").exists(),
+        "a test program did not behave as it should in the jail (status {status:?}). \
+         Keep native programs from running with --deny 'exec:*', and report this"
+    );
+    Ok(())
+}

@@ -1,0 +1,37 @@
+//! Finds the model that a new session would use, and tries it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use mortise::{Config, Message, Model, ModelOptions, Models, Request, ToolChoice};
+use tokio::sync::Notify;
+
+/// A local server may have to load the model first.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn choose(config: &Config, options: ModelOptions) -> Result<Arc<dyn Model>> {
+    let models = Models::new(config, options);
+    Ok(models.first(None)?.ok_or_else(|| models.advice())?)
+}
+
+/// Sends a few words, with nothing of the user's, and hangs up at the first token.
+pub async fn greet(model: &dyn Model) -> Result<String> {
+    let request = Request {
+        system: "Answer in one word.",
+        messages: &[Message::user("Say OK.")],
+        tools: &[],
+        tool_choice: &ToolChoice::Auto,
+        thinking: None,
+        prefix: "",
+    };
+    let (start, first_token) = (Instant::now(), Notify::new());
+    let on_delta = |_: mortise::Delta<'_>| first_token.notify_one();
+    let outcome = tokio::select! {
+        () = first_token.notified() => Ok(()),
+        reply = model.reply(request, &on_delta) => reply.map(drop).map_err(Into::into),
+        () = tokio::time::sleep(PATIENCE) => Err(anyhow!("no answer in {} s", PATIENCE.as_secs())),
+    };
+    outcome.context("a request failed. Check the key, the model's id and the server's address")?;
+    Ok(format!("accepted; the model began to answer in {} ms", start.elapsed().as_millis()))
+}

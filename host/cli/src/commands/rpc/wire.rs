@@ -1,0 +1,147 @@
+//! The lines on standard input and output.
+
+use std::io::{self, BufRead, Read};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Result, anyhow};
+use mortise::{Event, Handle, Observer, Outcome, RunError, json_line};
+use serde_json::{Map, Value, json};
+use tokio::sync::mpsc::{Receiver, channel};
+
+use super::commands::Command;
+use super::permission::Questions;
+use crate::commands::print::{JsonOutput, observer};
+
+/// Room for a prompt with a dozen of the largest images.
+const MAX_LINE_BYTES: usize = 64 << 20;
+/// Past this many unanswered commands, the client's writes wait.
+const BACKLOG: usize = 64;
+
+pub struct Request {
+    pub reply: Reply,
+    pub command: Result<Command>,
+}
+
+/// What a response repeats of its command.
+pub struct Reply {
+    id: Option<Value>,
+    name: String,
+}
+
+impl Reply {
+    fn to(record: Option<&Map<String, Value>>) -> Self {
+        let field = |name| record?.get(name);
+        let name = field("type").and_then(Value::as_str).unwrap_or("parse").to_owned();
+        Self { id: field("id").cloned(), name }
+    }
+}
+
+/// Reads on a thread of its own, which also passes on answers to questions.
+pub fn read(questions: Arc<Questions>, output: Arc<Output>) -> Receiver<Request> {
+    let (sender, requests) = channel(BACKLOG);
+    std::thread::spawn(move || {
+        let mut input = io::stdin().lock();
+        while let Some(record) = next_record(&mut input) {
+            let reply = Reply::to(record.as_ref().ok());
+            let record = record.map(Value::Object);
+            if reply.name == "extension_ui_response" {
+                if let Err(error) = record.and_then(|record| questions.answer(record)) {
+                    output.respond(reply, Err(error));
+                }
+                continue;
+            }
+            let command = record.and_then(Command::parse);
+            if sender.blocking_send(Request { reply, command }).is_err() {
+                break;
+            }
+        }
+        questions.close();
+    });
+    requests
+}
+
+fn next_record(input: &mut impl BufRead) -> Option<Result<Map<String, Value>>> {
+    loop {
+        let mut line = Vec::new();
+        let length = input.take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line).ok()?;
+        if length > MAX_LINE_BYTES && !line.ends_with(b"\n") {
+            _ = input.skip_until(b'\n');
+            return Some(Err(anyhow!("a line has at most {} MiB", MAX_LINE_BYTES >> 20)));
+        }
+        let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        match text {
+            _ if length == 0 => return None,
+            [] => {}
+            _ => {
+                let explain =
+                    |error| anyhow!("a command is a JSON object on one line: {error:.500}");
+                return Some(serde_json::from_slice(text).map_err(|it| explain(it.to_string())));
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Output {
+    json: Arc<JsonOutput>,
+    /// How many steering messages and follow-ups are waiting.
+    queued: Mutex<(usize, usize)>,
+    has_settled: AtomicBool,
+}
+
+impl Output {
+    pub fn observer(self: &Arc<Self>) -> Observer {
+        let (output, render) = (self.clone(), observer(Some(self.json.clone())));
+        Arc::new(move |event| {
+            match event {
+                Event::QueueUpdate { steering, follow_ups } => {
+                    let mut queued = output.queued.lock().unwrap_or_else(PoisonError::into_inner);
+                    *queued = (steering.len(), follow_ups.len());
+                }
+                Event::AgentEnd(_) => output.has_settled.store(true, Ordering::Relaxed),
+                _ => {}
+            }
+            render(event);
+        })
+    }
+
+    /// From now on, a write that fails aborts the run.
+    pub fn attach(&self, handle: Handle) {
+        self.json.handle.get_or_init(|| handle);
+    }
+
+    pub fn queued(&self) -> (usize, usize) {
+        *self.queued.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A prompt that fails before its run starts has no events, and the client is waiting for one.
+    pub fn settle(&self, outcome: &Result<Outcome, RunError>) {
+        if !self.has_settled.swap(false, Ordering::Relaxed) {
+            observer(Some(self.json.clone()))(Event::AgentEnd(outcome.as_ref()));
+        }
+    }
+
+    pub fn send(&self, record: &Value) {
+        self.json.write(&json_line(record));
+    }
+
+    /// `Null` stands for no data.
+    pub fn respond(&self, Reply { id, name }: Reply, outcome: Result<Value>) {
+        let mut record = json!({ "type": "response", "command": name, "success": outcome.is_ok() });
+        if let Some(id) = id {
+            record["id"] = id;
+        }
+        match outcome {
+            Ok(Value::Null) => {}
+            Ok(data) => record["data"] = data,
+            Err(error) => record["error"] = format!("{error:#}").into(),
+        }
+        self.send(&record);
+    }
+
+    /// Fails once a write has.
+    pub fn check(&self) -> io::Result<()> {
+        self.json.failure().map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,45 @@
+//! Who may use the HTTP server.
+
+use anyhow::{Result, ensure};
+use http::HeaderMap;
+use http::header::{AUTHORIZATION, ORIGIN};
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+/// Nothing limits the rate of guesses, so the token must be too long to guess.
+const MIN_TOKEN_LENGTH: usize = 16;
+
+pub struct Access {
+    /// Comparing digests hides the token's length too.
+    token_digest: [u8; 32],
+    origins: Vec<String>,
+}
+
+impl Access {
+    /// Takes `token` without the line ending or byte-order mark that a file adds. Only web pages
+    /// name an origin, and those that are not among `origins` are refused.
+    pub fn new(token: &str, origins: Vec<String>) -> Result<Self> {
+        let token = token.trim_start_matches('\u{feff}').trim();
+        ensure!(
+            token.len() >= MIN_TOKEN_LENGTH && token.bytes().all(|byte| byte.is_ascii_graphic()),
+            "the token must be {MIN_TOKEN_LENGTH} or more ASCII characters, with no spaces"
+        );
+        Ok(Self { token_digest: Sha256::digest(token).into(), origins })
+    }
+
+    pub(crate) fn allows_origin(&self, headers: &HeaderMap) -> bool {
+        headers.get_all(ORIGIN).iter().all(|origin| {
+            self.origins
+                .iter()
+                .any(|known| known.as_bytes().eq_ignore_ascii_case(origin.as_bytes()))
+        })
+    }
+
+    pub(crate) fn has_token(&self, headers: &HeaderMap) -> bool {
+        let given = headers.get(AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
+        given.is_some_and(|(scheme, token)| {
+            scheme.eq_ignore_ascii_case("bearer")
+                && Sha256::digest(token.trim())[..].ct_eq(&self.token_digest).into()
+        })
+    }
+}

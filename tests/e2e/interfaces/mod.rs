@@ -1,0 +1,10 @@
+//! The interfaces for programs, and the commands that describe Mortise itself.
+
+mod doctor;
+mod load;
+mod mcp;
+mod mcp_http;
+mod reference;
+mod rpc;
+mod rpc_client;
+mod served;
