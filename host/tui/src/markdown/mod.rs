@@ -10,10 +10,13 @@ use self::table::Table;
 use crate::line::{Break, Line};
 use crate::theme::DIM;
 
-/// Of a line that has not ended, at most this much is rendered again for each frame.
+/// Each time that a line grows by this much, it is divided if that does no harm. What is left is
+/// rendered again for each frame.
+const STEP_BYTES: usize = 256;
+/// Past this it is divided anyway, at the cost of some emphasis or colour.
 const PART_BYTES: usize = 1024;
 /// A table's row is no use in parts.
-const TABLE_ROW_BYTES: usize = 16 * PART_BYTES;
+const TABLE_ROW_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Default)]
 pub struct Markdown {
@@ -37,10 +40,10 @@ impl Markdown {
                 continue;
             }
             self.source.push(c);
-            if self.source.len() > PART_BYTES
-                && (self.source.len() > TABLE_ROW_BYTES || !self.is_table_row(&self.source))
+            if self.source.len() % STEP_BYTES < c.len_utf8()
+                && let Some(at) = self.division()
             {
-                self.end_part(width, &mut rows);
+                self.end_part(at, width, &mut rows);
             }
         }
         rows
@@ -79,9 +82,22 @@ impl Markdown {
         self.emit(vec![Line::new(source, DIM).clipped(width)], rows);
     }
 
-    fn end_part(&mut self, width: usize, rows: &mut Vec<Line>) {
+    fn division(&self) -> Option<usize> {
+        let (source, length) = (&self.source, self.source.len());
+        // Text with no spaces, such as Chinese, is divided anywhere.
+        let at = source.rfind(' ').filter(|&at| at > length / 2).unwrap_or(length);
+        let is_due = match self.fence {
+            _ if self.is_table_row(source) => length >= TABLE_ROW_BYTES,
+            _ if length >= PART_BYTES => true,
+            Some(_) => false,
+            None => !prose::has_open_markup(&source[..at]),
+        };
+        is_due.then_some(at)
+    }
+
+    fn end_part(&mut self, at: usize, width: usize, rows: &mut Vec<Line>) {
         self.end_table(width, rows);
-        let rest = self.source.split_off(prose::cut(&self.source));
+        let rest = self.source.split_off(at);
         let part = std::mem::replace(&mut self.source, rest);
         self.fence.iter_mut().for_each(Fence::give_up_colour);
         let (mut rendered, hang) = self.render(&part, width);

@@ -55,23 +55,12 @@ pub fn continued(source: &str) -> Line {
     inline.line
 }
 
-/// Where to divide a long line: at a space late in it, and outside any markup if there is one.
-pub fn cut(source: &str) -> usize {
-    let (mut outside, mut anywhere) = (None, None);
-    let (mut in_code, mut in_emphasis, mut previous) = (false, false, 0);
-    for (at, byte) in source.bytes().enumerate() {
-        match byte {
-            _ if byte == previous => {}
-            b'`' => in_code = !in_code,
-            b'*' if !in_code => in_emphasis = !in_emphasis,
-            b' ' if at < source.len() / 2 => {}
-            b' ' if in_code || in_emphasis => anywhere = Some(at),
-            b' ' => outside = Some(at),
-            _ => {}
-        }
-        previous = byte;
-    }
-    outside.or(anywhere).unwrap_or(source.len())
+/// Whether emphasis, code or a link may have been opened and not yet closed.
+pub fn has_open_markup(source: &str) -> bool {
+    Parser::new_ext(source, OPTIONS).any(|event| match event {
+        Event::Text(text) => text.starts_with(['*', '_', '~', '[']) || text.contains('`'),
+        _ => false,
+    })
 }
 
 /// Gathers text, with its emphasis, code and links.

@@ -2,21 +2,19 @@
 
 mod call;
 mod receipt;
+mod reply;
+mod shared;
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anstyle::{Effects, Style};
-use mortise::{
-    AssistantMessage, Block, CompactionReason, Content, Delta, Event, Message, Outcome, RunError,
-    ToolCall, ToolResult,
-};
-use tokio::sync::Notify;
+use anstyle::Style;
+use mortise::{CompactionReason, Content, Event, Message, Outcome, RunError, ToolCall, ToolResult};
 
 pub use self::call::Extent;
 use self::call::Running;
-use crate::line::{GUTTER, Line, marked};
-use crate::markdown::Markdown;
+use self::reply::Stream;
+pub use self::shared::Shared;
+use crate::line::{Line, marked};
 use crate::status::count;
 use crate::text::gist;
 use crate::theme::{ACCENT, BAD, BOLD, CAUTION, DIM};
@@ -27,26 +25,6 @@ const REPLAYED_MESSAGES: usize = 60;
 const PROMPT_LINES: usize = 20;
 const SPINNER: [&str; 4] = ["◐ ", "◓ ", "◑ ", "◒ "];
 pub const SPIN_TIME: Duration = Duration::from_millis(125);
-
-/// The transcript, for any thread that has something to show.
-#[derive(Clone, Default)]
-pub struct Shared(Arc<(std::sync::Mutex<Transcript>, Notify)>);
-
-impl Shared {
-    pub fn change<T>(&self, change: impl FnOnce(&mut Transcript) -> T) -> T {
-        self.0.1.notify_one();
-        change(&mut self.lock())
-    }
-
-    pub async fn changed(&self) {
-        self.0.1.notified().await;
-    }
-
-    /// For drawing, which is no change.
-    pub fn lock(&self) -> std::sync::MutexGuard<'_, Transcript> {
-        self.0.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-    }
-}
 
 #[derive(Default)]
 pub struct Transcript {
@@ -62,29 +40,6 @@ pub struct Transcript {
     running: Vec<Running>,
     last_call: Option<(ToolCall, ToolResult)>,
     queued: Vec<(&'static str, String)>,
-}
-
-/// One block of a reply.
-#[derive(Clone)]
-struct Stream {
-    index: usize,
-    effects: Effects,
-    markdown: Markdown,
-    has_rows: bool,
-}
-
-impl Stream {
-    fn dress(&mut self, rows: Vec<Line>) -> Vec<Line> {
-        let gap = (!self.has_rows && !rows.is_empty()).then(Line::default);
-        self.has_rows |= gap.is_some();
-        let rows = rows.into_iter().map(|row| row.with_effects(self.effects).indented());
-        gap.into_iter().chain(rows).collect()
-    }
-
-    fn finish(mut self, width: usize) -> Vec<Line> {
-        let rows = std::mem::take(&mut self.markdown).finish(width - GUTTER);
-        self.dress(rows)
-    }
 }
 
 impl Transcript {
@@ -265,54 +220,6 @@ impl Transcript {
             rows.extend((more > 0).then(|| Line::new(&format!("  … {more} more lines"), DIM)));
         }
         self.add(rows);
-    }
-
-    fn add_delta(&mut self, delta: Delta<'_>) {
-        let (index, text, effects) = match delta {
-            Delta::Text { index, text } => (index, text, Effects::new()),
-            Delta::Thinking { index, text } => (index, text, Effects::DIMMED | Effects::ITALIC),
-            Delta::CallStart { name, .. } => {
-                return self.set_activity(&format!("Preparing {}", gist(name, 64)));
-            }
-            Delta::Arguments { .. } => return,
-        };
-        if self.stream.as_ref().is_some_and(|stream| stream.index != index) {
-            self.end_stream();
-        }
-        let new = || Stream { index, effects, markdown: Markdown::default(), has_rows: false };
-        let stream = self.stream.get_or_insert_with(new);
-        let rows = stream.markdown.push(text, self.width - GUTTER);
-        self.finished.extend(stream.dress(rows));
-    }
-
-    fn end_stream(&mut self) {
-        if let Some(stream) = self.stream.take() {
-            let had_rows = stream.has_rows;
-            let rows = stream.finish(self.width);
-            self.is_after_call &= !had_rows && rows.is_empty();
-            self.finished.extend(rows);
-        }
-    }
-
-    fn end_reply(&mut self, reply: &AssistantMessage) {
-        if !std::mem::take(&mut self.is_mid_reply) {
-            for (index, block) in reply.content.iter().enumerate() {
-                match block {
-                    Block::Text { text, .. } => self.add_delta(Delta::Text { index, text }),
-                    Block::Thinking { thinking: text, .. } => {
-                        self.add_delta(Delta::Thinking { index, text });
-                    }
-                    Block::ToolCall(_) => {}
-                }
-            }
-        }
-        self.end_stream();
-    }
-
-    /// Whether there was an unfinished reply. What has scrolled away cannot be taken back.
-    fn drop_reply(&mut self) -> bool {
-        self.end_stream();
-        std::mem::take(&mut self.is_mid_reply)
     }
 
     /// Not left to `AgentEnd`, which a run that cannot start does not send.

@@ -1,0 +1,9 @@
+//! The interactive terminal, as tmux shows it.
+
+mod commands;
+mod conversation;
+mod editor;
+mod exits;
+mod questions;
+mod rendering;
+mod support;
