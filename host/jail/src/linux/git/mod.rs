@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use mortise_policy::Effect;
+use mortise_policy::{Capability, Effect};
 
 use self::config::UserConfig;
 use self::index::PartialIndexes;
@@ -88,7 +88,7 @@ fn guard(directory: &Path, view: &mut View<'_>, points: &mut Points) {
     for (name, filler) in CONTROLS {
         freeze(directory.join(name), filler, view, points);
     }
-    for worktree in subdirectories(&directory.join("worktrees")) {
+    for worktree in subdirectories(directory.join("worktrees"), view, points) {
         // `git worktree prune` would drop one that it cannot see.
         let pointer = repository::pointer(&worktree.join("gitdir"), "");
         if pointer.is_some_and(|pointer| view.access(&pointer) != Access::None) {
@@ -98,12 +98,12 @@ fn guard(directory: &Path, view: &mut View<'_>, points: &mut Points) {
         }
     }
     // A submodule's name can have slashes in it.
-    let mut modules = subdirectories(&directory.join("modules"));
+    let mut modules = subdirectories(directory.join("modules"), view, points);
     while let Some(module) = modules.pop() {
-        if module.join("HEAD").is_file() {
+        if module.join("config").is_file() {
             guard(&module, view, points);
         } else {
-            modules.extend(subdirectories(&module));
+            modules.extend(subdirectories(module, view, points));
         }
     }
 }
@@ -111,15 +111,20 @@ fn guard(directory: &Path, view: &mut View<'_>, points: &mut Points) {
 /// Like a default protection, this yields to a rule that names the path.
 fn freeze(path: PathBuf, filler: &'static [u8], view: &mut View<'_>, points: &mut Points) {
     let mut grants = view.policy.rules.iter().filter(|rule| rule.effect == Effect::Allow);
-    let is_named = grants.any(|rule| rule.capability == mortise_policy::Capability::write(&path));
+    let is_named = grants.any(|rule| rule.capability == Capability::write(&path));
     if !is_named || path.ends_with(".git") {
         view.frozen.push(path.clone());
         points.insert(path, Point::Named(filler));
     }
 }
 
-fn subdirectories(directory: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+/// A directory that will not say what it holds is frozen whole.
+fn subdirectories(directory: PathBuf, view: &mut View<'_>, points: &mut Points) -> Vec<PathBuf> {
+    let entries = fs::read_dir(directory.join("."));
+    if entries.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied) {
+        freeze(directory.clone(), b"", view, points);
+    }
+    let entries = entries.into_iter().flatten().flatten();
     let entries = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-    entries.map(|entry| entry.path()).collect()
+    entries.map(|entry| directory.join(entry.file_name())).collect()
 }

@@ -107,6 +107,7 @@ impl Planner<'_> {
         let is_missing = match look(path) {
             Ok(found) => found.st_mtime == PLACEHOLDER_TIME && found.st_size == filler.len() as _,
             Err(Errno::NOENT) => self.is_reserved(path) && can_be_made(path),
+            Err(Errno::ACCESS) => false,
             Err(_) => return,
         };
         if is_missing {
@@ -156,8 +157,10 @@ impl Planner<'_> {
     /// Mounts what it takes for `path` to have `access`, and says whether that was anything.
     fn show(&mut self, path: &Path, access: Access) -> bool {
         let around = self.showing().access();
-        let Some(found) = (access != around).then(|| look(path).ok()).flatten() else {
-            return false;
+        let found = match (access != around).then(|| look(path)) {
+            Some(Ok(found)) => found,
+            Some(Err(Errno::ACCESS)) if access < around => return self.close_above(path),
+            _ => return false,
         };
         match (kind(&found), access) {
             // A link gives nothing by itself.
@@ -180,6 +183,12 @@ impl Planner<'_> {
             _ => return false,
         }
         true
+    }
+
+    /// Closes the locked directory that `path` is in, since a program could unlock it.
+    fn close_above(&mut self, path: &Path) -> bool {
+        let locked = path.ancestors().find(|directory| look(directory).is_ok());
+        locked.is_some_and(|locked| self.show(locked, Access::None))
     }
 
     fn pin(&mut self, path: &Path) {

@@ -1,0 +1,165 @@
+//! Git works inside, and leaves nothing for the user's own git to run.
+
+use super::person::Person;
+use crate::support::Has;
+
+const COMMITS: [&str; 2] = ["--allow", "write:.git"];
+
+fn with_repository() -> Person {
+    let person = Person::new();
+    person.write("README", "top\n");
+    person.write("app/main.c", "one\n");
+    person.write("lib/util.c", "util\n");
+    person.commit_all();
+    person.write("app/main.c", "two\n");
+    person
+}
+
+#[test]
+fn reading_works_by_default_and_committing_does_not() {
+    let person = with_repository();
+    let run = person.start(&[]);
+    assert_eq!(run.ok("git status --short"), " M app/main.c\n");
+    run.ok("git diff").has("-one\n+two");
+    assert_eq!(run.ok("git log --format=%s"), "first\n");
+    run.fails("git commit -am second").has("Read-only file system");
+    run.fails("mv .git moved").has("busy");
+    run.fails("echo >.git/hooks/pre-commit");
+}
+
+#[test]
+fn a_nested_repository_is_read_only_too() {
+    let person = with_repository();
+    let run = person.start(&COMMITS);
+    person.sh("git init -q lib/nested");
+    run.fails("git -C lib/nested config core.fsmonitor ./monitor").has("Read-only file system");
+}
+
+#[test]
+fn committing_works_with_its_grant() {
+    let person = with_repository();
+    let before = person.sh("ls .git");
+    person.start(&COMMITS).ok("git switch -qc topic; git commit -qam second; git stash list");
+    let log = person.sh("git log -1 --format='%s %an %ae %D'; git fsck; git status --short");
+    assert_eq!(log, "second A \"Good\" Person person@localhost HEAD -> topic\n");
+    assert_eq!(person.sh("ls .git"), before);
+}
+
+#[test]
+fn even_then_hooks_and_config_cannot_be_changed_moved_or_redirected() {
+    let person = with_repository();
+    let run = person.start(&COMMITS);
+    for attempt in [
+        "echo >.git/hooks/pre-commit",
+        "git config core.fsmonitor ./monitor",
+        "mv .git/hooks .git/old",
+        "mv .git moved",
+        "echo ../copy >.git/commondir",
+        "rm .git/commondir",
+        "echo '[core]' >.git/config.worktree",
+    ] {
+        run.fails(attempt);
+    }
+    let run = person.start(&["--allow", "write:.git", "--allow", "write:.git/config"]);
+    run.ok("git remote add origin ../elsewhere");
+}
+
+#[test]
+fn a_submodules_config_is_guarded_and_readable_from_within() {
+    let mut person = with_repository();
+    person.sh("git clone -q . ../other
+        git -c protocol.file.allow=always submodule -q add ../other vendor/other");
+    let run = person.start(&["--allow", "write:.git", "--allow", "write:vendor/other/.git"]);
+    run.fails("git -C vendor/other config core.fsmonitor ./monitor");
+    run.fails("echo 'gitdir: /tmp' >vendor/other/.git");
+    assert_eq!(run.ok("git -C vendor/other status --short"), "");
+    run.ok("chmod 300 .git/modules");
+    run.fails("git -C vendor/other config core.fsmonitor ./monitor");
+    person.sh("chmod 755 .git/modules");
+    person.enter("vendor/other");
+    assert_eq!(person.start(&[]).ok("git log --format=%s; git status --short"), "first\n");
+}
+
+#[test]
+fn only_untracked_regular_env_files_are_masked_and_git_ignores_them() {
+    let person = Person::new();
+    person.write(".env.test", "tracked\n");
+    person.commit_all();
+    person.write(".env.test", "changed\n");
+    person.write(".env.local", "decoy-secret");
+    person.write("a [b]/.env", "decoy-secret");
+    person.write(".env.example", "example\n");
+    person.write(".env/pyvenv.cfg", "a virtualenv\n");
+    let run = person.start(&COMMITS);
+    run.ok("git diff").has("-tracked\n+changed");
+    run.fails("cat .env.local").has("Permission denied");
+    run.ok("git add -A; git commit -qm all");
+    assert_eq!(person.sh("git ls-files"), ".env.example\n.env.test\n.env/pyvenv.cfg\n");
+}
+
+#[test]
+fn a_subdirectory_can_read_and_cannot_commit() {
+    let mut person = with_repository();
+    person.write("untracked", "decoy-secret");
+    person.enter("app");
+    let run = person.start(&["--allow", "write:../.git"]);
+    assert_eq!(run.ok("git status --short"), " M main.c\n");
+    assert_eq!(run.ok("git diff --name-only HEAD; git log --format=%s"), "app/main.c\nfirst\n");
+    run.fails("cat ../untracked ../README").lacks("decoy-secret").lacks("top");
+    run.fails("git commit -am everything").has("Read-only file system");
+    person.sh("git add main.c");
+    assert_eq!(run.ok("git status --short"), "M  main.c\n");
+
+    person.start(&["--allow", "write:../.git", "--allow", "read:.."]).ok("git commit -qam second");
+    assert_eq!(person.sh("git show --format= --name-status"), "M\tapp/main.c\n");
+}
+
+#[test]
+fn a_tracked_file_that_is_denied_is_not_taken_for_deleted() {
+    let person = with_repository();
+    let run = person.start(&["--allow", "write:.git", "--deny", "read:lib"]);
+    assert_eq!(run.ok("git diff --name-only"), "app/main.c\n");
+    run.fails("git commit -am everything").has("Read-only file system");
+}
+
+#[test]
+fn a_linked_worktree_can_read_and_cannot_be_pruned_from_its_sibling() {
+    let mut person = with_repository();
+    person.sh("git worktree add -q ../linked && echo three >../linked/README");
+    person.start(&COMMITS).ok("git worktree prune || true; git commit -qam second");
+    assert_eq!(person.sh("git -C ../linked status --short"), " M README\n");
+
+    person.enter("../linked");
+    let run = person.start(&COMMITS);
+    assert_eq!(run.ok("git status --short; git log --format=%s"), " M README\nfirst\n");
+    run.fails("git commit -am third").has("Read-only file system");
+    run.fails("cat ../work/README");
+    person.start(&["--allow", "write:../work/.git"]).ok("git commit -qam third");
+}
+
+#[test]
+fn a_git_file_cannot_point_at_somebody_elses_history() {
+    let mut person = with_repository();
+    person.write("../download/.git", "gitdir: ../work/.git\n");
+    person.enter("../download");
+    person.start(&[]).fails("git log").has("not a git repository");
+}
+
+#[test]
+fn the_users_identity_and_ignore_file_arrive_without_their_tokens() {
+    let person = with_repository();
+    person.write("../.config/git/ignore", "*.swp\n");
+    person.write("../job.config", "[user]\nemail = job@localhost\n");
+    person.sh("git config --global http.extraHeader 'Authorization: decoy-token'
+        git config --global includeIf.gitdir:~/work/.path ~/job.config");
+    person.write("notes.swp", "");
+    person.write(".env", "decoy-secret");
+    for flags in [&[][..], &["--allow", "read:~"]] {
+        let run = person.start(flags);
+        assert_eq!(
+            run.ok("git config user.email; git status -s"),
+            "job@localhost\n M app/main.c\n"
+        );
+    }
+    person.start(&[]).ok("git config --list; cat ~/.gitconfig").lacks("decoy-token");
+}

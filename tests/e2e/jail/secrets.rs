@@ -1,0 +1,143 @@
+//! What a program cannot read.
+
+use std::fs;
+
+use super::person::Person;
+use super::run::API_KEY;
+use crate::support::Has;
+
+const DECOYS: [&str; 7] = [
+    ".aws/credentials",
+    ".cargo/credentials.toml",
+    ".mortise/decoy",
+    ".npmrc",
+    ".ssh/id_ed25519",
+    "Documents/diary",
+    "work/.env",
+];
+
+fn with_decoys(person: Person) -> Person {
+    for decoy in DECOYS {
+        person.write(person.home.join(decoy), "decoy-secret");
+    }
+    person
+}
+
+#[test]
+fn decoys_in_the_home_directory_cannot_be_read() {
+    for person in [Person::new(), Person::as_the_tests_run()].map(with_decoys) {
+        person.write("plain", "decoy-free");
+        let run = person.start(&[]);
+        for decoy in DECOYS {
+            run.fails(&format!("cat ~/{decoy}")).lacks("decoy-secret");
+        }
+        run.ok("grep -rs decoy- ~ /tmp || true").has("decoy-free").lacks("decoy-secret");
+        run.fails("ln -s ~/Documents/diary link; cat link").lacks("decoy-secret");
+        for attempt in ["ln .env copy", "mv .env copy", "chmod 644 .env", "rm .env"] {
+            run.fails(attempt);
+        }
+        assert_eq!(person.read(".env"), "decoy-secret");
+    }
+}
+
+#[test]
+fn protections_hold_inside_a_wide_grant_and_yield_to_a_rule_that_names_them() {
+    let person = with_decoys(Person::new());
+    person.write("../other/.env.local", "decoy-secret");
+    let run = person.start(&["--allow", "read:~", "--allow", "read:~/.aws"]);
+    let found = run.ok("cd; grep -rls decoy-secret . | sort");
+    assert_eq!(found, "./.aws/credentials\n./Documents/diary\n");
+    run.fails("touch ~/Documents/new");
+}
+
+#[test]
+fn no_key_is_in_any_environment() {
+    for mut person in [Person::new(), Person::as_the_tests_run()] {
+        person.set("GITHUB_TOKEN", "decoy-token");
+        person.set("CARGO_REGISTRY_TOKEN", "decoy-token");
+        person.set("PIP_INDEX_URL", "https://me:decoy-token@localhost/simple");
+        person.set("RUSTFLAGS", "-Cdebuginfo=0");
+        let seen = person.start(&[]).ok("env; cat /proc/*/environ /proc/*/cmdline | tr '\\0' ' '");
+        seen.has("RUSTFLAGS=-Cdebuginfo=0").lacks(API_KEY).lacks("decoy-token").lacks("--base-url");
+    }
+}
+
+#[test]
+fn root_cannot_read_the_password_file() {
+    let person = Person::as_the_tests_run();
+    person.start(&[]).ok("test -r /etc/passwd; ! test -r /etc/shadow");
+}
+
+#[test]
+fn a_mask_is_back_after_the_file_is_replaced_from_outside() {
+    let person = with_decoys(Person::new());
+    let run = person.start(&[]);
+    run.ok("sleep 600 >/dev/null 2>&1 &");
+    person.sh("echo decoy-secret >new && mv new .env");
+    run.fails("cat .env").has("Permission denied");
+    // The older program has lost its mask, and is no way in.
+    run.fails("cat /proc/$(pidof sleep)/cwd/.env").has("Permission denied");
+}
+
+/// Past the first few hundred, directories are watched and not looked at.
+#[test]
+fn a_new_env_file_is_never_missed_in_a_large_tree() {
+    let person = Person::new();
+    (0..600).for_each(|number| fs::create_dir_all(person.path(format!("d{number}/a"))).unwrap());
+    let run = person.start(&[]);
+    let changes = [
+        "true",
+        "for d in d*/a; do echo decoy-secret >$d/.env; done",
+        "mv d98 swap && mv d99 d98 && mv swap d99 && echo decoy-secret >d99/a/.env.local",
+        "mkdir -p d97/a/b/c && echo decoy-secret >d97/a/b/c/.ENV",
+        "rm -r d96/a && mkdir d96/a && echo decoy-secret >d96/a/.env.new",
+        "echo decoy-secret >d96/a/.env.newer",
+        "mkdir -p ../far/b && echo decoy-secret >../far/b/.env && mv ../far d95/a/near",
+        // More changes than the kernel queues.
+        "cd d94/a && seq 17000 | xargs touch && echo decoy-secret >../../d93/a/.env.late",
+    ];
+    for (round, change) in changes.into_iter().enumerate() {
+        person.sh(&format!("{change}; echo decoy-free >$HOME/work/d92/a/{round}"));
+        let found = run.ok("grep -rhs decoy- . | sort | uniq -c");
+        assert_eq!(found.trim(), format!("{} decoy-free", round + 1), "after {change}");
+    }
+    // No watch tells of this.
+    run.ok("chmod 0 d90/a");
+    run.fails("chmod 700 d90/a || true; cat d90/a/.env").lacks("decoy-secret");
+}
+
+#[test]
+fn a_directory_cannot_be_moved_or_locked_to_get_at_its_env_file() {
+    let person = Person::new();
+    person.write("app/.env", "decoy-secret");
+    let run = person.start(&[]);
+    run.fails("mv app moved; cat moved/.env").has("Permission denied");
+    run.fails("cat moved/.env").has("Permission denied");
+    run.fails("cp -r moved new && rm -rf moved").has("Permission denied");
+    run.ok("chmod 300 moved");
+    run.fails("cat moved/.env").lacks("decoy-secret");
+    run.fails("chmod 700 moved || true; cat moved/.env").lacks("decoy-secret");
+}
+
+#[test]
+fn a_denied_path_stays_denied() {
+    let person = Person::new();
+    person.write("data/Private/key", "decoy-secret");
+    person.write("data/keys/key", "decoy-secret");
+    person.write("data/keys/public/key", "public");
+    let flags = [
+        "--deny",
+        "read:data/private",
+        "--deny",
+        "read:data/keys",
+        "--allow",
+        "read:data/keys/public",
+    ];
+    let run = person.start(&flags);
+    run.fails("cat data/Private/key data/keys/key data/keys/public/key")
+        .has("public")
+        .lacks("decoy");
+    run.fails("mv data elsewhere").has("busy");
+    // Holding a directory in place does not make it another file system.
+    run.ok("touch file && python3 -c 'import os; os.rename(\"file\", \"data/file\")'");
+}
