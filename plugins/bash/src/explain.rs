@@ -5,7 +5,8 @@ use bstr::ByteSlice;
 use mortise_sdk::check;
 
 use crate::paths::normalized;
-use crate::shell::Shell;
+use crate::shell::{Shell, is_system};
+use crate::utilities;
 
 const MAX_EXPLAINED: usize = 3;
 const MAX_LINES_READ: usize = 50;
@@ -22,10 +23,15 @@ const COMPLAINTS: &[(&str, &[&str])] = &[
 
 pub fn denials(shell: &Shell, output: &str) -> Vec<String> {
     let mut denials = Vec::new();
-    if shell.programs().is_empty() {
-        return denials;
-    }
-    let complaints = output.lines().rev().filter_map(|line| {
+    let ran_programs = !shell.programs().is_empty();
+    // Otherwise the words may well be from a log that was only read.
+    let is_own = |line: &str| {
+        let speaker = line.split(':').next().unwrap_or_default();
+        line.ends_with("Permission denied")
+            && (speaker == "bash" || utilities::exists(speaker.as_bytes()))
+    };
+    let lines = output.lines().rev().filter(|line| ran_programs || is_own(line));
+    let complaints = lines.filter_map(|line| {
         let lower = line.to_ascii_lowercase();
         COMPLAINTS
             .iter()
@@ -38,7 +44,7 @@ pub fn denials(shell: &Shell, output: &str) -> Vec<String> {
         // The jail shows the system's files, so there a missing file is just missing.
         let paths = paths
             .map(|path| normalized(&path))
-            .filter(|path| !complaint.starts_with("no such") || !crate::shell::is_system(path));
+            .filter(|path| !complaint.starts_with("no such") || !is_system(path));
         let wanted = paths
             .flat_map(|path| rights.iter().map(move |right| format!("{right}:{}", path.as_bstr())));
         if let Some(denial) =

@@ -38,6 +38,7 @@ const REFUSED: u8 = 126;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
+    /// The script
     command: String,
     /// Seconds; 120 by default, at most 3500
     timeout: Option<f64>,

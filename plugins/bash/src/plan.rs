@@ -53,6 +53,11 @@ fn check_language(survey: &Survey) -> Result<(), Lacks> {
     for (name, arguments) in named_commands(survey) {
         let known: Vec<_> = arguments.iter().map_while(literal).collect();
         let is_builtin = builtins::check(&name, &known, known.len() == arguments.len())?;
+        // The host lets no component write to a file that has two names.
+        if name == b"ln" && !known.iter().any(|word| word.starts_with(b"-") && word.contains(&b's'))
+        {
+            return Err(Lacks("hard links".into()));
+        }
         if survey.has_more_descriptors && !is_builtin && !utilities::exists(&name) {
             return Err(Lacks("passing a descriptor above 2 to a program".into()));
         }

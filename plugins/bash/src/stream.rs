@@ -1,6 +1,6 @@
 //! An open file, a pipe's end or a here-document. Errors are the system's words.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
@@ -18,11 +18,18 @@ pub struct Stream {
     ahead: RefCell<VecDeque<u8>>,
     /// The file that this was opened on.
     pub path: Option<Bytes>,
+    /// What is written here goes straight to the result.
+    pub is_shown: Cell<bool>,
 }
 
 impl Stream {
     fn new(channel: Channel, path: Option<Bytes>) -> Rc<Self> {
-        Rc::new(Self { channel: Some(Rc::new(channel)), ahead: RefCell::default(), path })
+        Rc::new(Self {
+            channel: Some(Rc::new(channel)),
+            ahead: RefCell::default(),
+            path,
+            is_shown: false.into(),
+        })
     }
 
     pub fn open(path: Bytes, mode: OpenMode) -> Result<Rc<Self>, String> {
@@ -35,7 +42,12 @@ impl Stream {
     }
 
     pub fn holding(text: Bytes) -> Rc<Self> {
-        Rc::new(Self { channel: None, ahead: RefCell::new(text.into()), path: None })
+        Rc::new(Self {
+            channel: None,
+            ahead: RefCell::new(text.into()),
+            path: None,
+            is_shown: false.into(),
+        })
     }
 
     /// The next bytes, and none at the end.

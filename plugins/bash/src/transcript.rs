@@ -33,6 +33,7 @@ impl Transcript {
     /// Comes with the stream that feeds it.
     pub fn new() -> Result<(Self, Rc<Stream>), String> {
         let (source, sink) = Stream::pipe()?;
+        sink.is_shown.set(true);
         let tail = Bytes::new();
         Ok((Self { source, tail, unshown: 0, bytes: 0, line_breaks: 0, saved: None }, sink))
     }

@@ -47,6 +47,21 @@ fn what_is_not_built_in_runs_natively_or_is_refused() {
 }
 
 #[test]
+fn odd_corners_never_differ() {
+    let (mut reference, mut failures) = (Reference::new(), Failures::default());
+    for script in scripts("corners.txt") {
+        let verdict = match reference.compare(&script, NO_EXEC) {
+            Verdict::Refused => reference.compare(&script, &[]),
+            verdict => verdict,
+        };
+        if !matches!(verdict, Verdict::Same { .. }) {
+            failures.add(&script, verdict);
+        }
+    }
+    failures.assert_none();
+}
+
+#[test]
 fn most_ordinary_commands_need_no_native_program_and_few_need_bash() {
     let cases: Vec<Value> =
         serde_json::from_slice(&fs::read(data("commands.json")).unwrap()).unwrap();

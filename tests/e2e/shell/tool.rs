@@ -114,6 +114,7 @@ fn a_failure_on_a_rule_names_the_rule() {
         bash(&user, &format!("{reader} ./.env")).error().has("--allow").lacks("decoy");
         bash(&user, &format!("{reader} {outside:?}")).error().has("--allow").lacks("decoy");
     }
+    bash(&user, "cat .env; true").ok().has("--allow");
     bash(&user, "/bin/cat ./missing /etc/missing").error().lacks("--allow");
 }
 
@@ -131,6 +132,11 @@ fn a_protected_file_survives_a_copy_and_remove() {
 fn the_systems_files_are_seen_as_the_jail_shows_them() {
     let user = User::new();
     symlink("/bin/sh", user.path("python")).unwrap();
+    bash(&user, "[ -x python ] && command -v /bin/sh && ./python -c 'exit 3'")
+        .error()
+        .has("/bin/sh\n")
+        .has("code 3")
+        .lacks("Denied");
     for command in [
         "[ -x python ]",
         "[ -f /etc/passwd ]",
@@ -155,6 +161,28 @@ fn the_users_own_utility_comes_first() {
 fn an_installed_wasi_command_is_a_stage_like_any_other() {
     let user = User::new().with(NO_EXEC).with(&["--plugins", &component("shout")]);
     assert_eq!(bash(&user, "echo quiet | shout | tr Q q; shout <<< here").ok(), "qUIET\nHERE\n");
+}
+
+#[test]
+fn an_installed_command_has_only_what_it_was_granted() {
+    let user = User::new().with(&["--plugins", &component("shout")]);
+    user.write("note", "private");
+    let (read, variable) =
+        (json!({ "command": "shout $PWD/note" }), json!({ "command": "shout -e TZ" }));
+    user.call("bash", read.clone()).error().has("--allow").lacks("PRIVATE");
+    assert_eq!(user.call_with("bash", read, &["--allow", "shout=read:."]).ok(), "PRIVATE");
+    assert_eq!(user.call("bash", variable.clone()).ok(), "(no output)");
+    assert_eq!(user.call_with("bash", variable, &["--allow", "shout=env:TZ"]).ok(), "UTC");
+}
+
+#[test]
+fn an_installed_command_shadows_nothing() {
+    let user = User::new();
+    let commands = ["awk", "sort"].map(|name| user.outside.join(format!("{name}.wasm")));
+    commands.iter().for_each(|path| _ = fs::copy(component("shout"), path).unwrap());
+    let user = user.with(&["--plugins", commands[0].parent().unwrap().to_str().unwrap()]);
+    assert_eq!(bash(&user, "echo a | awk 1 | sort").ok(), "a\n");
+    user.call_with("bash", json!({ "command": "echo a | awk 1" }), NO_EXEC).error().has("exec:awk");
 }
 
 #[test]

@@ -34,7 +34,10 @@ pub(super) fn declare(
     let mut ended = Ok(0);
     // One bad name does not keep the others from being declared.
     let mut note = |result: Flow<()>| match result {
-        Err(stop @ Stop::Abandon(_)) => Ok(ended = Err(stop)),
+        Err(stop @ Stop::Abandon(_)) => {
+            ended = Err(stop);
+            Ok(())
+        }
         result => result,
     };
     for operand in call.operands {

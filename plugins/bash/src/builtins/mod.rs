@@ -20,6 +20,10 @@ pub use self::printf::{echo, format};
 const MISSING: &str = ". alias bg bind builtin caller compgen complete compopt dirs disown enable eval fc fg \
     getopts hash help history jobs kill logout popd pushd source suspend times trap type ulimit umask unalias wait";
 
+fn is_missing(name: &[u8]) -> bool {
+    MISSING.split(' ').any(|missing| missing.as_bytes() == name)
+}
+
 /// The options that a builtin has here, as for `getopts`. `None` if it reads its own.
 pub fn find(name: &[u8]) -> Option<Option<&'static str>> {
     Some(Some(match name {
@@ -36,7 +40,7 @@ pub fn find(name: &[u8]) -> Option<Option<&'static str>> {
         b"read" => "ra:d:u:",
         b"shopt" => "su",
         b"unset" => "fv",
-        _ if MISSING.split(' ').any(|missing| missing.as_bytes() == name) => "",
+        _ if is_missing(name) => "",
         _ => return None,
     }))
 }
@@ -96,12 +100,12 @@ pub fn check(name: &[u8], arguments: &[Bytes], is_complete: bool) -> Result<bool
     let call = Call::parse(name, arguments)?;
     match (name, call.operands) {
         (b"set", []) if is_complete => return lacks(),
-        (b"set", _) => drop(set::options(&mut Default::default(), arguments)?),
+        (b"set", _) => _ = set::options(&mut Default::default(), arguments)?,
         (b"shopt", []) if is_complete => return lacks(),
         (b"shopt", _) => set::shopt(&mut Default::default(), &call)?,
         (b"printf", [format, ..]) => printf::check(format)?,
         (b"command", [name, arguments @ ..]) if !call.has(b'v') => {
-            drop(check(name, arguments, is_complete)?)
+            check(name, arguments, is_complete)?;
         }
         (b"let" | b"read" | b"unset" | b"export", operands) => {
             let text = operands.join(&b' ');
@@ -112,7 +116,7 @@ pub fn check(name: &[u8], arguments: &[Bytes], is_complete: bool) -> Result<bool
                 .into_iter()
                 .try_for_each(|name| crate::syntax::check_variable(&name.to_str_lossy()))?;
         }
-        _ if MISSING.split(' ').any(|missing| missing.as_bytes() == name) => return lacks(),
+        _ if is_missing(name) => return lacks(),
         _ => {}
     }
     Ok(true)
@@ -186,12 +190,11 @@ async fn jump(shell: &mut Shell, name: &[u8], arguments: &[Bytes]) -> Flow {
             shell.fail(2, "return: can only `return' from a function or sourced script").await
         }
         b"return" => Err(Stop::Return(status)),
-        b"shift" => Ok(shell
-            .arguments
-            .get(count..)
-            .map(Into::into)
-            .map(|rest| shell.arguments = rest)
-            .map_or(1, |()| 0)),
+        b"shift" if count > shell.arguments.len() => Ok(1),
+        b"shift" => {
+            shell.arguments = shell.arguments[count..].into();
+            Ok(0)
+        }
         _ if shell.loops == 0 => {
             shell
                 .fail(
@@ -212,7 +215,7 @@ async fn jump(shell: &mut Shell, name: &[u8], arguments: &[Bytes]) -> Flow {
 }
 
 /// `command -v`.
-async fn describe(shell: &Shell, names: &[Bytes]) -> Flow {
+async fn describe(shell: &mut Shell, names: &[Bytes]) -> Flow {
     let mut out = Bytes::new();
     for name in names {
         let is_installed =
@@ -220,8 +223,8 @@ async fn describe(shell: &Shell, names: &[Bytes]) -> Flow {
         let found = if shell.functions.contains_key(name) || find(name).is_some() {
             Some(name.clone())
         } else if name.contains(&b'/') {
-            let is_program = !shell.directory.is_directory(name)
-                && shell.directory.mode(name).is_ok_and(|mode| mode & 0o111 != 0);
+            let is_program = test::apply_unary(shell, b'x', name).await?
+                && test::apply_unary(shell, b'f', name).await?;
             is_program.then(|| name.clone())
         } else {
             shell.which(name).or_else(|| {

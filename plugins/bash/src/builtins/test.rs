@@ -1,7 +1,6 @@
 //! `test` and `[`, and the operators that `[[ ]]` shares with them.
 
 use std::cmp::Ordering;
-use std::io::ErrorKind;
 
 use bstr::ByteSlice;
 use mortise_sdk::process::Program;
@@ -70,45 +69,39 @@ pub async fn apply_unary(shell: &mut Shell, letter: u8, operand: &[u8]) -> Flow<
         _ => {}
     }
 
-    let directory = &shell.directory;
-    let found = if matches!(letter, b'L' | b'h') {
-        directory.lstat(operand)
-    } else {
-        directory.stat(operand)
-    };
-    let allows = |right| {
-        mortise_sdk::check(&format!(
-            "{right}:{}",
-            directory.absolute(operand).unwrap_or_default().as_bstr()
-        ))
-        .is_ok()
-    };
-    let has_mode = |bits: u32| directory.mode(operand).is_ok_and(|mode| mode & bits != 0);
-    let answer = match (&found, letter) {
-        // A link can lead to the system's files, as a virtualenv's python does.
-        (Err(error), _) if error.kind() == ErrorKind::PermissionDenied => None,
-        (Err(_), _) => Some(false),
-        (Ok(_), b'a' | b'e') => Some(true),
-        (Ok(found), b'f') => Some(found.is_file()),
-        (Ok(found), b'd') => Some(found.is_dir()),
-        (Ok(found), b's') => Some(found.len() > 0),
-        (Ok(found), b'L' | b'h') => Some(found.is_symlink()),
-        (Ok(found), b'b' | b'c' | b'p' | b'S') if found.is_file() || found.is_dir() => Some(false),
-        (Ok(_), b'r') => Some(has_mode(0o400) && allows("read")),
-        (Ok(_), b'w') => Some(has_mode(0o200) && allows("write")),
-        (Ok(_), b'x') => Some(has_mode(0o111)),
-        _ => None,
-    };
-    if let Some(answer) = answer {
+    let native = || shell.which(b"test").filter(|path| may_run(b"test", path));
+    // The jail shows more, such as the system's python at the end of a virtualenv's link.
+    let is_in_sight = operand.is_empty() || shell.holds_right("read", operand);
+    if (is_in_sight || native().is_none())
+        && let Some(answer) = test_file(shell, letter, operand)
+    {
         return Ok(answer);
     }
-    let Some(native) = shell.which(b"test").filter(|path| may_run(b"test", path)) else {
-        // What the sandbox hides is not there, as in the jail.
-        return if found.is_err() { Ok(false) } else { Err(lacks()) };
-    };
+    let program = Runnable::Program(Program::Native(native().ok_or_else(lacks)?));
     let words =
         [b"test".into(), vec![b'-', if letter == b'a' { b'e' } else { letter }], operand.into()];
-    Ok(Box::pin(shell.start(Runnable::Program(Program::Native(native)), &words)).await? == 0)
+    Ok(Box::pin(shell.start(program, &words)).await? == 0)
+}
+
+/// `None` if WASI cannot tell. What the sandbox hides is not there, as in the jail.
+fn test_file(shell: &Shell, letter: u8, path: &[u8]) -> Option<bool> {
+    let directory = &shell.directory;
+    let found =
+        if matches!(letter, b'L' | b'h') { directory.lstat(path) } else { directory.stat(path) };
+    let Ok(found) = found else { return (!path.starts_with(b"/dev/")).then_some(false) };
+    let has_mode = |bits: u32| directory.mode(path).is_ok_and(|mode| mode & bits != 0);
+    Some(match letter {
+        b'a' | b'e' => true,
+        b'f' => found.is_file(),
+        b'd' => found.is_dir(),
+        b's' => found.len() > 0,
+        b'L' | b'h' => found.is_symlink(),
+        b'b' | b'c' | b'p' | b'S' if found.is_file() || found.is_dir() => false,
+        b'r' => has_mode(0o400) && shell.holds_right("read", path),
+        b'w' => has_mode(0o200) && shell.holds_right("write", path),
+        b'x' => has_mode(0o111),
+        _ => return None,
+    })
 }
 
 pub async fn test(shell: &mut Shell, name: &[u8], arguments: &[Bytes]) -> Flow {

@@ -3,6 +3,7 @@
 use bstr::ByteSlice;
 
 use crate::Bytes;
+use crate::shell::variables::Key;
 use crate::shell::{Flow, Shell, Stop};
 use crate::syntax::{check_variable, name_length};
 
@@ -258,7 +259,7 @@ impl<'a> Reader<'a> {
         Some((name, subscript.map(|text| &text[1..text.len() - 1])))
     }
 
-    fn key(&mut self, (name, subscript): Place) -> Flow<Option<crate::shell::variables::Key>> {
+    fn key(&mut self, (name, subscript): Place) -> Flow<Option<Key>> {
         let Some(text) = subscript else { return Ok(None) };
         let text: Bytes = if self.shell.variables.get(name).is_some_and(|it| it.is_associative()) {
             text.strip_prefix(b"'").and_then(|it| it.strip_suffix(b"'")).unwrap_or(text).into()

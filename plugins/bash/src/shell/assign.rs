@@ -3,7 +3,7 @@
 use super::variables::{Key, Value, Variable};
 use super::{Flow, Shell, Stop};
 use crate::Bytes;
-use crate::syntax::{Assigned, Assignment, Element, check_variable};
+use crate::syntax::{Assigned, Assignment, Element, Word, check_variable};
 
 impl Shell {
     pub fn writable(&mut self, name: &str) -> Flow<&mut Variable> {
@@ -78,10 +78,7 @@ impl Shell {
         Ok(Assignment { name: assignment.name.clone(), appends: assignment.appends, value })
     }
 
-    async fn expand_element(
-        &mut self,
-        element: &Element<crate::syntax::Word>,
-    ) -> Flow<Element<Bytes>> {
+    async fn expand_element(&mut self, element: &Element<Word>) -> Flow<Element<Bytes>> {
         let key = match &element.key {
             Some(key) => Some(self.text(key).await?),
             None => None,

@@ -7,7 +7,7 @@ use super::{Flow, Shell, Stop};
 use crate::pattern::Pattern;
 use crate::runtime::{self, Task};
 use crate::stream::Stream;
-use crate::syntax::{Chain, Command, Kind, Lacks, List, Pipeline, Word};
+use crate::syntax::{Chain, Command, Kind, Lacks, List, Pipeline, Word, literal};
 
 /// Commands within commands, function calls included. The host's stack would overflow not far beyond.
 const MAX_DEPTH: usize = 400;
@@ -68,7 +68,7 @@ impl Shell {
     async fn stages(&self, stages: &[Command]) -> Flow<Vec<u8>> {
         let (mut tasks, mut input): (Vec<Task<Flow>>, _) = (Vec::new(), None);
         for (index, stage) in stages.iter().enumerate() {
-            let mut shell = self.clone();
+            let mut shell = self.forked();
             if let Some(input) = input.take() {
                 shell.set_stream(0, input);
             }
@@ -82,16 +82,21 @@ impl Shell {
         runtime::together(tasks).await
     }
 
+    /// A subshell that runs as a task of its own, which takes as much stack as several commands.
+    fn forked(&self) -> Self {
+        Self { depth: self.depth + 4, ..self.clone() }
+    }
+
     /// `list` in a subshell, and the stream that its output comes from.
     pub fn piped<'a>(&self, list: &'a List) -> Flow<(Rc<Stream>, Task<'a, Flow>)> {
-        let (mut shell, (reader, writer)) = (self.clone(), pipe()?);
+        let (mut shell, (reader, writer)) = (self.forked(), pipe()?);
         shell.set_stream(1, writer);
         Ok((reader, Box::pin(async move { Self::settle(shell.list(list).await) })))
     }
 
     pub(super) fn command<'a>(&'a mut self, command: &'a Command) -> Task<'a, Flow> {
         Box::pin(async move {
-            if self.depth == MAX_DEPTH {
+            if self.depth >= MAX_DEPTH {
                 return Err(Lacks("recursion this deep".into()).into());
             }
             runtime::step().await;
@@ -151,8 +156,8 @@ impl Shell {
                 let mut before = start;
                 let next = async |shell: &mut Self| {
                     shell.holds(std::mem::replace(&mut before, step)).await?;
-                    let is_blank = crate::syntax::literal(condition)
-                        .is_some_and(|text| text.trim_ascii().is_empty());
+                    let is_blank =
+                        literal(condition).is_some_and(|text| text.trim_ascii().is_empty());
                     Ok(is_blank || shell.holds(condition).await?)
                 };
                 self.repeat(body, next).await

@@ -49,8 +49,11 @@ pub fn permit(name: &[u8], path: &[u8]) -> Result<(), String> {
 impl Shell {
     pub fn which(&self, name: &[u8]) -> Option<Bytes> {
         if name.contains(&b'/') {
-            let is_missing =
-                self.directory.stat(name).is_err_and(|error| error.kind() == ErrorKind::NotFound);
+            let is_missing = self.holds_right("read", name)
+                && self
+                    .directory
+                    .stat(name)
+                    .is_err_and(|error| error.kind() == ErrorKind::NotFound);
             return self.directory.absolute(name).ok().filter(|_| !is_missing);
         }
         let entries = self.variables.text("PATH")?.split_str(":");
@@ -60,13 +63,20 @@ impl Shell {
         process::which(name, &bstr::join(":", entries)).filter(|_| !name.is_empty())
     }
 
+    /// Asking first keeps a mere look off the receipt, where it would show as a denial.
+    pub fn holds_right(&self, right: &str, path: &[u8]) -> bool {
+        self.directory
+            .absolute(path)
+            .is_ok_and(|path| check(&format!("{right}:{}", path.as_bstr())).is_ok())
+    }
+
     /// Whether `path` may be in the system's directories or a toolchain's, which only the jail shows.
     pub fn is_jail_only(&self, path: &[u8]) -> bool {
         let in_home = self.variables.text("HOME").and_then(|home| path.strip_prefix(home));
         (is_system(path) || path == b"/" || in_home.is_some_and(|rest| rest.starts_with(b"/.")))
             && path != b"/dev/null"
             && named_descriptor(path).is_none()
-            && check(&format!("read:{}", path.as_bstr())).is_err()
+            && !self.holds_right("read", path)
     }
 
     /// As much of the word's start as can be told before the script runs.
@@ -92,7 +102,10 @@ impl Shell {
                 (is_users || arguments.iter().any(|word| self.is_jail_only(word)))
                     && may_run(name, path)
             });
+            let needs_device =
+                arguments.iter().any(|word| word.starts_with(b"/dev/") && self.is_jail_only(word));
             if !prefers_native
+                && !needs_device
                 && utilities::suits_locale(self, name)
                 && let Some(job) = utilities::prepare(name, arguments)
             {
@@ -153,38 +166,37 @@ impl Shell {
                 stdin,
             );
         }
-        let name = words[0].as_bstr();
         let child = match started {
             Ok(child) => child,
-            Err(error) => {
-                let causes = [
-                    "No such file or directory",
-                    "Permission denied",
-                    "Is a directory",
-                    "Not a directory",
-                    "Argument list too long",
-                ];
-                return match causes.iter().position(|cause| error.contains(cause)) {
-                    Some(0) => self.fail(127, format!("{name}: {}", causes[0])).await,
-                    Some(_) if self.directory.is_directory(name) && name.contains(&b'/') => {
-                        self.fail(126, format!("{name}: Is a directory")).await
-                    }
-                    Some(index) => self.fail(126, format!("{name}: {}", causes[index])).await,
-                    None => Err(Stop::Refused(format!(
-                        "The script was stopped here: cannot start {name}: {error}"
-                    ))),
-                };
-            }
+            Err(error) => return self.fail_to_start(&words[0], &error).await,
         };
         let Some((reader, writer)) = relay else { return Ok(runtime::exit_of(child).await) };
 
-        // The input has bytes that only this shell holds. What the program leaves of them is put back.
+        // Only this shell holds some of the input. What the program leaves of it is put back.
         let mut unsent = Bytes::new();
         let status =
             runtime::alongside(runtime::exit_of(child), feed(&input, writer, &mut unsent)).await;
         input.put_back(unsent);
         input.put_back(reader.read_all().await.unwrap_or_default());
         Ok(status)
+    }
+
+    async fn fail_to_start(&self, name: &[u8], error: &str) -> Flow {
+        let name = name.as_bstr();
+        let is_directory = self.holds_right("read", name) && self.directory.is_directory(name);
+        match error {
+            "No such file or directory" => self.fail(127, format!("{name}: {error}")).await,
+            "Permission denied" if is_directory => {
+                self.fail(126, format!("{name}: Is a directory")).await
+            }
+            "Permission denied"
+            | "Not a directory"
+            | "Argument list too long"
+            | "Exec format error" => self.fail(126, format!("{name}: {error}")).await,
+            _ => Err(Stop::Refused(format!(
+                "The script was stopped here: cannot start {name}: {error}"
+            ))),
+        }
     }
 
     fn launch(&self, program: Program, words: &[Bytes], stdin: &Stream) -> Result<Child, String> {

@@ -2,10 +2,22 @@
 
 use std::rc::Rc;
 
+use bstr::ByteSlice;
+
 use super::variables::Hidden;
-use super::{Flow, Shell, Stop};
+use super::{Flow, Runnable, Shell, Stop};
 use crate::syntax::{Assignment, Command, Redirect, Simple};
 use crate::{Bytes, builtins};
+
+/// The statuses of the signals that bash reports, and that a program cannot report itself.
+const CRASHES: &[(u8, &str)] = &[
+    (132, "Illegal instruction"),
+    (134, "Aborted"),
+    (135, "Bus error"),
+    (136, "Floating point exception"),
+    (137, "Killed"),
+    (139, "Segmentation fault"),
+];
 
 impl Shell {
     pub(super) async fn simple(&mut self, simple: &Simple, redirects: &[Redirect]) -> Flow {
@@ -35,11 +47,16 @@ impl Shell {
             child.assign_for_command(&simple.assignments, &mut Hidden::new()).await?;
             // Before the redirections, so that a refusal empties no file.
             let program = child.resolve(&words)?;
+            let (can_crash, words) = (matches!(program, Runnable::Program(_)), &words);
             let run = async move |shell: &mut Self| {
                 child.descriptors.clone_from(&shell.descriptors);
-                child.start(program, &words).await
+                child.start(program, words).await
             };
-            return Ok(self.redirected(redirects, run).await?.unwrap_or(1));
+            let status = self.redirected(redirects, run).await?.unwrap_or(1);
+            return match CRASHES.iter().find(|(crashed, _)| can_crash && *crashed == status) {
+                Some((_, how)) => self.fail(status, format!("{}: {how}", name.as_bstr())).await,
+                None => Ok(status),
+            };
         }
 
         let run = async |shell: &mut Self| {

@@ -21,18 +21,18 @@ fn is_among(word: &[u8], all: &[&str]) -> bool {
 
 impl Parser<'_> {
     pub fn script(&mut self) -> Parsed<Vec<List>> {
-        let mut lines = vec![List::new()];
+        let (mut lines, mut line) = (Vec::new(), List::new());
         self.line_breaks()?;
         while !self.rest.is_empty() {
-            let chain = self.chain()?;
-            lines.last_mut().into_iter().zip([chain]).for_each(|(line, chain)| line.push(chain));
+            line.push(self.chain()?);
             let separated = self.semicolon()?;
             if self.line_breaks()? {
-                lines.push(List::new());
+                lines.push(std::mem::take(&mut line));
             } else if !separated && !self.rest.is_empty() {
                 return self.unexpected();
             }
         }
+        lines.push(line);
         if self.documents.is_empty() {
             Ok(lines)
         } else {

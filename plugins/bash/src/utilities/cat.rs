@@ -15,6 +15,7 @@ pub fn cat(arguments: &[Bytes]) -> Option<Job> {
     let (numbers, ends, tabs) = (options.has("n"), any(&["A", "e"]), any(&["A", "t", "T"]));
     let controls = any(&["A", "v", "e", "t"]);
     job(async move |context| {
+        context.is_prompt = true;
         let (mut number, mut at_start) = (0, true);
         for name in &options.operands {
             let Some(input) = context.open(name) else { continue };

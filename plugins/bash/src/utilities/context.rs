@@ -13,6 +13,8 @@ use crate::paths::{Directory, reason};
 use crate::shell::{Flow, PIPE_CLOSED, Shell, Stop};
 use crate::stream::{BROKEN_PIPE, CHUNK_BYTES, Stream};
 
+const HELD_BACK_BYTES: usize = 4096;
+
 pub struct Context {
     pub shell: Shell,
     pub directory: Directory,
@@ -21,6 +23,9 @@ pub struct Context {
     pub status: u8,
     /// The status after a complaint.
     pub failure: u8,
+    /// Output keeps up with input. Otherwise a little is held back, as by the C library, which
+    /// decides whether `grep | head -1` meets a closed pipe.
+    pub is_prompt: bool,
     name: String,
     /// Each complaint, and how much of `out` comes before it.
     complaints: Vec<(usize, String)>,
@@ -35,6 +40,7 @@ impl Context {
     pub fn new(name: &[u8], shell: Shell) -> Self {
         let (name, directory) = (name.to_str_lossy().into_owned(), shell.directory.clone());
         Self {
+            is_prompt: shell.stream(1).is_ok_and(|stream| stream.is_shown.get()),
             shell,
             directory,
             out: Bytes::new(),
@@ -120,9 +126,17 @@ impl Context {
         paths.is_some_and(|(output, input)| self.directory.is_same_file(output, input))
     }
 
-    /// The next bytes, after writing what is due, so that output keeps up with input.
+    pub async fn flush_if_due(&mut self) -> Flow<()> {
+        if self.is_prompt || self.out.len() >= HELD_BACK_BYTES {
+            self.flush().await
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The next bytes, after writing what is due.
     pub async fn read(&mut self, input: &Input) -> Flow<Option<Bytes>> {
-        self.flush().await?;
+        self.flush_if_due().await?;
         let read = input.stream.read().await;
         let bytes =
             read.map_err(|error| self.complain(format!("{}: {error}", input.name.as_bstr())));

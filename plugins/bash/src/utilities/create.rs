@@ -65,19 +65,17 @@ pub fn symlink(directory: &Directory, target: &[u8], path: &[u8]) -> io::Result<
     Ok(rustix::fs::symlink(to_wasi(target), directory.locate(path)?)?)
 }
 
+/// Only symbolic links.
 pub fn ln(arguments: &[Bytes]) -> Option<Job> {
     let options =
         Options::parse(arguments, "s|symbolic f|force n|no-dereference T|no-target-directory")?;
-    let destinations = Destinations::parse(&options)?;
+    let destinations = Destinations::parse(&options).filter(|_| options.has("s"))?;
     job(async move |context| {
         let directory = context.directory.clone();
         let is_link = |path: &[u8]| directory.lstat(path).is_ok_and(|found| found.is_symlink());
         let destinations = destinations.unless(|path| options.has("n") && is_link(path));
         for (source, path) in destinations.pairs(context) {
-            let link = |path: &[u8]| match options.has("s") {
-                true => symlink(&directory, &source, path),
-                false => fs::hard_link(directory.locate(&source)?, directory.locate(path)?),
-            };
+            let link = |path: &[u8]| symlink(&directory, &source, path);
             let mut made = link(&path);
             if options.has("f")
                 && made.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists)
@@ -92,15 +90,7 @@ pub fn ln(arguments: &[Bytes]) -> Option<Job> {
                 }
                 made = directory.locate(&path).and_then(fs::remove_file).and_then(|()| link(&path));
             }
-            context.attempt(
-                if options.has("s") {
-                    "failed to create symbolic link"
-                } else {
-                    "failed to create hard link"
-                },
-                &path,
-                made,
-            );
+            context.attempt("failed to create symbolic link", &path, made);
         }
         Ok(())
     })

@@ -32,11 +32,12 @@ pub fn base64(arguments: &[Bytes]) -> Option<Job> {
         let Some(mut bytes) = context.read_all(&options.operands[0]).await? else { return Ok(()) };
         if !options.has("d") {
             let text = BASE64_STANDARD.encode(bytes).into_bytes();
-            return Ok(if width == 0 {
-                context.out = text
+            if width == 0 {
+                context.out = text;
             } else {
-                text.chunks(width).for_each(|line| context.line(line))
-            });
+                text.chunks(width).for_each(|line| context.line(line));
+            }
+            return Ok(());
         }
         bytes.retain(|&byte| byte != b'\n');
         // Four at a time, as GNU prints all that comes before an error, and allows padding within.
@@ -57,7 +58,8 @@ pub fn base64(arguments: &[Bytes]) -> Option<Job> {
                 || digits.len() < 2
                 || group[digits.len()..].iter().any(|&byte| byte != b'=')
             {
-                return Ok(context.complain("invalid input"));
+                context.complain("invalid input");
+                return Ok(());
             }
         }
         Ok(())
@@ -71,7 +73,8 @@ pub fn cmp(arguments: &[Bytes]) -> Option<Job> {
         let (names, is_quiet) = (&options.operands, options.has("s"));
         context.failure = 2;
         if is_quiet && names.iter().any(|name| context.try_open(name).is_err()) {
-            return Ok(context.status = 2);
+            context.status = 2;
+            return Ok(());
         }
         let Some(one) = context.read_all(&names[0]).await? else { return Ok(()) };
         let Some(other) = context.read_all(&names[1]).await? else { return Ok(()) };

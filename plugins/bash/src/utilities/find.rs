@@ -16,7 +16,7 @@ use crate::Bytes;
 use crate::paths::{base_name, join, reason};
 use crate::pattern::Pattern;
 use crate::runtime::{self, Task};
-use crate::shell::{Flow, Runnable};
+use crate::shell::Flow;
 
 enum Test {
     /// True if all are, stopping at the first that is not.
@@ -179,7 +179,8 @@ pub fn find(arguments: &[Bytes]) -> Option<Job> {
             .filter_map(|test| if let Test::Newer(path) = test { Some(path) } else { None })
         {
             if let Err(error) = context.directory.lstat(reference) {
-                return Ok(complain(context, reference, &error));
+                complain(context, reference, &error);
+                return Ok(());
             }
         }
         for root in roots {
@@ -238,8 +239,7 @@ fn complain(context: &mut Context, path: &[u8], error: &std::io::Error) {
 
 async fn run(context: &mut Context, words: &[Bytes]) -> Flow<bool> {
     context.flush().await?;
-    let runnable: Runnable = context.shell.resolve(words)?;
-    Ok(context.shell.start(runnable, words).await? == 0)
+    Ok(context.shell.execute(words).await? == 0)
 }
 
 impl Test {

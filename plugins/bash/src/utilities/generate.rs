@@ -75,7 +75,10 @@ pub fn sleep(arguments: &[Bytes]) -> Option<Job> {
     let duration = Duration::try_from_secs_f64(seconds.min(1e9))
         .ok()
         .filter(|_| !text.starts_with(b"-") && !seconds.is_nan())?;
-    job(async move |_| Ok(runtime::sleep(duration).await))
+    job(async move |_| {
+        runtime::sleep(duration).await;
+        Ok(())
+    })
 }
 
 fn printing(text: Bytes) -> Option<Job> {

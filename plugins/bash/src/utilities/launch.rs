@@ -10,7 +10,7 @@ use super::{Context, Job, Options, job};
 use crate::Bytes;
 use crate::runtime::{self, Task};
 use crate::shell::variables::Variables;
-use crate::shell::{Flow, Shell};
+use crate::shell::{Flow, Runnable, Shell};
 
 /// What GNU's xargs puts on one command line.
 const MAX_COMMAND_BYTES: usize = 128 << 10;
@@ -167,7 +167,7 @@ async fn run_all(shell: &Shell, commands: Vec<Vec<Bytes>>, workers: usize) -> Fl
     let work = async || {
         while let Some(words) = next() {
             let runnable = shell.resolve(&words)?;
-            let is_missing = matches!(runnable, crate::shell::Runnable::Missing);
+            let is_missing = matches!(runnable, Runnable::Missing);
             status.set(status.get().max(match shell.start(runnable, &words).await? {
                 0 => 0,
                 _ if is_missing => 127,

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::fs::{FileType, Metadata};
 
 use super::{Context, Job, Options, job};
-use crate::Bytes;
 use crate::paths::join;
+use crate::{Bytes, runtime};
 
 struct Entry {
     name: Bytes,
@@ -63,7 +63,8 @@ pub fn ls(arguments: &[Bytes]) -> Option<Job> {
                 options.has("R") && entry.kind.is_dir() && !matches!(&entry.name[..], b"." | b"..")
             };
             pending.extend(entries.into_iter().rev().filter(is_entered));
-            context.flush().await?;
+            context.flush_if_due().await?;
+            runtime::step().await;
         }
         Ok(())
     })

@@ -20,12 +20,18 @@ pub fn basename(arguments: &[Bytes]) -> Option<Job> {
         name.strip_suffix(suffix).filter(|rest| !rest.is_empty()).unwrap_or(name).to_vec()
     };
     let names: Vec<_> = names.iter().map(|path| shorten(base_name(path))).collect();
-    job(async move |context| Ok(names.iter().for_each(|name| context.line(name))))
+    job(async move |context| {
+        names.iter().for_each(|name| context.line(name));
+        Ok(())
+    })
 }
 
 pub fn dirname(arguments: &[Bytes]) -> Option<Job> {
     let paths = Options::parse(arguments, "")?.with_operands()?.operands;
-    job(async move |context| Ok(paths.iter().for_each(|path| context.line(parent(path)))))
+    job(async move |context| {
+        paths.iter().for_each(|path| context.line(parent(path)));
+        Ok(())
+    })
 }
 
 /// All but the last name must exist.

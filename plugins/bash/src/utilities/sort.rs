@@ -228,9 +228,8 @@ pub fn sort(arguments: &[Bytes]) -> Option<Job> {
             match context.shell.open(name, OpenMode::Write) {
                 Ok(file) => context.shell.set_stream(1, file),
                 Err(error) => {
-                    return Ok(
-                        context.complain(format!("open failed: {}: {error}", name.as_bstr()))
-                    );
+                    context.complain(format!("open failed: {}: {error}", name.as_bstr()));
+                    return Ok(());
                 }
             }
         }

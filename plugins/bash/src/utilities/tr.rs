@@ -83,7 +83,7 @@ pub fn tr(arguments: &[Bytes]) -> Option<Job> {
                     .iter_mut()
                     .for_each(|byte| *byte = becomes[usize::from(*byte)].unwrap_or(*byte));
             }
-            context.out = bytes;
+            context.out.extend(bytes);
         }
         Ok(())
     })

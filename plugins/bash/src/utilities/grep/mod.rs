@@ -7,11 +7,13 @@ use bstr::ByteSlice;
 
 use self::matcher::Matcher;
 use self::search::{Report, Search};
+use super::context::lines;
 use super::{Context, Job, Options, job};
 use crate::Bytes;
-use crate::paths::{base_name, join, reason};
+use crate::paths::{base_name, join, reason, trimmed};
 use crate::pattern::Pattern;
 use crate::shell::Flow;
+use crate::syntax::Lacks;
 
 const KNOWN: &str = "E|extended-regexp F|fixed-strings G|basic-regexp e|regexp= f|file= i|y|ignore-case \
     v|invert-match w|word-regexp x|line-regexp c|count l|files-with-matches L|files-without-match \
@@ -64,12 +66,12 @@ async fn run(
     mut search: Search,
 ) -> Flow<()> {
     context.failure = 2;
+    context.is_prompt |= options.has("line-buffered");
     for name in options.values("f") {
         let Some(text) = context.read_all(name).await? else { return Ok(()) };
-        patterns.extend(super::context::lines(&text, b'\n').map(Bytes::from));
-        search.matcher = Matcher::new(&patterns, options).ok_or_else(|| {
-            crate::syntax::Lacks(format!("grep with the patterns in {}", name.as_bstr()))
-        })?;
+        patterns.extend(lines(&text, b'\n').map(Bytes::from));
+        search.matcher = Matcher::new(&patterns, options)
+            .ok_or_else(|| Lacks(format!("grep with the patterns in {}", name.as_bstr())))?;
     }
     let (is_recursive, filter) = (options.has("r"), Filter::new(options));
     let shows_names = options.last_of(&["H", "h"]).map(|name| name == "H");
@@ -101,9 +103,9 @@ async fn run(
             let listed = context.directory.list(if path.is_empty() { b"." } else { &path });
             let entries =
                 listed.iter().flatten().rev().filter(|(_, kind)| kind.is_dir() || kind.is_file());
-            pending.extend(entries.map(|(name, kind)| {
-                (join(crate::paths::trimmed(&path), name), kind.is_dir(), true)
-            }));
+            pending.extend(
+                entries.map(|(name, kind)| (join(trimmed(&path), name), kind.is_dir(), true)),
+            );
             let Err(error) = listed else { continue };
             Err(reason(&error))
         } else {
@@ -122,7 +124,8 @@ async fn run(
             Ok(input) => {
                 any |= search.file(context, input, name, shows_name).await?;
                 if any && search.report == Report::Nothing {
-                    return Ok(context.status = 0);
+                    context.status = 0;
+                    return Ok(());
                 }
                 continue;
             }
@@ -150,14 +153,7 @@ impl Filter {
         Self(
             given
                 .map(|(name, glob)| {
-                    (
-                        *name,
-                        Pattern::new(if *name == "exclude-dir" {
-                            crate::paths::trimmed(glob)
-                        } else {
-                            glob
-                        }),
-                    )
+                    (*name, Pattern::new(if *name == "exclude-dir" { trimmed(glob) } else { glob }))
                 })
                 .collect(),
         )

@@ -314,7 +314,8 @@ impl<'a> Editor<'a> {
             }
             b'd' | b'D' => return Some(Ending::Delete),
             b'P' if let Some(end) = first_break() => {
-                self.print(out, &self.pattern.text[..end].to_vec(), Some(delimiter))
+                let line = self.pattern.text[..end].to_vec();
+                self.print(out, &line, Some(delimiter));
             }
             b'p' | b'P' => self.print_pattern(out),
             b'=' => self.print(out, self.number.to_string().as_bytes(), Some(delimiter)),

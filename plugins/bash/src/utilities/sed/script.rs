@@ -200,7 +200,7 @@ impl<'a> Parser<'a> {
                         }..];
                     }
                     let set = &start[..start.len() - self.rest.len()];
-                    (!set.contains_str(&[b'\\', delimiter]))
+                    (!set.contains_str([b'\\', delimiter]))
                         .then(|| text.extend(b"[".iter().chain(set)))?;
                 }
                 b'\\' => match *self.rest.split_off_first()? {
