@@ -3,8 +3,9 @@
 use serde_json::json;
 
 use super::support::{CAN_ANSWER, Tmux};
+use crate::support::components::component;
 use crate::support::model::{ModelServer, calls, says};
-use crate::support::{Has, User};
+use crate::support::{BINARY, Has, User};
 
 fn reading_outside(user: &User, name: &str, times: usize) -> ModelServer {
     let path = user.write(user.outside.join(name), "text");
@@ -58,4 +59,16 @@ fn a_question_longer_than_the_screen_is_shown_whole_and_cannot_be_forged() {
     let joined = screen.split_once("asks for").unwrap().1.replace("\n┃       ", "");
     assert_eq!(joined.matches("deep/").count(), 450);
     joined.has(r"x\n┃").has(r"read:harmless\u{1b}[2J").lacks("\n┃   read:harmless");
+}
+
+#[test]
+fn a_guard_can_ask_before_the_conversation_is_open() {
+    let (user, model) = (User::new(), ModelServer::replaying(vec![says("Finished.")]));
+    let (flags, plugin) = (model.flags(), component("meddler"));
+    let flags = flags.each_ref().map(String::as_str);
+    let tmux = Tmux::run(&user, &[&[BINARY, "--plugins", &plugin][..], &flags].concat());
+    tmux.wait(CAN_ANSWER).has("of the plugin meddler").has("┃   hooks");
+    tmux.send("early").wait("↳ next: early");
+    tmux.wait(CAN_ANSWER);
+    tmux.press(&["Down", "Down", "Enter"]).settle("Finished.").has("› early");
 }

@@ -12,6 +12,7 @@ use crate::text::gist;
 use crate::theme::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, PLAIN};
 
 const OUTPUT_LINES: usize = 4;
+const ERROR_LINES: usize = 10;
 const DIFF_LINES: usize = 40;
 /// Of a running call's output, only the end is kept.
 const TAIL_BYTES: usize = 8 << 10;
@@ -104,7 +105,8 @@ pub fn finished(
         Some(diff) => (diff_lines(diff), DIFF_LINES),
         None => {
             let style = if extent == Extent::Brief { DIM } else { PLAIN };
-            (text.trim_end().lines().map(|line| (line, style)).collect(), OUTPUT_LINES)
+            let limit = if result.is_error { ERROR_LINES } else { OUTPUT_LINES };
+            (text.trim_end().lines().map(|line| (line, style)).collect(), limit)
         }
     };
     let hidden = if extent == Extent::Brief { lines.len().saturating_sub(limit) } else { 0 };
