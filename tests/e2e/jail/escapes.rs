@@ -90,3 +90,14 @@ fn a_program_has_no_privileges_and_no_terminal() {
         assert_eq!(run.ok("(yes || echo $? >/tmp/status) | true; cat /tmp/status"), "141\n");
     }
 }
+
+/// A read-only mount does not stop this, so it is Landlock that does.
+#[test]
+fn a_named_pipe_in_a_readable_directory_cannot_be_written() {
+    let person = Person::as_the_tests_run();
+    let directory = tempfile::tempdir_in("/var/tmp").unwrap();
+    let directory = directory.path().display();
+    person.sh(&format!("mkfifo {directory}/pipe"));
+    let run = person.start(&["--allow", &format!("read:{directory}")]);
+    run.fails(&format!("ls {directory}; true 3<>{directory}/pipe")).has("Permission denied");
+}

@@ -39,6 +39,18 @@ fn the_proxy_carries_a_download_only_with_its_grant() {
     assert!(!request.headers.contains_key("proxy-authorization"));
 }
 
+/// Unlike curl, git sends the proxy its password only when challenged.
+#[test]
+fn git_finds_its_way_through_the_proxy() {
+    let person = Person::new();
+    let server = Server::start(|request, socket| match request.path.starts_with("/info/refs") {
+        true => respond(socket, 200, &[], format!("{}\trefs/heads/main\n", "1".repeat(40))),
+        false => respond(socket, 404, &[], ""),
+    });
+    let run = person.start(&["--allow", "net:127.0.0.1"]);
+    run.ok(&format!("git ls-remote {}", server.url("/"))).has("refs/heads/main");
+}
+
 #[test]
 fn a_wildcard_does_not_reach_a_name_for_this_machine() {
     let (person, server) = (Person::new(), server());

@@ -48,6 +48,10 @@ fn protections_hold_inside_a_wide_grant_and_yield_to_a_rule_that_names_them() {
     let found = run.ok("cd; grep -rls decoy-secret . | sort");
     assert_eq!(found, "./.aws/credentials\n./Documents/diary\n");
     run.fails("touch ~/Documents/new");
+
+    let run = person.start(&["--allow", "write:~"]);
+    assert_eq!(run.ok("cd; touch new; grep -rls decoy-secret . || true"), "./Documents/diary\n");
+    run.fails("mv ~/.cargo ~/moved").has("busy");
 }
 
 #[test]

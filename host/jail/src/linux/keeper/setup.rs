@@ -64,7 +64,7 @@ fn make_workshop() -> io::Result<()> {
     std::env::set_current_dir("/tmp")?;
     let directories = ["host", "proc", "dev", "dev/pts", "dev/shm", "overlays", "root"];
     directories.into_iter().try_for_each(fs::create_dir)?;
-    File::options().write(true).create(true).truncate(false).mode(0).open("mask")?;
+    File::options().write(true).create(true).truncate(false).mode(0o000).open("mask")?;
     sys::pivot_root(c".", c"host")
 }
 

@@ -124,8 +124,10 @@ impl Planner<'_> {
                 Mount::Host { source: path.into(), writable: false },
                 Showing::Nothing,
             );
+        } else if self.show(path, access) {
+            way.retain(|step| look(step).is_ok());
         } else {
-            self.show(path, access);
+            return;
         }
         way.into_iter().for_each(|step| self.pin(step));
     }
