@@ -5,66 +5,93 @@ use std::path::PathBuf;
 
 use clap::builder::TypedValueParser;
 use clap::error::ErrorKind;
+use clap::{ArgMatches, Command, FromArgMatches};
 use mortise::{Options, UserRule};
+
+/// Accepted before and after each subcommand. Clap's own global flags keep only the last level's
+/// values, which would drop a `--deny` that an alias put first.
+pub struct ToolArgs(Vec<Flags>);
+
+impl clap::Args for ToolArgs {
+    fn augment_args(command: Command) -> Command {
+        fn spread(command: Command) -> Command {
+            command.mut_subcommands(|inner| spread(Flags::augment_args(inner)))
+        }
+        // Deferred until the subcommands are there.
+        Flags::augment_args(command).defer(spread)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for ToolArgs {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let levels = std::iter::successors(Some(matches), |level| Some(level.subcommand()?.1));
+        levels.map(Flags::from_arg_matches).collect::<Result<_, _>>().map(Self)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|parsed| *self = parsed)
+    }
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Tools")]
-pub struct ToolArgs {
+struct Flags {
     /// Load a .wasm plugin, or all those in a directory
-    #[arg(long, global = true, value_name = "DIR|FILE")]
+    #[arg(long, value_name = "DIR|FILE")]
     plugins: Vec<PathBuf>,
 
     /// Bind a database, read-only
-    #[arg(long, global = true, value_name = "NAME=FILE|postgres://…", value_parser = Binding)]
+    #[arg(long, value_name = "NAME=FILE|postgres://…", value_parser = Binding)]
     db: Vec<(String, String)>,
 
     /// Grant a capability to the bundled plugins, or to the one named
-    #[arg(long, global = true, value_name = "[PLUGIN=]CAP")]
+    #[arg(long, value_name = "[PLUGIN=]CAP")]
     allow: Vec<UserRule>,
 
     /// Refuse a capability to every plugin, or to the one named
-    #[arg(long, global = true, value_name = "[PLUGIN=]CAP")]
+    #[arg(long, value_name = "[PLUGIN=]CAP")]
     deny: Vec<UserRule>,
 
     /// Offer only these tools
-    #[arg(long, global = true, value_name = "A,B", value_delimiter = ',')]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
     tools: Option<Vec<String>>,
 
     /// Let a plugin's tool displace the bundled one of this name
-    #[arg(long, global = true, value_name = "TOOL", value_delimiter = ',')]
+    #[arg(long, value_name = "TOOL", value_delimiter = ',')]
     replace: Vec<String>,
 
     /// Make a port of the jail, such as a dev server's, reachable on this machine's loopback
-    #[arg(long, global = true, value_name = "PORT")]
+    #[arg(long, value_name = "PORT")]
     publish: Vec<u16>,
 
     /// Run native programs outside the jail, with all of your own rights
-    #[arg(long, global = true)]
+    #[arg(long)]
     no_jail: bool,
 }
 
 impl From<ToolArgs> for Options {
-    fn from(
-        ToolArgs { plugins, db, allow, deny, tools, replace, publish, no_jail }: ToolArgs,
-    ) -> Self {
+    fn from(ToolArgs(levels): ToolArgs) -> Self {
         let tidy = |names: Vec<String>| {
-            names
-                .iter()
-                .map(|name| name.trim().to_owned())
-                .filter(|name| !name.is_empty())
-                .collect()
+            names.into_iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty())
         };
-        Self {
-            plugins,
-            databases: db,
-            allow,
-            deny,
-            tools: tools.map(tidy),
-            replace: tidy(replace),
-            publish,
-            no_jail,
-            ..Self::default()
+        let mut options = Self::default();
+        for Flags { plugins, db, allow, deny, tools, replace, publish, no_jail } in levels {
+            options.plugins.extend(plugins);
+            options.databases.extend(db);
+            options.allow.extend(allow);
+            options.deny.extend(deny);
+            options.replace.extend(tidy(replace));
+            options.publish.extend(publish);
+            options.no_jail |= no_jail;
+            if let Some(tools) = tools {
+                options.tools.get_or_insert_default().extend(tidy(tools));
+            }
         }
+        options
     }
 }
 
@@ -77,7 +104,7 @@ impl TypedValueParser for Binding {
 
     fn parse_ref(
         &self,
-        command: &clap::Command,
+        command: &Command,
         _: Option<&clap::Arg>,
         value: &OsStr,
     ) -> Result<Self::Value, clap::Error> {
