@@ -7,6 +7,22 @@ use serde_json::{Map, Value};
 
 use crate::ToolResult;
 
+/// Anthropic's limit of 5 MiB is on the Base64. An image that a server refuses would stay in the
+/// history and have every later request refused too.
+pub const MAX_IMAGE_BYTES: usize = (5 << 20) / 4 * 3;
+
+/// JSON parsers stop at about twice this, and a value must still be readable inside a session entry.
+pub const MAX_JSON_DEPTH: usize = 64;
+
+/// How many arrays and objects deep `value` goes.
+pub fn json_depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(json_depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(json_depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "camelCase")]
 pub enum Message {
@@ -151,7 +167,13 @@ impl ToolCall {
         } else {
             serde_json::from_str(arguments)
         };
-        let malformed = parsed.as_ref().err().map(ToString::to_string);
+        let parsed = parsed.map_err(|error| error.to_string()).and_then(|fields: Map<_, _>| {
+            let is_shallow = fields.values().all(|value| json_depth(value) < MAX_JSON_DEPTH);
+            is_shallow
+                .then_some(fields)
+                .ok_or_else(|| format!("it is over {MAX_JSON_DEPTH} levels deep"))
+        });
+        let malformed = parsed.as_ref().err().cloned();
         let arguments = parsed.unwrap_or_default();
         Self { id: id.into(), name: name.into(), arguments, malformed, signature: None }
     }

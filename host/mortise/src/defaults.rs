@@ -85,10 +85,21 @@ pub(crate) fn protections<'a>(
     denied: impl Iterator<Item = &'a Path>,
 ) -> Protections {
     let tracked = TrackedFiles::default();
+    // The workspace's own `.env` and `.git` are protected by name. Where one only leads to the real
+    // thing, that is protected too.
+    let env = Some(places.workspace.join(".env"))
+        .filter(|env| env.is_symlink() && env.is_file() && !tracked.contains(&places.real(env)));
+    let repository = git::root(&places.workspace).map(git::directory);
+    let repository = repository.filter(|data| {
+        !places.real(data).ends_with(".git") && !places.workspace.starts_with(places.real(data))
+    });
+
     let mut protections = Protections::new(move |path| path.is_dir() || tracked.contains(path));
-    let hidden: BTreeSet<_> = HIDDEN.iter().map(PathBuf::from).chain(home.parts()).collect();
-    let protected = (hidden.iter().map(|path| (path.as_path(), Some(Protection::Hidden))))
-        .chain(in_use.iter().map(|path| (path.as_path(), Some(Protection::ReadOnly))));
+    let hidden: BTreeSet<_> =
+        HIDDEN.iter().map(PathBuf::from).chain(home.parts()).chain(env).collect();
+    let protected = (hidden.iter().map(|path| (path.as_path(), Some(Protection::Hidden)))).chain(
+        in_use.iter().chain(&repository).map(|path| (path.as_path(), Some(Protection::ReadOnly))),
+    );
     let mut guard = |path: &Path, protection| {
         let (real, links) = places.trace(path);
         links.into_iter().for_each(|link| protections.add(link, Protection::ReadOnly));

@@ -29,12 +29,15 @@ impl TrackedFiles {
     }
 }
 
+/// Where the repository at `root` keeps its data: `.git`, or what a `.git` file points to.
+pub(crate) fn directory(root: &Path) -> PathBuf {
+    let entry = root.join(".git");
+    let pointer = entry.is_file().then(|| std::fs::read_to_string(&entry).ok()).flatten();
+    pointer.and_then(|text| Some(root.join(text.strip_prefix("gitdir:")?.trim()))).unwrap_or(entry)
+}
+
 fn env_files(root: &Path) -> Option<HashSet<PathBuf>> {
-    let mut directory = root.join(".git");
-    if directory.is_file() {
-        let pointer = std::fs::read_to_string(&directory).ok()?;
-        directory = root.join(pointer.strip_prefix("gitdir:")?.trim());
-    }
+    let directory = directory(root);
     // An index does not say which hash it uses; the wrong one fails its checksum.
     let read = |kind| {
         gix_index::File::at(

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use mortise_plugins::{
-    Catalog, Entry, Grant, Installed, MAX_PLUGIN_BYTES, Origin, Pin, Places, Source, StoredGrants,
-    Tenants, sha256,
+    Catalog, Entry, Grant, Installed, MAX_PLUGIN_BYTES, Origin, Pin, Places, Source, Tenants,
+    sha256,
 };
 use mortise_policy::{Capability, Policy, Protection, Protections, Refusal, is_name};
 use mortise_registry::{Location, Progress};
@@ -32,7 +32,7 @@ pub struct Candidate {
     pub replaces: Option<Pin>,
     pub needs: Vec<Need>,
     /// The grants that it takes over from the version that it updates.
-    pub carried: Vec<Capability>,
+    pub carried: Vec<Grant>,
     /// The same bytes are already in place.
     pub is_current: bool,
     wasm: Vec<u8>,
@@ -75,11 +75,7 @@ impl Installer {
                 &config.plugins,
                 [].into_iter(),
             )),
-            installed: Installed::new(
-                places.real(&home.plugins()),
-                home.installed(),
-                StoredGrants::at(home.grants()),
-            ),
+            installed: tools::installed(home, &places),
             mortise: Mortise::open(
                 home,
                 config,
@@ -198,22 +194,39 @@ impl Installer {
             .map(|declared| self.need(declared, &old_needs))
             .collect();
         let mut carried = old.map_or(Ok(Vec::new()), |old| self.grants(&old))?;
-        carried.retain(|grant| self.resolve_grant(&plugin, grant).is_ok());
+        carried.retain(|grant| self.resolve_grant(&plugin, &grant.capability).is_ok());
         Ok(Candidate { plugin, pin, replaces, needs, carried, is_current, wasm })
     }
 
-    pub fn install(&self, candidate: Candidate, granted: Vec<Capability>) -> Result<()> {
+    /// `named` are grants that the user typed, and `agreed` the needs that they said yes to.
+    /// Returns all that the plugin now holds.
+    pub fn install(
+        &self,
+        candidate: &Candidate,
+        named: Vec<Capability>,
+        agreed: &[&Need],
+    ) -> Result<Vec<Capability>> {
         let Candidate { plugin, pin, carried, wasm, .. } = candidate;
-        let (name, granted) = (&plugin.source.name, [carried, granted].concat());
+        let grant = |capability: &Capability, wholesale| Grant {
+            wholesale,
+            ..Grant::new(plugin, capability.clone())
+        };
+        let grants: Vec<_> = (carried.iter().map(|old| grant(&old.capability, old.wholesale)))
+            // A protection is lifted only if the user was warned of it.
+            .chain(agreed.iter().map(|need| grant(&need.capability, need.protection.is_none())))
+            .chain(named.iter().map(|capability| grant(capability, false)))
+            .collect();
+        let (name, held) = (
+            &plugin.source.name,
+            grants.iter().map(|grant| grant.capability.clone()).collect::<Vec<_>>(),
+        );
         ensure!(
-            plugin.offer.hooks.is_empty() || granted.contains(&Capability::Hooks),
+            plugin.offer.hooks.is_empty() || held.contains(&Capability::Hooks),
             UsageError(format!(
                 "`{name}` has hooks, and Mortise does not start while those are not granted; pass --allow hooks"
             ))
         );
-        let grants: Vec<_> =
-            granted.into_iter().map(|capability| Grant::new(&plugin, capability)).collect();
-        self.installed.put(name, &wasm, pin, &grants)
+        self.installed.put(name, wasm, pin.clone(), &grants).map(|()| held)
     }
 
     /// Also removes its grants and its state, which would otherwise go to the next of its name.
@@ -231,9 +244,9 @@ impl Installer {
         Ok(())
     }
 
-    pub fn grants(&self, plugin: &Entry) -> Result<Vec<Capability>> {
+    pub fn grants(&self, plugin: &Entry) -> Result<Vec<Grant>> {
         let stored = self.installed.grants.all()?.into_iter();
-        Ok(stored.filter(|grant| grant.is_for(plugin)).map(|grant| grant.capability).collect())
+        Ok(stored.filter(|grant| grant.is_for(plugin)).collect())
     }
 
     /// What granting `capability` to `plugin` would store. It must serve one of the plugin's needs.

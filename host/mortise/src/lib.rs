@@ -20,7 +20,7 @@ use std::sync::Arc;
 use anyhow::Result;
 pub use mortise_core::*;
 use mortise_plugins::PluginToolbox;
-pub use mortise_plugins::{Basis, Catalog, Entry, Offer, Permission, Pin, Source};
+pub use mortise_plugins::{Basis, Catalog, Entry, Grant, Offer, Permission, Pin, Source};
 pub use mortise_policy::{Capability, UserRule};
 pub use mortise_providers::{Api, Price, ScriptedModel};
 pub use mortise_session::prompt::{Command, Input, MAX_INPUT_BYTES};
@@ -39,10 +39,11 @@ pub use crate::sessions::{SessionChoice, Sessions};
 /// The loaded plugins, under the user's rules.
 pub struct Mortise {
     toolbox: Arc<PluginToolbox>,
+    warnings: Vec<String>,
 }
 
 impl Mortise {
-    /// Plugins that do not load are left out, and listed in the catalog's `problems`.
+    /// Plugins that do not load are left out, with a warning.
     /// `on_compile` is told before each plugin that is not yet in the cache.
     pub async fn open(
         home: &Home,
@@ -50,7 +51,22 @@ impl Mortise {
         options: Options,
         on_compile: &(dyn Fn(&Source) + Sync),
     ) -> Result<Self> {
-        Ok(Self { toolbox: Arc::new(tools::open(home, config, options, on_compile).await?) })
+        let toolbox = tools::open(home, config, options, on_compile).await?;
+        let catalog = toolbox.catalog();
+        // Not an error, since that plugin may be one that only some runs load.
+        let strays = config
+            .deny
+            .iter()
+            .filter_map(|rule| rule.plugin.as_deref())
+            .filter(|name| !catalog.names().any(|known| known == *name));
+        let strays = strays.map(|name| format!("config.toml denies something to the plugin `{name}`, but there is none of that name"));
+        let warnings = catalog.problems.iter().map(ToString::to_string).chain(strays).collect();
+        Ok(Self { toolbox: Arc::new(toolbox), warnings })
+    }
+
+    /// What the user should be told of the plugins that were loaded at the start.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {

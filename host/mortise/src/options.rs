@@ -21,6 +21,8 @@ pub struct Options {
     pub tools: Option<Vec<String>>,
     /// Bundled tools that a plugin may displace.
     pub replace: Vec<String>,
+    /// Files that no tool may change, such as the open session.
+    pub read_only: Vec<PathBuf>,
     /// Run native programs with the user's own rights.
     pub no_jail: bool,
     /// Ports in the jail to forward to this machine's loopback.
@@ -67,11 +69,7 @@ impl Options {
                 return refuse(format!("--replace: there is no bundled tool named `{tool}`"));
             }
         }
-        let loaded = catalog.plugins.iter().map(|plugin| &plugin.source);
-        let names: Vec<_> = loaded
-            .chain(catalog.problems.iter().map(|problem| &problem.source))
-            .map(|source| source.name.as_str())
-            .collect();
+        let names: Vec<_> = catalog.names().collect();
         for plugin in self.allow.iter().chain(&self.deny).filter_map(|rule| rule.plugin.as_deref())
         {
             if !names.contains(&plugin) {

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use mortise_plugins::{
-    Cache, Catalog, Consent, Discovery, Origin, Places, PluginToolbox, Rules, ScratchPlace,
-    Selection, Source, StoredGrants, Tenants,
+    Cache, Catalog, Consent, Discovery, Installed, Origin, Places, PluginToolbox, Rules,
+    ScratchPlace, Selection, Source, StoredGrants, Tenants,
 };
 use mortise_sandbox::{Database, JailOptions, Scratch, World};
 
@@ -39,13 +39,19 @@ pub(crate) async fn open(
     let in_use: Vec<_> = named
         .into_iter()
         .chain(links)
+        .chain(options.read_only.clone())
         .chain(defaults::database_files(&databases, &places))
         .collect();
-    let rules = rules(home, config, &options, &places, &in_use);
+    let mut rules = rules(home, config, &options, &places, &in_use);
     let catalog =
         Catalog::load(Cache::open(home.compiled())?, sources, selection, on_compile).await?;
     options.check_names(&catalog)?;
     let consent = Consent::load(StoredGrants::at(home.grants()), options.approver)?;
+    for guard in consent.guards() {
+        if installed(home, &places).pins()?.contains_key(&guard) {
+            rules.require_guard(guard);
+        }
+    }
 
     let secrets = Secrets::of(home);
     let mut world = World::new(places.workspace.clone(), Box::new(move |name| secrets.get(name)));
@@ -87,6 +93,10 @@ pub(crate) fn places(home: &Home, options: &Options) -> Result<Places> {
     Ok(Places { home: places.real(&home.user), ..places })
 }
 
+pub(crate) fn installed(home: &Home, places: &Places) -> Installed {
+    Installed::new(places.real(&home.plugins()), home.installed(), StoredGrants::at(home.grants()))
+}
+
 fn discovery(home: &Home, named: &[PathBuf], places: &Places) -> Discovery {
     let bundled = mortise_bundled::PLUGINS.iter().map(|plugin| Source {
         name: plugin.name.to_owned(),
@@ -118,11 +128,14 @@ fn bind_databases(
     let bind = |(name, (address, base)): (&String, (&String, &Path))| {
         let database =
             Database::parse(address, |path| places.absolute(&config::from_base(base, path)));
-        let database = database
-            .map_err(|error| UsageError(format!("cannot bind the database `{name}`: {error:#}")))?;
+        let origin = if base.as_os_str().is_empty() { "" } else { " of config.toml" };
+        let database = database.map_err(|error| {
+            UsageError(format!("cannot bind the database `{name}`{origin}: {error:#}"))
+        })?;
         Ok((name.clone(), database))
     };
-    configured.chain(flags).collect::<BTreeMap<_, _>>().into_iter().map(bind).collect()
+    let bound = configured.chain(flags).collect::<BTreeMap<_, _>>().into_iter().map(bind);
+    bound.filter(|bound| bound.is_ok() || !options.inspect_only).collect()
 }
 
 fn rules(

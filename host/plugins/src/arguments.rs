@@ -35,9 +35,10 @@ impl Schema {
         arguments: Map<String, Value>,
     ) -> Result<Map<String, Value>, String> {
         let mut arguments = Value::Object(arguments);
+        make_integers(&mut arguments);
         let is_valid = self.0.is_valid(&arguments) || {
             // Models write null for "leave this out".
-            drop_nulls(&mut arguments);
+            drop_nulls(&mut arguments, schema);
             self.0.is_valid(&arguments)
         };
         match arguments {
@@ -66,13 +67,37 @@ impl Schema {
     }
 }
 
-fn drop_nulls(value: &mut Value) {
+/// To a schema 2.0 is an integer, and to most languages' parsers it is not.
+fn make_integers(value: &mut Value) {
+    const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(make_integers),
+        Value::Array(items) => items.iter_mut().for_each(make_integers),
+        _ => {
+            if let Some(whole) =
+                value.as_f64().filter(|number| number.fract() == 0.0 && number.abs() < EXACT)
+            {
+                *value = (whole as i64).into();
+            }
+        }
+    }
+}
+
+/// Only of named properties that refuse one. In a map or a list, a null is data.
+fn drop_nulls(value: &mut Value, schema: &Value) {
+    let takes_null = |property: &Value| match &property["type"] {
+        Value::Array(types) => types.contains(&"null".into()),
+        kind => kind == "null",
+    };
     match value {
         Value::Object(fields) => {
-            fields.retain(|_, value| !value.is_null());
-            fields.values_mut().for_each(drop_nulls);
+            let property = |name: &str| schema["properties"].get(name);
+            fields.retain(|name, value| !value.is_null() || property(name).is_none_or(takes_null));
+            fields
+                .iter_mut()
+                .for_each(|(name, value)| drop_nulls(value, &schema["properties"][name]));
         }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Array(items) => items.iter_mut().for_each(|item| drop_nulls(item, &schema["items"])),
         _ => {}
     }
 }

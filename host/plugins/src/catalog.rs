@@ -138,6 +138,14 @@ impl Catalog {
         others.chain([plugin]).try_for_each(|one| trial.add(Arc::clone(one)))
     }
 
+    /// Of the plugins that loaded, and those that did not.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let loaded = self.plugins.iter().map(|plugin| &plugin.source);
+        loaded
+            .chain(self.problems.iter().map(|problem| &problem.source))
+            .map(|source| &*source.name)
+    }
+
     pub fn cache(&self) -> &Arc<Cache> {
         &self.cache
     }

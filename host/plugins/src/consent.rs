@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::Result;
 use async_trait::async_trait;
 use mortise_core::{Answer, Approver, Question, Wanted};
-use mortise_policy::{Capability, Policy, Refusal, Rule, UserRule};
+use mortise_policy::{Capability, Effect, Policy, Refusal, Rule, UserRule};
 use mortise_sandbox::{Authority, Scratch};
 
 use crate::rules::with_scratch;
@@ -35,11 +35,11 @@ impl Consent {
 
     pub(crate) fn rules(&self, plugin: &Entry, scratch: &Scratch) -> Vec<Rule> {
         let grants = self.grants();
-        let capabilities = grants
-            .iter()
-            .filter(|(grant, _)| grant.is_for(plugin))
-            .map(|(grant, _)| &grant.capability);
-        capabilities.map(|capability| Rule::allow(with_scratch(capability, scratch))).collect()
+        let rule = |(grant, _): &(Grant, _)| Rule {
+            effect: if grant.wholesale { Effect::Wholesale } else { Effect::Allow },
+            capability: with_scratch(&grant.capability, scratch),
+        };
+        grants.iter().filter(|(grant, _)| grant.is_for(plugin)).map(rule).collect()
     }
 
     pub(crate) fn permissions(&self, catalog: &Catalog) -> Vec<Permission> {
@@ -57,11 +57,14 @@ impl Consent {
             .collect()
     }
 
-    /// Whether any plugin of this name was ever allowed to have hooks.
-    pub(crate) fn was_guard(&self, plugin: &str) -> bool {
-        self.grants()
+    /// The names of the plugins that were ever allowed to have hooks.
+    pub fn guards(&self) -> Vec<String> {
+        let grants = self.grants();
+        grants
             .iter()
-            .any(|(grant, _)| grant.plugin == plugin && grant.capability == Capability::Hooks)
+            .filter(|(grant, _)| grant.capability == Capability::Hooks)
+            .map(|(grant, _)| grant.plugin.clone())
+            .collect()
     }
 
     fn remember(&self, new: Vec<Grant>, answer: Answer) -> Result<()> {

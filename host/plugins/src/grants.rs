@@ -18,12 +18,15 @@ pub struct Grant {
     pub sha256: Option<String>,
     /// A path is the real one, so a grant in one workspace means nothing in another.
     pub capability: Capability,
+    /// The user agreed to what the plugin declared, without naming this themselves.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub wholesale: bool,
 }
 
 impl Grant {
     pub fn new(plugin: &Entry, capability: Capability) -> Self {
         let sha256 = (!plugin.source.is_bundled()).then(|| plugin.sha256.clone());
-        Self { plugin: plugin.source.name.clone(), sha256, capability }
+        Self { plugin: plugin.source.name.clone(), sha256, capability, wholesale: false }
     }
 
     pub fn is_for(&self, plugin: &Entry) -> bool {

@@ -70,7 +70,7 @@ impl Hooks {
         let catalog = &self.catalog;
         let is_guard = |name: &str| {
             self.rights.rules.guards().any(|guard| guard == name)
-                || self.rights.consent.was_guard(name)
+                || self.rights.consent.guards().iter().any(|guard| guard == name)
         };
         if let Some(problem) =
             catalog.problems.iter().find(|problem| is_guard(&problem.source.name))
@@ -84,7 +84,7 @@ impl Hooks {
             .find(|&name| catalog.plugins.iter().all(|plugin| plugin.source.name != name))
         {
             bail!(
-                "a rule gives `hooks` to the plugin `{name}`, which is not there; restore it or remove the rule"
+                "`hooks` is granted to the plugin `{name}`, which is not there; restore it, or remove the rule or the plugin"
             );
         }
         for hook in self.all.iter().filter(|hook| !hook.is_approved.load(Relaxed)) {

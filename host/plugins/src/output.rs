@@ -1,14 +1,12 @@
 //! From what a guest returned to a bounded result.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mortise_core::{Content, ToolResult};
+use mortise_core::{Content, MAX_IMAGE_BYTES, MAX_JSON_DEPTH, ToolResult, json_depth};
 use mortise_sandbox::{Block, Failure, Fault, Finished, Image, Output};
 use serde_json::{Value, json};
 
 /// A backstop. Tools keep far below it, and say how to get the rest.
 const MAX_TEXT_BYTES: usize = 256 << 10;
-/// For all of a result's images. Model APIs refuse more than about this in one.
-const MAX_IMAGE_BYTES: usize = 5 << 20;
 const MAX_BLOCKS: usize = 64;
 const MAX_DETAILS_BYTES: usize = 1 << 20;
 const MAX_DENIALS_TOLD: usize = 5;
@@ -85,8 +83,8 @@ fn bound(blocks: Vec<Block>) -> Vec<Content> {
             }
             Block::Image(Image { data, .. }) if data.len() > image_left => {
                 content.push(Content::text(format!(
-                    "[An image was left out: the limit is {} MiB.]",
-                    MAX_IMAGE_BYTES >> 20
+                    "[An image was left out: the limit is {} KiB.]",
+                    MAX_IMAGE_BYTES >> 10
                 )));
             }
             Block::Image(Image { media_type, data }) => {
@@ -116,6 +114,10 @@ fn parse_details(json: &str) -> Value {
     if json.len() > MAX_DETAILS_BYTES {
         return json!({ "omitted": format!("the details were over {} MiB", MAX_DETAILS_BYTES >> 20) });
     }
-    serde_json::from_str(json)
-        .unwrap_or_else(|error| json!({ "omitted": format!("the details were not JSON: {error}") }))
+    match serde_json::from_str(json) {
+        Ok(details) if json_depth(&details) <= MAX_JSON_DEPTH => details,
+        _ => {
+            json!({ "omitted": format!("the details were not JSON of up to {MAX_JSON_DEPTH} levels") })
+        }
+    }
 }

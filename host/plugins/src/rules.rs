@@ -13,6 +13,7 @@ pub struct Rules {
     pub(crate) places: Places,
     protections: Arc<Protections>,
     rules: Vec<(Reach, Rule)>,
+    required_guards: Vec<String>,
 }
 
 enum Reach {
@@ -24,7 +25,12 @@ enum Reach {
 
 impl Rules {
     pub fn new(places: Places, protections: Protections) -> Self {
-        Self { places, protections: Arc::new(protections), rules: Vec::new() }
+        Self {
+            places,
+            protections: Arc::new(protections),
+            rules: Vec::new(),
+            required_guards: Vec::new(),
+        }
     }
 
     /// Something that the bundled plugins have unless the user says otherwise.
@@ -58,11 +64,16 @@ impl Rules {
         );
     }
 
+    /// Nothing may run unless this plugin loads.
+    pub fn require_guard(&mut self, plugin: String) {
+        self.required_guards.push(plugin);
+    }
+
     fn add(&mut self, reach: Reach, effect: Effect, capability: &Capability) {
         let capability = capability.map_path(|path| match effect {
             _ if is_scratch(path) => path.to_owned(),
             Effect::Deny => self.places.real(path),
-            Effect::Allow | Effect::OwnPlace | Effect::Default => self.places.for_grant(path),
+            _ => self.places.for_grant(path),
         });
         self.rules.push((reach, Rule { effect, capability }));
     }
@@ -77,25 +88,34 @@ impl Rules {
             capability: rule.capability.clone(),
             basis: match rule.effect {
                 Effect::Default | Effect::OwnPlace => Basis::Default,
-                Effect::Allow => Basis::Allowed,
+                Effect::Allow | Effect::Wholesale => Basis::Allowed,
                 Effect::Deny => Basis::Denied,
             },
         })
     }
 
-    /// The plugins that a rule allows to have hooks.
+    /// The plugins that are required, or that a rule allows to have hooks.
     pub(crate) fn guards(&self) -> impl Iterator<Item = &str> {
-        self.rules.iter().filter_map(|(reach, rule)| match reach {
-            Reach::Plugin(name) if *rule == Rule::allow(Capability::Hooks) => Some(name.as_str()),
+        let by_rule = self.rules.iter().filter_map(|(reach, rule)| match reach {
+            Reach::Plugin(name) if *rule == Rule::allow(Capability::Hooks) => Some(name),
             _ => None,
-        })
+        });
+        by_rule.chain(&self.required_guards).map(String::as_str)
     }
 
     /// The real path of `path`, if the bundled plugins may read it.
-    pub(crate) fn readable(&self, path: &Path) -> Result<PathBuf, Refusal> {
+    pub(crate) fn readable(
+        &self,
+        path: &Path,
+        is_bundled: impl Fn(&str) -> bool,
+    ) -> Result<PathBuf, Refusal> {
         let rules = self.rules.iter().filter(|(reach, rule)| {
-            matches!(reach, Reach::All | Reach::Bundled)
-                && !rule.capability.path().is_some_and(is_scratch)
+            let reaches = match reach {
+                Reach::All | Reach::Bundled => true,
+                Reach::Plugin(name) => is_bundled(name),
+                Reach::Tool(_) => false,
+            };
+            reaches && !rule.capability.path().is_some_and(is_scratch)
         });
         let (real, protections) = (self.places.real(path), Arc::clone(&self.protections));
         let policy = Policy::new(

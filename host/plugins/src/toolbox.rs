@@ -80,7 +80,14 @@ impl PluginToolbox {
     /// The real path of `path`, if the bundled plugins may read it. Text that a workspace supplies
     /// for the prompt goes through this, so that a link there cannot send a secret to the model.
     pub fn readable(&self, path: &Path) -> Result<PathBuf, Refusal> {
-        self.rights.rules.readable(path)
+        let catalog = self.catalog();
+        let is_bundled = |name: &str| {
+            catalog
+                .plugins
+                .iter()
+                .any(|plugin| plugin.source.is_bundled() && plugin.source.name == name)
+        };
+        self.rights.rules.readable(path, is_bundled)
     }
 
     /// Gives tools the scratch space kept in `directory`, and ends their background programs.

@@ -92,7 +92,7 @@ impl Policy {
             && let write = matches!(wanted, Capability::Write(_))
             && let Some((depth, protection)) = self.protections.barring(path, write)
             && !rule.is_some_and(|rule| {
-                rule.effect != Effect::Default && rule.capability.specificity() >= depth
+                rule.effect > Effect::Default && rule.capability.specificity() >= depth
             })
         {
             return Err(Refusal::Protected(protection));
@@ -140,10 +140,15 @@ impl Policy {
 
     fn deciding_rule(&self, wanted: &Capability) -> Option<&Rule> {
         let matching = || self.rules.iter().filter(|rule| rule.matches(wanted));
-        let kind_denied =
-            matching().any(|rule| rule.effect == Effect::Deny && rule.capability.is_wildcard());
+        let denials = || matching().filter(|rule| rule.effect == Effect::Deny);
         matching()
-            .filter(|rule| !(kind_denied && rule.effect < Effect::Allow))
+            .filter(|rule| match rule.effect {
+                Effect::Wholesale => denials().next().is_none(),
+                Effect::Default | Effect::OwnPlace => {
+                    !denials().any(|denial| denial.capability.is_wildcard())
+                }
+                Effect::Allow | Effect::Deny => true,
+            })
             .max_by_key(|rule| (rule.capability.specificity(), rule.effect))
     }
 }

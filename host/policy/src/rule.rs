@@ -15,6 +15,9 @@ pub struct Rule {
 /// Ordered so that the greater wins a tie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
+    /// Granted along with all else that a plugin declared, and so in the plugin's words. It lifts
+    /// no protection, and any deny overrides it.
+    Wholesale,
     /// Allowed without the user's saying so. It lifts no protection, and denying the whole kind,
     /// as `write:*` does, overrides it.
     Default,
@@ -39,8 +42,8 @@ impl Rule {
 
     pub(crate) fn matches(&self, wanted: &Capability) -> bool {
         match self.effect {
-            Effect::Default | Effect::OwnPlace | Effect::Allow => self.capability.covers(wanted),
             Effect::Deny => self.capability.forbids(wanted),
+            _ => self.capability.covers(wanted),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow, bail};
+use rustix::process::{Resource, getrlimit};
 use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Engine};
 use wasmtime_wasi::p2::bindings::CommandPre;
@@ -15,6 +16,9 @@ use crate::{Command, Plugin, files};
 
 /// Host calls run on the guest's stack, and SQLite recurses deeply. Untouched pages cost nothing.
 const STACK_BYTES: usize = 16 << 20;
+
+/// Enough for the memories of as many instances as can run at once.
+const ROOMY_ADDRESS_SPACE: u64 = 4 << 40;
 
 type LazyLinker = LazyLock<Linker<Guest>, Box<dyn FnOnce() -> Linker<Guest> + Send>>;
 
@@ -36,6 +40,13 @@ impl Sandbox {
     pub fn new() -> Result<Self> {
         let mut config = Config::new();
         config.epoch_interruption(true).async_stack_size(STACK_BYTES);
+        // By default each memory reserves 4 GiB of address space, which spares it bounds checks.
+        if getrlimit(Resource::As).current.is_some_and(|limit| limit < ROOMY_ADDRESS_SPACE) {
+            config
+                .memory_reservation(0)
+                .memory_reservation_for_growth(16 << 20)
+                .memory_guard_size(64 << 10);
+        }
         let engine = Engine::new(&config)?;
         let for_linker = engine.clone();
         let linker: LazyLinker = LazyLock::new(Box::new(move || {

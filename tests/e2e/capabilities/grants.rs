@@ -74,3 +74,23 @@ fn a_plugin_sees_only_the_variables_named_for_it() {
     assert_eq!(variables(&["env:SIZE"]).json(), json!({ "SIZE": "9" }));
     assert_eq!(variables(&["env:*"]).json(), json!({ "COLOUR": "red" }));
 }
+
+#[test]
+fn rules_before_and_after_a_subcommand_all_hold() {
+    let user = User::new();
+    user.write("f", "text");
+    let arguments = ["--deny", "read:f", "call", "read", r#"{"path":"f"}"#, "--deny", "net:*"];
+    user.run(&arguments).stdout.has("the user's rules deny");
+}
+
+#[test]
+fn a_run_protects_its_session_and_keeps_denied_text_out_of_its_prompt() {
+    let user = User::new().with(&["--session", "s.jsonl", "--deny", "files=read:hr"]);
+    user.configure(r#"deny = ["fils=read:x"]"#);
+    std::os::unix::fs::symlink(user.write("hr/pay", "SALARIES"), user.path("AGENTS.md")).unwrap();
+    let write = calls(&[("write", json!({ "path": "s.jsonl", "content": "gone" }))]);
+    let model = ModelServer::replaying(vec![write, says("done")]);
+    user.prompt(&model).stderr.has("the plugin `fils`, but there is none");
+    model.results()[0].has("read-only by default");
+    model.bodies()[0].to_string().lacks("SALARIES");
+}

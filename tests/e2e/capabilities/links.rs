@@ -43,6 +43,29 @@ fn a_symlink_is_judged_by_where_it_leads() {
 }
 
 #[test]
+fn env_and_git_are_protected_when_they_only_lead_elsewhere() {
+    let user = User::with_probe(&["write:."]);
+    for (file, target, link) in [
+        ("config/dev", "config/dev", ".env"),
+        ("app/settings", "settings", "app/.env"),
+        ("data/config", "data", ".git"),
+    ] {
+        user.write(file, "secret");
+        symlink(target, user.path(link)).unwrap();
+    }
+    user.is_denied(&[
+        "read .env",
+        "read config/dev",
+        "read app/.env",
+        "write .git/config x",
+        "write data/config x",
+    ]);
+    fs::remove_file(user.path(".git")).unwrap();
+    user.write(".git", "gitdir: data\n");
+    user.is_denied(&["write data/config x"]);
+}
+
+#[test]
 fn a_hard_link_opens_no_way_round() {
     let user = User::with_probe(&["write:."]).with(&["--deny", "read:private"]);
     let outside = user.write(user.outside.join("f"), "shared");

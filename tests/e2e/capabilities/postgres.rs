@@ -98,7 +98,7 @@ fn a_query_is_bounded_in_rows_bytes_and_time() {
     );
     user.query(&["SELECT set_config('statement_timeout', '0', false), pg_sleep(3600)"])
         .error()
-        .has("query was stopped at its time limit");
+        .has("the query was stopped at its time limit of 2 s");
     let sleepers = format!(
         "SELECT count(*) FROM pg_stat_activity WHERE usename = '{name}' AND wait_event = 'PgSleep'"
     );

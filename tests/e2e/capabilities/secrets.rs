@@ -31,7 +31,10 @@ fn echo() -> Server {
             socket,
             "HTTP/1.1 200 OK\r\nx-echo: {SECRET}\r\ntransfer-encoding: chunked\r\n\r\n"
         );
-        format!("<{SECRET}>").chars().for_each(|c| _ = write!(socket, "1\r\n{c}\r\n"));
+        format!("<{SECRET}>").chars().for_each(|c| {
+            _ = write!(socket, "1\r\n{c}\r\n");
+            std::thread::sleep(std::time::Duration::from_millis(2));
+        });
         _ = write!(socket, "0\r\n\r\n");
     })
 }

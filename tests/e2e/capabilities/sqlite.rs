@@ -31,6 +31,7 @@ fn the_engine_allows_reading_and_nothing_else() {
         user.query(&[statement]).error().has("read-only");
     }
     user.query(&["SELECT load_extension('x')"]).error().has("not authorized");
+    user.query(&[r#"SELECT sum("misspelt") FROM t"#]).error().has("no such column");
     user.query(&["SELECT 1; DELETE FROM t"]).error().has("one statement");
     assert_eq!(fs::read(user.path("db.sqlite")).unwrap(), before);
     assert!(!user.path("copy.sqlite").exists());
@@ -81,5 +82,5 @@ fn a_query_is_bounded_in_time_and_size() {
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n",
     ])
     .error()
-    .has("query was stopped at its time limit");
+    .has("the query was stopped at its time limit of 0.2 s");
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::support::components::mimic;
-use crate::support::{Has, User};
+use crate::support::{BINARY, Has, Ran, User};
 
 fn entries(user: &User, extension: &str) -> Vec<PathBuf> {
     let all = fs::read_dir(user.mortise_home.join("cache/compiled"))
@@ -51,4 +51,21 @@ fn a_rebuilt_plugin_is_seen_even_with_its_old_size_and_time() {
     user.write("p.wasm", mimic(&[&["new", r#"{"type":"object"}"#]]));
     fs::File::options().write(true).open(&path).unwrap().set_modified(modified).unwrap();
     user.call("new", json!({})).ok();
+}
+
+#[test]
+fn tools_run_under_a_limit_on_address_space() {
+    let user = User::new();
+    user.write("f", "text");
+    let script = r#"ulimit -v 2000000 && exec "$0" call read '{"path":"f"}'"#;
+    assert_eq!(Ran::of(user.program("sh").args(["-c", script, BINARY])).succeeded(), "text\n");
+}
+
+#[test]
+fn a_full_disk_under_the_cache_is_named() {
+    let user = User::with_empty_cache();
+    let script = r#"mount -t tmpfs -o size=64k,mode=700 none "$MORTISE_HOME" && exec "$0" call ls"#;
+    let mut command = user.program("unshare");
+    command.args(["--map-root-user", "--mount", "sh", "-c", script, BINARY]);
+    Ran::of(&mut command).failed(1).has("cannot write").has("No space left on device");
 }

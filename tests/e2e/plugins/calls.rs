@@ -17,6 +17,10 @@ fn each_fault_is_an_error_result_and_the_loop_goes_on() {
     let cases = [
         (("parot", json!({})), "no tool named `parot`. The tools are: "),
         (("parrot", json!(r#"{"text":"hal"#)), "not a valid JSON object"),
+        (
+            ("parrot", json!(format!(r#"{{"text":{}{}}}"#, "[".repeat(99), "]".repeat(99)))),
+            "levels deep",
+        ),
         (("parrot", json!("[1]")), "not a valid JSON object"),
         (
             ("parrot", json!({ "text": 5 })),

@@ -145,6 +145,9 @@ fn python() {
         typed.json(),
         json!({ "next": "2026-07-01", "lines": [{ "sku": "a", "qty": 1 }], "note": null, "speed": "slow" })
     );
+    let nulls =
+        json!({ "day": "2026-06-30", "lines": [], "speed": null, "changes": { "a": null } });
+    assert_eq!(user.call("typed", nulls).json()["note"], json!({ "a": null }));
     let wrong = user.call(
         "typed",
         json!({ "day": "June", "lines": [{ "sku": "a", "qty": 0 }], "speed": "warp" }),

@@ -92,6 +92,29 @@ fn yes_never_grants_what_must_be_named() {
 }
 
 #[test]
+fn what_a_plugin_declared_beats_no_deny_and_no_protection() {
+    let user = User::new();
+    user.write("shop.sqlite", "");
+    offer(&user, &["read:hr/pay.csv", "write:shop.sqlite"]);
+    install(&user, &["--yes"]).succeeded();
+    user.call("t", json!({})).ok();
+    user.call_with("t", json!({}), &["--deny", "read:hr"]).error().has("the user's rules deny");
+    user.call_with("t", json!({}), &["--db", "shop=shop.sqlite"])
+        .error()
+        .has("read-only by default");
+}
+
+#[test]
+fn an_installed_guard_that_is_gone_stops_the_run() {
+    let user = User::new();
+    user.run(&["plugin", "install", &component("guard"), "--allow", "hooks"]).succeeded();
+    fs::remove_file(user.mortise_home.join("plugins/guard.wasm")).unwrap();
+    user.run(&["call", "ls"]).failed(1).has("which is not there");
+    user.run(&["plugin", "remove", "guard"]).succeeded();
+    user.call("ls", json!({})).ok();
+}
+
+#[test]
 fn an_update_keeps_its_grants_and_asks_only_if_it_wants_more() {
     let user = User::new();
     offer(&user, &["net:*.example.com", "state"]);

@@ -52,7 +52,8 @@ impl Conversation {
         let mut session = sessions.open(&setup.session, setup.from.as_deref())?;
         session.compaction = config.compaction;
         let scratch = session.header().scratch.clone();
-        if session.path().is_some() {
+        if let Some(path) = session.path() {
+            tools.read_only.push(path.to_owned());
             tools.scratch.get_or_insert_with(|| sessions.scratch(&scratch));
         }
 
@@ -62,9 +63,7 @@ impl Conversation {
         let thinking = setup.thinking.or(session.choices().thinking).or(config.thinking);
 
         let mortise = Mortise::open(home, config, tools, on_compile).await?;
-        for problem in &mortise.catalog().problems {
-            observer(Event::Warning(&problem.to_string()));
-        }
+        mortise.warnings().iter().for_each(|warning| observer(Event::Warning(warning)));
         check(&tool_choice, &mortise)?;
         let prompt = Prompt::gather(home, &mortise.toolbox, agent, setup.context, &observer);
 

@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use mortise_policy::{Capability, Disk};
+use mortise_policy::{Capability, Disk, Protection, Refusal};
 use rustix::fs::{AtFlags, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
@@ -131,7 +131,15 @@ impl Files {
 
 impl Disk for Files {
     fn read_link(&mut self, path: &Path) -> Option<PathBuf> {
-        if self.link_free.starts_with(path) { None } else { fs::read_link(self.to_host(path)).ok() }
+        if self.link_free.starts_with(path) {
+            return None;
+        }
+        let link = self.to_host(path);
+        // A link named `.env` stays unfollowed, and so is refused under its own name.
+        fs::read_link(&link).ok().filter(|_| {
+            self.gate.policy().decide(&Capability::read(&link))
+                != Err(Refusal::Protected(Protection::Hidden))
+        })
     }
 
     /// Without the first check, `/secret/guess/../..` would tell whether the guess exists.

@@ -7,10 +7,11 @@ mod redact;
 mod secrets;
 
 use std::error::Error as StdError;
+use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::stream;
+use futures_util::{TryStreamExt, stream};
 use http::{Method, Request, Response, header};
 use http_body_util::{BodyExt, StreamBody};
 use mortise_policy::{Capability, HostPattern, Refusal};
@@ -126,6 +127,9 @@ fn receive(
             },
         ))
     });
+    // A guest that is given several empty chunks in a row is trapped.
+    let chunks =
+        chunks.try_filter(|frame| ready(frame.data_ref().is_some_and(|data| !data.is_empty())));
     let mut response = Response::new(StreamBody::new(chunks).boxed_unsync());
     (*response.status_mut(), *response.headers_mut()) = (status, headers);
     Ok(response)

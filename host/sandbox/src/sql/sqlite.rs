@@ -44,6 +44,8 @@ impl Connection {
         connection.busy_timeout(Duration::from_secs(5))?;
         connection.pragma_update(None, "hard_heap_limit", HEAP_BYTES)?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
+        // Otherwise a misspelt "column" is taken for a string, and its sum is 0.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_RESULT_BYTES.try_into()?)?;
         connection.authorizer(Some(authorize))?;
         Ok(Self(connection))

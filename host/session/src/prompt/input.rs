@@ -4,15 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mortise_core::{Content, Message, UserMessage};
+use mortise_core::{Content, MAX_IMAGE_BYTES, Message, UserMessage};
 
 use super::{Library, Skill, files, front_matter, templates};
 
 /// For one file, or for piped input. As text it is twice the largest context window.
 pub const MAX_INPUT_BYTES: usize = 8 << 20;
-/// Anthropic's limit of 5 MiB is on the Base64. An image that a server refuses would stay in the
-/// history and have every later request refused too.
-const MAX_IMAGE_BYTES: usize = (5 << 20) / 4 * 3;
 
 const MAX_PATH_BYTES: usize = 4096;
 

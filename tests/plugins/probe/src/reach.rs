@@ -98,7 +98,11 @@ struct Times {
 #[tool(needs = "state")]
 fn count(Times { times }: Times) -> Result<Option<u32>> {
     for _ in 0..times {
-        state::update("count", |count: Option<u32>| count.unwrap_or(0) + 1)?;
+        state::update("count", |count: Option<u32>| {
+            // Long enough for another process to get between the read and the write.
+            std::thread::sleep(std::time::Duration::from_millis(5));
+            count.unwrap_or(0) + 1
+        })?;
     }
     state::get("count")
 }

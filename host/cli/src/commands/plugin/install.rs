@@ -115,27 +115,27 @@ async fn settle(
     allow: &[UserRule],
 ) -> Result<()> {
     let name = candidate.plugin.source.name.clone();
-    let mut granted = Vec::new();
+    let mut named = Vec::new();
     for UserRule { plugin, capability } in allow {
         ensure!(
             plugin.as_ref().is_none_or(|plugin| *plugin == name),
             UsageError(format!("--allow names another plugin than `{name}`"))
         );
-        granted.push(installer.resolve_grant(&candidate.plugin, capability)?);
+        named.push(installer.resolve_grant(&candidate.plugin, capability)?);
     }
     show(&candidate)?;
 
     let wanted = candidate.needs.iter().filter(|need| need.is_new);
-    if terms.yes {
-        granted.extend(
-            wanted.filter(|need| !need.must_be_named()).map(|need| need.capability.clone()),
-        );
+    let agreed: Vec<_> = if terms.yes {
+        wanted.filter(|need| !need.must_be_named()).collect()
     } else if must_agree && allow.is_empty() {
         ensure!(confirm().await?, "nothing was installed");
-        granted.extend(wanted.map(|need| need.capability.clone()));
-    }
+        wanted.collect()
+    } else {
+        Vec::new()
+    };
 
-    let held = [&candidate.carried[..], &granted].concat();
+    let held = installer.install(&candidate, named, &agreed)?;
     let is_held = |need: &&Need| {
         held.iter().any(|one| {
             *one == need.capability || (need.protection.is_none() && one.covers(&need.capability))
@@ -147,7 +147,6 @@ async fn settle(
         .filter(|need| !is_held(need))
         .map(|need| need.declared.clone())
         .collect();
-    installer.install(candidate, granted)?;
     print(&one_line(&format!("Installed {name}, and granted it {}.", listed(&held))))?;
     if !missing.is_empty() {
         print(&one_line(&format!(
@@ -163,7 +162,10 @@ fn show(Candidate { plugin, pin, replaces, needs, .. }: &Candidate) -> Result<()
     print(&one_line(&format!("{}, from {}", plugin.source.name, pin.source)))?;
     print(&format!("SHA-256 {}", pin.sha256))?;
     if let Some(old) = replaces {
-        print(&one_line(&format!("It replaces {:.12}, from {}", old.sha256, old.source)))?;
+        print(&one_line(&format!(
+            "It replaces, and takes over the state of, {:.12} from {}",
+            old.sha256, old.source
+        )))?;
     }
     print(&format!("\n{}", contents(&plugin.offer)))?;
     let wanted: Vec<_> = needs.iter().filter(|need| need.is_new).collect();

@@ -38,7 +38,9 @@ pub fn info(installer: &Installer, name: &str) -> Result<()> {
         plugin.sha256,
         contents(&plugin.offer)
     ))?;
-    Ok(print(&one_line(&format!("Stored grants: {}", listed(&installer.grants(&plugin)?))))?)
+    let grants: Vec<_> =
+        installer.grants(&plugin)?.into_iter().map(|grant| grant.capability).collect();
+    Ok(print(&one_line(&format!("Stored grants: {}", listed(&grants))))?)
 }
 
 /// Each tool and hook, with its description and needs.
