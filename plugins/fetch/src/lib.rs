@@ -7,9 +7,10 @@ use std::io::Read;
 use encoding_rs::{Encoding, UTF_8};
 use mortise_sdk::{Output, Result, bail, ensure, http, image_type, tool};
 use schemars::JsonSchema;
+use scraper::Html;
 use serde::Deserialize;
 
-const MAX_DOWNLOAD_BYTES: usize = Output::MAX_IMAGE_BYTES;
+const MAX_DOWNLOAD_BYTES: usize = 5 << 20;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -33,7 +34,10 @@ fn fetch(Args { url, offset }: Args) -> Result<Output> {
     let is_cut = body.len() > MAX_DOWNLOAD_BYTES;
 
     if let Some(media_type) = image_type(&body).filter(|_| is_success) {
-        ensure!(!is_cut, "{source} is an image over the limit of 5 MiB.");
+        ensure!(
+            body.len() <= Output::MAX_IMAGE_BYTES,
+            "{source} is an image over the limit of 3.75 MiB."
+        );
         return Ok(Output::text(format!("{source} ({media_type})")).with_image(media_type, body));
     }
     let content_type = response.header("content-type").unwrap_or_default().to_ascii_lowercase();
@@ -82,5 +86,13 @@ fn readable(body: &[u8], content_type: &str) -> Option<String> {
     if !content_type.contains("html") {
         return Some(text.into_owned());
     }
-    html::to_text(&text).ok()
+    let page = Html::parse_document(&text);
+    Some(
+        match html::declared_encoding(&page)
+            .filter(|&declared| encoding.is_none() && declared != UTF_8)
+        {
+            Some(declared) => html::to_text(&Html::parse_document(&declared.decode(body).0)),
+            None => html::to_text(&page),
+        },
+    )
 }

@@ -12,7 +12,7 @@ use crate::target::Target;
 /// A change holds a few copies of the file in memory.
 pub const MAX_BYTES: u64 = 64 << 20;
 const MAX_DIFF_BYTES: usize = 256 << 10;
-const MAX_DIFF_LINES: usize = 500_000;
+pub const MAX_DIFF_LINES: usize = 500_000;
 /// After this the diff is still right, but no longer the shortest.
 pub const DIFF_TIME: Duration = Duration::from_millis(200);
 

@@ -1,13 +1,13 @@
 //! `find`.
 
-use globset::GlobBuilder;
 use mortise_sdk::{Result, ensure, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::glob::Glob;
 use crate::listing::{Listing, show};
 use crate::target::Target;
-use crate::walk::{is_directory, walk};
+use crate::walk::{is_directory, note_if_all_ignored, walk};
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -26,28 +26,13 @@ fn find(Args { pattern, path, limit }: Args) -> Result<String> {
     let root = Target::to_search(path.as_deref())?;
     ensure!(root.metadata()?.is_dir(), "{root} is not a directory.");
     let (limit, directories_only) = (limit.unwrap_or(1000), pattern.ends_with('/'));
-    let glob = match pattern.trim_end_matches('/') {
-        absolute if absolute.starts_with('/') => absolute.to_owned(),
-        relative => format!("**/{}", relative.trim_start_matches("./").trim_start_matches("**/")),
-    };
-    let ignore_case = !pattern.contains(char::is_uppercase);
-    let glob = GlobBuilder::new(&glob)
-        .literal_separator(true)
-        .case_insensitive(ignore_case)
-        .build()?
-        .compile_matcher();
-    let workspace = std::env::current_dir()?;
+    let glob = Glob::new(&pattern, &root.path, !pattern.contains(char::is_uppercase))?;
 
     let (mut listing, mut unreadable, mut found) = (Listing::default(), Vec::new(), 0);
     for entry in walk(&root.path, None).skip(1) {
         let Ok(entry) = entry.map_err(|name| unreadable.push(name)) else { continue };
-        let path = entry.path().strip_prefix(".").unwrap_or(entry.path());
-        let matches = if pattern.starts_with('/') {
-            glob.is_match(workspace.join(path))
-        } else {
-            glob.is_match(path)
-        };
-        if !matches || (directories_only && !is_directory(&entry)) {
+        let path = entry.path();
+        if !glob.matches(path) || (directories_only && !is_directory(&entry)) {
             continue;
         }
         if found == limit {
@@ -60,6 +45,7 @@ fn find(Args { pattern, path, limit }: Args) -> Result<String> {
             break;
         }
     }
+    note_if_all_ignored(&root.path, &mut listing);
     listing.note_some("Could not be read", &unreadable);
     Ok(listing.finish("No files match."))
 }

@@ -9,16 +9,16 @@ use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{
     BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkContextKind, SinkMatch,
 };
-use ignore::overrides::OverrideBuilder;
 use mortise_sdk::{Result, anyhow, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use unicode_normalization::UnicodeNormalization;
 
+use crate::glob::Glob;
 use crate::line_breaks::{Unified, has_bare_crs};
 use crate::listing::{Listing, show};
 use crate::target::Target;
-use crate::walk::walk;
+use crate::walk::{note_if_all_ignored, walk};
 
 const MAX_LINE_CHARS: usize = 500;
 /// How much of a long line to show before its match.
@@ -56,28 +56,23 @@ fn grep(args: Args) -> Result<String> {
     } else {
         args.pattern.clone()
     };
-    let pattern = in_either_composition(&pattern);
+    let mut patterns = vec![in_either_composition(&pattern), pattern];
+    patterns.dedup();
     let matcher = RegexMatcherBuilder::new()
         .case_insensitive(args.ignore_case.unwrap_or(false))
         .multi_line(true)
         .crlf(true)
         .line_terminator(Some(b'\n'))
-        .build(&pattern)
+        .build_many(&patterns)
         .map_err(|error| {
             anyhow!("{error}\nPatterns match within one line. Use literal=true for plain text.")
         })?;
     let root = Target::to_search(args.path.as_deref())?;
     let is_one_file = !root.metadata()?.is_dir();
-    let mut globs = OverrideBuilder::new(".");
-    if let Some(glob) = args.glob.as_deref().filter(|glob| !glob.is_empty()) {
-        // A glob with a slash may be meant from the workspace or from `path`, so it matches anywhere.
-        let (negation, glob) = glob.strip_prefix('!').map_or(("", glob), |rest| ("!", rest));
-        globs.add(&format!(
-            "{negation}**/{}",
-            glob.trim_start_matches("./").trim_start_matches('/')
-        ))?;
-    }
-    let globs = globs.build()?;
+    let glob = args.glob.as_deref().filter(|glob| !glob.is_empty());
+    let is_exclusion = glob.is_some_and(|glob| glob.starts_with('!'));
+    let glob =
+        glob.map(|glob| Glob::new(glob.trim_start_matches('!'), &root.path, false)).transpose()?;
     let context = args.context.unwrap_or(0);
     let mut searcher = SearcherBuilder::new()
         .binary_detection(BinaryDetection::quit(0))
@@ -91,14 +86,14 @@ fn grep(args: Args) -> Result<String> {
     for entry in walk(&root.path, None) {
         let Ok(entry) = entry.map_err(|name| unreadable.push(name)) else { continue };
         let path = entry.path();
-        let is_excluded = || {
-            let mut directories = path.ancestors().skip(1).take(entry.depth().saturating_sub(1));
-            globs.matched(path, false).is_ignore()
-                || directories.any(|above| globs.matched(above, true).is_ignore())
+        // Excluding a directory excludes what is in it.
+        let is_excluded = |glob: &Glob| match is_exclusion {
+            true => path.ancestors().take(entry.depth()).any(|part| glob.matches(part)),
+            false => !glob.matches(path),
         };
         if !is_one_file
             && (!entry.file_type().is_some_and(|kind| kind.is_file())
-                || (!globs.is_empty() && is_excluded()))
+                || glob.as_ref().is_some_and(is_excluded))
         {
             continue;
         }
@@ -129,6 +124,7 @@ fn grep(args: Args) -> Result<String> {
         }
     }
     if results.found == 0 {
+        note_if_all_ignored(&root.path, &mut results.listing);
         results.listing.note_some("Skipped for their NUL bytes", &binary);
     }
     results.listing.note_some("Could not be read", &unreadable);

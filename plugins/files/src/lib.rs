@@ -3,6 +3,7 @@
 mod document;
 mod edit;
 mod find;
+mod glob;
 mod grep;
 mod line_breaks;
 mod listing;

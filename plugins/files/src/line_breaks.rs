@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
-use crate::document::DIFF_TIME;
+use crate::document::{DIFF_TIME, MAX_DIFF_LINES};
 
 /// A text with each CRLF as LF, and the way back to the original's offsets.
 pub struct Unified {
@@ -48,7 +48,11 @@ pub fn keep_line_breaks(file: &[u8], range: Range<usize>, new: &str) -> Vec<u8> 
     }
     let old = &file[range.clone()];
     let crlfs = memchr::memmem::find_iter(old, b"\r\n").count();
-    if crlfs == 0 || crlfs == memchr::memchr_iter(b'\n', old).count() {
+    let breaks = memchr::memchr_iter(b'\n', old).count();
+    if crlfs == 0
+        || crlfs == breaks
+        || breaks + memchr::memchr_iter(b'\n', new.as_bytes()).count() > MAX_DIFF_LINES
+    {
         return new.replace('\n', line_break_near(file, range.start)).into();
     }
 

@@ -45,14 +45,14 @@ fn ls(Args { path, limit }: Args) -> Result<String> {
     }
 
     let (mut listing, limit) = (Listing::default(), limit.unwrap_or(500));
+    if names.is_empty() && !ignored.is_empty() {
+        names = std::mem::take(&mut ignored);
+        listing.note("All of these are ignored.".into());
+    }
     if names.iter().take(limit).all(|name| listing.push(name)) && names.len() > limit {
         listing
             .note(format!("Showing {limit} of {0} entries. Use limit={0} for all.", names.len()));
     }
     listing.note_some("Ignored", &ignored);
-    Ok(listing.finish(if ignored.is_empty() {
-        "The directory is empty."
-    } else {
-        "Every entry is ignored."
-    }))
+    Ok(listing.finish("The directory is empty."))
 }

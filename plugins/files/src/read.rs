@@ -49,7 +49,7 @@ fn read(Args { path, offset, limit }: Args) -> Result<Output> {
     if let Some(media_type) = image_type(&head) {
         ensure!(
             size <= Output::MAX_IMAGE_BYTES as u64,
-            "{target} is an image of {size} bytes, and the limit is 5 MiB. It needs scaling down."
+            "{target} is an image of {size} bytes, and the limit is 3.75 MiB. It needs scaling down."
         );
         return Ok(Output::text(format!("{target} ({media_type}, {size} bytes)"))
             .with_image(media_type, fs::read(&target.path)?));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ignore::{DirEntry, WalkBuilder};
 
-use crate::listing::show;
+use crate::listing::{Listing, show};
 
 /// Yields `root` and what is beneath it, in order, or the name of what could not be read.
 pub fn walk(
@@ -18,6 +18,17 @@ pub fn walk(
     builder.hidden(false).require_git(in_repository).git_global(false).max_depth(max_depth);
     builder.sort_by_file_name(Ord::cmp).filter_entry(|entry| entry.file_name() != ".git");
     builder.build().map(|entry| entry.map_err(|error| failed_path(&error)))
+}
+
+/// Says so if a search found nothing only because there was nothing left to search.
+pub fn note_if_all_ignored(root: &Path, listing: &mut Listing) {
+    let has_entries = || std::fs::read_dir(root).is_ok_and(|mut entries| entries.next().is_some());
+    if listing.is_empty() && walk(root, Some(1)).nth(1).is_none() && has_entries() {
+        listing.note(
+            "All that is here is ignored. ls shows it, and grep searches a file that you name."
+                .into(),
+        );
+    }
 }
 
 pub fn is_directory(entry: &DirEntry) -> bool {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::document::{Document, MAX_BYTES};
-use crate::line_breaks::keep_line_breaks;
+use crate::line_breaks::{has_bare_crs, keep_line_breaks};
 use crate::target::Target;
 
 #[derive(Deserialize, JsonSchema)]
@@ -49,7 +49,10 @@ fn write(Args { path, content }: Args) -> Result<Output> {
         &content
     };
     // Content that has a CR of its own was written with its line breaks in mind.
-    let text = if content.contains('\r') {
+    // A file with CRs but none at its end is a progress bar's output, not lines.
+    let is_as_meant =
+        content.contains('\r') || (has_bare_crs(&old.text) && !old.text.ends_with(b"\r"));
+    let text = if is_as_meant {
         content.into()
     } else {
         keep_line_breaks(&old.text, 0..old.text.len(), content)

@@ -93,7 +93,8 @@ fn best_sellers(dialect: Option<Dialect>) -> String {
     let (days, is_number, sku) = match dialect {
         Some(Dialect::Postgres) => (
             "json_array_elements_text(CAST($1 AS json))",
-            "qty IS NOT NULL",
+            // NaN sorts above every number.
+            "abs(CAST(qty AS NUMERIC)) < 1e100",
             r#"CASE WHEN json_typeof(to_json(sku)) = 'string' THEN CAST(sku AS TEXT) COLLATE "C" END NULLS FIRST, sku NULLS FIRST"#,
         ),
         _ => ("json_each($1)", "qty = CAST(qty AS NUMERIC)", "sku COLLATE BINARY"),

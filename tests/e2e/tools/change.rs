@@ -49,6 +49,7 @@ fn f2_the_byte_order_mark_and_encoding_are_kept() {
 fn f3_bytes_that_are_not_utf8_are_never_rewritten() {
     assert_eq!(edited(b"one\ncaf\xe9\n", &[("one", "two")]), b"two\ncaf\xe9\n");
     refused(b"one\ncaf\xe9\n", &[("one", "thé")]).has("not UTF-8");
+    refused(b"one\n\xd2\xbb\xd6\xd0\n", &[("one", "中")]).has("not UTF-8");
     let user = User::new();
     user.write("f", b"caf\xe9\n");
     user.call("write", json!({ "path": "f", "content": "caf\u{fffd}\nmore\n" }))

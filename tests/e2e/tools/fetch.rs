@@ -24,6 +24,15 @@ fn a_page_becomes_readable_text() {
 }
 
 #[test]
+fn a_pages_structure_survives_with_no_padding() {
+    let page = b"<meta charset=shift_jis><section>\x92\x83</section><section>a_b</section>\
+        <table><tr><th>k<th>a long heading<tr><td>1<td>2</table>\
+        <ol><li><p>one<ul><li>inner</ul><li>two</ol><pre><code>if x:\n    y\n</code></pre>";
+    let expected = "茶\na_b\n\n| k | a long heading\n| 1 | 2\n\n1. one\n\n  - inner\n2. two\n\n```\nif x:\n    y\n```";
+    assert_eq!(fetch(200, "text/html", page, 0).ok(), expected);
+}
+
+#[test]
 fn what_cannot_be_shown_is_an_error_that_says_why() {
     fetch(404, "text/html", "<p>No such page", 0).error().has("HTTP 404").has("No such page");
     fetch(200, "application/zip", b"PK\x03\x04\0\0", 0).error().has("not text (application/zip)");

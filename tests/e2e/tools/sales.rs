@@ -69,8 +69,8 @@ fn the_limit_is_ten_by_default() {
         "CREATE TABLE orders AS SELECT 'sku' || value AS sku, value AS qty, '2026-06-09' AS date FROM json_each('[1,2,3,4,5,6,7,8,9,10,11,12]')",
     );
     assert_eq!(june(&user).json()["rows"].as_array().unwrap().len(), 10);
-    let top =
-        user.call("query_sales", json!({ "start": "2026-06-09", "end": "2026-06-09", "limit": 1 }));
+    let top = user
+        .call("query_sales", json!({ "start": "2026-06-09", "end": "2026-06-09", "limit": 1.0 }));
     assert_eq!(top.json(), rows(&[("sku12", 12)]));
     assert_eq!(
         user.call("query_sales", json!({ "start": "2020-01-01", "end": "2020-12-31" })).json(),

@@ -43,6 +43,28 @@ fn grep_obeys_ignore_files_and_its_options() {
 }
 
 #[test]
+fn a_glob_never_sees_the_directories_above_the_search() {
+    let user = tree();
+    let excluding = json!({ "pattern": "one", "glob": "!work/**", "path": user.workspace });
+    user.call("grep", excluding).ok().has("src/a.rs:1");
+    assert_eq!(
+        user.call("find", json!({ "pattern": "work/**", "path": user.workspace })).ok(),
+        "No files match."
+    );
+    let absolute = json!({ "pattern": "one", "glob": user.path("src/*.rs") });
+    assert_eq!(user.call("grep", absolute).ok(), "src/a.rs:1: one");
+}
+
+#[test]
+fn grep_always_finds_the_very_bytes_of_its_pattern() {
+    let user = User::new();
+    for text in ["\u{9b9}\u{9df}", "\u{2126}", "Vi\u{ea}\u{323}t"] {
+        user.write("f", text);
+        user.call("grep", json!({ "pattern": text })).ok().has("f:1:");
+    }
+}
+
+#[test]
 fn the_ignore_files_above_a_subdirectory_count() {
     let user = tree();
     let mut command = user.command(&["call", "find", "-", "--json"]);
@@ -110,6 +132,14 @@ fn ls_lists_a_directory_and_sets_the_ignored_apart() {
         "\"Two\\nlines\"\n.gitignore\n.hidden/\nsrc/\n\n[Ignored: .git/, target/]"
     );
     user.call("ls", json!({ "limit": 1 })).ok().has("Showing 1 of 4 entries");
+    user.write("logs/a.log", "one");
+    assert_eq!(
+        user.call("ls", json!({ "path": "logs" })).ok(),
+        "a.log\n\n[All of these are ignored.]"
+    );
+    user.call("grep", json!({ "pattern": "one", "path": "logs" }))
+        .ok()
+        .has("All that is here is ignored");
 }
 
 #[test]

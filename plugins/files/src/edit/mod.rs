@@ -43,8 +43,7 @@ fn edit(Args { path, edits }: Args) -> Result<Output> {
 
 fn apply(document: &Document, edits: &[Edit]) -> Result<Vec<u8>> {
     let (file, unified) = (&document.text, Unified::new(&document.text));
-    let is_other_encoding =
-        !document.is_utf8() && file.utf8_chunks().all(|chunk| chunk.valid().is_ascii());
+    let is_utf8 = document.is_utf8();
     let plain = |text: &str| {
         text.strip_prefix('\u{feff}')
             .filter(|_| document.is_marked())
@@ -56,7 +55,7 @@ fn apply(document: &Document, edits: &[Edit]) -> Result<Vec<u8>> {
     for (index, edit) in edits.iter().enumerate() {
         let (old, new) = (plain(&edit.old_text), plain(&edit.new_text));
         ensure!(
-            !is_other_encoding || (old.is_ascii() && new.is_ascii()),
+            is_utf8 || (old.is_ascii() && new.is_ascii()),
             "it is not UTF-8, so edits[{index}] can hold only ASCII text. Edit around the other characters."
         );
         let place = search::only_match(&unified, &old, &new)
