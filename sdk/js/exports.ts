@@ -9,7 +9,7 @@ globalThis.fetch = followRedirects(globalThis.fetch);
 
 /** Prints the stack for the author, and returns the message for the model. */
 function report(error: unknown): string {
-  if (!(error instanceof Error)) return String(error);
+  if (!(error instanceof Error)) return error instanceof Object ? toJson(error) : String(error);
   console.error(`${error}\n${error.stack}`);
   return error.name === "Error" ? error.message : String(error);
 }

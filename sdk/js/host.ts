@@ -31,7 +31,11 @@ export function fromHost<T>(call: () => T, subject?: string): T {
 }
 
 export function toJson(value: unknown): string {
-  return JSON.stringify(value, (_, inner) => (typeof inner === "bigint" ? String(inner) : inner));
+  return JSON.stringify(value, (_, inner) => {
+    if (inner instanceof Map) return Object.fromEntries(inner);
+    if (inner instanceof Set) return [...inner];
+    return typeof inner === "bigint" ? String(inner) : inner;
+  });
 }
 
 /** Handles are few, and the collector may never come for them. */

@@ -78,6 +78,9 @@ def typed(
     lines: Annotated[list[Line], "What"],
     note: Annotated[str | None, "Why"],
     speed: Annotated[Literal["slow", "fast"], "How"] = "slow",
+    changes: Annotated[dict[str, str | None] | None, "What else"] = None,
 ):
     """Shows that arguments arrive as their types."""
+    assert datetime.date.strptime(str(day), "%Y-%m-%d") == day and "é".encode("cp1252") == b"\xe9"
+    note = note or changes
     return {"next": day + datetime.timedelta(1), "lines": lines, "note": note, "speed": speed}

@@ -1,8 +1,12 @@
 """The contract's exports, over what the decorators collected."""
 
+import contextlib
+import encodings
+import importlib
 import json
 import linecache
 import os
+import pkgutil
 import sys
 import traceback
 from typing import Any
@@ -25,6 +29,15 @@ def remember_sources() -> None:
     for module in list(sys.modules.values()):
         if (path := getattr(module, "__file__", None) or "").startswith(here + "/"):
             _sources[path] = linecache.getlines(path)
+
+
+def load_lazy_modules() -> None:
+    """The standard library imports these on first use, which is too late."""
+    codecs = [f"encodings.{module.name}" for module in pkgutil.iter_modules(encodings.__path__)]
+    for name in ["_strptime", *codecs]:
+        # Some codecs exist only on Windows.
+        with contextlib.suppress(ImportError):
+            importlib.import_module(name)
 
 
 class Tools(exports.Tools):
@@ -62,6 +75,8 @@ class Hooks(exports.Hooks):
 
 
 def _run(name: str, arguments: str) -> Any:
+    # Those directories existed only during the build, and looking in them would be denied.
+    sys.path.clear()
     entry = next(entry for entry in entries if entry.definition.name == name)
     if any(need.startswith(("read:", "write:")) for need in entry.definition.needs):
         os.chdir(environment.initial_cwd() or "/")

@@ -86,13 +86,13 @@ def _shape(hint: Any) -> Shape:
     if origin is typing.Literal:
         return Shape(_choices(arguments), _same)
     if origin in (list, Sequence):
-        item = _shape(arguments[0] if arguments else Any)
+        item = _shape_of_item(arguments[0] if arguments else Any)
         return Shape(
             {"type": "array", "items": item.schema},
             lambda items: [item.build(one) for one in items],
         )
     if origin in (dict, Mapping):
-        entry = _shape(arguments[1] if arguments else Any)
+        entry = _shape_of_item(arguments[1] if arguments else Any)
         schema = {"type": "object", "additionalProperties": entry.schema}
         return Shape(
             schema, lambda entries: {key: entry.build(one) for key, one in entries.items()}
@@ -109,6 +109,15 @@ def _shape(hint: Any) -> Shape:
     raise TypeError(
         f"a model cannot send a {hint!r}; use JSON's types, dates, enums or dataclasses"
     )
+
+
+def _shape_of_item(hint: Any) -> Shape:
+    """Unlike a field, an item cannot be left out, so here None is null."""
+    shape = _shape(hint)
+    if not _may_be_none(hint):
+        return shape
+    schema = {"anyOf": [shape.schema, {"type": "null"}]}
+    return Shape(schema, lambda value: None if value is None else shape.build(value))
 
 
 def _annotate(shape: Shape, notes: Sequence[object]) -> Shape:

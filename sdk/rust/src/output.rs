@@ -15,7 +15,7 @@ pub struct Output {
 
 impl Output {
     /// The host leaves out images past this.
-    pub const MAX_IMAGE_BYTES: usize = 5 << 20;
+    pub const MAX_IMAGE_BYTES: usize = 3840 << 10;
 
     /// The most text that a model should have to read in one result. Say how to get the rest.
     pub const PAGE_BYTES: usize = 50 << 10;
