@@ -1,5 +1,8 @@
 # The first three are scripts, so that a machine without `just` can run them.
 
+_list:
+    @just --list --unsorted
+
 # Build Mortise and run the demo
 demo *args:
     scripts/demo {{ args }}
@@ -14,12 +17,27 @@ lint:
 
 # Format the code
 format:
-    cargo fmt --all
+    #!/usr/bin/env bash
+    source scripts/test-tools
+    cargo fmt --all && ruff format && biome check --write && clang-format-22 -i sdk/c/*.[ch] tests/conformance/*.c
 
-# Measure the host's own cost, in release
+# Run Mortise, pi and Codex side by side
 bench:
+    scripts/bench
+
+# Measure the host's own costs: calls in each language, many plugins, interrupts
+bench-overhead:
+    #!/usr/bin/env bash
+    scripts/setup && source scripts/test-tools && cargo bench --bench overhead
+
+# Make 100,000 MCP calls from 64 clients
+bench-mcp:
     scripts/setup
-    cargo bench --bench overhead
+    cargo bench --bench mcp
+
+# Check the request bodies that the tests send against the official SDKs' types
+sdk-types:
+    tests/e2e/agent/sdk-types
 
 # Run the seller's question through a real llama-server; downloads about 740 MB once
 llama:

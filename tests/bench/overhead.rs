@@ -5,7 +5,7 @@
 #[path = "../e2e/support/mod.rs"]
 mod support;
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -13,10 +13,10 @@ use mortise::{Config, Home, Mortise, Options, ToolCall};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::support::User;
-use crate::support::components::component;
+use crate::support::components::{component, mimic};
 use crate::support::model::{ModelServer, calls, says};
 use crate::support::server::{Server, respond};
+use crate::support::{BINARY, Ran, User};
 
 const STARTS: usize = 101;
 const TURNS: usize = 200;
@@ -35,7 +35,20 @@ fn main() {
 
     let user = user.with(&["--plugins", &component("probe")]);
     report("turn: an empty tool", turns(&user, TURNS, "nothing", json!({}), "(no output)"));
-    report("empty tool call", empty_calls(&user));
+    report("empty tool call", warm_calls(&user, &component("probe"), "nothing", "{}"));
+    for (language, plugin) in templates(&user) {
+        report(
+            &format!("warm call, {language}"),
+            warm_calls(&user, &plugin, "greet", r#"{"name":"Ada"}"#),
+        );
+    }
+    for count in [50, 200] {
+        report(&format!("start with {count} plugins"), starts(&with_installed(count)));
+    }
+    report(
+        "start with an empty cache",
+        (0..3).map(|_| start_once(&User::with_empty_cache())).collect(),
+    );
 
     let user = User::with_probe(&["net:127.0.0.1", "sql:db"]).with(&["--db", "db=empty.sqlite"]);
     user.write("empty.sqlite", "");
@@ -66,13 +79,45 @@ fn timed_server(replies: Vec<String>) -> (ModelServer, Arc<Mutex<Vec<Instant>>>)
 }
 
 fn starts(user: &User) -> Vec<Duration> {
-    let (server, arrivals) = timed_server(vec![says("done"); STARTS]);
-    let start = |number: usize| {
-        let began = Instant::now();
-        assert_eq!(user.prompt(&server).succeeded(), "done\n");
-        arrivals.lock().unwrap()[number] - began
-    };
-    (0..STARTS).map(start).collect()
+    (0..STARTS).map(|_| start_once(user)).collect()
+}
+
+fn start_once(user: &User) -> Duration {
+    let (server, arrivals) = timed_server(vec![says("done")]);
+    let began = Instant::now();
+    assert_eq!(user.prompt(&server).succeeded(), "done\n");
+    arrivals.lock().unwrap()[0] - began
+}
+
+/// Each plugin has one tool and one stored grant.
+fn with_installed(count: usize) -> User {
+    let user = User::new();
+    for number in 0..count {
+        let schema = r#"{"type":"object","properties":{"text":{"type":"string","description":"What to work on"}}}"#;
+        let file = user.write(
+            format!("p{number}.wasm"),
+            mimic(&[&[&format!("tool{number}"), schema, "state"]]),
+        );
+        user.run(&["plugin", "install", file.to_str().unwrap(), "--yes"]).succeeded();
+    }
+    // Until a file has been still for two seconds, each start hashes it again.
+    std::thread::sleep(Duration::from_secs(2));
+    user
+}
+
+/// The `plugin new` templates, built.
+fn templates(user: &User) -> [(&'static str, String); 3] {
+    ["python", "js", "c"].map(|language| {
+        let project = user.outside.join(language).display().to_string();
+        user.run(&["plugin", "new", &project, "--lang", language]).succeeded();
+        Ran::of(
+            Command::new(BINARY)
+                .args(["plugin", "build", &project])
+                .env("MORTISE_HOME", &user.mortise_home),
+        )
+        .succeeded();
+        (language, project + "/dist")
+    })
 }
 
 /// From one request's arrival to the next one's, which includes the server's own time.
@@ -115,17 +160,17 @@ fn timeouts(user: &User, tool: &str, arguments: Value) -> Vec<Duration> {
 }
 
 /// The whole path of a call, as the loop makes it: validation, grants, a fresh instance, the result.
-fn empty_calls(user: &User) -> Vec<Duration> {
+fn warm_calls(user: &User, plugin: &str, tool: &str, arguments: &str) -> Vec<Duration> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async {
         let options = Options {
             workspace: Some(user.workspace.clone()),
-            plugins: vec![component("probe").into()],
+            plugins: vec![plugin.into()],
             ..Options::default()
         };
         let home = Home::at(&user.mortise_home).unwrap();
         let mortise = Mortise::open(&home, &Config::default(), options, &|_| {}).await.unwrap();
-        let (call, mut times) = (ToolCall::parse("id", "nothing", "{}"), Vec::new());
+        let (call, mut times) = (ToolCall::parse("id", tool, arguments), Vec::new());
         for _ in 0..CALLS {
             let began = Instant::now();
             let result = mortise.tools().call(&call, Arc::new(|_| {})).await;
