@@ -91,7 +91,8 @@ pub(crate) fn protections<'a>(
         .filter(|env| env.is_symlink() && env.is_file() && !tracked.contains(&places.real(env)));
     let repository = git::root(&places.workspace).map(git::directory);
     let repository = repository.filter(|data| {
-        !places.real(data).ends_with(".git") && !places.workspace.starts_with(places.real(data))
+        !places.real(data).iter().any(|name| name == ".git")
+            && !places.workspace.starts_with(places.real(data))
     });
 
     let mut protections = Protections::new(move |path| path.is_dir() || tracked.contains(path));
