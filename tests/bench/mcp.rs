@@ -1,4 +1,4 @@
-//! 64 MCP clients on loopback make 100,000 calls. `docs/interfaces.md` has the method and figures.
+//! 64 MCP clients on loopback make 100,000 calls. `docs/interfaces.md` has the method.
 
 #[path = "../e2e/interfaces/load.rs"]
 mod load;

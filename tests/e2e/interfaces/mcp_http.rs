@@ -40,7 +40,7 @@ fn it_does_not_start_without_a_good_token() {
 #[tokio::test]
 async fn it_binds_loopback_and_checks_token_and_origin() {
     let user = User::new();
-    let file = user.write(user.outside.join("token"), format!("\u{feff}{TOKEN}\r\n"));
+    let file = user.write("token", format!("\u{feff}{TOKEN}\r\n"));
     let mut command = user.command(&["mcp", "--http", "0", "--origin", "HTTPS://App.Example:443/"]);
     let server = Served::of(command.arg("--token-file").arg(file));
     server.url.has("http://127.0.0.1:");
@@ -64,6 +64,14 @@ async fn it_binds_loopback_and_checks_token_and_origin() {
     assert_eq!(status(&[("authorization", good), ("origin", "https://app.example")]).await, 200);
     assert_eq!(user.read("made.txt"), "made");
     assert_eq!(server.get("/health").send().await.unwrap().status(), 200);
+
+    let client = server.connect().await;
+    for call in [
+        call(2, "read", json!({ "path": "token" })),
+        call(3, "write", json!({ "path": "token", "content": "changed" })),
+    ] {
+        answer(client.send(call).await).await.to_string().has("Denied").lacks(TOKEN);
+    }
 }
 
 #[tokio::test]

@@ -144,6 +144,20 @@ fn the_end_of_input_answers_no() {
 }
 
 #[test]
+fn it_lists_templates_and_the_models_that_need_no_other_key() {
+    let (user, model) = (User::new(), ModelServer::replaying(vec![says("done")]));
+    user.write(user.mortise_home.join("prompts/review.md"), "Review $1 with care");
+    user.configure(
+        "[providers.near]\nbase_url = 'http://127.0.0.1:1'\n[providers.near.models.tiny]",
+    );
+    let mut rpc = Rpc::start(&user, &model);
+    assert_eq!(rpc.ok(command("get_commands"))["commands"][0]["name"], "review");
+    rpc.ok(command("get_available_models")).to_string().has("tiny").lacks("anthropic");
+    rpc.ask("/review lib.rs");
+    last_prompt(&model.bodies()[0]).has("Review lib.rs with care");
+}
+
+#[test]
 fn bad_lines_get_an_error_and_the_next_one_works() {
     let (user, model) = (User::new(), ModelServer::replaying(vec![says("seen")]));
     let mut rpc = Rpc::start(&user, &model);

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use mortise::{Config, Home, Options, UsageError};
+use mortise::{Capability, Config, Home, Options, UsageError, UserRule};
 use mortise_mcp::{Access, PATH, Server, serve_http, serve_stdio};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -46,7 +46,11 @@ pub struct McpArgs {
 
 pub async fn run(home: &Home, options: Options, args: McpArgs) -> Result<ExitCode> {
     // A client's user is not at this terminal, so nothing is asked there.
-    let options = Options { approver: None, ..options };
+    let mut options = Options { approver: None, ..options };
+    // The client has the token, but its model must not find it in the workspace.
+    let token_file = args.token_file.iter().filter_map(|file| file.canonicalize().ok());
+    let hide = |file| UserRule { plugin: None, capability: Capability::read(file) };
+    options.deny.extend(token_file.map(hide));
     let open = async {
         let mortise = super::open(home, &Config::load(home)?, options).await?;
         anyhow::Ok(Server::new(mortise, args.max_calls, |news| note(&one_line(news))))

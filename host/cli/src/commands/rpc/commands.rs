@@ -71,7 +71,7 @@ pub enum Work {
 pub enum Action {
     Respond(Value),
     Abort,
-    Start(Message),
+    Start(Box<Message>),
     Compact(String),
 }
 
@@ -106,7 +106,7 @@ impl Command {
         Ok(Action::Respond(match self {
             Self::Prompt(said) => match (said.streaming_behavior, agent) {
                 (Some(queue), Agent::Busy(Work::Prompt)) => said.queue(queue, handle)?,
-                _ => return said.compose(handle).map(Action::Start),
+                _ => return Ok(Action::Start(said.compose(handle)?.into())),
             },
             Self::Steer(said) => said.queue(Queue::Steer, handle)?,
             Self::FollowUp(said) => said.queue(Queue::FollowUp, handle)?,

@@ -79,7 +79,7 @@ impl<Stop: Future<Output = ()> + Unpin> Server<'_, Stop> {
                 Ok(Action::Abort) => output.respond(reply, Ok(Value::Null)),
                 Ok(Action::Start(message)) => {
                     output.respond(reply, Ok(json!({ "disposition": "started" })));
-                    self.prompt(&mut conversation, message).await;
+                    self.prompt(&mut conversation, *message).await;
                 }
                 Ok(Action::Compact(focus)) => {
                     let compact = async {
