@@ -48,10 +48,12 @@ fn a_timeout_kills_the_whole_tree_and_no_other() {
     let person = Person::new();
     let run = person.start(&[]);
     run.ok(&stubborn("earlier"));
+    // One is left by a program that has ended, and one by a program that has not.
     let tidy = "trap 'touch tidied; exit' TERM; echo partial; sleep 600 & wait";
-    person.write("slow", format!("{}; {tidy}", stubborn("daemon")));
-    run.call(json!({ "command": "/bin/dash slow", "timeout": 3 })).has("partial");
-    wait_until(|| !is_held(&person.path("daemon")));
+    person.write("slow", format!("{}; {tidy}", stubborn("second")));
+    let command = format!("{}; /bin/dash slow", stubborn("first"));
+    run.call(json!({ "command": command, "timeout": 3 })).has("partial");
+    wait_until(|| !is_held(&person.path("first")) && !is_held(&person.path("second")));
     assert!(fs::exists(person.path("tidied")).unwrap());
     assert!(is_held(&person.path("earlier")));
 }
