@@ -11,6 +11,8 @@ use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetat
 /// Bracketed paste, and kitty's key codes, which tell Shift+Enter from Enter.
 const MODES_ON: &str = "\x1b[?2004h\x1b[>1u";
 const MODES_OFF: &str = "\x1b[<u\x1b[?2004l";
+/// Erases what is beneath the editor, to make room for a message.
+const FRESH_ROW: &str = "\r\n\x1b[J";
 
 /// The user's settings, for as long as ours are in force.
 static SAVED: Mutex<Option<Termios>> = Mutex::new(None);
@@ -23,6 +25,7 @@ impl Tty {
         let (report, owner) = (std::panic::take_hook(), std::thread::current().id());
         std::panic::set_hook(Box::new(move |panic| {
             if std::thread::current().id() == owner {
+                _ = send(FRESH_ROW);
                 restore();
             }
             report(panic);
