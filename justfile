@@ -30,6 +30,11 @@ bench-overhead:
     #!/usr/bin/env bash
     scripts/setup && source scripts/test-tools && cargo bench --bench overhead
 
+# Time each tool through each interface, on small and very large inputs
+bench-scale:
+    scripts/setup
+    cargo bench --bench scale
+
 # Make 100,000 MCP calls from 64 clients
 bench-mcp:
     scripts/setup

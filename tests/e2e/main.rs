@@ -2,8 +2,10 @@
 
 mod agent;
 mod capabilities;
+mod interfaces;
 mod jail;
 mod plugins;
 mod shell;
 mod support;
+mod terminal;
 mod tools;

@@ -74,8 +74,6 @@ fn on_compile(source: &Source) {
 /// Loads the plugins, and tells the user about any that are slow to load or do not.
 async fn open(home: &Home, config: &Config, options: Options) -> Result<Mortise> {
     let mortise = Mortise::open(home, config, options, &on_compile).await?;
-    for problem in &mortise.catalog().problems {
-        note(&format!("warning: {problem}"));
-    }
+    mortise.warnings().iter().for_each(|warning| note(&format!("warning: {warning}")));
     Ok(mortise)
 }
