@@ -4,6 +4,7 @@
 //! again when any of those is ready.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::rc::{Rc, Weak};
@@ -17,6 +18,9 @@ pub type Task<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
 /// Commands, reads and writes between two looks at the clock and at the other tasks.
 const STEPS_PER_TURN: u32 = 256;
 
+/// Each takes one of the call's 512 handles.
+const MAX_ENDED_KEPT: usize = 200;
+
 /// Weak, because a pipe must close as soon as its last user is gone.
 #[derive(Default)]
 struct Awaited {
@@ -28,6 +32,8 @@ struct Awaited {
 
 thread_local! {
     static AWAITED: RefCell<Awaited> = RefCell::default();
+    /// The latest programs to end. What they left running can be killed for as long as they are held.
+    static ENDED: RefCell<VecDeque<Rc<Child>>> = RefCell::default();
     static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
     static STEPS: Cell<u32> = const { Cell::new(0) };
 }
@@ -46,10 +52,12 @@ pub fn run<T>(limit: Duration, task: impl Future<Output = T>) -> Option<T> {
     let mut task = pin!(task);
     loop {
         if let Poll::Ready(value) = task.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            ENDED.take();
             return Some(value);
         }
         let (awaited, now) = (AWAITED.take(), Instant::now());
         if now >= deadline {
+            ENDED.take().iter().for_each(|child| child.kill());
             return None;
         }
         let pause = awaited.moments.into_iter().fold(deadline, Instant::min) - now;
@@ -88,7 +96,13 @@ pub async fn exit_of(child: Child) -> u8 {
     let child = Rc::new(child);
     loop {
         match child.status() {
-            Some(status) => return status,
+            Some(status) => {
+                ENDED.with_borrow_mut(|ended| {
+                    ended.truncate(MAX_ENDED_KEPT - 1);
+                    ended.push_front(child);
+                });
+                return status;
+            }
             None => park(|awaited| awaited.children.push(Rc::downgrade(&child))).await,
         }
     }

@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use mortise_sdk::process::{self, Channel, OpenMode};
 
-use crate::{Bytes, runtime};
+use crate::Bytes;
+use crate::runtime::{self, Task};
 
 pub const CHUNK_BYTES: usize = 64 << 10;
 pub const BROKEN_PIPE: &str = "Broken pipe";
@@ -73,6 +74,17 @@ impl Stream {
                 bytes => all.extend(bytes),
             }
         }
+    }
+
+    /// Runs `writer`, which holds the pipe's other end, and gathers what it writes.
+    pub async fn collect<E>(&self, writer: Task<'_, Result<u8, E>>) -> Result<(u8, Bytes), E> {
+        let mut output = Bytes::new();
+        let reader = async {
+            output = self.read_all().await.unwrap_or_default();
+            Ok(0)
+        };
+        let status = runtime::together(vec![writer, Box::pin(reader)]).await?[0];
+        Ok((status, output))
     }
 
     /// Appends up to and including `delimiter`, and says whether that came before the end.

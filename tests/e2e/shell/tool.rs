@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::NO_EXEC;
 use crate::support::components::component;
+use crate::support::model::{ModelServer, calls, says};
 use crate::support::{Called, Has, User};
 
 fn bash(user: &User, command: &str) -> Called {
@@ -36,6 +37,41 @@ fn long_output_keeps_its_end_and_saves_the_whole() {
     let text = bash(&user, "yes é | head -200000 | tr -d '\\n'").ok();
     text.has("é\n\n[Showing the end of line 1.").lacks("\u{fffd}");
     assert!(text.len() < 52_000);
+}
+
+#[test]
+fn later_calls_find_the_saved_output_and_the_background_program() {
+    let user = User::new();
+    let run = |command: &str| calls(&[("bash", json!({ "command": command }))]);
+    let server = ModelServer::replaying(vec![
+        run("{ until [ -e go ]; do sleep 0.01; done; seq 99999 && touch done; } & seq 5000"),
+        run("touch go; until [ -e done ]; do sleep 0.01; done; mv /tmp/bash-*.log /tmp/saved"),
+        calls(&[("read", json!({ "path": "/tmp/saved", "limit": 3 }))]),
+        says("done"),
+    ]);
+    user.prompt(&server).succeeded();
+    server.results()[1].lacks("timed out");
+    server.results()[2].has("1\n2\n3");
+}
+
+#[test]
+fn a_timeout_also_kills_what_a_finished_program_left_behind() {
+    let user = User::new();
+    // The daemon holds the lock for as long as it lives.
+    let daemon = "setsid -f flock lock sh -c 'touch held; exec sleep 600'; until [ -e held ]; do sleep 0.01; done; sleep 600";
+    let server = ModelServer::replaying(vec![
+        calls(&[("bash", json!({ "command": daemon, "timeout": 2 }))]),
+        calls(&[("bash", json!({ "command": "[ -e held ] && flock -w 20 lock echo free" }))]),
+        says("done"),
+    ]);
+    user.prompt(&server).succeeded();
+    assert_eq!(server.results()[1], "free\n");
+}
+
+#[test]
+fn streaming_utilities_take_more_than_the_memory_limit() {
+    let script = "yes $(printf %0999d 0) | head -600000 | grep 0 | sed s/0/1/ | cut -c2- | tail -n +2 | tee /dev/null | wc -l";
+    assert_eq!(bash(&User::new().with(NO_EXEC), script).ok(), "599999\n");
 }
 
 #[test]

@@ -180,6 +180,15 @@ async fn jump(shell: &mut Shell, name: &[u8], arguments: &[Bytes]) -> Flow {
     let number = match arguments {
         [] => None,
         [text] if let Some(number) = integer(text) => Some(number),
+        [text] if matches!(name, b"exit" | b"return") => Some(
+            shell
+                .fail(
+                    2,
+                    format!("{}: {}: numeric argument required", name.as_bstr(), text.as_bstr()),
+                )
+                .await?
+                .into(),
+        ),
         _ => return Err(Lacks(format!("`{}` with anything but one number", name.as_bstr())).into()),
     };
     let status = number.map_or(shell.status, |number| number as u8);
@@ -190,6 +199,7 @@ async fn jump(shell: &mut Shell, name: &[u8], arguments: &[Bytes]) -> Flow {
             shell.fail(2, "return: can only `return' from a function or sourced script").await
         }
         b"return" => Err(Stop::Return(status)),
+        b"shift" if count == usize::MAX => Err(Stop::Abandon("shift count out of range".into())),
         b"shift" if count > shell.arguments.len() => Ok(1),
         b"shift" => {
             shell.arguments = shell.arguments[count..].into();

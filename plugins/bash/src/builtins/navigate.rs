@@ -18,8 +18,16 @@ pub(super) async fn cd(shell: &mut Shell, call: &Call<'_>) -> Flow {
     };
     let directory = &shell.directory;
     // `..` undoes the step before it even if that was a link, but the step must exist.
-    let found = directory.stat(target).and_then(|_| directory.absolute(target)).and_then(|path| {
+    let found = directory.absolute(target).and_then(|path| {
         let logical = normalized(&path);
+        // The way out of a directory that has been removed.
+        if target.starts_with(b"..")
+            && directory.is_directory(&logical)
+            && !directory.is_directory(b".")
+        {
+            return Ok(logical);
+        }
+        directory.stat(target)?;
         if call.has(b'P') || !directory.is_directory(&logical) {
             directory.real(&path)
         } else {

@@ -70,7 +70,10 @@ struct Reader<'a> {
 }
 
 /// A name, and the text of its subscript.
-type Place<'a> = (&'a str, Option<&'a [u8]>);
+type Reference<'a> = (&'a str, Option<&'a [u8]>);
+
+/// The same, with the subscript evaluated, which must happen only once.
+type Place<'a> = (&'a str, Option<Key>);
 
 impl<'a> Reader<'a> {
     fn fail<T>(&self, problem: &str) -> Flow<T> {
@@ -103,11 +106,12 @@ impl<'a> Reader<'a> {
 
     fn assignment(&mut self) -> Flow<i64> {
         let start = self.rest;
-        if let Some(place) = self.place()
+        if let Some(reference) = self.reference()
             && !self.eat("==")
             && let Some(operator) = ASSIGNING.iter().find(|operator| self.eat(operator))
         {
-            let old = if *operator == "=" { None } else { Some(self.read(place)?) };
+            let place = self.place(reference)?;
+            let old = if *operator == "=" { None } else { Some(self.read(&place)?) };
             let right = self.nested(true, Self::assignment)?;
             let value = old
                 .map_or(Ok(right), |old| self.apply(operator.trim_end_matches('='), old, right))?;
@@ -184,9 +188,10 @@ impl<'a> Reader<'a> {
     fn unary(&mut self) -> Flow<i64> {
         let start = self.rest;
         if let Some(step) = self.step()
-            && let Some(place) = self.place()
+            && let Some(reference) = self.reference()
         {
-            let value = self.read(place)?.wrapping_add(step);
+            let place = self.place(reference)?;
+            let value = self.read(&place)?.wrapping_add(step);
             return self.write(place, value);
         }
         self.rest = start;
@@ -203,8 +208,9 @@ impl<'a> Reader<'a> {
             let value = self.nested(true, Self::sequence)?;
             return if self.eat(")") { Ok(value) } else { self.fail("missing `)'") };
         }
-        let Some(place) = self.place() else { return self.number() };
-        let value = self.read(place)?;
+        let Some(reference) = self.reference() else { return self.number() };
+        let place = self.place(reference)?;
+        let value = self.read(&place)?;
         if let Some(step) = self.step() {
             self.write(place, value.wrapping_add(step))?;
         }
@@ -241,7 +247,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn place(&mut self) -> Option<Place<'a>> {
+    fn reference(&mut self) -> Option<Reference<'a>> {
         self.rest = self.rest.trim_ascii_start();
         let name = self
             .rest
@@ -259,35 +265,33 @@ impl<'a> Reader<'a> {
         Some((name, subscript.map(|text| &text[1..text.len() - 1])))
     }
 
-    fn key(&mut self, (name, subscript): Place) -> Flow<Option<Key>> {
-        let Some(text) = subscript else { return Ok(None) };
+    fn place(&mut self, (name, subscript): Reference<'a>) -> Flow<Place<'a>> {
+        let Some(text) = subscript.filter(|_| self.is_live) else { return Ok((name, None)) };
         let text: Bytes = if self.shell.variables.get(name).is_some_and(|it| it.is_associative()) {
             text.strip_prefix(b"'").and_then(|it| it.strip_suffix(b"'")).unwrap_or(text).into()
         } else {
             self.nested(true, |it| calculate(it.shell, text, it.depth))?.to_string().into()
         };
-        self.shell.key(name, text).map(Some)
+        Ok((name, Some(self.shell.key(name, text)?)))
     }
 
-    fn read(&mut self, place: Place) -> Flow<i64> {
+    fn read(&mut self, (name, key): &Place) -> Flow<i64> {
         if !self.is_live {
             return Ok(0);
         }
-        check_variable(place.0)?;
-        let key = self.key(place)?;
-        match self.shell.lookup(place.0, key.as_ref()) {
+        check_variable(name)?;
+        match self.shell.lookup(name, key.as_ref()) {
             Some(text) => self.nested(true, |it| calculate(it.shell, &text, it.depth)),
             None if self.shell.options.nounset && key.is_none() => {
-                Err(Stop::Fatal(format!("{}: unbound variable", place.0)))
+                Err(Stop::Fatal(format!("{name}: unbound variable")))
             }
             None => Ok(0),
         }
     }
 
-    fn write(&mut self, place: Place, value: i64) -> Flow<i64> {
+    fn write(&mut self, (name, key): Place, value: i64) -> Flow<i64> {
         if self.is_live {
-            let key = self.key(place)?;
-            self.shell.set_element(place.0, key, value.to_string().into(), false)?;
+            self.shell.set_element(name, key, value.to_string().into(), false)?;
         }
         Ok(value)
     }

@@ -29,6 +29,10 @@ impl Separators {
         matches!(character, b" " | b"\t" | b"\n") && self.has(character)
     }
 
+    fn keeps_empty_items(&self) -> bool {
+        self.0.first().is_some_and(|first| !first.is_ascii_whitespace())
+    }
+
     /// What joins `$*`.
     pub fn first(&self) -> Bytes {
         characters(&self.0).next().unwrap_or_default().into()
@@ -87,7 +91,9 @@ impl Shell {
                     field.quoted.push(field.text.len()..field.text.len() + text.len());
                     field.text.extend(text);
                 }
-                Piece::Gap(_) if field.exists() => finish(&mut field),
+                Piece::Gap(_) if field.exists() || Separators::of(self).keeps_empty_items() => {
+                    finish(&mut field)
+                }
                 Piece::Gap(_) => {}
                 Piece::Expanded(text) => {
                     let separators = Separators::of(self);

@@ -6,11 +6,12 @@ mod glob;
 mod parameter;
 
 use bstr::ByteSlice;
+use mortise_sdk::process::OpenMode;
 
 pub use self::fields::Separators;
 pub use self::parameter::change_case;
 use crate::Bytes;
-use crate::runtime::{self, Task};
+use crate::runtime::Task;
 use crate::shell::{Flow, Shell};
 use crate::syntax::{Command, Expansion, Kind, List, Part, Redirect, Target, Word};
 
@@ -26,6 +27,16 @@ enum Piece {
 }
 
 impl Piece {
+    /// With a backslash before those of `specials` that were quoted.
+    fn push_to(self, out: &mut Bytes, specials: &[u8]) {
+        match self {
+            Self::Quoted(text) if !specials.is_empty() => push_escaped(out, &text, specials),
+            Self::Bare(text) | Self::Quoted(text) | Self::Expanded(text) | Self::Gap(text) => {
+                out.extend(text)
+            }
+        }
+    }
+
     fn expanded(text: Bytes, quoted: bool) -> Self {
         if quoted { Self::Quoted(text) } else { Self::Expanded(text) }
     }
@@ -67,24 +78,21 @@ impl Shell {
     }
 
     pub async fn regex(&mut self, word: &Word) -> Flow<Bytes> {
-        self.joined(word, REGEX_SPECIALS).await
+        let (mut pieces, mut regex) = (Vec::new(), Bytes::new());
+        self.pieces(word, &mut pieces).await?;
+        for piece in pieces {
+            // Within brackets a backslash would be one more member.
+            let outside = regex.replace(r"\[", "").replace(":]", "");
+            let is_in_brackets = outside.rfind_byte(b'[') > outside.rfind_byte(b']');
+            piece.push_to(&mut regex, if is_in_brackets { b"" } else { REGEX_SPECIALS });
+        }
+        Ok(regex)
     }
 
-    /// The word as one text, with a backslash before those of `specials` that were quoted.
     async fn joined(&mut self, word: &Word, specials: &[u8]) -> Flow<Bytes> {
         let (mut pieces, mut joined) = (Vec::new(), Bytes::new());
         self.pieces(word, &mut pieces).await?;
-        for piece in pieces {
-            match piece {
-                Piece::Quoted(text) if !specials.is_empty() => {
-                    push_escaped(&mut joined, &text, specials)
-                }
-                Piece::Bare(text)
-                | Piece::Quoted(text)
-                | Piece::Expanded(text)
-                | Piece::Gap(text) => joined.extend(text),
-            }
-        }
+        pieces.into_iter().for_each(|piece| piece.push_to(&mut joined, specials));
         Ok(joined)
     }
 
@@ -120,27 +128,19 @@ impl Shell {
     }
 
     async fn substitute(&mut self, list: &List) -> Flow<Bytes> {
-        let mut shell = self.clone();
-        shell.options.errexit = false;
-        let mut output = Bytes::new();
-        let status = if let Some(path) = file_to_read(list) {
+        let (status, mut output) = if let Some(path) = file_to_read(list) {
             let path = self.text(path).await?;
-            match async { self.open(&path, mortise_sdk::process::OpenMode::Read)?.read_all().await }
-                .await
-            {
-                Ok(contents) => {
-                    output = contents;
-                    0
+            match async { self.open(&path, OpenMode::Read)?.read_all().await }.await {
+                Ok(contents) => (0, contents),
+                Err(error) => {
+                    (self.fail(1, format!("{}: {error}", path.as_bstr())).await?, Bytes::new())
                 }
-                Err(error) => self.fail(1, format!("{}: {error}", path.as_bstr())).await?,
             }
         } else {
+            let mut shell = self.clone();
+            shell.options.errexit = false;
             let (reader, task) = shell.piped(list)?;
-            let collect = async {
-                output = reader.read_all().await.unwrap_or_default();
-                Ok(0)
-            };
-            runtime::together(vec![task, Box::pin(collect)]).await?[0]
+            reader.collect(task).await?
         };
         (self.substituted, self.status) = (Some(status), status);
         if output.contains(&0) {

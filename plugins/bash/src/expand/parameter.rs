@@ -34,11 +34,22 @@ impl Shell {
             }
             _ => None,
         };
+        if matches!(key, Some(Key::Index(..0))) {
+            self.fail(1, format!("{name}: bad array subscript")).await?;
+        }
         let is_list = matches!(subscript, Subscript::All { .. });
         let is_positional = matches!(&**name, "@" | "*");
         let items =
             || self.variables.get(name).map(Variable::items).unwrap_or_default().into_iter();
         let mut values: Vec<Bytes> = match operation {
+            Operation::Length
+                if is_list
+                    && !is_positional
+                    && self.options.nounset
+                    && self.variables.get(name).is_none() =>
+            {
+                return Err(Stop::Abandon(format!("{name}: unbound variable")));
+            }
             Operation::Length if is_list => {
                 let count = if is_positional {
                     self.arguments.len()

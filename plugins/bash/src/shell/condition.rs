@@ -2,7 +2,9 @@
 
 use bstr::ByteSlice;
 
+use super::execute::pipe;
 use super::{Flow, Shell};
+use crate::Bytes;
 use crate::builtins::test;
 use crate::pattern::Pattern;
 use crate::regex::{Flags, Regex, Syntax};
@@ -32,6 +34,22 @@ impl Shell {
         })
     }
 
+    /// For a pattern that is only known now, and that the built-in matcher lacks.
+    async fn match_in_bash(&self, text: &[u8], pattern: Bytes) -> Flow<Vec<Bytes>> {
+        let script = r#"[[ $1 =~ $2 ]] && printf '%s\0' "${BASH_REMATCH[@]}""#;
+        let lacks =
+            Lacks(format!("the regular expression {}, which may be an error", pattern.as_bstr()));
+        let words =
+            ["bash".into(), "-c".into(), script.into(), "bash".into(), text.into(), pattern];
+        let (mut shell, (reader, writer)) = (self.clone(), pipe()?);
+        shell.set_stream(1, writer);
+        let (status, output) =
+            reader.collect(Box::pin(async move { shell.execute(&words).await })).await?;
+        let groups =
+            output.split_inclusive(|&byte| byte == 0).map(|group| group[..group.len() - 1].into());
+        if status > 1 { Err(lacks.into()) } else { Ok(groups.collect()) }
+    }
+
     async fn compare(&mut self, left: &[u8], operator: &str, right: &Word) -> Flow<bool> {
         if matches!(operator, "=" | "==" | "!=") {
             return Ok(
@@ -40,12 +58,16 @@ impl Shell {
         }
         if operator == "=~" {
             let pattern = self.regex(right).await?;
-            let regex = Regex::new(&pattern, Syntax::Extended, Flags::default())
-                .ok_or_else(|| Lacks(format!("the regular expression {}", pattern.as_bstr())))?;
-            let captures = regex.find(left, 0).map(|found| regex.captures(left, found));
-            let groups = captures.iter().flat_map(|captures| captures.iter());
-            let groups = groups.map(|group| group.map_or(Vec::new(), |span| left[span].into()));
-            return self.set_array("BASH_REMATCH", groups.collect()).map(|()| captures.is_some());
+            let groups = match Regex::new(&pattern, Syntax::Extended, Flags::default()) {
+                Some(regex) => {
+                    let captures = regex.find(left, 0).map(|found| regex.captures(left, found));
+                    let groups = captures.iter().flat_map(|captures| captures.iter());
+                    groups.map(|group| group.map_or(Vec::new(), |span| left[span].into())).collect()
+                }
+                None => Box::pin(self.match_in_bash(left, pattern)).await?,
+            };
+            let is_match = !groups.is_empty();
+            return self.set_array("BASH_REMATCH", groups).map(|()| is_match);
         }
         let right = self.text(right).await?;
         let Some(holds) = test::numeric(operator.as_bytes()) else {

@@ -135,12 +135,11 @@ impl Shell {
                 matches!(ended, Ok(_) | Err(Stop::Abandon(_))),
                 matches!(ended, Err(Stop::Fatal(_))),
             );
-            let is_abandoned = matches!(ended, Err(Stop::Abandon(_)));
             self.status = Self::settle(ended)?;
             if is_fatal && !self.options.errexit {
                 return Ok(127);
             }
-            if !goes_on || (is_abandoned && self.options.errexit) {
+            if !goes_on {
                 break;
             }
         }

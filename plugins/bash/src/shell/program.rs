@@ -96,6 +96,11 @@ impl Shell {
         let (name, arguments) = (&words[0], &words[1..]);
         let native = self.which(name);
         if utilities::exists(name) {
+            if native.is_none()
+                && self.variables.text("PATH").is_some_and(|path| !path.contains_str("/bin"))
+            {
+                return Ok(Runnable::Missing);
+            }
             // The user's own build of a utility wins, and so does one that can see more.
             let prefers_native = native.as_ref().is_some_and(|path| {
                 let is_users = !matches!(parent(path), b"/usr/bin" | b"/bin");

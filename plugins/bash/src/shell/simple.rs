@@ -26,7 +26,12 @@ impl Shell {
         let Some(name) = words.first() else {
             for assignment in &simple.assignments {
                 let expanded = self.expand_assignment(assignment).await?;
-                self.assign(expanded)?;
+                match self.assign(expanded) {
+                    Err(Stop::Abandon(message)) if self.options.errexit => {
+                        return Err(Stop::Fatal(message));
+                    }
+                    assigned => assigned?,
+                }
             }
             let status = self
                 .redirected(redirects, async |shell| Ok(shell.substituted.unwrap_or(0)))
@@ -52,7 +57,14 @@ impl Shell {
                 child.descriptors.clone_from(&shell.descriptors);
                 child.start(program, words).await
             };
-            let status = self.redirected(redirects, run).await?.unwrap_or(1);
+            // Bash expands a program's redirections after the fork, so an error ends only the child.
+            let status = match self.redirected(redirects, run).await {
+                Err(Stop::Fatal(message)) => {
+                    self.fail(if self.options.errexit { 1 } else { 127 }, message).await?
+                }
+                Err(Stop::Abandon(message)) => self.fail(1, message).await?,
+                ended => ended?.unwrap_or(1),
+            };
             return match CRASHES.iter().find(|(crashed, _)| can_crash && *crashed == status) {
                 Some((_, how)) => self.fail(status, format!("{}: {how}", name.as_bstr())).await,
                 None => Ok(status),

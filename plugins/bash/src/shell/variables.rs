@@ -17,6 +17,7 @@ pub enum Value {
 }
 
 /// What a subscript comes to.
+#[derive(Clone)]
 pub enum Key {
     Index(i64),
     Name(Bytes),

@@ -13,7 +13,8 @@ pub fn expand(pieces: &[&[u8]]) -> Parsed<Vec<Bytes>> {
     if opens().count() > MAX_BRACES {
         return lacks("a word with this many braces");
     }
-    for open in opens() {
+    // `{}` is what `find` and `xargs` fill in, and starts nothing.
+    for open in opens().filter(|&at| at > 0 || pieces.get(1) != Some(&&b"}"[..])) {
         let Some((middles, close)) = alternatives(pieces, open)? else { continue };
         let (start, ends) = (pieces[..open].concat(), expand(&pieces[close + 1..])?);
         check_count(middles.len().saturating_mul(ends.len()) as u64)?;
@@ -38,7 +39,9 @@ fn alternatives(pieces: &[&[u8]], open: usize) -> Parsed<Option<(Vec<Bytes>, usi
             b"}" if depth > 0 => depth -= 1,
             b"," if depth == 0 => cuts.push(at),
             b"}" if cuts.len() == 1 => {
-                return Ok(sequence(&pieces[open + 1..at].concat())?.map(|words| (words, at)));
+                if let Some(words) = sequence(&pieces[open + 1..at].concat())? {
+                    return Ok(Some((words, at)));
+                }
             }
             b"}" => {
                 cuts.push(at);

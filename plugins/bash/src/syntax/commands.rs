@@ -11,6 +11,7 @@ use super::{
     Assigned, Assignment, Chain, Command, Element, Kind, List, Part, Pipeline, Redirect, Simple,
     Target, Word, check_variable, literal, name_length,
 };
+use crate::Bytes;
 
 const CLOSERS: &[&str] = &["then", "elif", "else", "fi", "do", "done", "esac", "}"];
 const DECLARERS: &[&str] = &["declare", "export", "local", "readonly", "typeset"];
@@ -127,6 +128,13 @@ impl Parser<'_> {
         }
         if words.is_empty() && assignments.is_empty() && redirects.is_empty() {
             return self.unexpected();
+        }
+        let makes_arrays =
+            |word: Bytes| word.starts_with(b"-") && word.find_byteset("aA").is_some();
+        if declared.iter().any(|it: &Assignment| matches!(it.value, Assigned::One(_)))
+            && words.iter().filter_map(literal).any(makes_arrays)
+        {
+            return lacks("declaring an array from a string");
         }
         // The shell's own handling of text follows one locale. A command can be given another.
         let lasting = if words.is_empty() { &assignments } else { &declared };

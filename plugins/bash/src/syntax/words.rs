@@ -15,7 +15,10 @@ pub enum Context {
     Plain,
     /// After `=~`.
     Regex,
-    Double,
+    /// Within a `${...}` that is itself in double quotes, a backslash escapes anything.
+    Double {
+        escapes_all: bool,
+    },
     Document,
     Subscript,
     /// Up to any of these bytes, outside parentheses.
@@ -31,7 +34,7 @@ impl Context {
     fn is_quoted(self) -> bool {
         matches!(
             self,
-            Self::Double
+            Self::Double { .. }
                 | Self::Document
                 | Self::Arithmetic(_)
                 | Self::Operand { quoted: true, .. }
@@ -42,7 +45,7 @@ impl Context {
         match self {
             Self::Plain => ends_word(byte),
             Self::Regex => depth == 0 && ends_word(byte) && !b"(|".contains(&byte),
-            Self::Double => byte == b'"',
+            Self::Double { .. } => byte == b'"',
             Self::Document => false,
             Self::Subscript => depth == 0 && byte == b']',
             Self::Arithmetic(ends) => depth == 0 && ends.contains(&byte),
@@ -55,7 +58,7 @@ impl Context {
             b'$' | b'`' | b'\\' => true,
             b'"' => self != Self::Document,
             b'}' if matches!(self, Self::Operand { .. }) => true,
-            _ => !self.is_quoted(),
+            _ => !self.is_quoted() || self == Self::Double { escapes_all: true },
         }
     }
 }
@@ -126,7 +129,8 @@ impl Parser<'_> {
             pieces.push(parser.since(start));
         }
         for text in braces::expand(&pieces)?.iter().filter(|text| !text.is_empty()) {
-            words.push(self.inner(text).word()?);
+            let word = self.inner(text).parts(Context::Plain)?;
+            words.push(if text.starts_with(b"~") { with_homes(word, false)? } else { word });
         }
         Ok(())
     }
@@ -144,7 +148,7 @@ impl Parser<'_> {
     /// Takes one byte of plain text, or one whole quote or expansion.
     fn part(&mut self, context: Context, word: &mut Word) -> Parsed<()> {
         let quoted = context.is_quoted();
-        let has_quotes = !matches!(context, Context::Double | Context::Document);
+        let has_quotes = !matches!(context, Context::Double { .. } | Context::Document);
         let byte = self.take(1)[0];
         let expansion = match (byte, self.peek()) {
             (b'`', _) => Expansion::Command(self.backquoted(context)?),
@@ -160,7 +164,8 @@ impl Parser<'_> {
             (b'$', Some(b'"')) if has_quotes => return Ok(()),
             (b'$', Some(b'\'')) if has_quotes => return self.escaped_quote(word),
             (b'"', _) if has_quotes => {
-                let inner = self.nested(|it| it.parts(Context::Double))?;
+                let escapes_all = matches!(context, Context::Operand { quoted: true, .. });
+                let inner = self.nested(|it| it.parts(Context::Double { escapes_all }))?;
                 if inner.is_empty() {
                     push(word, true, b"");
                 }
@@ -215,7 +220,9 @@ impl Parser<'_> {
             match self.rest {
                 [] => return self.unexpected(),
                 [b'\\', b'$' | b'`' | b'\\', ..] => text.push(self.take(2)[1]),
-                [b'\\', b'"', ..] if context == Context::Double => text.push(self.take(2)[1]),
+                [b'\\', b'"', ..] if matches!(context, Context::Double { .. }) => {
+                    text.push(self.take(2)[1])
+                }
                 _ => text.extend(self.take(1)),
             }
         }

@@ -33,7 +33,16 @@ pub struct Context {
 
 /// A name as GNU's messages give it.
 pub fn quoted(name: &[u8]) -> String {
-    single_quoted(name).to_str_lossy().into_owned()
+    if name.contains(&b'\'')
+        && name.is_ascii()
+        && name.iter().all(|c| c.is_ascii_alphanumeric() || b"' %+,-./:@_".contains(c))
+    {
+        return format!("\"{}\"", name.as_bstr());
+    }
+    let stretches = name.chunk_by(|one, next| one.is_ascii_control() == next.is_ascii_control());
+    let text =
+        if name.is_empty() { b"''".into() } else { bstr::concat(stretches.map(single_quoted)) };
+    text.to_str_lossy().into_owned()
 }
 
 impl Context {

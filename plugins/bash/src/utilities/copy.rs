@@ -1,5 +1,6 @@
 //! `cp` and `mv`.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufReader, ErrorKind};
 
@@ -164,7 +165,7 @@ fn each_pair(
     manner: Manner,
     act: impl Fn(&mut Context, &[u8], &[u8], &Metadata) -> bool,
 ) {
-    let mut made = std::collections::BTreeMap::new();
+    let mut made = BTreeMap::<Bytes, Bytes>::new();
     for (from, to) in destinations.pairs(context) {
         if from == b"/dev/null" && !manner.is_recursive && !manner.keeps_existing {
             let emptied = context.directory.locate(&to).and_then(File::create);
@@ -178,8 +179,12 @@ fn each_pair(
         };
         let Some(source) = context.attempt("cannot stat", &from, found) else { continue };
         match made.get(&to) {
-            Some(earlier) if *earlier == from => context
-                .warn(format!("warning: source file {} specified more than once", quoted(&from))),
+            Some(earlier) if *earlier == from || context.directory.is_same_file(earlier, &from) => {
+                context.warn(format!(
+                    "warning: source file {} specified more than once",
+                    quoted(&from)
+                ))
+            }
             Some(_) if !source.is_dir() && !manner.keeps_existing => {
                 context.complain(format!(
                     "will not overwrite just-created {} with {}",

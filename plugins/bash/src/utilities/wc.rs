@@ -17,6 +17,8 @@ pub fn wc(arguments: &[Bytes]) -> Option<Job> {
     let shown = COLUMNS.map(|name| options.has(name) || (options.given.is_empty() && name != "m"));
     let is_named = !options.operands.is_empty();
     let names = options.or_stdin().operands;
+    // GNU quotes such a name.
+    names.iter().all(|name| !name.contains(&b'\n')).then_some(())?;
     job(async move |context| {
         let is_lone = names.len() == 1 && shown.iter().filter(|&&it| it).count() == 1;
         let width = if is_lone { 1 } else { width(context, &names) };

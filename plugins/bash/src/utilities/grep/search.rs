@@ -197,14 +197,15 @@ impl Search {
         mark: u8,
         progress: &mut Progress,
     ) {
+        let follows = progress.last_printed == Some(number - 1);
+        if std::mem::replace(&mut self.has_printed, true) && self.separates && !follows {
+            out.extend(b"--\n");
+        }
         if self.binary != Some("a") && !text.is_ascii() && !text.is_utf8() {
             progress.has_withheld = true;
             return;
         }
-        let follows = progress.last_printed.replace(number) == Some(number - 1);
-        if std::mem::replace(&mut self.has_printed, true) && self.separates && !follows {
-            out.extend(b"--\n");
-        }
+        progress.last_printed = Some(number);
         self.push_name(out, progress.name, mark);
         if self.numbers {
             push_number(out, number, 0);

@@ -125,6 +125,9 @@ impl<'a> Editor<'a> {
                 self.input.iter().for_each(|input| input.leave(self.block.len() - self.used));
                 return Ok(Some(status));
             }
+            if context.out.len() >= CHUNK_BYTES {
+                context.flush().await?;
+            }
             restarts = matches!(ending, Ending::Restart);
         }
         Ok(None)
