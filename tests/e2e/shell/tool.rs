@@ -70,8 +70,11 @@ fn a_timeout_also_kills_what_a_finished_program_left_behind() {
 
 #[test]
 fn streaming_utilities_take_more_than_the_memory_limit() {
-    let script = "yes $(printf %0999d 0) | head -600000 | grep 0 | sed s/0/1/ | cut -c2- | tail -n +2 | tee /dev/null | wc -l";
-    assert_eq!(bash(&User::new().with(NO_EXEC), script).ok(), "599999\n");
+    let script = "yes $(printf %0999d 0) | head -40000 | grep 0 | sed s/0/1/ | cut -c2- | tail -n +2 | tee /dev/null | wc -l";
+    let user = User::new().with(NO_EXEC);
+    user.configure("[limits]\nmemory_mib = 16");
+    assert_eq!(bash(&user, script).ok(), "39999\n");
+    bash(&user, &script.replace("grep 0", "sort")).error().has("memory limit");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! `cat`, `nl` and `tee`.
+//! `cat`, `tac`, `nl` and `tee`.
 
 use bstr::ByteSlice;
 use mortise_sdk::process::OpenMode;
@@ -65,6 +65,20 @@ fn show(byte: u8, out: &mut Bytes) {
         low if low.is_ascii_control() => out.extend([b'^', low ^ 0x40]),
         low => out.push(low),
     }
+}
+
+pub fn tac(arguments: &[Bytes]) -> Option<Job> {
+    let names = Options::parse(arguments, "")?.or_stdin().operands;
+    job(async move |context| {
+        for name in names {
+            let text = context.read_all(&name).await?.unwrap_or_default();
+            for line in text.lines_with_terminator().rev() {
+                context.out.extend_from_slice(line);
+                context.flush_if_full().await?;
+            }
+        }
+        Ok(())
+    })
 }
 
 pub fn nl(arguments: &[Bytes]) -> Option<Job> {

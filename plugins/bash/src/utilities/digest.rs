@@ -1,4 +1,4 @@
-//! `md5sum`, `sha256sum`, `base64` and `cmp`.
+//! `md5sum`, `sha256sum` and `base64`.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bstr::ByteSlice;
@@ -62,46 +62,6 @@ pub fn base64(arguments: &[Bytes]) -> Option<Job> {
                 return Ok(());
             }
         }
-        Ok(())
-    })
-}
-
-pub fn cmp(arguments: &[Bytes]) -> Option<Job> {
-    let options = Options::parse(arguments, "s|quiet|silent")
-        .filter(|it| it.operands.len() == 2 && it.operands[0] != it.operands[1])?;
-    job(async move |context| {
-        let (names, is_quiet) = (&options.operands, options.has("s"));
-        context.failure = 2;
-        if is_quiet && names.iter().any(|name| context.try_open(name).is_err()) {
-            context.status = 2;
-            return Ok(());
-        }
-        let Some(one) = context.read_all(&names[0]).await? else { return Ok(()) };
-        let Some(other) = context.read_all(&names[1]).await? else { return Ok(()) };
-        context.status = u8::from(one != other);
-        let same = one.iter().zip(&other).take_while(|(one, other)| one == other).count();
-        let line = memchr::memchr_iter(b'\n', &one[..same]).count() + 1;
-        if is_quiet || one == other {
-            return Ok(());
-        }
-        if same < one.len().min(other.len()) {
-            context.line(
-                [
-                    &names[0][..],
-                    b" ",
-                    &names[1],
-                    format!(" differ: byte {}, line {line}", same + 1).as_bytes(),
-                ]
-                .concat(),
-            );
-            return Ok(());
-        }
-        let place = match one[..same].last() {
-            None => "which is empty".into(),
-            Some(b'\n') => format!("after byte {same}, line {}", line - 1),
-            Some(_) => format!("after byte {same}, in line {line}"),
-        };
-        context.warn(format!("EOF on {} {place}", names[usize::from(same < one.len())].as_bstr()));
         Ok(())
     })
 }

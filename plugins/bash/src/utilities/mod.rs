@@ -5,6 +5,7 @@
 
 mod cat;
 mod chmod;
+mod compare;
 mod context;
 mod copy;
 mod create;
@@ -44,9 +45,10 @@ const UTILITIES: &[(&str, Prepare)] = &[
     ("basename", names::basename),
     ("cat", cat::cat),
     ("chmod", chmod::chmod),
-    ("cmp", digest::cmp),
+    ("cmp", compare::cmp),
     ("cp", copy::cp),
     ("cut", cut::cut),
+    ("diff", compare::diff),
     ("dirname", names::dirname),
     ("env", launch::env),
     ("find", find::find),
@@ -71,6 +73,7 @@ const UTILITIES: &[(&str, Prepare)] = &[
     ("sleep", generate::sleep),
     ("sort", sort::sort),
     ("stat", stat::stat),
+    ("tac", cat::tac),
     ("tail", ends::tail),
     ("tee", cat::tee),
     ("touch", create::touch),

@@ -14,6 +14,16 @@ pub fn modified(found: &Metadata) -> Duration {
     found.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default()
 }
 
+pub fn kind(found: &Metadata) -> &'static str {
+    match found {
+        _ if found.is_dir() => "directory",
+        _ if found.is_symlink() => "symbolic link",
+        _ if !found.is_file() => "weird file",
+        _ if found.len() == 0 => "regular empty file",
+        _ => "regular file",
+    }
+}
+
 /// A format with `%` and a letter for each value, as `stat` and `find` have.
 pub struct Template(Vec<Item>);
 
@@ -65,11 +75,7 @@ pub fn stat(arguments: &[Bytes]) -> Option<Job> {
                 b'Y' => modified(&found).as_secs().to_string().into(),
                 b'a' if found.is_symlink() => "777".into(),
                 b'a' => format!("{:o}", context.directory.mode(name).unwrap_or(0)).into(),
-                _ if found.is_dir() => "directory".into(),
-                _ if found.is_symlink() => "symbolic link".into(),
-                _ if !found.is_file() => "weird file".into(),
-                _ if found.len() == 0 => "regular empty file".into(),
-                _ => "regular file".into(),
+                _ => kind(&found).into(),
             });
             context.out.extend(text.bytes().chain(options.has("c").then_some(b'\n')));
         }
