@@ -7,6 +7,7 @@ mod builtins;
 mod escapes;
 mod expand;
 mod explain;
+mod listing;
 mod paths;
 mod pattern;
 mod plan;

@@ -1,6 +1,6 @@
 //! Paths as bytes, which is how a shell has them, and the way from those to WASI's.
 
-use std::fs::{self, FileType, Metadata};
+use std::fs::{self, Metadata};
 use std::io;
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
 
 use crate::Bytes;
+use crate::listing::{self, Kind};
 
 /// The host passes a byte `b` that is not UTF-8 as U+10FE00 + `b`.
 const FIRST_ESCAPE: u32 = 0x10_FE00;
@@ -124,9 +125,8 @@ impl Directory {
     }
 
     /// In the order that the file system gives.
-    pub fn list(&self, path: &[u8]) -> io::Result<Vec<(Bytes, FileType)>> {
-        let entry = |entry: fs::DirEntry| Ok((from_wasi(entry.file_name()), entry.file_type()?));
-        fs::read_dir(self.locate(path)?)?.map(|found| entry(found?)).collect()
+    pub fn list(&self, path: &[u8]) -> io::Result<Vec<(Bytes, Kind)>> {
+        listing::list(&self.locate(path)?)
     }
 
     pub fn link_target(&self, path: &[u8]) -> io::Result<Bytes> {

@@ -229,6 +229,17 @@ fn deep_scripts_end_in_words_and_not_in_a_crash() {
     let user = User::new().with(NO_EXEC);
     bash(&user, "f() { f; }; f").error().has("recursion this deep");
     bash(&user, "f() { echo \"${x:-$(f | cat)}\"; }; f").error().has("stopped");
+    for (open, close) in [
+        ("while", "; do :; done"),
+        ("for ((;;)); do", "; done"),
+        ("if", "; then :; fi"),
+        ("(", ")"),
+    ] {
+        let nested = format!("{} f {}", format!("{open} ").repeat(30), close.repeat(30));
+        bash(&user, &format!("f() {{ {}; }}; f", nested.replace("( ", "( :; ")))
+            .error()
+            .has("recursion this deep");
+    }
     bash(&user, "x=x; echo $((x))").error().has("recursion level");
     bash(&user, &"$(".repeat(5000)).error().has("nesting this deep");
 }

@@ -10,7 +10,7 @@ use crate::stream::Stream;
 use crate::syntax::{Chain, Command, Kind, Lacks, List, Pipeline, Word, literal};
 
 /// Commands within commands, function calls included. The host's stack would overflow not far beyond.
-const MAX_DEPTH: usize = 400;
+const MAX_DEPTH: usize = 220;
 
 impl Shell {
     pub async fn list(&mut self, list: &List) -> Flow {

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::cmp::Ordering;
-use std::fs::{self, FileType, Metadata};
+use std::fs::{self, Metadata};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use bstr::ByteSlice;
@@ -13,6 +13,7 @@ use super::options::number;
 use super::stat::{Template, modified};
 use super::{Context, Job, job};
 use crate::Bytes;
+use crate::listing::Kind;
 use crate::paths::{base_name, join, reason};
 use crate::pattern::Pattern;
 use crate::runtime::{self, Task};
@@ -146,7 +147,7 @@ impl<'a> Parser<'a> {
 
 struct Entry {
     path: Bytes,
-    kind: FileType,
+    kind: Kind,
     depth: usize,
     is_listed: bool,
 }
@@ -188,7 +189,7 @@ pub fn find(arguments: &[Bytes]) -> Option<Job> {
             match context.directory.lstat(&root) {
                 Ok(found) => pending.push(Entry {
                     path: root,
-                    kind: found.file_type(),
+                    kind: Kind::of(&found),
                     depth: 0,
                     is_listed: false,
                 }),

@@ -1,16 +1,16 @@
 //! `ls`, one name a line. The long form needs owners, which WASI does not give.
 
 use std::cmp::Reverse;
-use std::fs::{FileType, Metadata};
 
 use super::{Context, Job, Options, job};
+use crate::listing::Kind;
 use crate::paths::join;
 use crate::{Bytes, runtime};
 
 struct Entry {
     name: Bytes,
     path: Bytes,
-    kind: FileType,
+    kind: Kind,
 }
 
 pub fn ls(arguments: &[Bytes]) -> Option<Job> {
@@ -27,8 +27,7 @@ pub fn ls(arguments: &[Bytes]) -> Option<Job> {
                 !options.has("d") && !options.has("F") && context.directory.is_directory(path);
             let found =
                 if follows { context.directory.stat(path) } else { context.directory.lstat(path) };
-            let kind =
-                context.attempt("cannot access", path, found).as_ref().map(Metadata::file_type);
+            let kind = context.attempt("cannot access", path, found).as_ref().map(Kind::of);
             named.extend(kind.map(|kind| Entry { name: path.clone(), path: path.clone(), kind }));
         }
         sort(context, &options, &mut named);
