@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard};
+use std::time::SystemTime;
 
 use async_trait::async_trait;
 use mortise_core::{Denial, Receipt};
@@ -36,6 +37,7 @@ pub(crate) struct Gate {
     pub(crate) commands: Arc<dyn Commands>,
     pub(crate) clock: Arc<Clock>,
     pub(crate) usage: Arc<Usage>,
+    started: SystemTime,
     policy: RwLock<Policy>,
     authority: Arc<dyn Authority>,
     /// Whether the user said no during this call, which then asks nothing more.
@@ -62,6 +64,7 @@ impl Gate {
             commands: terms.commands,
             policy: RwLock::new(terms.policy),
             authority: terms.authority,
+            started: SystemTime::now(),
             declined: Arc::default(),
             log: Arc::default(),
         }
@@ -80,6 +83,7 @@ impl Gate {
             commands: Arc::clone(&self.commands),
             clock: Arc::clone(&self.clock),
             usage: Arc::clone(&self.usage),
+            started: self.started,
             declined: Arc::clone(&self.declined),
             log: Arc::clone(&self.log),
         }
@@ -179,7 +183,11 @@ impl Gate {
             _ = self.check(&wanted);
         }
         let log = std::mem::take(&mut *self.log());
-        (log.receipt, log.wrote_scratch.then(|| self.tenant.scratch.path().to_owned()))
+        let scratch = &self.tenant.scratch;
+        // What a native program writes is not seen, but a new file shows on its directory.
+        let wrote_scratch = log.wrote_scratch
+            || (!log.receipt.programs.is_empty() && scratch.has_files_since(self.started));
+        (log.receipt, wrote_scratch.then(|| scratch.path().to_owned()))
     }
 
     fn record_denial(&self, denial: Denial) -> Denial {

@@ -6,7 +6,8 @@ use ignore::{DirEntry, WalkBuilder};
 
 use crate::listing::{Listing, show};
 
-/// Yields `root` and what is beneath it, in order, or the name of what could not be read.
+/// Yields `root` and what is beneath it, or the name of what could not be read. A walk to any depth
+/// is in order.
 pub fn walk(
     root: &Path,
     max_depth: Option<usize>,
@@ -16,7 +17,11 @@ pub fn walk(
     let mut builder = WalkBuilder::new(root);
     // Ignore files count outside a repository too. Inside one, those above its root do not.
     builder.hidden(false).require_git(in_repository).git_global(false).max_depth(max_depth);
-    builder.sort_by_file_name(Ord::cmp).filter_entry(|entry| entry.file_name() != ".git");
+    // Sorting reads each subdirectory, even those that are too deep to be entered.
+    if max_depth.is_none() {
+        builder.sort_by_file_name(Ord::cmp);
+    }
+    builder.filter_entry(|entry| entry.file_name() != ".git");
     builder.build().map(|entry| entry.map_err(|error| failed_path(&error)))
 }
 

@@ -245,6 +245,22 @@ fn tmp_is_scratch_space_for_each_plugin() {
 }
 
 #[test]
+fn a_native_programs_scratch_files_are_located_too() {
+    let bash = |command| User::new().call("bash", json!({ "command": command })).ok();
+    bash("/usr/bin/touch /tmp/made").has("its files are in");
+    bash("/usr/bin/touch made").lacks("its files are in");
+}
+
+#[test]
+fn a_directory_that_a_native_program_turns_into_a_link_is_followed() {
+    let user = User::new();
+    user.write("a/f", "old");
+    user.write("b/f", "new");
+    let command = "cat a/f; /bin/sh -c 'rm -r a; ln -s b a'; cat a/f";
+    assert_eq!(user.call("bash", json!({ "command": command })).ok(), "oldnew");
+}
+
+#[test]
 fn a_workspace_at_or_above_the_home_directory_gets_no_default_grant() {
     let user = User::new();
     user.write("../notes", "private");

@@ -3,6 +3,7 @@
 use super::person::Person;
 use super::run::Run;
 use crate::support::Has;
+use crate::support::pty::Terminal;
 
 #[test]
 fn a_grant_of_one_name_is_for_the_users_own_program() {
@@ -28,14 +29,28 @@ fn a_denied_name_is_denied_under_any_path() {
 #[test]
 fn without_namespaces_nothing_runs_until_the_user_says_so() {
     let person = Person::new();
-    let start = |flags: &[&str]| {
+    let without_namespaces = || {
         let mut mortise = person.start_program("unshare".as_ref());
         let forbid = r#"echo 0 >/proc/sys/user/max_user_namespaces && exec "$@""#;
         mortise.args(["--map-root-user", "sh", "-c", forbid, "sh"]).arg(person.binary());
-        Run::of(mortise.args(flags))
+        mortise
     };
+    let start = |flags: &[&str]| Run::of(without_namespaces().args(flags));
     start(&[]).bash("git init -q made").has("user namespace").has("--no-jail");
     assert!(!person.path("made").exists());
     start(&["--no-jail"]).bash("git init -q made");
     assert!(person.path("made").exists());
+
+    for (answer, directory) in [("n", "refused"), ("o", "approved")] {
+        let mut command = without_namespaces();
+        command.args(["call", "bash", &format!(r#"{{"command":"git init -q {directory}"}}"#)]);
+        let mut terminal = Terminal::run(command);
+        terminal
+            .expect("with no jail")
+            .expect(directory)
+            .expect("Allow [o]nce or [N]o?")
+            .type_line(answer);
+        terminal.finish();
+        assert_eq!(person.path(directory).exists(), answer == "o");
+    }
 }

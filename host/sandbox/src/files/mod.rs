@@ -17,6 +17,8 @@ use std::cell::Cell;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use wasmtime_wasi::p2::bindings::filesystem::types::MetadataHashValue;
+
 pub(crate) use hard_links::HardLinks;
 pub use scratch::Scratch;
 pub(crate) use wasi::replace_in_linker;
@@ -30,11 +32,24 @@ pub(crate) struct Files {
     /// The directory last seen to have no links in its path. A walk visits neighbours, so this
     /// saves most lookups. If it goes stale, an operation fails but nothing is let through.
     link_free: PathBuf,
+    /// The entry that a listing just gave: its directory's handle, its name and its identity.
+    /// `readdir` asks for each entry's identity next, and a lookup would cost more than the listing.
+    just_listed: Option<(u32, String, MetadataHashValue)>,
     scanned_links: Cell<bool>,
 }
 
 impl Files {
     pub(crate) fn new(gate: Arc<Gate>) -> Self {
-        Self { link_free: gate.world.workspace.clone(), scanned_links: Cell::new(false), gate }
+        Self {
+            link_free: gate.world.workspace.clone(),
+            just_listed: None,
+            scanned_links: Cell::new(false),
+            gate,
+        }
+    }
+
+    /// For when the tree may have changed.
+    pub(crate) fn forget_lookups(&mut self) {
+        (self.link_free, self.just_listed) = (PathBuf::new(), None);
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use mortise_policy::Capability;
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Stat, Timestamps};
@@ -160,7 +160,7 @@ impl Files {
     ) -> io::Result<()> {
         let entry = self.reach(place, Access::Write)?;
         let done = act(self, entry);
-        self.link_free = PathBuf::new();
+        self.forget_lookups();
         done.inspect(|()| self.gate.record_write(&place.host))
     }
 

@@ -161,6 +161,7 @@ impl process::Host for Guest {
 
 impl process::HostChild for Guest {
     fn status(&mut self, child: Resource<Child>) -> wasmtime::Result<Option<u8>> {
+        self.files.forget_lookups();
         Ok(self.table.get_mut(&child)?.status())
     }
 

@@ -82,7 +82,7 @@ impl Connection {
         ensure!(statement.readonly() && statement.column_count() > 0, READ_ONLY);
         bind(&mut statement, params)?;
 
-        let columns: Vec<_> = statement.column_names().into_iter().map(String::from).collect();
+        let columns: Vec<_> = statement.column_names().map(String::from).collect();
         let width = columns.len();
         let mut result = Collector::new(columns, limits);
         let mut rows = statement.raw_query();

@@ -66,9 +66,12 @@ pub(super) fn descriptor_stat(stat: Stat) -> DescriptorStat {
     }
 }
 
-/// C libraries make the inode number from `lower` alone, so the device goes into it too.
 pub(super) fn identity(stat: Stat) -> MetadataHashValue {
-    let (device, inode): (u64, u64) = (stat.st_dev as _, stat.st_ino as _);
+    inode_identity(stat.st_dev as _, stat.st_ino as _)
+}
+
+/// C libraries make the inode number from `lower` alone, so the device goes into it too.
+pub(super) fn inode_identity(device: u64, inode: u64) -> MetadataHashValue {
     MetadataHashValue { lower: inode ^ device.rotate_right(24), upper: device }
 }
 

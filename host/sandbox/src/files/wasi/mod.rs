@@ -41,7 +41,12 @@ enum Node {
     Directory(PathBuf),
 }
 
-struct Listing(Dir);
+struct Listing {
+    entries: Dir,
+    /// The handle of the directory being listed, and its device.
+    parent: u32,
+    device: u64,
+}
 
 fn wasi<T>(result: Result<T, impl Into<io::Error>>) -> FsResult<T> {
     result.map_err(|error| convert::error_code(&error.into()).into())
@@ -154,6 +159,7 @@ impl types::HostDescriptor for Guest {
     }
 
     fn drop(&mut self, handle: Handle) -> wasmtime::Result<()> {
+        self.files.just_listed = None;
         self.table.delete(Resource::<Node>::new_own(handle.rep()))?;
         Ok(())
     }
@@ -250,7 +256,14 @@ impl types::HostDescriptor for Guest {
         follow: PathFlags,
         path: String,
     ) -> FsResult<MetadataHashValue> {
-        self.stat_path(&handle, &path, follow).map(convert::identity)
+        match self.files.just_listed.take() {
+            Some((parent, name, identity))
+                if parent == handle.rep() && name == path && follow == PathFlags::empty() =>
+            {
+                Ok(identity)
+            }
+            _ => self.stat_path(&handle, &path, follow).map(convert::identity),
+        }
     }
 
     async fn is_same_object(&mut self, a: Handle, b: Handle) -> wasmtime::Result<bool> {
@@ -288,7 +301,9 @@ impl types::HostDescriptor for Guest {
 
     async fn read_directory(&mut self, handle: Handle) -> FsResult<Resource<DirectoryEntryStream>> {
         let place = self.place(&handle, ".", PathFlags::empty())?;
-        let listing = Listing(wasi(self.files.list(&place))?);
+        let entries = wasi(self.files.list(&place))?;
+        let listing =
+            Listing { device: wasi(entries.stat())?.st_dev as _, entries, parent: handle.rep() };
         Ok(Resource::new_own(self.table.push(listing)?.rep()))
     }
 
@@ -350,7 +365,8 @@ impl types::HostDirectoryEntryStream for Guest {
         &mut self,
         handle: Resource<DirectoryEntryStream>,
     ) -> FsResult<Option<DirectoryEntry>> {
-        let Listing(directory) = self.table.get_mut(&Resource::new_borrow(handle.rep()))?;
+        let Listing { entries: directory, parent, device } =
+            self.table.get_mut(&Resource::new_borrow(handle.rep()))?;
         while let Some(entry) = wasi(directory.read().transpose())? {
             let name = OsStr::from_bytes(entry.file_name().to_bytes());
             if name == "." || name == ".." {
@@ -363,10 +379,10 @@ impl types::HostDirectoryEntryStream for Guest {
                     .map_or(FileType::Unknown, |stat| kind(&stat)),
                 known => known,
             };
-            return Ok(Some(DirectoryEntry {
-                type_: convert::descriptor_type(kind),
-                name: names::to_guest(name),
-            }));
+            let name = names::to_guest(name);
+            self.files.just_listed =
+                Some((*parent, name.clone(), convert::inode_identity(*device, entry.ino())));
+            return Ok(Some(DirectoryEntry { type_: convert::descriptor_type(kind), name }));
         }
         Ok(None)
     }
