@@ -42,6 +42,14 @@ fn emphasis_and_links_survive_in_a_line_that_is_rendered_in_parts() {
 }
 
 #[test]
+fn a_row_with_more_cells_than_its_heading_loses_none() {
+    let user = User::new();
+    let model =
+        ModelServer::replaying(vec![says("| a | b |\n|---|---|\n| 1 | 2 | EXTRA |\n\nEnd.")]);
+    Tmux::start(&user, &model, &["go"]).settle("End.").has("EXTRA");
+}
+
+#[test]
 fn no_color_leaves_out_every_colour() {
     let (user, model) = (User::new(), ModelServer::replaying(vec![says(MARKDOWN)]));
     let flags = model.flags();

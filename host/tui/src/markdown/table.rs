@@ -87,8 +87,10 @@ impl Table {
                 other => cell.add(other),
             }
         }
-        // Otherwise the parser stopped early, and lines would be lost.
-        (rows.len() + 1 == self.lines.len()).then_some((alignments, rows))
+        // Otherwise the parser stopped early or dropped surplus cells, and text would be lost.
+        let cells = |line: &String| line.replace("\\|", "").trim_matches('|').split('|').count();
+        let has_surplus = self.lines.iter().any(|line| cells(line) > alignments.len());
+        (rows.len() + 1 == self.lines.len() && !has_surplus).then_some((alignments, rows))
     }
 }
 
