@@ -90,12 +90,8 @@ pub fn breadth(need: &Capability) -> Option<&'static str> {
             "can start any other program, in the jail"
         }
         Capability::Sql(Name::Any) => "reads every bound database",
-        Capability::Env(Name::Exact(name))
-            if ["KEY", "TOKEN", "SECRET", "PASSWORD"]
-                .iter()
-                .any(|word| name.to_uppercase().contains(word)) =>
-        {
-            "shows the plugin a credential; secret:NAME@HOST uses one without showing it"
+        _ if need.may_show_credential() => {
+            "can show the plugin a credential; secret:NAME@HOST uses one without showing it"
         }
         Capability::Hooks => "sees and can change other tools' calls and results",
         _ => return None,

@@ -53,6 +53,7 @@ impl Need {
     /// Whether only a user who has seen or typed it can grant it.
     pub fn must_be_named(&self) -> bool {
         self.protection.is_some()
+            || self.capability.may_show_credential()
             || matches!(
                 self.capability,
                 Capability::Exec(_) | Capability::Hooks | Capability::Secret { .. }

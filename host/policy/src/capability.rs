@@ -105,6 +105,17 @@ impl Capability {
         }
     }
 
+    /// Whether this could show a variable that, going by its name, holds a key or password.
+    pub fn may_show_credential(&self) -> bool {
+        let words = ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL"];
+        match self {
+            Self::Env(Name::Exact(name)) => {
+                words.iter().any(|word| name.to_uppercase().contains(word))
+            }
+            _ => *self == Self::Env(Name::Any),
+        }
+    }
+
     /// The file or tree that this names.
     pub fn path(&self) -> Option<&Path> {
         match self {

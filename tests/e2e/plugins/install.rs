@@ -86,6 +86,10 @@ fn yes_never_grants_what_must_be_named() {
     assert_eq!(stored_grants(&user), "state, exec:git");
     install(&user, &["--allow", "net:*"]).failed(2).has("did not declare");
 
+    offer(&user, &["env:COLOUR", "env:OPENAI_API_KEY", "env:*"]);
+    install(&user, &["--yes"]).succeeded();
+    assert_eq!(stored_grants(&user), "env:COLOUR");
+
     let guard = component("guard");
     user.run(&["plugin", "install", &guard, "--yes"]).failed(2).has("--allow hooks");
     user.run(&["plugin", "install", &guard, "--allow", "hooks"]).succeeded();

@@ -14,7 +14,7 @@ use crate::terminal::{note, one_line, print};
 
 #[derive(clap::Args)]
 pub struct Terms {
-    /// Grant what it needs without asking, but for exec:, hooks, secret: and protected paths
+    /// Grant what it needs without asking, but for exec:, hooks, credentials and protected paths
     #[arg(short, long)]
     yes: bool,
 
