@@ -84,7 +84,7 @@ pub(crate) fn protections<'a>(
     in_use: &[PathBuf],
     denied: impl Iterator<Item = &'a Path>,
 ) -> Protections {
-    let tracked = TrackedFiles::default();
+    let tracked = TrackedFiles::new(&places.workspace);
     // The workspace's own `.env` and `.git` are protected by name. Where one only leads to the real
     // thing, that is protected too.
     let env = Some(places.workspace.join(".env"))

@@ -2,12 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use gix_hash::Kind;
+use gix_hash::{Kind, ObjectId};
 use gix_index::entry::Flags;
+
+/// A larger file is not read to see whether it is the tracked one.
+const MAX_ENV_BYTES: u64 = 16 << 20;
 
 /// The top of the work tree that holds `path`.
 pub(crate) fn root(path: &Path) -> Option<&Path> {
@@ -15,16 +19,26 @@ pub(crate) fn root(path: &Path) -> Option<&Path> {
 }
 
 /// The `.env` files that git tracks. Each repository's index is read once, when first asked about.
-#[derive(Default)]
-pub(crate) struct TrackedFiles(Mutex<HashMap<PathBuf, HashSet<PathBuf>>>);
+///
+/// A program can make a repository around a secret, with an index that names it. It cannot know the
+/// secret's hash, so a file that differs from the index counts only in the workspace's own
+/// repository, and only if it was changed after that was made.
+pub(crate) struct TrackedFiles {
+    own: Option<PathBuf>,
+    by_root: Mutex<HashMap<PathBuf, HashSet<PathBuf>>>,
+}
 
 impl TrackedFiles {
+    pub(crate) fn new(workspace: &Path) -> Self {
+        Self { own: root(workspace).map(Path::to_owned), by_root: Mutex::default() }
+    }
+
     pub(crate) fn contains(&self, file: &Path) -> bool {
         let Some(root) = file.parent().and_then(root) else { return false };
-        let mut repositories = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let tracked = repositories
-            .entry(root.to_owned())
-            .or_insert_with(|| env_files(root).unwrap_or_default());
+        let mut repositories = self.by_root.lock().unwrap_or_else(PoisonError::into_inner);
+        let tracked = repositories.entry(root.to_owned()).or_insert_with(|| {
+            env_files(root, self.own.as_deref() == Some(root)).unwrap_or_default()
+        });
         tracked.contains(file)
     }
 }
@@ -32,11 +46,11 @@ impl TrackedFiles {
 /// Where the repository at `root` keeps its data: `.git`, or what a `.git` file points to.
 pub(crate) fn directory(root: &Path) -> PathBuf {
     let entry = root.join(".git");
-    let pointer = entry.is_file().then(|| std::fs::read_to_string(&entry).ok()).flatten();
+    let pointer = entry.is_file().then(|| fs::read_to_string(&entry).ok()).flatten();
     pointer.and_then(|text| Some(root.join(text.strip_prefix("gitdir:")?.trim()))).unwrap_or(entry)
 }
 
-fn env_files(root: &Path) -> Option<HashSet<PathBuf>> {
+fn env_files(root: &Path, is_own: bool) -> Option<HashSet<PathBuf>> {
     let directory = directory(root);
     // An index does not say which hash it uses; the wrong one fails its checksum.
     let read = |kind| {
@@ -51,8 +65,27 @@ fn env_files(root: &Path) -> Option<HashSet<PathBuf>> {
     let index = read(Kind::Sha1).or_else(|| read(Kind::Sha256))?;
     let entries =
         index.entries().iter().filter(|entry| !entry.flags.contains(Flags::INTENT_TO_ADD));
-    let paths = entries.map(|entry| Path::new(OsStr::from_bytes(entry.path(&index))));
-    let is_env =
-        |path: &&Path| path.file_name().is_some_and(|name| name.as_bytes().starts_with(b".env"));
-    Some(paths.filter(is_env).map(|path| root.join(path)).collect())
+    let made = fs::symlink_metadata(root.join(".git")).and_then(|git| git.created()).ok();
+    let made = made.filter(|_| is_own);
+    let tracked = entries.filter_map(|entry| {
+        let name = Path::new(OsStr::from_bytes(entry.path(&index)));
+        let file = name.file_name()?.as_bytes().starts_with(b".env").then(|| root.join(name))?;
+        let Ok(found) = fs::symlink_metadata(&file) else { return Some(file) };
+        let is_edited = made.zip(found.modified().ok()).is_some_and(|(made, edited)| made < edited);
+        (is_edited || blob_id(&file, &found, entry.id.kind()) == Some(entry.id)).then_some(file)
+    });
+    Some(tracked.collect())
+}
+
+/// The name that git would store `file` under.
+fn blob_id(file: &Path, found: &fs::Metadata, kind: Kind) -> Option<ObjectId> {
+    let contents = if found.is_symlink() {
+        fs::read_link(file).ok()?.into_os_string().into_encoded_bytes()
+    } else {
+        (found.is_file() && found.len() <= MAX_ENV_BYTES).then(|| fs::read(file).ok())??
+    };
+    let mut hasher = gix_hash::hasher(kind);
+    hasher.update(format!("blob {}\0", contents.len()).as_bytes());
+    hasher.update(&contents);
+    hasher.try_finalize().ok()
 }

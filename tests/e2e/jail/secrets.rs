@@ -115,12 +115,52 @@ fn a_directory_cannot_be_moved_or_locked_to_get_at_its_env_file() {
     let person = Person::new();
     person.write("app/.env", "decoy-secret");
     let run = person.start(&[]);
-    run.fails("mv app moved; cat moved/.env").has("Permission denied");
-    run.fails("cat moved/.env").has("Permission denied");
-    run.fails("cp -r moved new && rm -rf moved").has("Permission denied");
-    run.ok("chmod 300 moved");
-    run.fails("cat moved/.env").lacks("decoy-secret");
-    run.fails("chmod 700 moved || true; cat moved/.env").lacks("decoy-secret");
+    run.fails("mv app moved").has("busy");
+    run.fails("cp -r app new && rm -rf app").has("Permission denied");
+    run.ok("chmod 300 app");
+    run.fails("cat app/.env").lacks("decoy-secret");
+    run.fails("chmod 700 app || true; cat app/.env").lacks("decoy-secret");
+}
+
+#[test]
+fn an_env_file_cannot_be_moved_to_a_tracked_path() {
+    let person = Person::new();
+    person.write("example/app/.env", "tracked");
+    person.commit_all();
+    person.write("live/app/.env", "decoy-secret");
+    let run = person.start(&[]);
+    run.ok("mv example old");
+    run.fails("mv live example").has("busy");
+    run.fails("mkdir example; mv live/app example").has("busy");
+    run.ok("rmdir example; chmod 300 live/app");
+    run.fails("mv live example").has("busy");
+    run.finish();
+    person.start(&[]).bash("cat */app/.env; /bin/cat */app/.env").lacks("decoy-secret");
+}
+
+#[test]
+fn a_repository_made_around_an_env_file_does_not_open_it() {
+    let person = Person::new();
+    person.write(".env", "decoy-secret");
+    person.write("app/.env", "decoy-secret");
+    person.write("library/.env", "tracked");
+    person.sh("cd library; git init -q; git add .env");
+    person.start(&[]).ok("for place in app .; do git init -q $place
+        git -C $place update-index --add --cacheinfo 100644,$(git hash-object /dev/null),.env; done");
+    let read = person.start(&[]).bash("cat .env */.env; /bin/cat .env */.env");
+    read.has("tracked").lacks("decoy-secret");
+}
+
+#[test]
+fn an_env_file_that_is_a_link_is_masked() {
+    let person = Person::new();
+    person.write("app/dev.conf", "decoy-secret");
+    person.write("venv/pyvenv.cfg", "");
+    person.sh("ln -s dev.conf app/.env; ln -s ../venv app/.env.d");
+    let run = person.start(&[]);
+    run.fails("cat app/.env").has("Permission denied");
+    run.fails("mv app/.env app/plain");
+    run.ok("cat app/.env.d/pyvenv.cfg");
 }
 
 #[test]

@@ -68,8 +68,11 @@ impl Planner<'_> {
         let is_real = self.showing().access() != Access::None;
         match point {
             Point::Named(filler) => self.visit_named(path, filler),
-            Point::Found if is_real => _ = self.show(path, self.view.access(path)),
-            Point::Closed if is_real => _ = self.show(path, Access::None),
+            Point::Found if is_real => match self.view.access(path) {
+                Access::None => self.close(path),
+                access => _ = self.show(path, access),
+            },
+            Point::Closed if is_real => self.close(path),
             Point::Replaced(source) if is_real => {
                 self.mount(path, Mount::Host { source, writable: false }, Showing::Nothing);
             }
@@ -99,13 +102,38 @@ impl Planner<'_> {
         }
     }
 
+    /// Hides `path` and holds it in place, since at another path it might not count as a secret.
+    fn close(&mut self, path: &Path) {
+        let (way, is_movable) = (self.way_to(path), self.showing() == Showing::Host(Access::Write));
+        if look(path).is_ok_and(|found| kind(&found).is_symlink()) {
+            self.mask(path);
+        } else if !self.show(path, Access::None) {
+            return;
+        }
+        if is_movable {
+            way.into_iter().filter(|step| look(step).is_ok()).for_each(|step| self.pin(step));
+        }
+    }
+
+    fn mask(&mut self, path: &Path) {
+        self.plan.stand_ins.push(path.to_owned());
+        self.mount(path, Mount::Mask, Showing::Nothing);
+    }
+
+    /// The directories between the innermost mount and `path`, outermost first.
+    fn way_to<'p>(&self, path: &'p Path) -> Vec<&'p Path> {
+        let tree = self.around.last().map(|(tree, _)| tree.as_path());
+        let mut way: Vec<_> =
+            path.ancestors().skip(1).take_while(|step| Some(*step) != tree).collect();
+        way.reverse();
+        way
+    }
+
     /// Guards a name inside a writable tree, also against being created or moved away.
     fn restrict(&mut self, path: &Path, access: Access, filler: &[u8]) {
-        let tree = self.around.last().map(|(tree, _)| tree.clone()).unwrap_or_default();
-        let mut way: Vec<_> = path.ancestors().skip(1).take_while(|step| *step != tree).collect();
-        way.reverse();
+        let mut way = self.way_to(path);
         let is_missing = match look(path) {
-            Ok(found) => found.st_mtime == PLACEHOLDER_TIME && found.st_size == filler.len() as _,
+            Ok(found) => found.st_mtime == PLACEHOLDER_TIME && found.st_size == filler.len() as i64,
             Err(Errno::NOENT) => self.is_reserved(path) && can_be_made(path),
             Err(Errno::ACCESS) => false,
             Err(_) => return,
@@ -174,10 +202,7 @@ impl Planner<'_> {
             (FileType::Directory, Access::None) => {
                 self.mount(path, Mount::Empty { listable: false }, Showing::Nothing);
             }
-            (_, Access::None) => {
-                self.plan.stand_ins.push(path.to_owned());
-                self.mount(path, Mount::Mask, Showing::Nothing);
-            }
+            (_, Access::None) => self.mask(path),
             (FileType::Directory | FileType::RegularFile, _) => {
                 let mount = Mount::Host { source: path.into(), writable: access == Access::Write };
                 self.mount(path, mount, Showing::Host(access));

@@ -192,9 +192,7 @@ fn classify(name: &OsStr, entry: &DirEntry) -> Option<Found> {
     };
     match entry.file_type().ok()? {
         kind if kind.is_socket() => Some(Found::Socket),
-        kind if !kind.is_dir() && !kind.is_symlink() && letters().take(4).eq(*b".env") => {
-            Some(Found::Env)
-        }
+        kind if !kind.is_dir() && letters().take(4).eq(*b".env") => Some(Found::Env),
         _ => letters().eq(*b".git").then_some(Found::Git),
     }
 }
