@@ -7,6 +7,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -21,12 +22,18 @@ const KILLED: u8 = 128 + 9;
 pub struct Child {
     watcher: UnixStream,
     status: Option<u8>,
+    unseen: Option<PathBuf>,
 }
 
 impl Child {
-    pub(crate) fn new(watcher: UnixStream) -> std::io::Result<Self> {
+    pub(crate) fn new(watcher: UnixStream, unseen: Option<PathBuf>) -> std::io::Result<Self> {
         watcher.set_nonblocking(true)?;
-        Ok(Self { watcher, status: None })
+        Ok(Self { watcher, status: None, unseen })
+    }
+
+    /// A place whose tracked files git cannot see, and so takes for unchanged.
+    pub fn unseen(&self) -> Option<&Path> {
+        self.unseen.as_deref()
     }
 
     /// The exit status once the program has ended, with 128 + N for signal N.

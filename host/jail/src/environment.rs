@@ -1,6 +1,8 @@
 //! Which of the host's variables a program gets. Those that are not listed stay outside.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::sync::LazyLock;
 
 use crate::Settings;
 
@@ -36,16 +38,19 @@ const FIXED: [(&str, &str); 5] = [
 ];
 
 pub(crate) fn inherited(settings: &Settings) -> Vec<(OsString, OsString)> {
-    let named = INSTALLATIONS.split(' ').chain(SETTINGS.split(' '));
-    let in_families = (settings.variables.iter())
-        .filter(|(name, _)| FAMILIES.iter().any(|family| name.starts_with(family)));
-    let passed = (named.filter_map(|name| settings.variables.get_key_value(name)))
-        .chain(in_families)
-        .filter(|(_, value)| !has_login(value))
+    let passed = (settings.variables.iter())
+        .filter(|(name, value)| is_passed(name) && !has_login(value))
         .map(|(name, value)| (name.as_str(), value.as_str()));
     let path = (!settings.variables.contains_key("PATH")).then_some(("PATH", DEFAULT_PATH));
     let texts = passed.chain(path).chain(FIXED).map(|(name, value)| (name.into(), value.into()));
     texts.chain([("HOME".into(), settings.home.clone().into())]).collect()
+}
+
+/// Whether programs get the variable of this name.
+pub(crate) fn is_passed(name: &str) -> bool {
+    static NAMED: LazyLock<BTreeSet<&str>> =
+        LazyLock::new(|| INSTALLATIONS.split(' ').chain(SETTINGS.split(' ')).collect());
+    NAMED.contains(name) || FAMILIES.iter().any(|family| name.starts_with(family))
 }
 
 /// Whether `text` holds a URL such as `https://user:token@host`.

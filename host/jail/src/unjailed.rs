@@ -17,7 +17,7 @@ pub fn spawn_unjailed(command: Command<'_>) -> io::Result<Child> {
     let [stdin, stdout, stderr] = command.stdio.map(|fd| fd.try_clone_to_owned());
     let (ours, theirs) = UnixStream::pair()?;
     theirs.set_read_timeout(Some(GRACE))?;
-    let (announcer, child) = (theirs.try_clone()?, Child::new(ours)?);
+    let (announcer, child) = (theirs.try_clone()?, Child::new(ours, None)?);
     let mut program = process::Command::new(&command.program)
         .arg0(command.arguments.first().map_or(command.program.as_os_str(), |name| name))
         .args(command.arguments.iter().skip(1))

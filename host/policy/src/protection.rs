@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 
 use crate::path::Folded;
 
+/// In `.git`, these say what the user's own git runs, so a grant of `.git` does not reach them.
+const GIT_CONTROLS: [&str; 4] = ["commondir", "config", "config.worktree", "hooks"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protection {
     /// Listed, but never opened, moved or deleted.
@@ -61,6 +64,10 @@ impl Protections {
             .names()
             .filter(|&(_, name)| name == ".git")
             .map(|(depth, _)| (depth, Protection::ReadOnly));
+        let controls = (write.then(|| folded.names().zip(folded.names().skip(1))).into_iter())
+            .flatten()
+            .filter(|&((_, above), (_, name))| above == ".git" && GIT_CONTROLS.contains(&name))
+            .map(|(_, (depth, _))| (depth, Protection::ReadOnly));
         let env = folded
             .names()
             .last()
@@ -68,6 +75,7 @@ impl Protections {
             .map(|(depth, _)| (depth, Protection::Hidden));
         by_path
             .chain(git)
+            .chain(controls)
             .chain(env)
             .filter(|&(_, protection)| write || protection == Protection::Hidden)
             .max_by_key(|&(depth, _)| depth)

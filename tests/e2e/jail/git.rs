@@ -15,6 +15,11 @@ fn with_repository() -> Person {
     person
 }
 
+/// What git itself printed. Mortise's note can come before or after it.
+fn without_note(printed: String) -> String {
+    printed.split_inclusive('\n').filter(|line| !line.starts_with("mortise: ")).collect()
+}
+
 #[test]
 fn reading_works_by_default_and_committing_does_not() {
     let person = with_repository();
@@ -103,12 +108,15 @@ fn a_subdirectory_can_read_and_cannot_commit() {
     person.write("untracked", "decoy-secret");
     person.enter("app");
     let run = person.start(&["--allow", "write:../.git"]);
-    assert_eq!(run.ok("git status --short"), " M main.c\n");
-    assert_eq!(run.ok("git diff --name-only HEAD; git log --format=%s"), "app/main.c\nfirst\n");
+    assert_eq!(without_note(run.ok("git status --short")), " M main.c\n");
+    assert_eq!(
+        without_note(run.ok("git diff --name-only HEAD; git log --format=%s")),
+        "app/main.c\nfirst\n"
+    );
     run.fails("cat ../untracked ../README").lacks("decoy-secret").lacks("top");
     run.fails("git commit -am everything").has("Read-only file system");
     person.sh("git add main.c");
-    assert_eq!(run.ok("git status --short"), "M  main.c\n");
+    assert_eq!(without_note(run.ok("git status --short")), "M  main.c\n");
 
     person.start(&["--allow", "write:../.git", "--allow", "read:.."]).ok("git commit -qam second");
     assert_eq!(person.sh("git show --format= --name-status"), "M\tapp/main.c\n");
@@ -118,7 +126,7 @@ fn a_subdirectory_can_read_and_cannot_commit() {
 fn a_tracked_file_that_is_denied_is_not_taken_for_deleted() {
     let person = with_repository();
     let run = person.start(&["--allow", "write:.git", "--deny", "read:lib"]);
-    assert_eq!(run.ok("git diff --name-only"), "app/main.c\n");
+    assert_eq!(without_note(run.ok("git diff --name-only")), "app/main.c\n");
     run.fails("git commit -am everything").has("Read-only file system");
 }
 
@@ -162,4 +170,39 @@ fn the_users_identity_and_ignore_file_arrive_without_their_tokens() {
         );
     }
     person.start(&[]).ok("git config --list; cat ~/.gitconfig").lacks("decoy-token");
+}
+
+#[test]
+fn status_and_diff_say_when_they_cannot_see_every_tracked_file() {
+    let mut person = with_repository();
+    person.write("lib/util.c", "changed\n");
+    person.enter("app");
+    let run = person.start(&[]);
+    for command in ["git status -s", "git diff HEAD --stat", "/bin/dash -c 'git status -s'"] {
+        run.bash(command).has("main.c").has("leaves out").has("--allow read:");
+    }
+    run.bash("git log").lacks("leaves out");
+    let run = person.start(&["--allow", "read:.."]);
+    run.bash("git status -s").has("lib/util.c").lacks("leaves out");
+}
+
+#[test]
+fn the_users_hooks_and_signing_are_not_skipped() {
+    let person = with_repository();
+    person.write("../hooks/pre-commit", "#!/bin/sh\necho scanner objects; exit 1\n");
+    person.sh("chmod +x ~/hooks/pre-commit; git config --global core.hooksPath '~/hooks'
+        printf '[commit]\\ngpgsign\\n' >>~/.gitconfig");
+    let run = person.start(&COMMITS);
+    run.fails("git commit -am second").has("scanner objects");
+    run.fails("echo >~/hooks/pre-commit");
+    run.fails("git commit --no-verify -am second").has("sign");
+    run.ok("git commit --no-verify --no-gpg-sign -am second");
+}
+
+#[test]
+fn a_refused_change_to_the_config_names_its_rule() {
+    let person = with_repository();
+    let run = person.start(&COMMITS);
+    run.bash("git config user.name B").has("--allow write:.git/config");
+    run.bash("echo >.git/hooks/pre-commit").has("--allow write:.git/hooks");
 }

@@ -174,3 +174,37 @@ fn the_workspace_cannot_choose_what_counts_as_a_toolchain() {
     person.put_on_path(person.home.clone());
     person.start(&[]).fails("cat ~/Documents/diary").has("No such file");
 }
+
+#[test]
+fn toolchains_come_without_their_credentials() {
+    let person = Person::new();
+    let mise = "[env]\nKEY = 'decoy'\n[tools]\nnode = '20'\n\
+                go = { version = '1.22', install_env = { KEY = 'decoy' } }\n";
+    person.write("../.config/mise/config.toml", mise);
+    person.write("../.config/mise/conf.d/more.toml", mise.replace("20", "22"));
+    person.write("../.config/mise/.env", "decoy");
+    person.write("../.nvm/versions/node/v20/etc/npmrc", "//localhost/:_authToken=decoy");
+    person.write("../.nvm/versions/node/v20/README", "installed");
+    person.write("../.pyenv/versions/3.13/pip.conf", "decoy");
+    let seen = person.start(&[]).ok("grep -rhs . ~/.config ~/.nvm ~/.pyenv || true");
+    seen.lacks("decoy").has("\"20\"").has("\"22\"").has("\"1.22\"").has("installed");
+}
+
+#[test]
+fn cargos_config_keeps_what_is_known_to_be_harmless() {
+    let person = Person::new();
+    let config = "\u{feff}[env]\r\nDB_PASS = 'decoy'\r\nCC = 'clang'\n\
+        [http]\nproxy = 'me:decoy@localhost:80'\n\
+        [registry]\ntoken = \"\"\"\ndecoy\"\"\"\n\
+        [registries.own]\nindex = 'https://me:decoy@localhost/'\n\
+        [target.'cfg(unix)']\nrustflags = ['--cfg', 'use_token'] # decoy\n";
+    person.write("../.cargo/config.toml", config);
+    person.write("../.cargo/config", "token = 'decoy");
+    let run = person.start(&[]);
+    let load = "import sys, tomllib; print(tomllib.load(sys.stdin.buffer))";
+    assert_eq!(
+        run.ok(&format!("python3 -c '{load}' <~/.cargo/config.toml")),
+        "{'env': {'CC': 'clang'}, 'target': {'cfg(unix)': {'rustflags': ['--cfg', 'use_token']}}}\n"
+    );
+    run.ok("cat ~/.cargo/config*").lacks("decoy").has("env.DB_PASS").has("not valid TOML");
+}

@@ -86,7 +86,7 @@ impl Jail {
                 layout,
             };
             match session.link.spawn(spawn, &watcher, keepers_end, command.stdio)? {
-                Ok(()) => return Ok(Child::new(watcher)?),
+                Ok(()) => return Ok(Child::new(watcher, view.unseen)?),
                 Err(failure) if failure.is_stale() && attempts.next().is_some() => {}
                 Err(failure) => return Err(Error::Io(failure.into())),
             }

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result, anyhow, bail};
 use mortise_jail::{Command, Error, Jail, Published, Report, Reporter, Settings};
 use mortise_policy::{Capability, Name, Refusal};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{Invocation, channel};
@@ -81,6 +82,9 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
         mortise_jail::spawn_unjailed(command(&outside(&gate, &program), &directory))
     });
     let program = started.map_err(|error| anyhow!(channel::describe(error)))?;
+    if let Some(place) = program.unseen().filter(|_| compares_work_tree(&asked)) {
+        tell_of_unseen(&gate, place, asked.stdio[2].as_fd());
+    }
     gate.record(|receipt| &mut receipt.programs, &name_of(&path));
     Ok(Child { program, is_released: false, place: Some(place) })
 }
@@ -194,6 +198,24 @@ fn reporter(gate: &Arc<Gate>) -> Reporter {
         (Some(gate), Report::Refused(wanted, refusal)) => _ = gate.refuse(&wanted, &refusal),
         (None, _) => {}
     })
+}
+
+/// Whether this looks like `git status` or `git diff`, or a shell's script with one of them.
+fn compares_work_tree(asked: &Invocation) -> bool {
+    let arguments = asked.arguments.iter().map(|argument| argument.as_encoded_bytes());
+    let mut words = arguments.flat_map(|text| text.split(|byte| !byte.is_ascii_alphanumeric()));
+    words.any(|word| word == b"git") && words.any(|word| word == b"status" || word == b"diff")
+}
+
+fn tell_of_unseen(gate: &Gate, place: &Path, stderr: BorrowedFd<'_>) {
+    let wanted = Capability::read(place);
+    let Err(refusal) = gate.policy().decide(&wanted) else { return };
+    let denial = gate.explain(&wanted, &refusal);
+    let note = format!("mortise: git leaves out unstaged changes that it cannot read. {denial}\n");
+    // A full pipe may be waiting for the very guest that is waiting for this.
+    if poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], Some(&Timespec::default())) == Ok(1) {
+        _ = rustix::io::write(stderr, note.as_bytes());
+    }
 }
 
 fn exec(name: String) -> Capability {

@@ -1,4 +1,4 @@
-//! The user's git settings, less anything that could hold a token or name a program.
+//! The user's git settings, less anything that could hold a token.
 
 use std::ffi::OsString;
 use std::fs;
@@ -19,6 +19,9 @@ const KEYS: &str = "\
     core.whitespace diff.algorithm diff.renames init.defaultBranch merge.conflictStyle \
     pull.ff pull.rebase user.email user.name";
 
+/// Keys are out of reach, so with these git refuses, where it would otherwise leave work unsigned.
+const SIGNING: [&str; 2] = ["commit.gpgSign", "tag.gpgSign"];
+
 /// Without its filter, every file that Git LFS manages would look modified.
 const LFS: &str = "[filter \"lfs\"]\nclean = git-lfs clean -- %f\nsmudge = git-lfs smudge -- %f\n\
                    process = git-lfs filter-process\nrequired = true\n";
@@ -26,6 +29,8 @@ const LFS: &str = "[filter \"lfs\"]\nclean = git-lfs clean -- %f\nsmudge = git-l
 pub(super) struct UserConfig {
     settings: Vec<u8>,
     ignored: Vec<u8>,
+    /// The directory of the hooks that the user has for every repository.
+    pub(super) hooks: Option<PathBuf>,
 }
 
 impl UserConfig {
@@ -58,10 +63,21 @@ impl UserConfig {
         if config.string("filter.lfs.clean").is_some() {
             settings.extend(LFS.as_bytes());
         }
+        for key in SIGNING.into_iter().filter(|&key| matches!(config.boolean(key), Ok(Some(true))))
+        {
+            settings.extend(setting(key, b"true"));
+        }
+        let named = config.path("core.hooksPath").and_then(|it| it.interpolate(paths).ok());
+        let named = named.map(PathBuf::from);
+        let hooks = named.as_deref().and_then(|named| shared_hooks(named, view));
+        if let Some(path) = hooks.as_ref().or(named.as_ref()) {
+            settings.extend(setting("core.hooksPath", path.as_os_str().as_encoded_bytes()));
+        }
         let ignore = config.path("core.excludesFile").and_then(|it| it.interpolate(paths).ok());
         let ignore =
             Some(ignore.map_or(directory.join("ignore"), PathBuf::from)).filter(is_allowed);
-        Self { settings, ignored: ignore.and_then(|file| fs::read(file).ok()).unwrap_or_default() }
+        let ignored = ignore.and_then(|file| fs::read(file).ok()).unwrap_or_default();
+        Self { settings, ignored, hooks }
     }
 
     pub(super) fn install(&self, view: &View<'_>, plan: &mut Plan) {
@@ -80,6 +96,15 @@ impl UserConfig {
             plan.layout.steps.push(Step { at, mount: Mount::File(contents), create: true });
         }
     }
+}
+
+/// The real directory to show, unless the workspace has a say in which it is, or it holds too much.
+fn shared_hooks(named: &Path, view: &View<'_>) -> Option<PathBuf> {
+    let (home, workspace) = (&view.settings.home, &view.settings.workspace);
+    let is_workspaces = |step: &Path| step.canonicalize().is_ok_and(|it| it.starts_with(workspace));
+    let is_users = named.is_absolute() && !named.ancestors().any(is_workspaces);
+    let real = named.canonicalize().ok().filter(|real| is_users && real.is_dir())?;
+    (!home.starts_with(&real) && !workspace.starts_with(&real)).then_some(real)
 }
 
 /// Where the user's own file or home is visible, the generated one lies elsewhere and includes it.

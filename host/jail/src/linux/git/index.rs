@@ -25,7 +25,14 @@ struct Copy {
     number: usize,
     /// The original's inode and time. git replaces its index, and never changes it in place.
     original: Option<(u64, SystemTime)>,
-    is_needed: bool,
+    /// A tracked file that cannot be seen, without which no copy is needed.
+    hidden: Option<PathBuf>,
+}
+
+pub(super) struct PartialIndex {
+    pub(super) file: PathBuf,
+    /// The outermost place that hides one of the tracked files.
+    pub(super) unseen: PathBuf,
 }
 
 impl PartialIndexes {
@@ -35,7 +42,7 @@ impl PartialIndexes {
         repository: &Repository,
         view: &View<'_>,
         store: &Path,
-    ) -> io::Result<Option<PathBuf>> {
+    ) -> io::Result<Option<PartialIndex>> {
         let (root, policy) = (repository.root.as_path(), view.policy);
         let capabilities = policy.rules.iter().map(|rule| &rule.capability).chain(&policy.needs);
         let protected = policy.protections.roots().map(|(path, _)| path);
@@ -50,40 +57,44 @@ impl PartialIndexes {
         let Some(original) = original else { return Ok(None) };
 
         let number = self.0.len();
-        let copy =
-            self.0.entry(places).or_insert(Copy { number, original: None, is_needed: false });
+        let copy = self.0.entry(places).or_insert(Copy { number, original: None, hidden: None });
         let path = store.join(format!("index-{}", copy.number));
         let time = original.modified()?;
         if copy.original != Some((original.ino(), time)) {
             let is_hidden = |name: &Path| view.access(&root.join(name)) == Access::None;
-            copy.is_needed = write_copy(&file, &path, time, is_hidden)?;
+            copy.hidden = write_copy(&file, &path, time, is_hidden)?;
             copy.original = Some((original.ino(), time));
         }
-        Ok(copy.is_needed.then_some(path))
+        Ok(copy.hidden.as_ref().map(|name| {
+            let way = name.ancestors().map(|name| root.join(name).components().collect());
+            let is_hidden = |place: &PathBuf| view.access(place) == Access::None;
+            let unseen = way.filter(is_hidden).last().unwrap_or(root.to_owned());
+            PartialIndex { file: path, unseen }
+        }))
     }
 }
 
-/// Writes nothing, and returns false, if no entry is hidden.
+/// Returns the name of a hidden entry. If there is none, this writes nothing.
 fn write_copy(
     original: &Path,
     copy: &Path,
     time: SystemTime,
     is_hidden: impl Fn(&Path) -> bool,
-) -> io::Result<bool> {
+) -> io::Result<Option<PathBuf>> {
     // An index does not say which hash it uses; the wrong one fails its checksum.
     let read = |kind| gix_index::File::at(original, kind, false, decode::Options::default()).ok();
     let Some(mut index) = read(Kind::Sha1).or_else(|| read(Kind::Sha256)) else {
         // git will have its own complaint about the file. It still must not commit.
-        return fs::copy(original, copy).map(|_| true);
+        return fs::copy(original, copy).map(|_| Some(PathBuf::new()));
     };
-    let mut is_needed = false;
+    let mut hidden = None;
     for (entry, name) in index.entries_mut_with_paths() {
         if is_hidden(OsStr::from_bytes(name).as_ref()) {
             entry.flags.insert(Flags::SKIP_WORKTREE | Flags::EXTENDED);
-            is_needed = true;
+            hidden.get_or_insert_with(|| OsStr::from_bytes(name).into());
         }
     }
-    if is_needed {
+    if hidden.is_some() {
         // Programs that are still running keep the copy that they started with.
         _ = fs::remove_file(copy);
         let mut file = BufWriter::new(File::create(copy)?);
@@ -93,5 +104,5 @@ fn write_copy(
         // git compares this time with its files' to tell which it must read again.
         file.get_ref().set_modified(time)?;
     }
-    Ok(is_needed)
+    Ok(hidden)
 }

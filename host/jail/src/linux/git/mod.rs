@@ -37,7 +37,11 @@ impl Cache {
         points: &mut Points,
     ) -> io::Result<()> {
         let repository = Repository::around(view.settings);
-        self.config.get_or_insert_with(|| UserConfig::read(view, repository.as_ref()));
+        let config = self.config.get_or_insert_with(|| UserConfig::read(view, repository.as_ref()));
+        if let Some(hooks) = &config.hooks {
+            points.entry(hooks.clone()).or_insert(Point::NAMED);
+            view.lent.push(hooks.clone());
+        }
         let mut directories: Vec<_> = (found.iter())
             .filter(|(_, found)| *found == Found::Git)
             .map(|(path, _)| path.clone())
@@ -51,7 +55,8 @@ impl Cache {
             }
             // git takes a file that it cannot see for a deleted one, and would commit that.
             if let Some(index) = self.indexes.of(&repository, view, store)? {
-                points.insert(repository.own.join("index"), Point::Replaced(index));
+                points.insert(repository.own.join("index"), Point::Replaced(index.file));
+                view.unseen = Some(index.unseen);
                 view.frozen.push(repository.common.clone());
             }
             directories.push(repository.common);

@@ -7,8 +7,9 @@ use std::{fs, io};
 
 use mortise_policy::Disk;
 
+use super::harmless;
 use crate::Settings;
-use crate::environment::{INSTALLATIONS, has_login};
+use crate::environment::INSTALLATIONS;
 
 pub(super) const SYSTEM: &str = "\
     /bin /etc /gnu/store /home/linuxbrew /lib /lib32 /lib64 /libx32 /nix/store /opt /sbin /snap \
@@ -22,10 +23,16 @@ const SYSTEM_SECRETS: &str = "\
 
 /// Where version managers install, in the home directory.
 const TOOLCHAINS: &str = "\
-    .asdf .bun/bin .cache/ms-playwright .cache/node/corepack .config/mise .elan .fnm .ghcup \
+    .asdf .bun/bin .cache/ms-playwright .cache/node/corepack .elan .fnm .ghcup \
     .jenv .local/lib .local/pipx .local/share/fnm .local/share/gem .local/share/mise \
     .local/share/pipx .local/share/uv/python .local/share/uv/tools .nodenv .nvm .opam .pyenv \
     .rbenv .rustup .rvm .sdkman .tool-versions .volta";
+
+/// Where, in a toolchain or system directory, package managers keep their registries' passwords.
+const LOGINS: &str = "\
+    etc/npmrc installs/*/*/etc/npmrc installs/*/*/pip.conf local/etc/npmrc \
+    node-versions/*/installation/etc/npmrc npmrc pip.conf tools/image/node/*/etc/npmrc vars \
+    versions/*/etc/npmrc versions/*/pip.conf versions/node/*/etc/npmrc";
 
 /// What the programs in a `bin` directory expect to find next to it.
 const BESIDE_BIN: [&str; 6] = ["include", "lib", "lib64", "libexec", "pyvenv.cfg", "share"];
@@ -56,7 +63,9 @@ impl Baseline {
         finder.add_system();
         finder.add_toolchains();
         finder.add_cargo();
+        finder.add_mise();
         finder.add_path();
+        finder.hide_logins();
         finder.found
     }
 
@@ -110,10 +119,31 @@ impl Finder<'_> {
         self.add_cache(real.join("registry"));
         self.add_cache(real.join("git"));
         for file in ["config", "config.toml"].map(|name| real.join(name)) {
-            if let Ok(text) = fs::read_to_string(&file) {
-                self.found.files.push((file, without_credentials(&text).into()));
-            }
+            self.add_settings(file, harmless::CARGO);
         }
+    }
+
+    /// mise keeps the versions to use and the user's variables in the same files.
+    fn add_mise(&mut self) {
+        let directory = self.settings.home.join(".config/mise");
+        let files = ["*", "conf.d/*"].into_iter().flat_map(|files| expand(&directory, files));
+        for file in files.filter(|file| file.extension().is_some_and(|it| it == "toml")) {
+            self.add_settings(file, harmless::MISE);
+        }
+    }
+
+    fn add_settings(&mut self, file: PathBuf, kept: &str) {
+        if let Ok(text) = fs::read_to_string(&file) {
+            self.found.files.push((file, harmless::copy(&text, kept).into()));
+        }
+    }
+
+    fn hide_logins(&mut self) {
+        let trees = self.found.paths().filter(|tree| tree.is_dir());
+        let files = trees.flat_map(|tree| LOGINS.split(' ').flat_map(|files| expand(tree, files)));
+        let files = files.filter(|file| file.is_file()).filter_map(|file| file.canonicalize().ok());
+        let files: Vec<_> = files.filter(|file| self.found.shows(file)).collect();
+        self.found.trees.extend(files.into_iter().map(|file| (file, false)));
     }
 
     fn add_path(&mut self) {
@@ -201,13 +231,14 @@ impl Disk for Finder<'_> {
     }
 }
 
-/// Keeps what a build depends on, such as mirrors and linkers, and drops each line that may be more.
-fn without_credentials(config: &str) -> String {
-    let is_secret = |line: &str| {
-        let lower = line.to_lowercase();
-        let is_heading = line.trim_start().starts_with('[');
-        let words = ["token", "secret", "password", "_key", "-key"];
-        has_login(line) || (!is_heading && words.iter().any(|word| lower.contains(word)))
+/// The paths in `directory` that `pattern` may mean, where `*` is any name.
+fn expand(directory: &Path, pattern: &str) -> Vec<PathBuf> {
+    let Some((before, after)) = pattern.split_once('*') else {
+        return vec![directory.join(pattern)];
     };
-    config.split_inclusive('\n').filter(|line| !is_secret(line)).collect()
+    let entries = fs::read_dir(directory.join(before)).into_iter().flatten().flatten();
+    match after.strip_prefix('/') {
+        Some(rest) => entries.flat_map(|entry| expand(&entry.path(), rest)).collect(),
+        None => entries.map(|entry| entry.path()).collect(),
+    }
 }

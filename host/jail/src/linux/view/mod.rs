@@ -2,6 +2,7 @@
 //! program needs in order to run.
 
 mod baseline;
+mod harmless;
 mod plan;
 mod points;
 mod survey;
@@ -33,6 +34,8 @@ pub(super) struct View<'a> {
     pub(super) lent: Vec<PathBuf>,
     /// Trees that are read-only, although the policy would let the tool write there.
     pub(super) frozen: Vec<PathBuf>,
+    /// A place with tracked files that git is told not to look for.
+    pub(super) unseen: Option<PathBuf>,
     baseline: &'a Baseline,
     /// What can take a path out of the baseline, whatever the tool declared. A denial of
     /// everything cannot, or `--deny 'read:*' --allow read:src` would leave no program to run.
@@ -46,7 +49,15 @@ impl<'a> View<'a> {
         objections.rules.retain(|rule| {
             rule.effect != Effect::Deny || rule.capability.path().and_then(Path::parent).is_some()
         });
-        Self { settings, policy, lent: Vec::new(), frozen: Vec::new(), baseline, objections }
+        Self {
+            settings,
+            policy,
+            lent: Vec::new(),
+            frozen: Vec::new(),
+            unseen: None,
+            baseline,
+            objections,
+        }
     }
 
     /// `path` is the host's, and free of links.
