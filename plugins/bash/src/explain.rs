@@ -6,7 +6,7 @@ use mortise_sdk::check;
 
 use crate::paths::normalized;
 use crate::shell::{Shell, is_system};
-use crate::utilities;
+use crate::{Bytes, utilities};
 
 const MAX_EXPLAINED: usize = 3;
 const MAX_LINES_READ: usize = 50;
@@ -22,7 +22,7 @@ const COMPLAINTS: &[(&str, &[&str])] = &[
 ];
 
 pub fn denials(shell: &Shell, output: &str) -> Vec<String> {
-    let mut denials = Vec::new();
+    let mut denials = shell.unseen.borrow().clone();
     let ran_programs = !shell.programs().is_empty();
     // Otherwise the words may well be from a log that was only read.
     let is_own = |line: &str| {
@@ -43,7 +43,7 @@ pub fn denials(shell: &Shell, output: &str) -> Vec<String> {
             named_paths(line).filter_map(|path| shell.directory.absolute(path.as_bytes()).ok());
         // The jail shows the system's files, so there a missing file is just missing.
         let paths = paths
-            .map(|path| normalized(&path))
+            .map(|path| repository_or(normalized(&path)))
             .filter(|path| !complaint.starts_with("no such") || !is_system(path));
         let wanted = paths
             .flat_map(|path| rights.iter().map(move |right| format!("{right}:{}", path.as_bstr())));
@@ -56,6 +56,12 @@ pub fn denials(shell: &Shell, output: &str) -> Vec<String> {
     }
     denials.truncate(MAX_EXPLAINED);
     denials
+}
+
+/// Git needs all of `.git`, and not just the lock file that it met first.
+fn repository_or(mut path: Bytes) -> Bytes {
+    path.truncate(path.find("/.git/").map_or(path.len(), |at| at + "/.git".len()));
+    path
 }
 
 /// What is in quotes, and then the words that look like paths. The first word names the program.

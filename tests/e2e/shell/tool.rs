@@ -147,7 +147,7 @@ fn a_failure_on_a_rule_names_the_rule() {
     user.write("a", "");
     user.write(".env", "KEY=decoy");
     let outside = user.write(user.outside.join("file"), "decoy");
-    bash(&user, "git add a").error().has("--allow").has("write:");
+    assert!(bash(&user, "git add a").error().ends_with("--allow write:.git"));
     bash(&user, "echo > .git/config").error().has("--allow").has("write:");
     for reader in ["cat", "/bin/cat"] {
         bash(&user, &format!("{reader} ./.env")).error().has("--allow").lacks("decoy");
@@ -155,6 +155,24 @@ fn a_failure_on_a_rule_names_the_rule() {
     }
     bash(&user, "cat .env; true").ok().has("--allow");
     bash(&user, "/bin/cat ./missing /etc/missing").error().lacks("--allow");
+}
+
+#[test]
+fn a_denial_is_never_taken_for_a_missing_file() {
+    for flags in [&[], NO_EXEC] {
+        let user = User::new().with(flags);
+        user.write("text", "old\n");
+        user.write(".env", "KEY=decoy");
+        let outside = user.write(user.outside.join("template"), "new\n");
+        let edit = format!("sed -i -e '1r {}' -e 1d text; true", outside.display());
+        bash(&user, &edit).error().has("--allow read:");
+        assert_eq!(bash(&user, "cat text; [ -s .env ] && ls").ok(), "old\ntext\n");
+        bash(&user, &format!("[ -f {outside:?} ] || echo missing")).ok().has("--allow read:");
+
+        fs::hard_link(user.path("text"), user.path("twin")).unwrap();
+        bash(&user, "echo new > new; cp -f new text").error().has("hard links");
+        assert_eq!(user.read("text"), user.read("twin"));
+    }
 }
 
 #[test]

@@ -7,8 +7,9 @@ use mortise_sdk::process::Program;
 
 use super::integer;
 use crate::Bytes;
+use crate::paths::{normalized, parent};
 use crate::runtime::Task;
-use crate::shell::{Flow, Runnable, Shell, Stop, may_run};
+use crate::shell::{Flow, Runnable, Shell, Stop, is_system, may_run};
 use crate::syntax::Lacks;
 
 /// The letter of an operator such as `-f`.
@@ -69,18 +70,43 @@ pub async fn apply_unary(shell: &mut Shell, letter: u8, operand: &[u8]) -> Flow<
         _ => {}
     }
 
-    let native = || shell.which(b"test").filter(|path| may_run(b"test", path));
-    // The jail shows more, such as the system's python at the end of a virtualenv's link.
-    let is_in_sight = operand.is_empty() || shell.holds_right("read", operand);
-    if (is_in_sight || native().is_none())
-        && let Some(answer) = test_file(shell, letter, operand)
-    {
+    // A hidden file's kind and size are no secret. The end of a link may be out of sight.
+    let is_listed = || {
+        shell.holds_right("read", parent(operand))
+            && !shell.directory.lstat(operand).is_ok_and(|found| found.is_symlink())
+    };
+    let is_in_sight = operand.is_empty() || shell.holds_right("read", operand) || is_listed();
+    let known = if is_in_sight { test_file(shell, letter, operand) } else { None };
+    if let Some(answer) = known {
         return Ok(answer);
     }
-    let program = Runnable::Program(Program::Native(native().ok_or_else(lacks)?));
-    let words =
-        [b"test".into(), vec![b'-', if letter == b'a' { b'e' } else { letter }], operand.into()];
-    Ok(Box::pin(shell.start(program, &words)).await? == 0)
+    // The jail shows more, such as the system's python at the end of a virtualenv's link.
+    let native = shell.which(b"test").filter(|path| may_run(b"test", path));
+    let is_sure = is_in_sight || (native.is_some() && is_system(operand));
+    let answer = match native {
+        Some(path) => {
+            let words = [
+                b"test".into(),
+                vec![b'-', if letter == b'a' { b'e' } else { letter }],
+                operand.into(),
+            ];
+            Box::pin(shell.start(Runnable::Program(Program::Native(path)), &words)).await? == 0
+        }
+        None => test_file(shell, letter, operand).ok_or_else(lacks)?,
+    };
+    if !answer && !is_sure {
+        note_unseen(shell, operand);
+    }
+    Ok(answer)
+}
+
+fn note_unseen(shell: &Shell, path: &[u8]) {
+    let path = normalized(&shell.directory.absolute(path).unwrap_or_default());
+    let denial =
+        mortise_sdk::check(&format!("read:{}", path.as_bstr())).err().map(|it| it.to_string());
+    let mut unseen = shell.unseen.borrow_mut();
+    let fresh = denial.filter(|denial| !unseen.contains(denial));
+    unseen.extend(fresh);
 }
 
 /// `None` if WASI cannot tell. What the sandbox hides is not there, as in the jail.

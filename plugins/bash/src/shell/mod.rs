@@ -76,6 +76,8 @@ pub struct Shell {
     pub substituted: Option<u8>,
     /// How many loops `break` could leave.
     pub loops: usize,
+    /// The denials that made a file test false, which nothing in the output would show.
+    pub unseen: Rc<RefCell<Vec<String>>>,
     descriptors: [Option<Rc<Stream>>; 10],
     /// A failure is being tested, so `set -e` lets it pass.
     is_testing: bool,
@@ -112,6 +114,7 @@ impl Shell {
             status: 0,
             substituted: None,
             loops: 0,
+            unseen: Rc::default(),
             descriptors,
             is_testing: false,
             depth: 0,

@@ -122,7 +122,10 @@ pub fn mv(arguments: &[Bytes]) -> Option<Job> {
     };
     job(async move |context| {
         each_pair(context, destinations, manner, |context, from, to, source| {
-            if is_settled(context, from, to, source, manner).is_some() {
+            let replaces_link = source.is_file()
+                && !keeps_existing
+                && context.directory.lstat(to).is_ok_and(|found| found.is_symlink());
+            if !replaces_link && is_settled(context, from, to, source, manner).is_some() {
                 return false;
             }
             let directory = context.directory.clone();
@@ -277,11 +280,12 @@ fn copy(context: &mut Context, from: &[u8], to: &[u8], source: &Metadata, manner
             if existing.is_some() && directory.stat(to).is_err() {
                 return Err(io::Error::other("not writing through dangling symlink"));
             }
-            let mut writer = File::create(&path).or_else(|error| {
-                match manner.is_forced && existing.is_some() {
-                    true => fs::remove_file(&path).and_then(|()| File::create(&path)),
-                    false => Err(error),
-                }
+            // Only for the file's own mode. Removing it must not be a way around the sandbox's refusal.
+            let is_replaceable =
+                || manner.is_forced && directory.mode(to).is_ok_and(|mode| mode & 0o200 == 0);
+            let mut writer = File::create(&path).or_else(|error| match is_replaceable() {
+                true => fs::remove_file(&path).and_then(|()| File::create(&path)),
+                false => Err(error),
             })?;
             give_mode()?;
             io::copy(&mut BufReader::with_capacity(256 << 10, reader), &mut writer)?;

@@ -154,6 +154,14 @@ pub fn xargs(arguments: &[Bytes]) -> Option<Job> {
             context.shell.set_stream(0, nothing);
         }
         context.status = run_all(&context.shell, commands, workers).await?;
+        if matches!(context.status, 124 | 125) {
+            let how = if context.status == 124 {
+                "exited with status 255; aborting"
+            } else {
+                "terminated by a signal"
+            };
+            context.warn(format!("{}: {how}", words[0].as_bstr()));
+        }
         if !is_closed {
             context.complain("unmatched quote; by default quotes are special to xargs unless you use the -0 option");
         }

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::script::{Action, Address, Command};
 use crate::pattern::characters;
-use crate::shell::Flow;
+use crate::shell::{Flow, Stop};
 use crate::stream::CHUNK_BYTES;
 use crate::utilities::context::{Context, Input};
 use crate::{Bytes, escapes, runtime};
@@ -184,8 +184,17 @@ impl<'a> Editor<'a> {
             if letter == b'a' {
                 self.print(&mut context.out, text, Some(b'\n'));
             } else {
-                let is_readable = context.try_open(text).is_ok();
-                let contents = if is_readable { context.read_all(text).await? } else { None };
+                let contents = match context.try_open(text) {
+                    Ok(_) => context.read_all(text).await?,
+                    // GNU passes over a file that it cannot read, but it could have read this one.
+                    Err(error) if error == "Permission denied" => {
+                        return Err(Stop::Refused(format!(
+                            "The script was stopped here: sed cannot read {}: {error}",
+                            text.as_bstr()
+                        )));
+                    }
+                    Err(_) => None,
+                };
                 self.print(&mut context.out, &contents.unwrap_or_default(), None);
                 self.owes_break = false;
             }

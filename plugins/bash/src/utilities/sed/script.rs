@@ -7,6 +7,7 @@ use crate::Bytes;
 use crate::escapes::{control, digits};
 use crate::pattern::characters;
 use crate::regex::{Flags, Regex, Syntax};
+use crate::shell::is_system;
 
 pub enum Address {
     Line(u64),
@@ -262,7 +263,9 @@ impl<'a> Parser<'a> {
             b'a' | b'i' | b'c' => return Some(Action::Text(letter, self.text()?)),
             b'r' => {
                 self.skip(" \t");
-                Action::Text(letter, Some(self.until("\n")).filter(|name| !name.is_empty())?.into())
+                let name = self.until("\n");
+                let needs_jail = is_system(name) && name != b"/dev/stdin";
+                (!name.is_empty() && !needs_jail).then(|| Action::Text(letter, name.into()))?
             }
             b'q' | b'Q' => Action::Quit(letter, self.number().unwrap_or(0) as u8),
             b's' => self.substitution()?,
