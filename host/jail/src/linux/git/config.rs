@@ -68,7 +68,6 @@ impl UserConfig {
             settings.extend(setting(key, b"true"));
         }
         let named = config.path("core.hooksPath").and_then(|it| it.interpolate(paths).ok());
-        let named = named.map(PathBuf::from);
         let hooks = named.as_deref().and_then(|named| shared_hooks(named, view));
         if let Some(path) = hooks.as_ref().or(named.as_ref()) {
             settings.extend(setting("core.hooksPath", path.as_os_str().as_encoded_bytes()));
