@@ -43,7 +43,8 @@ pub fn denials(shell: &Shell, output: &str) -> Vec<String> {
             named_paths(line).filter_map(|path| shell.directory.absolute(path.as_bytes()).ok());
         // The jail shows the system's files, so there a missing file is just missing.
         let paths = paths
-            .map(|path| repository_or(normalized(&path)))
+            .map(|path| normalized(&path))
+            .flat_map(|path| [repository_or(path.clone()), path])
             .filter(|path| !complaint.starts_with("no such") || !is_system(path));
         let wanted = paths
             .flat_map(|path| rights.iter().map(move |right| format!("{right}:{}", path.as_bstr())));
