@@ -146,6 +146,7 @@ fn javascript(project: &Path, output: &Path) -> Result<()> {
         "--world-name",
         "guest",
     ]);
+    jco.arg("--bundle-config").arg(kit.join("sdk/js/bundle.js"));
     run(jco.arg("--wit").arg(kit.join("world")).arg("--out").arg(output), GET_NODE)
 }
 
