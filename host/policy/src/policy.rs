@@ -91,9 +91,7 @@ impl Policy {
         if let Some(path) = wanted.path()
             && let write = matches!(wanted, Capability::Write(_))
             && let Some((depth, protection)) = self.protections.barring(path, write)
-            && !rule.is_some_and(|rule| {
-                rule.effect > Effect::Default && rule.capability.specificity() >= depth
-            })
+            && !rule.is_some_and(|rule| rule.lifts(protection, depth))
         {
             return Err(Refusal::Protected(protection));
         }

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
-use crate::{Capability, ParseError, is_name};
+use crate::{Capability, ParseError, Protection, is_name};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rule {
@@ -38,6 +38,16 @@ impl Rule {
 
     pub fn by_default(capability: Capability) -> Self {
         Self { effect: Effect::Default, capability }
+    }
+
+    /// Whether this overrides a protection of a path that is `depth` deep.
+    pub(crate) fn lifts(&self, protection: Protection, depth: usize) -> bool {
+        match self.effect {
+            // A repository cloned into scratch space is the tool's own.
+            Effect::OwnPlace if protection == Protection::ReadOnly => true,
+            Effect::OwnPlace | Effect::Allow => self.capability.specificity() >= depth,
+            Effect::Wholesale | Effect::Default | Effect::Deny => false,
+        }
     }
 
     pub(crate) fn matches(&self, wanted: &Capability) -> bool {

@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use mortise_policy::{Capability, Policy, Protection, Protections, Refusal, Rule, UserRule, is_public};
+use mortise_policy::{
+    Capability, Policy, Protection, Protections, Refusal, Rule, UserRule, is_public,
+};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -40,7 +42,11 @@ fn check(rules: &[&str], allowed: &[&str], refused: &[&str]) {
 fn the_most_specific_rule_wins_and_a_tie_denies() {
     check(&["-exec:*", "+exec:git"], &["exec:git"], &["exec:sh"]);
     check(&["+sql:a", "-sql:a"], &[], &["sql:a"]);
-    check(&["+write:/w", "-read:/w/a", "+read:/w/a/b"], &["write:/w/x", "read:/w/a/b/c"], &["read:/w/a", "write:/w/a/x", "write:/w/a/b", "read:/wx", "read:/"]);
+    check(
+        &["+write:/w", "-read:/w/a", "+read:/w/a/b"],
+        &["write:/w/x", "read:/w/a/b/c"],
+        &["read:/w/a", "write:/w/a/x", "write:/w/a/b", "read:/wx", "read:/"],
+    );
     check(&["+write:/w", "-write:/w/a"], &["read:/w/a/x"], &["write:/w/a/x"]);
     check(&["+read:/w"], &["read:/w/a"], &["write:/w/a"]);
 }
@@ -58,41 +64,81 @@ fn a_grant_gives_nothing_that_was_not_declared() {
 
 #[test]
 fn a_command_has_only_what_its_caller_has_too() {
-    let command = policy(&["+read:/a", "+read:/b"]).narrowed(vec![Rule::allow(cap("read:/b")), Rule::allow(cap("read:/c"))]);
-    assert_eq!(["read:/a", "read:/b", "read:/c"].map(|wanted| command.allows(&cap(wanted))), [false, true, false]);
+    let command = policy(&["+read:/a", "+read:/b"])
+        .narrowed(vec![Rule::allow(cap("read:/b")), Rule::allow(cap("read:/c"))]);
+    assert_eq!(
+        ["read:/a", "read:/b", "read:/c"].map(|wanted| command.allows(&cap(wanted))),
+        [false, true, false]
+    );
 }
 
 #[test]
 fn protections_yield_only_to_a_rule_that_names_the_path() {
-    let guarded = ["read:/w/.env", "read:/w/a/.env.local", "read:/home/.ssh/key", "write:/w/.git/config", "write:/w/café.db"];
-    let open = ["read:/w/.env.example", "read:/w/tracked/.env", "read:/w/.envrc", "read:/w/.git/config", "write:/w/.gitignore"];
+    let guarded = [
+        "read:/w/.env",
+        "read:/w/a/.env.local",
+        "read:/home/.ssh/key",
+        "write:/w/.git/config",
+        "write:/w/café.db",
+    ];
+    let open = [
+        "read:/w/.env.example",
+        "read:/w/tracked/.env",
+        "read:/w/.envrc",
+        "read:/w/.git/config",
+        "write:/w/.gitignore",
+    ];
     check(&["+write:*", "+write:/w", "+write:/home"], &open, &guarded);
-    check(&["+read:/w/.env", "+write:/w/.git"], &["read:/w/.env", "write:/w/.git/config"], &["read:/w/.git/.env"]);
-    check(&["=write:/w/.git"], &[], &["write:/w/.git/config"]);
+    check(
+        &["+read:/w/.env", "+write:/w/.git"],
+        &["read:/w/.env", "write:/w/.git/index"],
+        &["read:/w/.git/.env", "write:/w/.git/config"],
+    );
+    check(&["=write:/w/.git"], &[], &["write:/w/.git/index"]);
 }
 
 #[test]
 fn refusals_hold_under_every_spelling_that_a_disk_may_fold() {
-    let respelt = ["read:/w/.ENV", "write:/w/.Git/x", "write:/w/.g\u{200c}it/x", "read:/HOME/.\u{17f}sh/key", "write:/w/CAFE\u{301}.db", "read:/w/PRIVATE/x"];
+    let respelt = [
+        "read:/w/.ENV",
+        "write:/w/.Git/x",
+        "write:/w/.g\u{200c}it/x",
+        "read:/HOME/.\u{17f}sh/key",
+        "write:/w/CAFE\u{301}.db",
+        "read:/w/PRIVATE/x",
+    ];
     check(&["+write:*", "-read:/w/private"], &[], &respelt);
     check(&["+read:/w/a"], &[], &["read:/w/A"]);
 }
 
 #[test]
 fn hosts_match_by_whole_labels_and_ports() {
-    check(&["+net:*.example.com"], &["net:a.example.com:443", "net:A.b.EXAMPLE.com.:80"], &["net:example.com:443", "net:badexample.com:443"]);
+    check(
+        &["+net:*.example.com"],
+        &["net:a.example.com:443", "net:A.b.EXAMPLE.com.:80"],
+        &["net:example.com:443", "net:badexample.com:443"],
+    );
     check(&["+net:example.com:8080"], &["net:example.com:8080"], &["net:example.com:443"]);
-    check(&["+net:*", "-net:*.example.com", "+net:ok.example.com"], &["net:ok.example.com:1"], &["net:no.example.com:1"]);
+    check(
+        &["+net:*", "-net:*.example.com", "+net:ok.example.com"],
+        &["net:ok.example.com:1"],
+        &["net:no.example.com:1"],
+    );
     check(&["+net:bücher.example"], &["net:xn--bcher-kva.example:443"], &[]);
 }
 
 #[test]
 fn only_a_named_host_may_be_private() {
-    let spellings = ["net:127.0.0.1:80", "net:0x7f.1:80", "net:2130706433:80", "net:[::ffff:127.0.0.1]:80"];
+    let spellings =
+        ["net:127.0.0.1:80", "net:0x7f.1:80", "net:2130706433:80", "net:[::ffff:127.0.0.1]:80"];
     check(&["+net:*", "+net:*:80"], &["net:8.8.8.8:80"], &spellings);
     check(&["+net:127.0.0.1"], &spellings, &["net:127.0.0.2:80"]);
-    let public_only = |rule| policy(&[rule]).decide(&cap("net:a.example.com:80")).unwrap().public_only;
-    assert_eq!(["+net:*", "+net:*.example.com", "+net:a.example.com"].map(public_only), [true, true, false]);
+    let public_only =
+        |rule| policy(&[rule]).decide(&cap("net:a.example.com:80")).unwrap().public_only;
+    assert_eq!(
+        ["+net:*", "+net:*.example.com", "+net:a.example.com"].map(public_only),
+        [true, true, false]
+    );
 }
 
 #[test]
@@ -129,13 +175,19 @@ fn a_bad_rule_says_what_would_be_right() {
 
 fn capability() -> impl Strategy<Value = Capability> {
     let host = r"(\*|\*\.b|a\.b|c\.a\.b|\*\.a\.b|10\.0\.0\.1|\[::1\])(:8[01])?";
-    let text = format!(r"(read|write):(\*|/|(/[ab=]){{1,3}})|net:{host}|(sql|exec|env):[*ab]|secret:[ab]@a\.b|state|hooks");
+    let text = format!(
+        r"(read|write):(\*|/|(/[ab=]){{1,3}})|net:{host}|(sql|exec|env):[*ab]|secret:[ab]@a\.b|state|hooks"
+    );
     proptest::string::string_regex(&text).unwrap().prop_map(|text| cap(&text))
 }
 
 fn rules() -> impl Strategy<Value = Vec<Rule>> {
-    let effects = prop::sample::select(vec![Rule::allow as fn(_) -> _, Rule::deny, Rule::by_default]);
-    prop::collection::vec((effects, capability()).prop_map(|(effect, capability)| effect(capability)), 0..24)
+    let effects =
+        prop::sample::select(vec![Rule::allow as fn(_) -> _, Rule::deny, Rule::by_default]);
+    prop::collection::vec(
+        (effects, capability()).prop_map(|(effect, capability)| effect(capability)),
+        0..24,
+    )
 }
 
 fn decide(rules: Vec<Rule>, wanted: &Capability) -> bool {

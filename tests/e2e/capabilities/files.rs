@@ -245,6 +245,12 @@ fn tmp_is_scratch_space_for_each_plugin() {
 }
 
 #[test]
+fn a_repository_in_scratch_space_is_the_tools_own() {
+    let command = "git init -q /tmp/clone && rm -r /tmp/clone && ! test -e /tmp/clone";
+    User::new().call("bash", json!({ "command": command })).ok();
+}
+
+#[test]
 fn a_native_programs_scratch_files_are_located_too() {
     let bash = |command| User::new().call("bash", json!({ "command": command })).ok();
     bash("/usr/bin/touch /tmp/made").has("its files are in");
