@@ -78,7 +78,7 @@ fn unreadable(day: Value) -> Result<String> {
     let whole = sql::query(
         DATABASE,
         &format!("SELECT CAST(date AS TEXT) FROM orders WHERE {DAY} = $1 LIMIT 1"),
-        &[day.clone()],
+        params![day.clone()],
     )?;
     let example = whole.rows.into_iter().flatten().next().unwrap_or(day).to_string();
     Ok(format!(
