@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -65,16 +66,25 @@ fn env_files(root: &Path, is_own: bool) -> Option<HashSet<PathBuf>> {
     let index = read(Kind::Sha1).or_else(|| read(Kind::Sha256))?;
     let entries =
         index.entries().iter().filter(|entry| !entry.flags.contains(Flags::INTENT_TO_ADD));
-    let made = fs::symlink_metadata(root.join(".git")).and_then(|git| git.created()).ok();
-    let made = made.filter(|_| is_own);
+    let made = made_at(&root.join(".git")).filter(|_| is_own);
     let tracked = entries.filter_map(|entry| {
         let name = Path::new(OsStr::from_bytes(entry.path(&index)));
         let file = name.file_name()?.as_bytes().starts_with(b".env").then(|| root.join(name))?;
         let Ok(found) = fs::symlink_metadata(&file) else { return Some(file) };
-        let is_edited = made.zip(found.modified().ok()).is_some_and(|(made, edited)| made < edited);
+        let is_edited = made.is_some_and(|made| made < (found.mtime(), found.mtime_nsec()));
         (is_edited || blob_id(&file, &found, entry.id.kind()) == Some(entry.id)).then_some(file)
     });
     Some(tracked.collect())
+}
+
+/// The change time of a file that git writes once. Unlike a birth time, it cannot be borrowed by
+/// moving something old into place.
+fn made_at(git: &Path) -> Option<(i64, i64)> {
+    let mut witness = fs::symlink_metadata(git).ok()?;
+    if witness.is_dir() {
+        witness = fs::symlink_metadata(git.join("description")).ok()?;
+    }
+    Some((witness.ctime(), witness.ctime_nsec()))
 }
 
 /// The name that git would store `file` under.

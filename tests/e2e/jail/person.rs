@@ -14,7 +14,7 @@ const NOBODY: &str = "65534";
 /// Root's files may be out of another user's reach, so they are mounted where that user can get
 /// at them, in a namespace of the command's own.
 const BECOME: &str = r#"
-    chown -R "$0:$0" "$1"; shift
+    chown -R --from=0 "$0:$0" "$1"; shift
     while [ "$1" != -- ]; do mount --bind "$1" "$2" || exit; shift 2; done
     exec setpriv --reuid "$0" --regid "$0" --clear-groups "$@"
 "#;

@@ -141,11 +141,13 @@ fn an_env_file_cannot_be_moved_to_a_tracked_path() {
 #[test]
 fn a_repository_made_around_an_env_file_does_not_open_it() {
     let person = Person::new();
+    person.sh("mkdir older; touch older/file; sleep 0.05");
     person.write(".env", "decoy-secret");
     person.write("app/.env", "decoy-secret");
     person.write("library/.env", "tracked");
     person.sh("cd library; git init -q; git add .env");
-    person.start(&[]).ok("for place in app .; do git init -q $place
+    person.start(&[]).ok("/bin/mv older .git; /bin/mv .git/file .git/description
+        for place in app .; do git init -q $place
         git -C $place update-index --add --cacheinfo 100644,$(git hash-object /dev/null),.env; done");
     let read = person.start(&[]).bash("cat .env */.env; /bin/cat .env */.env");
     read.has("tracked").lacks("decoy-secret");
