@@ -49,6 +49,10 @@ llama:
     scripts/setup
     tests/llama/run
 
+# Pack the binary and its manual into target/dist
+dist:
+    scripts/dist
+
 # Put `mortise` on the PATH
 install:
     scripts/setup
