@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use mortise_tui::text::harmless;
-pub use mortise_tui::text::one_line;
+pub use mortise_tui::text::{gist, listed, one_line};
 
 /// Prints a line of the command's result. A pipe gets the text exactly as it is.
 pub fn print(text: &str) -> io::Result<()> {

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use mortise::Capability;
+
 /// Keeps line breaks and tabs, and spells out every other control character.
 pub fn harmless(text: &str) -> Cow<'_, str> {
     if text.contains("\r\n") {
@@ -20,6 +22,11 @@ pub fn one_line(text: &str) -> String {
 pub fn gist(text: &str, characters: usize) -> String {
     let words = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars()));
     one_line(&words.skip(1).take(characters).collect::<String>())
+}
+
+pub fn listed(capabilities: &[Capability]) -> String {
+    let texts: Vec<_> = capabilities.iter().map(ToString::to_string).collect();
+    if texts.is_empty() { "nothing".into() } else { texts.join(", ") }
 }
 
 /// Control characters, and those that reverse the text around them.

@@ -9,7 +9,9 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use mortise::{Home, Message, Session, Sessions, TreeMessage};
 
-use crate::terminal::{note, one_line, print};
+use crate::terminal::{gist, note, one_line, print};
+
+const GIST_CHARACTERS: usize = 70;
 
 #[derive(Subcommand)]
 pub enum SessionCommand {
@@ -33,7 +35,7 @@ pub fn run(home: &Home, command: SessionCommand) -> Result<ExitCode> {
                     "{}  {}  {}",
                     one_line(&session.id),
                     time.strftime("%F %R"),
-                    gist(&session.title)
+                    gist(&session.title, GIST_CHARACTERS)
                 ))?;
             }
         }
@@ -64,14 +66,9 @@ fn tree(session: &Session) -> Result<()> {
         print(&format!(
             "{mark} {}  {role:9}  {}",
             one_line(&id),
-            gist(&(calls + &message.text()))
+            gist(&(calls + &message.text()), GIST_CHARACTERS)
         ))?;
         previous = Some(id);
     }
     Ok(())
-}
-
-fn gist(text: &str) -> String {
-    let words: Vec<_> = text.split_whitespace().take(40).collect();
-    one_line(&format!("{:.70}", words.join(" ")))
 }

@@ -6,7 +6,7 @@ use mortise::{Capability, Permission};
 
 use crate::app::App;
 use crate::line::{Break, Line};
-use crate::text::gist;
+use crate::text::{gist, listed};
 use crate::theme::{ACCENT, BOLD, PLAIN};
 
 const KEYS: [(&str, &str); 11] = [
@@ -95,6 +95,5 @@ impl App {
 }
 
 fn needs(capabilities: &[Capability]) -> String {
-    let names: Vec<_> = capabilities.iter().map(ToString::to_string).collect();
-    format!("needs {}", if names.is_empty() { "nothing".into() } else { names.join(", ") })
+    format!("needs {}", listed(capabilities))
 }

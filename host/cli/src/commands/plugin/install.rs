@@ -9,8 +9,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use mortise::{Candidate, Capability, Installer, Need, Source, UsageError, UserRule};
 use rustix::termios::{QueueSelector, tcflush};
 
-use super::show::{contents, listed};
-use crate::terminal::{note, one_line, print};
+use super::show::contents;
+use crate::terminal::{listed, note, one_line, print};
 
 #[derive(clap::Args)]
 pub struct Terms {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use mortise::{Capability, Entry, Installer, Offer};
 
-use crate::terminal::{note, one_line, print};
+use crate::terminal::{listed, note, one_line, print};
 
 /// A long description must not push the needs off the screen.
 const SHOWN_CHARS: usize = 600;
@@ -68,11 +68,6 @@ pub fn contents(offer: &Offer) -> String {
         ""
     };
     tools.chain(hooks).map(item).collect::<String>() + command + "\n"
-}
-
-pub fn listed(capabilities: &[Capability]) -> String {
-    let texts: Vec<_> = capabilities.iter().map(ToString::to_string).collect();
-    if texts.is_empty() { "nothing".into() } else { texts.join(", ") }
 }
 
 fn heading(installer: &Installer, plugin: &Entry) -> Result<String> {
