@@ -21,6 +21,10 @@ format:
     source scripts/test-tools
     cargo fmt --all && ruff format && biome check --write && clang-format-22 -i sdk/c/*.[ch] tests/conformance/*.c
 
+# Fuzz one parser or all of them; needs a C++ compiler
+fuzz *args:
+    scripts/fuzz {{ args }}
+
 # Run Mortise, pi and Codex side by side
 bench:
     scripts/bench
