@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use mortise_core::Progress;
-use mortise_policy::{Capability, Effect, Policy};
+use mortise_policy::{Capability, Effect, Policy, Rule};
 use mortise_sandbox::{Command, CommandRights, Commands, Scratch, Tenant, Terms, World};
 
 use crate::consent::CallAuthority;
@@ -67,7 +67,12 @@ impl Rights {
         scratch: &Arc<Scratch>,
     ) -> (Policy, Arc<CallAuthority>) {
         let mut policy = self.rules.policy(&plugin.source, tool, needs, scratch);
-        policy.rules.extend(self.consent.rules(plugin, scratch));
+        let remembered =
+            self.consent.rules(plugin, scratch).into_iter().map(|rule| match rule.effect {
+                Effect::Allow => Rule { effect: Effect::Remembered, ..rule },
+                _ => rule,
+            });
+        policy.rules.extend(remembered);
         let authority = CallAuthority {
             consent: Arc::clone(&self.consent),
             plugin: Arc::clone(plugin),

@@ -88,7 +88,7 @@ impl Rules {
             capability: rule.capability.clone(),
             basis: match rule.effect {
                 Effect::Default | Effect::OwnPlace => Basis::Default,
-                Effect::Allow | Effect::Wholesale => Basis::Allowed,
+                Effect::Allow | Effect::Remembered | Effect::Wholesale => Basis::Allowed,
                 Effect::Deny => Basis::Denied,
             },
         })

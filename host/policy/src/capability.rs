@@ -150,7 +150,7 @@ impl FromStr for Capability {
 
 fn parse(text: &str) -> Result<Capability, &'static str> {
     if text.len() > MAX_LENGTH {
-        return Err("it is too long");
+        return Err("it is over 4,200 bytes; name a directory further up");
     }
     match text.split_once(':') {
         None if text == "state" => Ok(Capability::State),

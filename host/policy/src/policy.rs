@@ -137,16 +137,18 @@ impl Policy {
     }
 
     fn deciding_rule(&self, wanted: &Capability) -> Option<&Rule> {
-        let matching = || self.rules.iter().filter(|rule| rule.matches(wanted));
-        let denials = || matching().filter(|rule| rule.effect == Effect::Deny);
-        matching()
-            .filter(|rule| match rule.effect {
-                Effect::Wholesale => denials().next().is_none(),
-                Effect::Default | Effect::OwnPlace => {
-                    !denials().any(|denial| denial.capability.is_wildcard())
-                }
-                Effect::Allow | Effect::Deny => true,
-            })
+        let denials = || self.rules.iter().filter(|rule| rule.effect == Effect::Deny);
+        let is_denied = denials().any(|denial| denial.matches(wanted));
+        let is_kind_denied =
+            is_denied && denials().any(|it| it.capability.is_wildcard() && it.matches(wanted));
+        let in_force = self.rules.iter().filter(|rule| match rule.effect {
+            Effect::Wholesale | Effect::Remembered => !is_denied,
+            Effect::Default | Effect::OwnPlace => !is_kind_denied,
+            Effect::Allow => true,
+            Effect::Deny => is_denied,
+        });
+        in_force
+            .filter(|rule| rule.matches(wanted))
             .max_by_key(|rule| (rule.capability.specificity(), rule.effect))
     }
 }

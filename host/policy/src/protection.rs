@@ -3,10 +3,13 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::path::Folded;
+use crate::path::{Folded, depth};
 
 /// In `.git`, these say what the user's own git runs, so a grant of `.git` does not reach them.
 const GIT_CONTROLS: [&str; 4] = ["commondir", "config", "config.worktree", "hooks"];
+
+/// The file that the jail leaves in a git directory whose index a program may have written.
+pub const JAIL_MARK: &str = "made-in-jail";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protection {
@@ -26,63 +29,79 @@ impl fmt::Display for Protection {
 
 /// Protects `.env` files and `.git` wherever they are, and the paths given to [`Self::add`].
 pub struct Protections {
-    roots: Vec<Root>,
+    hidden: Vec<Root>,
+    /// Kept apart, since reading need not look at them.
+    read_only: Vec<Root>,
     is_harmless_env: Box<dyn Fn(&Path) -> bool + Send + Sync>,
 }
 
 struct Root {
     path: PathBuf,
-    folded: Folded,
-    protection: Protection,
+    folded: Folded<'static>,
 }
 
 impl Protections {
     /// `is_harmless_env` is asked about paths named like a `.env` file. It says whether one is a
     /// directory or is tracked by git, and so holds no secret.
     pub fn new(is_harmless_env: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Self {
-        Self { roots: Vec::new(), is_harmless_env: Box::new(is_harmless_env) }
+        Self {
+            hidden: Vec::new(),
+            read_only: Vec::new(),
+            is_harmless_env: Box::new(is_harmless_env),
+        }
     }
 
     pub fn add(&mut self, path: PathBuf, protection: Protection) {
-        self.roots.push(Root { folded: Folded::new(&path), path, protection });
+        let roots = match protection {
+            Protection::Hidden => &mut self.hidden,
+            Protection::ReadOnly => &mut self.read_only,
+        };
+        roots.push(Root { folded: Folded::new(&path).into_owned(), path });
     }
 
     /// The paths that were added.
     pub fn roots(&self) -> impl Iterator<Item = (&Path, Protection)> {
-        self.roots.iter().map(|root| (root.path.as_path(), root.protection))
+        let hidden = self.hidden.iter().map(|root| (&*root.path, Protection::Hidden));
+        hidden.chain(self.read_only.iter().map(|root| (&*root.path, Protection::ReadOnly)))
     }
 
     /// The deepest protection that bars this access, with the depth of the path that it guards.
     pub(crate) fn barring(&self, path: &Path, write: bool) -> Option<(usize, Protection)> {
         let folded = Folded::new(path);
-        let by_path = self
-            .roots
-            .iter()
-            .filter(|root| folded.is_within(&root.folded))
-            .map(|root| (root.path.components().count(), root.protection));
-        let git = folded
-            .names()
-            .filter(|&(_, name)| name == ".git")
-            .map(|(depth, _)| (depth, Protection::ReadOnly));
-        let controls = (write.then(|| folded.names().zip(folded.names().skip(1))).into_iter())
-            .flatten()
-            .filter(|&((_, above), (_, name))| above == ".git" && GIT_CONTROLS.contains(&name))
-            .map(|(_, (depth, _))| (depth, Protection::ReadOnly));
-        let env = folded
-            .names()
-            .last()
-            .filter(|&(_, name)| is_env_name(name) && !(self.is_harmless_env)(path))
-            .map(|(depth, _)| (depth, Protection::Hidden));
-        by_path
-            .chain(git)
-            .chain(controls)
-            .chain(env)
-            .filter(|&(_, protection)| write || protection == Protection::Hidden)
-            .max_by_key(|&(depth, _)| depth)
+        let deepest = |roots: &[Root]| {
+            let around = roots.iter().filter(|root| folded.is_within(&root.folded));
+            around.map(|root| depth(&root.path)).max()
+        };
+        let is_secret = is_env_name(folded.last_name()) && !(self.is_harmless_env)(path);
+        let hidden = if is_secret { Some(depth(path)) } else { deepest(&self.hidden) };
+        let read_only = write.then(|| deepest(&self.read_only).max(git_depth(&folded))).flatten();
+        match read_only > hidden {
+            true => read_only.map(|depth| (depth, Protection::ReadOnly)),
+            false => hidden.map(|depth| (depth, Protection::Hidden)),
+        }
     }
 }
 
-fn is_env_name(name: &str) -> bool {
-    let is_example = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
-    name == ".env" || (name.starts_with(".env.") && !is_example)
+/// The depth of the innermost `.git` in `path`, or of the control in it.
+fn git_depth(path: &Folded<'_>) -> Option<usize> {
+    let (mut found, mut is_in_git) = (None, false);
+    for (depth, name) in path.names() {
+        let is = |known: &str| name.eq_ignore_ascii_case(known.as_bytes());
+        if is(".git") || (is_in_git && GIT_CONTROLS.into_iter().any(is)) {
+            found = Some(depth);
+        }
+        is_in_git = is(".git");
+    }
+    found
+}
+
+fn is_env_name(name: &[u8]) -> bool {
+    let is_example = |end: &str| {
+        name[name.len().saturating_sub(end.len())..].eq_ignore_ascii_case(end.as_bytes())
+    };
+    name.split_at_checked(4).is_some_and(|(start, rest)| {
+        start.eq_ignore_ascii_case(b".env")
+            && matches!(rest, [] | [b'.', ..])
+            && ![".example", ".sample", ".template"].into_iter().any(is_example)
+    })
 }

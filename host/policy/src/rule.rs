@@ -23,6 +23,9 @@ pub enum Effect {
     Default,
     /// A default for a place of Mortise's own, which lifts the protection of the home around it.
     OwnPlace,
+    /// Named by the user at another time. Any deny overrides it, since whoever writes one cannot be
+    /// expected to know of it.
+    Remembered,
     Allow,
     Deny,
 }
@@ -40,12 +43,19 @@ impl Rule {
         Self { effect: Effect::Default, capability }
     }
 
+    /// Whether the user allowed this in their own words.
+    pub fn is_named_by_user(&self) -> bool {
+        matches!(self.effect, Effect::Remembered | Effect::Allow)
+    }
+
     /// Whether this overrides a protection of a path that is `depth` deep.
     pub(crate) fn lifts(&self, protection: Protection, depth: usize) -> bool {
         match self.effect {
             // A repository cloned into scratch space is the tool's own.
             Effect::OwnPlace if protection == Protection::ReadOnly => true,
-            Effect::OwnPlace | Effect::Allow => self.capability.specificity() >= depth,
+            Effect::OwnPlace | Effect::Remembered | Effect::Allow => {
+                self.capability.specificity() >= depth
+            }
             Effect::Wholesale | Effect::Default | Effect::Deny => false,
         }
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use mortise_policy::{
-    Capability, Policy, Protection, Protections, Refusal, Rule, UserRule, is_public,
+    Capability, Effect, Policy, Protection, Protections, Refusal, Rule, UserRule, is_public,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -13,11 +13,12 @@ fn cap(text: &str) -> Capability {
     text.parse().unwrap()
 }
 
-/// Each rule starts with `+` (allow), `-` (deny) or `=` (default).
+/// Each rule starts with `+` (allow), `-` (deny), `~` (remembered) or `=` (default).
 fn policy(rules: &[&str]) -> Policy {
     let rule = |text: &&str| match text.split_at(1) {
         ("+", rest) => Rule::allow(cap(rest)),
         ("-", rest) => Rule::deny(cap(rest)),
+        ("~", rest) => Rule { effect: Effect::Remembered, capability: cap(rest) },
         (_, rest) => Rule::by_default(cap(rest)),
     };
     let mut protections = Protections::new(|path| path == Path::new("/w/tracked/.env"));
@@ -55,6 +56,13 @@ fn the_most_specific_rule_wins_and_a_tie_denies() {
 fn denying_a_whole_kind_overrides_the_defaults() {
     check(&["=read:/w", "=write:/w", "-write:*"], &["read:/w/a"], &["write:/w/a"]);
     check(&["=write:/w", "-write:*", "+write:/w/out"], &["write:/w/out/a"], &["write:/w/a"]);
+}
+
+#[test]
+fn a_remembered_grant_lifts_a_protection_and_beats_no_deny() {
+    check(&["~write:/w/.git"], &["write:/w/.git/index"], &["write:/w/.git/config"]);
+    check(&["~write:/w/out", "-write:*"], &["read:/w/out/a"], &["write:/w/out/a"]);
+    check(&["~read:/w/hr/open", "-read:/w/hr"], &[], &["read:/w/hr/open"]);
 }
 
 #[test]
@@ -102,6 +110,7 @@ fn refusals_hold_under_every_spelling_that_a_disk_may_fold() {
     let respelt = [
         "read:/w/.ENV",
         "write:/w/.Git/x",
+        "read:/w/é/.Env.Local",
         "write:/w/.g\u{200c}it/x",
         "read:/HOME/.\u{17f}sh/key",
         "write:/w/CAFE\u{301}.db",
@@ -109,6 +118,7 @@ fn refusals_hold_under_every_spelling_that_a_disk_may_fold() {
     ];
     check(&["+write:*", "-read:/w/private"], &[], &respelt);
     check(&["+read:/w/a"], &[], &["read:/w/A"]);
+    check(&["+write:/w/.git"], &[], &["write:/w/.git/Hooks/x"]);
 }
 
 #[test]
@@ -167,6 +177,7 @@ fn a_bad_rule_says_what_would_be_right() {
         ("secret:TOKEN", "NAME@HOST"),
         ("secret:TOKEN@*", "never to *"),
         ("state:x", "state or hooks"),
+        (&format!("read:{}", "x".repeat(5000)), "over 4,200 bytes"),
     ] {
         let error = text.parse::<UserRule>().unwrap_err().to_string();
         assert!(error.contains(hint), "{text}: {error}");

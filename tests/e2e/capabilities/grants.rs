@@ -94,3 +94,17 @@ fn a_run_protects_its_session_and_keeps_denied_text_out_of_its_prompt() {
     model.results()[0].has("read-only by default");
     model.bodies()[0].to_string().lacks("SALARIES");
 }
+
+#[test]
+fn a_deny_overrides_a_narrower_stored_grant_but_not_a_narrower_flag() {
+    let user = User::new();
+    let file = user.outside.join("f");
+    let grant = format!("write:{}", user.outside.display());
+    user.run(&["plugin", "grant", "files", &grant]).succeeded();
+    let write = |flags| user.call_with("write", json!({ "path": file, "content": "" }), flags);
+    write(&["--deny", "write:*"]).error().has("deny write:*");
+    assert!(!file.exists());
+    write(&[]).ok();
+    let exception = ["--deny", "write:*", "--allow", &grant];
+    write(&exception).ok();
+}
