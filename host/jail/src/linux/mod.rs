@@ -22,7 +22,7 @@ use self::link::Link;
 use self::net::Network;
 pub(crate) use self::net::Publisher;
 use self::view::{Access, Baseline, Survey, View};
-use self::wire::{Program, Spawn};
+use self::wire::{Layout, Program, Repositories, Spawn};
 use crate::{Child, Command, Error, Reporter, Settings};
 
 /// A plan fails if a file that it names goes away first. The next plan will not name it.
@@ -70,7 +70,7 @@ impl Jail {
         let mut attempts = 1..MAX_ATTEMPTS;
         loop {
             let mut view = self.view(settings, policy);
-            let layout = session.lay_out(&mut view)?;
+            let (layout, repositories) = session.lay_out(&mut view)?;
             let (watcher, keepers_end) = std::os::unix::net::UnixStream::pair()?;
             let proxy = session.network.admit(policy, Arc::clone(&report), &watcher)?;
             let spawn = Spawn {
@@ -84,6 +84,7 @@ impl Jail {
                     reopen: command.stdio.map(|fd| to_reopen(fd, &view).map(Into::into)),
                 },
                 layout,
+                repositories,
             };
             match session.link.spawn(spawn, &watcher, keepers_end, command.stdio)? {
                 Ok(()) => return Ok(Child::new(watcher, view.unseen)?),
@@ -113,14 +114,16 @@ impl Session {
         })
     }
 
-    fn lay_out(&mut self, view: &mut View<'_>) -> io::Result<wire::Layout> {
+    fn lay_out(&mut self, view: &mut View<'_>) -> io::Result<(Layout, Repositories)> {
         let mut points = view.points();
-        let found = self.survey.of(&view.trees_to_survey(&points));
+        let trees = view.trees_to_survey(&points);
+        let found = self.survey.of(&trees);
+        let repositories = git::repositories(view, trees, &found);
         self.git.arrange(view, &found, &self.store.path, &mut points)?;
         view::add_found(&mut points, found);
         let mut plan = view.plan(points, &self.store.path);
         self.git.configure(view, &mut plan);
-        Ok(plan.layout)
+        Ok((plan.layout, repositories))
     }
 }
 

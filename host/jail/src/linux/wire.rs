@@ -39,6 +39,17 @@ pub(super) type Answer = Result<(), Failure>;
 pub(super) struct Spawn {
     pub(super) program: Program,
     pub(super) layout: Layout,
+    pub(super) repositories: Repositories,
+}
+
+/// What tells the repositories that a program makes from the user's own.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Repositories {
+    pub(super) surveyed: Vec<OsString>,
+    /// Each `.git` in the surveyed trees.
+    pub(super) found: Vec<OsString>,
+    /// The paths that the user named in a rule that allows writing.
+    pub(super) granted: Vec<OsString>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use bytes::Bytes;
 use mortise_policy::{Capability, Name, Rule};
@@ -19,7 +19,7 @@ use wasmtime_wasi::cli::{IsTerminal, StdinStream, StdoutStream};
 use wasmtime_wasi::p2::bindings::CommandPre;
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
 
-use super::{Invocation, channel};
+use super::{Invocation, TOO_MANY, channel};
 use crate::files::names;
 use crate::gate::Gate;
 use crate::guest::Guest;
@@ -80,10 +80,7 @@ pub(super) async fn spawn(caller: &Arc<Gate>, name: &str, invocation: Invocation
     let (Command(linked), rights) = caller.commands.load(name).await?;
     let gate =
         rights.map_or_else(|| Arc::clone(caller), |rights| Arc::new(caller.narrowed(rights)));
-    let slot = gate
-        .usage
-        .start_command()
-        .ok_or_else(|| anyhow!("too many commands are running at once"))?;
+    let slot = gate.usage.start_command().context(TOO_MANY)?;
 
     let stop = gate.clock.child_stop();
     let [stdin, stdout, stderr] = invocation.stdio.map(|file| Stdio { file, stop: stop.clone() });

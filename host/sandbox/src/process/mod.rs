@@ -26,6 +26,8 @@ use crate::guest::Guest;
 /// For all the arguments and variables of a command: what Linux allows by default.
 const MAX_COMMAND_BYTES: usize = 2 << 20;
 
+const TOO_MANY: &str = "too many commands are running at once; wait for some to end";
+
 /// What a guest asked to run.
 struct Invocation {
     arguments: Vec<OsString>,

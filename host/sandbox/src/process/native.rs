@@ -11,7 +11,7 @@ use mortise_policy::{Capability, Name, Refusal};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Invocation, channel};
+use super::{Invocation, TOO_MANY, channel};
 use crate::Scratch;
 use crate::gate::Gate;
 use crate::guest::Guest;
@@ -25,11 +25,19 @@ pub(super) struct Child {
     program: mortise_jail::Child,
     is_released: bool,
     place: Option<OwnedSemaphorePermit>,
+    gate: Arc<Gate>,
 }
 
 impl Child {
     pub(super) fn status(&mut self) -> Option<u8> {
-        self.program.status().inspect(|_| self.place = None)
+        let status = self.program.status()?;
+        self.place = None;
+        for path in self.program.take_disarmed() {
+            let reason = "in a new repository it could make the user's own git run something, so \
+                          it was switched off; the original is beside it, ending in .untrusted";
+            self.gate.forbid(&Capability::write(path), reason);
+        }
+        Some(status)
     }
 
     pub(super) fn kill(&mut self) {
@@ -59,7 +67,7 @@ impl AsFd for Child {
 pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -> Result<Child> {
     let gate = Arc::clone(&guest.gate);
     let program = permit(&gate, &path).await?;
-    let place = gate.usage.start_command().context("too many programs are running at once")?;
+    let place = gate.usage.start_command().context(TOO_MANY)?;
     let command = |program: &Path, directory: &Path| Command {
         program: program.to_owned(),
         arguments: asked.arguments.clone(),
@@ -86,7 +94,7 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
         tell_of_unseen(&gate, place, asked.stdio[2].as_fd());
     }
     gate.record(|receipt| &mut receipt.programs, &name_of(&path));
-    Ok(Child { program, is_released: false, place: Some(place) })
+    Ok(Child { program, is_released: false, place: Some(place), gate })
 }
 
 pub(super) fn which(gate: &Gate, name: &OsStr, path: &OsStr) -> Option<PathBuf> {

@@ -17,6 +17,9 @@ use mortise_policy::Capability;
 use super::repository::Repository;
 use crate::platform::view::{Access, View};
 
+/// Room for millions of files.
+const MAX_INDEX_BYTES: usize = 512 << 20;
+
 /// By the places in the work tree where access is decided, and whether each can be read.
 #[derive(Default)]
 pub(super) struct PartialIndexes(HashMap<Vec<(PathBuf, bool)>, Copy>);
@@ -56,6 +59,15 @@ impl PartialIndexes {
             fs::symlink_metadata(&file).ok().filter(|found| is_partial && found.is_file());
         let Some(original) = original else { return Ok(None) };
 
+        if original.len() > MAX_INDEX_BYTES as u64 {
+            return Err(io::Error::other(format!(
+                "{} is over {} MiB, too large to hide files from git; allow reading all of {}",
+                file.display(),
+                MAX_INDEX_BYTES >> 20,
+                root.display()
+            )));
+        }
+
         let number = self.0.len();
         let copy = self.0.entry(places).or_insert(Copy { number, original: None, hidden: None });
         let path = store.join(format!("index-{}", copy.number));
@@ -81,8 +93,10 @@ fn write_copy(
     time: SystemTime,
     is_hidden: impl Fn(&Path) -> bool,
 ) -> io::Result<Option<PathBuf>> {
+    let options =
+        decode::Options { alloc_limit_bytes: Some(MAX_INDEX_BYTES), ..Default::default() };
     // An index does not say which hash it uses; the wrong one fails its checksum.
-    let read = |kind| gix_index::File::at(original, kind, false, decode::Options::default()).ok();
+    let read = |kind| gix_index::File::at(original, kind, false, options).ok();
     let Some(mut index) = read(Kind::Sha1).or_else(|| read(Kind::Sha256)) else {
         // git will have its own complaint about the file. It still must not commit.
         return fs::copy(original, copy).map(|_| Some(PathBuf::new()));

@@ -9,12 +9,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use mortise_policy::{Capability, Effect};
+use mortise_policy::Capability;
 
 use self::config::UserConfig;
 use self::index::PartialIndexes;
 use self::repository::Repository;
 use super::view::{Access, Found, Plan, Point, Points, View};
+use super::wire::Repositories;
 
 /// In a git directory, these say what to run, or where to look for that. Each is given with the
 /// contents that mean the same as its absence.
@@ -42,10 +43,7 @@ impl Cache {
             points.entry(hooks.clone()).or_insert(Point::NAMED);
             view.lent.push(hooks.clone());
         }
-        let mut directories: Vec<_> = (found.iter())
-            .filter(|(_, found)| *found == Found::Git)
-            .map(|(path, _)| path.clone())
-            .collect();
+        let mut directories: Vec<_> = git_entries(found).cloned().collect();
         if let Some(repository) = repository
             && view.access(&view.settings.workspace) != Access::None
         {
@@ -73,6 +71,28 @@ impl Cache {
             config.install(view, plan);
         }
     }
+}
+
+pub(super) fn repositories(
+    view: &View<'_>,
+    surveyed: Vec<PathBuf>,
+    found: &[(PathBuf, Found)],
+) -> Repositories {
+    Repositories {
+        surveyed: surveyed.into_iter().map(Into::into).collect(),
+        found: git_entries(found).map(Into::into).collect(),
+        granted: named_for_writing(view).map(Into::into).collect(),
+    }
+}
+
+fn git_entries(found: &[(PathBuf, Found)]) -> impl Iterator<Item = &PathBuf> {
+    found.iter().filter(|(_, found)| *found == Found::Git).map(|(path, _)| path)
+}
+
+fn named_for_writing<'a>(view: &View<'a>) -> impl Iterator<Item = &'a Path> + use<'a> {
+    let named = view.policy.rules.iter().filter(|rule| rule.is_named_by_user());
+    let writing = named.filter(|rule| matches!(rule.capability, Capability::Write(_)));
+    writing.filter_map(|rule| rule.capability.path())
 }
 
 pub(super) fn variables(view: &View<'_>) -> impl Iterator<Item = (OsString, OsString)> {
@@ -115,8 +135,7 @@ fn guard(directory: &Path, view: &mut View<'_>, points: &mut Points) {
 
 /// Like a default protection, this yields to a rule that names the path.
 fn freeze(path: PathBuf, filler: &'static [u8], view: &mut View<'_>, points: &mut Points) {
-    let mut grants = view.policy.rules.iter().filter(|rule| rule.effect == Effect::Allow);
-    let is_named = grants.any(|rule| rule.capability == Capability::write(&path));
+    let is_named = named_for_writing(view).any(|named| named == path);
     if !is_named || path.ends_with(".git") {
         view.frozen.push(path.clone());
         points.insert(path, Point::Named(filler));

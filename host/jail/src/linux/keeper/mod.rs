@@ -4,6 +4,7 @@
 //! carry the host's keys into the jail, and make each spawn pay for copying the host's memory.
 
 mod confine;
+mod disarm;
 mod mounts;
 mod placeholder;
 mod setup;

@@ -15,6 +15,9 @@ use rustix::io::Errno;
 use super::sys;
 use crate::platform::wire::{During, Failure, Layout, Mount, Step};
 
+/// Where the keeper has the machine's files.
+const HOST: &str = "/host";
+
 const WRITABLE: u64 = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
 const READ_ONLY: u64 = WRITABLE | MOUNT_ATTR_RDONLY;
 
@@ -176,8 +179,12 @@ fn copy(source: impl AsFd, attributes: u64) -> io::Result<OwnedFd> {
     Ok(mount)
 }
 
-fn on_host(path: &Path) -> PathBuf {
-    Path::new("/host").join(relative(path))
+pub(super) fn on_host(path: &Path) -> PathBuf {
+    Path::new(HOST).join(relative(path))
+}
+
+pub(super) fn from_host(path: &Path) -> PathBuf {
+    Path::new("/").join(path.strip_prefix(HOST).unwrap_or(path))
 }
 
 pub(super) fn open_on_host(path: &Path) -> io::Result<OwnedFd> {

@@ -15,7 +15,11 @@ use rustix::process::{Resource, Rlimit, getegid, geteuid, getrlimit, setrlimit};
 use super::{confine, mounts, sys};
 use crate::platform::wire::{During, Failure};
 
+/// The host may have raised its own limit to a billion, and some programs close every number.
 const MAX_OPEN_FILES: u64 = 1 << 16;
+
+/// Processes and threads, for all of a jail's programs. It stops a fork loop short of the machine.
+const MAX_TASKS: u64 = 8192;
 
 const DEVICES: [&str; 6] = ["full", "null", "random", "tty", "urandom", "zero"];
 
@@ -38,7 +42,7 @@ pub(super) fn become_keeper() -> Result<OwnedFd, Failure> {
     make_devices().during("mount /dev")?;
     UnixDatagram::unbound().and_then(sys::raise_loopback).during("start its loopback")?;
     confine::filter_system_calls().during("install a seccomp filter")?;
-    limit_open_files().during("set its limits")?;
+    set_limits().during("set its limits")?;
     sys::watch_children().during("watch its programs")
 }
 
@@ -51,11 +55,12 @@ pub(super) fn enter_namespaces(others: i32) -> io::Result<()> {
     fs::write("/proc/self/gid_map", format!("{group} {group} 1"))
 }
 
-/// The host may have raised its own limit to a billion, and some programs close every number.
-fn limit_open_files() -> io::Result<()> {
-    let limit = getrlimit(Resource::Nofile);
-    let current = limit.current.map(|files| files.min(MAX_OPEN_FILES));
-    Ok(setrlimit(Resource::Nofile, Rlimit { current, ..limit })?)
+fn set_limits() -> io::Result<()> {
+    let cap = |limit: Option<u64>, most: u64| Some(limit.map_or(most, |limit| limit.min(most)));
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: cap(files.current, MAX_OPEN_FILES), ..files })?;
+    let tasks = cap(getrlimit(Resource::Nproc).current, MAX_TASKS);
+    Ok(setrlimit(Resource::Nproc, Rlimit { current: tasks, maximum: tasks })?)
 }
 
 fn make_workshop() -> io::Result<()> {

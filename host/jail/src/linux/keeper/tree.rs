@@ -4,28 +4,37 @@
 //! Each has a user namespace of its own, which none of its processes can leave. That keeps them
 //! out of each other's memory and files, and tells the keeper who belongs to which.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 
+use super::disarm::Watch;
 use super::mounts::{self, Overlays};
 use super::placeholder::Held;
 use super::{confine, setup, sys};
 use crate::child::{GRACE, announce_exit};
+use crate::platform::view::Survey;
 use crate::platform::wire::{self, Answer, During, Failure, Spawn};
 
 /// A process may fork between being listed and being killed, so killing repeats.
 const KILL_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
-pub(super) struct Trees(Vec<Tree>);
+pub(super) struct Trees {
+    all: Vec<Tree>,
+    survey: Survey,
+    /// What was switched off in new repositories. The host hears of it with the next exit.
+    disarmed: Vec<PathBuf>,
+}
 
 struct Tree {
     host: UnixStream,
@@ -35,6 +44,7 @@ struct Tree {
     namespace: Namespace,
     kill_at: Option<Instant>,
     placeholders: Placeholders,
+    watch: Watch,
 }
 
 struct Namespace {
@@ -62,18 +72,20 @@ impl Trees {
         overlays: &mut Overlays,
     ) -> io::Result<()> {
         overlays.prepare(&spawn.layout);
+        let watch = Watch::new(&spawn);
         match start(spawn, stdio, overlays.clone()) {
             Ok((program, namespace, placeholders)) => {
                 let (program, is_host_listening) = (Some(program), true);
                 let answered = wire::send(&host, &Answer::Ok(()));
                 let kill_at = answered.is_err().then(Instant::now);
-                self.0.push(Tree {
+                self.all.push(Tree {
                     host,
                     is_host_listening,
                     program,
                     namespace,
                     kill_at,
                     placeholders,
+                    watch,
                 });
                 answered
             }
@@ -82,18 +94,18 @@ impl Trees {
     }
 
     pub(super) fn sockets(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.0.iter().filter(|tree| tree.is_host_listening).map(|tree| tree.host.as_fd())
+        self.all.iter().filter(|tree| tree.is_host_listening).map(|tree| tree.host.as_fd())
     }
 
     /// How long [`Self::attend`] can wait if nothing happens.
     pub(super) fn patience(&self) -> Option<Duration> {
-        let next = self.0.iter().filter_map(|tree| tree.kill_at).min()?;
+        let next = self.all.iter().filter_map(|tree| tree.kill_at).min()?;
         Some(next.saturating_duration_since(Instant::now()).max(KILL_INTERVAL))
     }
 
     /// `readable` answers to [`Self::sockets`].
     pub(super) fn attend(&mut self, readable: &[bool]) {
-        let listening = self.0.iter_mut().filter(|tree| tree.is_host_listening);
+        let listening = self.all.iter_mut().filter(|tree| tree.is_host_listening);
         listening
             .zip(readable)
             .filter(|(_, readable)| **readable)
@@ -101,20 +113,25 @@ impl Trees {
 
         let ended: Vec<_> = std::iter::from_fn(|| wait(WaitOptions::NOHANG).ok()?).collect();
         let is_due = |tree: &Tree| tree.kill_at.is_some_and(|time| time <= Instant::now());
-        self.0.iter().filter(|tree| is_due(tree)).for_each(|tree| tree.signal(Signal::KILL));
+        self.all.iter().filter(|tree| is_due(tree)).for_each(|tree| tree.signal(Signal::KILL));
         if ended.is_empty() {
             return;
         }
-        let alive: Vec<_> = processes().map(|(_, namespace)| namespace).collect();
-        self.0.retain_mut(|tree| {
+        let alive: HashSet<_> = processes().map(|(_, namespace)| namespace).collect();
+        self.all.retain_mut(|tree| {
             let lives = alive.contains(&tree.namespace.number);
             if !lives {
                 // By the time that the host hears of the end, the workspace is tidy.
                 tree.placeholders = Placeholders::default();
             }
-            if let Some((_, status)) = ended.iter().find(|(pid, _)| tree.program == Some(*pid)) {
+            let exit = ended.iter().find(|(pid, _)| tree.program == Some(*pid));
+            if exit.is_some() || !lives {
+                self.disarmed.extend(tree.watch.disarm(&mut self.survey));
+            }
+            if let Some((_, status)) = exit {
                 tree.program = None;
-                announce_exit(&tree.host, ExitStatus::from_raw(status.as_raw()));
+                let status = ExitStatus::from_raw(status.as_raw());
+                announce_exit(&tree.host, status, &std::mem::take(&mut self.disarmed));
             }
             lives
         });
@@ -129,6 +146,10 @@ impl Drop for Trees {
             if wait(WaitOptions::empty()).is_err() {
                 break;
             }
+        }
+        for Tree { placeholders, watch, .. } in self.all.drain(..) {
+            drop(placeholders);
+            watch.disarm(&mut self.survey);
         }
     }
 }
@@ -198,7 +219,7 @@ fn start(
 }
 
 /// Runs between fork and exec.
-fn enter(Spawn { program, layout }: &Spawn, overlays: &Overlays) -> Answer {
+fn enter(Spawn { program, layout, .. }: &Spawn, overlays: &Overlays) -> Answer {
     rustix::process::setsid().during("start a session")?;
     setup::enter_namespaces(0).during("create the program's namespaces")?;
     confine::forbid_namespaces().during("limit namespaces")?;
@@ -215,7 +236,7 @@ fn enter(Spawn { program, layout }: &Spawn, overlays: &Overlays) -> Answer {
     sys::give_up_root().during("drop capabilities")
 }
 
-fn reopen(number: usize, path: &std::path::Path) -> io::Result<()> {
+fn reopen(number: usize, path: &Path) -> io::Result<()> {
     let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
     let position = rustix::fs::tell([stdin.as_fd(), stdout.as_fd(), stderr.as_fd()][number])?;
     let mut file = File::open(path)?;

@@ -1,5 +1,6 @@
 //! The ways between the jail's network, which is a loopback and nothing else, and the machine's.
 
+mod listener;
 mod proxy;
 mod publish;
 
@@ -9,22 +10,18 @@ use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
 
 use mortise_policy::{Capability, HostPattern, Hosts, Policy};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
+use self::listener::{listen, serve};
 pub(crate) use self::publish::Publisher;
 use super::link::{self, Link};
 use super::lock;
 use crate::{Published, Report, Reporter};
 
 const LOOPBACKS: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
-const BACKLOG: u32 = 1024;
-
-/// After a failure to accept, which most often means that the host is out of files.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 pub(super) struct Network {
     shared: Arc<Shared>,
@@ -56,7 +53,7 @@ impl Network {
         let address = SocketAddr::new(LOOPBACKS[0], 0);
         let listener = listen(link.socket_for(address)?, address)?;
         let proxy_port = listener.local_addr()?.port();
-        let proxy = JoinSet::from_iter([serve(listener, Arc::clone(&shared), proxy::serve)]);
+        let proxy = JoinSet::from_iter([proxy::run(listener, Arc::clone(&shared))]);
         published.publisher.add(&shared, &published.ports)?;
         let published = published.ports.clone();
         Ok(Self { shared, proxy_port, published, _proxy: proxy, inward: HashMap::new() })
@@ -111,7 +108,11 @@ impl Network {
             (tenant.report)(Report::Host(host));
             join(client, server).await
         };
-        listeners.map(|listener| serve(listener, Arc::clone(&self.shared), forward)).collect()
+        let run = |listener| {
+            let shared = Arc::clone(&self.shared);
+            serve(listener, String::new(), move |client, _| forward(client, Arc::clone(&shared)))
+        };
+        listeners.map(run).collect()
     }
 }
 
@@ -185,25 +186,6 @@ async fn connect_outside(host: &HostPattern, public_only: bool) -> io::Result<Tc
 #[derive(Debug, thiserror::Error)]
 #[error("the name has no public address")]
 struct NoPublicAddress;
-
-fn listen(socket: TcpSocket, address: SocketAddr) -> io::Result<TcpListener> {
-    socket.set_reuseaddr(true)?;
-    socket.bind(address)?;
-    socket.listen(BACKLOG)
-}
-
-async fn serve<T, F: Future<Output = io::Result<()>> + Send + 'static>(
-    listener: TcpListener,
-    shared: Arc<T>,
-    handle: impl Fn(TcpStream, Arc<T>) -> F,
-) {
-    loop {
-        match listener.accept().await {
-            Ok((client, _)) => _ = tokio::spawn(handle(client, Arc::clone(&shared))),
-            Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
-        }
-    }
-}
 
 async fn join(mut client: TcpStream, mut server: TcpStream) -> io::Result<()> {
     client.set_nodelay(true)?;

@@ -14,9 +14,10 @@ use hyper::header::{HOST, HeaderValue, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use mortise_policy::{Capability, HostPattern, Refusal};
-use tokio::net::TcpStream;
+use tokio::net::{TcpListener, TcpStream};
 use url::{Position, Url};
 
+use super::listener::{MAX_CONNECTIONS, Place, serve};
 use super::{NoPublicAddress, Shared, Tenant, connect_outside};
 use crate::Report;
 use crate::platform::lock;
@@ -26,10 +27,20 @@ type Response = hyper::Response<Either<Incoming, Full<Bytes>>>;
 /// An answer of the proxy's own.
 struct Reply(StatusCode, String);
 
-pub(super) async fn serve(client: TcpStream, shared: Arc<Shared>) -> io::Result<()> {
+pub(super) async fn run(listener: TcpListener, shared: Arc<Shared>) {
+    let text =
+        format!("mortise: the proxy takes {MAX_CONNECTIONS} connections at once; use fewer\n");
+    let head = "HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\ncontent-length";
+    let refusal = format!("{head}: {}\r\n\r\n{text}", text.len());
+    serve(listener, refusal, |client, place| converse(client, Arc::clone(&shared), place)).await;
+}
+
+async fn converse(client: TcpStream, shared: Arc<Shared>, place: Place) -> io::Result<()> {
     client.set_nodelay(true)?;
     let service = hyper::service::service_fn(|request| async {
-        Ok::<_, Infallible>(answer(request, &shared).await.unwrap_or_else(Reply::into_response))
+        Ok::<_, Infallible>(
+            answer(request, &shared, &place).await.unwrap_or_else(Reply::into_response),
+        )
     });
     let mut server = hyper::server::conn::http1::Builder::new();
     server.preserve_header_case(true).auto_date_header(false);
@@ -37,7 +48,11 @@ pub(super) async fn serve(client: TcpStream, shared: Arc<Shared>) -> io::Result<
     connection.with_upgrades().await.map_err(io::Error::other)
 }
 
-async fn answer(request: Request<Incoming>, shared: &Shared) -> Result<Response, Reply> {
+async fn answer(
+    request: Request<Incoming>,
+    shared: &Shared,
+    place: &Place,
+) -> Result<Response, Reply> {
     let tenant = identify(&request, shared).ok_or(Reply(
         StatusCode::PROXY_AUTHENTICATION_REQUIRED,
         "use the name and password in $HTTP_PROXY".into(),
@@ -55,7 +70,9 @@ async fn answer(request: Request<Incoming>, shared: &Shared) -> Result<Response,
     if !is_tunnel {
         return forward(request, &url, server).await.map_err(|error| unreachable(&host, &*error));
     }
+    let place = Arc::clone(place);
     tokio::spawn(async move {
+        let _place = place;
         let client = hyper::upgrade::on(request).await.map_err(io::Error::other)?;
         tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut server).await
     });

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex, Weak};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 
-use super::{LOOPBACKS, Shared, join, listen, serve};
+use super::listener::{listen, serve};
+use super::{LOOPBACKS, Shared, join};
 use crate::platform::lock;
 
 type Jails = Arc<Mutex<Vec<Weak<Shared>>>>;
@@ -34,8 +35,9 @@ impl Publisher {
         let listener = listener.map_err(|error| {
             io::Error::other(format!("cannot publish port {port}; choose another: {error}"))
         })?;
-        Ok(serve(listener, Arc::clone(&self.jails), move |client, jails| {
-            forward(client, jails, port)
+        let jails = Arc::clone(&self.jails);
+        Ok(serve(listener, String::new(), move |client, _| {
+            forward(client, Arc::clone(&jails), port)
         }))
     }
 }

@@ -1,5 +1,6 @@
 //! Turns points into the fewest mounts that give each of them its access.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -43,6 +44,7 @@ struct Planner<'a> {
     view: &'a View<'a>,
     store: &'a Path,
     plan: Plan,
+    pinned: HashSet<PathBuf>,
     /// The mounts that the current point lies in, outermost first.
     around: Vec<(PathBuf, Showing)>,
 }
@@ -50,7 +52,13 @@ struct Planner<'a> {
 impl View<'_> {
     /// `store` is where this workspace's caches are kept.
     pub(in crate::platform) fn plan(&self, points: Points, store: &Path) -> Plan {
-        let mut planner = Planner { view: self, store, plan: Plan::default(), around: Vec::new() };
+        let mut planner = Planner {
+            view: self,
+            store,
+            plan: Plan::default(),
+            pinned: HashSet::new(),
+            around: Vec::new(),
+        };
         for (path, point) in points {
             planner.around.retain(|(mount, _)| path.starts_with(mount));
             planner.visit(&path, point);
@@ -219,7 +227,7 @@ impl Planner<'_> {
     }
 
     fn pin(&mut self, path: &Path) {
-        if !self.plan.layout.pins.iter().any(|pin| pin == path) {
+        if self.pinned.insert(path.to_owned()) {
             self.plan.layout.pins.push(path.into());
         }
     }
