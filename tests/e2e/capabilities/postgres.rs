@@ -1,7 +1,9 @@
+use std::process::Stdio;
+
 use serde_json::json;
 
 use crate::support::postgres::Postgres;
-use crate::support::{Has, User};
+use crate::support::{Has, User, wait_until};
 
 fn bound_to(url: &str) -> User {
     User::with_probe(&["sql:db"]).with(&["--db", &format!("db={url}")])
@@ -56,6 +58,34 @@ fn a_role_that_could_reach_the_servers_files_or_programs_is_refused() {
 }
 
 #[test]
+fn a_query_cannot_end_its_roles_other_sessions() {
+    let server = Postgres::get();
+    let name = server.database("SELECT");
+    let user = bound_to(&server.url(&name));
+    let sleeping =
+        format!("FROM pg_stat_activity WHERE usename = '{name}' AND wait_event = 'PgSleep'");
+    let sleepers = || server.run(&name, &format!("SELECT count(*) {sleeping}"));
+    let sleep = json!({ "database": "db", "statements": ["SELECT pg_sleep(3600)"] }).to_string();
+    user.configure("[limits]\ncall_seconds = 120\nquery_seconds = 120");
+    let mut other = user.command(&["call", "query", &sleep]).stdout(Stdio::null()).spawn().unwrap();
+    wait_until(|| sleepers() == "1\n");
+    for call in [
+        "pg_terminate_backend(pid)",
+        "pg_catalog.PG_CANCEL_BACKEND(pid)",
+        "(pid).\"pg_cancel_backend\"",
+        "U&\"pg_termin\\0061te_backend\"(pid)",
+        "query_to_xml('SELECT pg_term' || 'inate_backend(' || pid || ')', true, true, '')",
+        "ts_stat('SELECT pg_can' || 'cel_backend(' || pid || ')::text::tsvector')",
+        "pg_logical_emit_message(false, 'a', 'b')",
+    ] {
+        user.query(&[&format!("SELECT {call} {sleeping}")]).error().has("pass it as a parameter");
+    }
+    assert_eq!(sleepers(), "1\n");
+    user.query(&["SELECT slot_name AS posts_stat FROM pg_replication_slots"]).ok();
+    other.kill().and_then(|()| other.wait()).unwrap();
+}
+
+#[test]
 fn tls_is_verified_and_errors_keep_the_address_from_the_plugin() {
     let server = Postgres::get();
     let url = server.url(&server.database("SELECT"));
@@ -102,5 +132,5 @@ fn a_query_is_bounded_in_rows_bytes_and_time() {
     let sleepers = format!(
         "SELECT count(*) FROM pg_stat_activity WHERE usename = '{name}' AND wait_event = 'PgSleep'"
     );
-    crate::support::wait_until(|| server.run(&name, &sleepers) == "0\n");
+    wait_until(|| server.run(&name, &sleepers) == "0\n");
 }

@@ -70,3 +70,18 @@ fn postgres_values_keep_their_precision() {
         json!([[12.5, "12345678901234567890.5", true, "\\x00ff", "2026-06-01", "{1,2}", "NaN"]])
     );
 }
+
+#[test]
+fn long_values_and_statements_meet_limits_that_are_stated() {
+    let user = user();
+    let wide = |size| format!("SELECT '{}' AS a", "x".repeat(size));
+    for database in ["lite", "pg"] {
+        let ask = |query: String| user.call("sql", json!({ "database": database, "query": query }));
+        let cut = ask(wide(9000)).json();
+        assert_eq!(cut["rows"][0][0], "x".repeat(8192) + "…");
+        cut["truncated"].as_str().unwrap().has("cut at 8 KiB");
+        ask(wide(103_000)).error().has("over 100 KiB");
+    }
+    let huge = json!({ "database": "pg", "query": "SELECT repeat('x', 34000000)" });
+    user.call("sql", huge).json()["truncated"].as_str().unwrap().has("select less");
+}

@@ -2,6 +2,7 @@
 //! transaction that is always rolled back.
 
 mod address;
+mod forbidden;
 mod values;
 
 use std::pin::pin;
@@ -65,6 +66,7 @@ impl Connection {
         params: &[Value],
         limits: &Limits,
     ) -> Result<Table> {
+        forbidden::check(statement)?;
         // The server has the same limit, so that it stops working even if this process is killed.
         let table =
             tokio::time::timeout(limits.query_time, self.collect(statement, params, limits)).await;
