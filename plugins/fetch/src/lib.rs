@@ -1,13 +1,13 @@
 //! `fetch`.
 
 mod html;
+mod parse;
 
 use std::io::Read;
 
 use encoding_rs::{Encoding, UTF_8};
 use mortise_sdk::{Output, Result, bail, ensure, http, image_type, tool};
 use schemars::JsonSchema;
-use scraper::Html;
 use serde::Deserialize;
 
 const MAX_DOWNLOAD_BYTES: usize = 5 << 20;
@@ -41,14 +41,14 @@ fn fetch(Args { url, offset }: Args) -> Result<Output> {
         return Ok(Output::text(format!("{source} ({media_type})")).with_image(media_type, body));
     }
     let content_type = response.header("content-type").unwrap_or_default().to_ascii_lowercase();
-    let text = readable(&body, &content_type);
+    let coding = response.header("content-encoding").filter(|coding| is_compression(coding));
+    let page = coding.is_none().then(|| readable(&body, &content_type)).flatten();
     if !is_success {
-        bail!("{source} answered HTTP {}.\n{:.1000}", response.status, text.unwrap_or_default());
+        let (text, _) = page.unwrap_or_default();
+        bail!("{source} answered HTTP {}.\n{text:.1000}", response.status);
     }
-    let Some(text) = text else {
-        let coding = response
-            .header("content-encoding")
-            .map(|coding| format!(", compressed with {coding:.20}"));
+    let Some((text, left_out)) = page else {
+        let coding = coding.map(|coding| format!(", compressed with {coding:.20}"));
         bail!(
             "{source} is not text ({content_type:.100}{}), so it cannot be shown.",
             coding.unwrap_or_default()
@@ -67,6 +67,7 @@ fn fetch(Args { url, offset }: Args) -> Result<Output> {
         (source.trim_end_matches('/') != url.trim().trim_end_matches('/')).then(|| format!("[This is {source}]")),
         text.trim().is_empty().then(|| "[The page has no text.]".to_owned()),
         (end < text.len()).then(|| format!("[Showing bytes {start}-{end} of {}. Use offset={end} to continue.]", text.len())),
+        left_out.map(|cause| format!("[The rest of the page is left out, because {cause}. Look for a plain-text version.]")),
         is_cut.then(|| "[The download was cut at 5 MiB.]".to_owned()),
         text[start..end].contains('\u{fffd}').then(|| "[Each \u{fffd} stands for bytes that are not in the encoding that the server named, or UTF-8.]".to_owned()),
     ];
@@ -75,8 +76,14 @@ fn fetch(Args { url, offset }: Args) -> Result<Output> {
     Ok(Output::text(parts.join("\n\n")))
 }
 
-/// `None` if the body is not text.
-fn readable(body: &[u8], content_type: &str) -> Option<String> {
+/// Some servers put a character set in that header.
+fn is_compression(codings: &str) -> bool {
+    let known = ["br", "compress", "deflate", "gzip", "x-gzip", "zstd"];
+    codings.split(',').any(|coding| known.iter().any(|it| coding.trim().eq_ignore_ascii_case(it)))
+}
+
+/// The text, and why the rest of it is left out if it is. `None` if the body is not text.
+fn readable(body: &[u8], content_type: &str) -> Option<(String, Option<String>)> {
     let label = content_type.split(';').find_map(|part| part.trim().strip_prefix("charset="));
     let encoding = label.and_then(|label| Encoding::for_label(label.trim_matches('"').as_bytes()));
     let (text, ..) = encoding.unwrap_or(UTF_8).decode(body);
@@ -84,15 +91,13 @@ fn readable(body: &[u8], content_type: &str) -> Option<String> {
         return None;
     }
     if !content_type.contains("html") {
-        return Some(text.into_owned());
+        return Some((text.into_owned(), None));
     }
-    let page = Html::parse_document(&text);
-    Some(
-        match html::declared_encoding(&page)
-            .filter(|&declared| encoding.is_none() && declared != UTF_8)
-        {
-            Some(declared) => html::to_text(&Html::parse_document(&declared.decode(body).0)),
-            None => html::to_text(&page),
-        },
-    )
+    let mut page = parse::parse(&text);
+    let declared = html::declared_encoding(&page.html);
+    if let Some(declared) = declared.filter(|&declared| encoding.is_none() && declared != UTF_8) {
+        drop(page);
+        page = parse::parse(&declared.decode(body).0);
+    }
+    Some((html::to_text(&page.html), page.cut))
 }

@@ -1,4 +1,5 @@
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
 
 use serde_json::json;
 
@@ -59,4 +60,64 @@ fn a_long_page_comes_in_parts_and_an_endless_one_is_cut() {
         .call_with("fetch", json!({ "url": endless.url("/") }), &["--allow", "net:127.0.0.1"])
         .ok()
         .has("cut at 5 MiB");
+}
+
+#[test]
+fn a_page_that_nests_without_end_is_shown_as_far_as_the_limit() {
+    let nested = |levels| format!("<p>before</p>{}within", "<div>".repeat(levels));
+    assert_eq!(fetch(200, "text/html", nested(1900), 0).ok(), "before\n\nwithin");
+    fetch(200, "text/html", nested(1_000_000), 0).ok().has("before").has("more than 2000 levels");
+}
+
+#[test]
+fn a_response_that_cannot_be_followed_is_an_error_that_says_why() {
+    let server = Server::start(|request, socket| match request.path.as_str() {
+        "/loop" => respond(socket, 302, &["location: /loop"], ""),
+        "/packed" => respond(socket, 200, &["content-encoding: br"], b"\x8b\x01\x80abc\x03"),
+        _ => respond(socket, 200, &[&format!("x: {}", "x".repeat(1 << 20))], ""),
+    });
+    let user = User::new().with(&["--allow", "net:127.0.0.1"]);
+    for (path, cause) in
+        [("/loop", "more than 10 times"), ("/packed", "compressed with br"), ("/head", "too large")]
+    {
+        user.call("fetch", json!({ "url": server.url(path) })).error().has(cause);
+    }
+}
+
+/// Prints its port, and serves the working directory until standard input closes.
+const SERVE_TLS: &str = r#"
+    key='-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes'
+    openssl req -x509 $key -subj /CN=authority -keyout ca.key -out ca.crt
+    openssl req -x509 $key -subj /CN=stranger -keyout stranger.key -out stranger.crt
+    openssl req -x509 $key -subj /CN=localhost -keyout server.key -out server.crt -CA ca.crt \
+        -CAkey ca.key -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:false
+    exec python3 -c '
+import http.server as http, ssl, sys, threading
+server = http.HTTPServer(("127.0.0.1", 0), http.SimpleHTTPRequestHandler)
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain("server.crt", "server.key")
+server.socket = context.wrap_socket(server.socket, server_side=True)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+print(server.server_port, flush=True)
+sys.stdin.read()'
+"#;
+
+#[test]
+fn https_needs_a_trusted_certificate_for_the_very_name() {
+    let user = User::new().with(&["--allow", "net:localhost", "--allow", "net:127.0.0.1"]);
+    user.write("page.html", "<h1>Private</h1>");
+    let mut command = user.program("sh");
+    command.args(["-ec", SERVE_TLS]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut server = command.stderr(Stdio::null()).spawn().unwrap();
+    let port = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let fetch = |host: &str, roots: &str| {
+        Called::of(
+            user.command(&["call", "fetch", "-", "--json"]).env("SSL_CERT_FILE", user.path(roots)),
+            &json!({ "url": format!("https://{host}:{port}/page.html") }),
+        )
+    };
+    assert_eq!(fetch("localhost", "ca.crt").ok(), "# Private");
+    fetch("localhost", "stranger.crt").error().has("certificate").lacks("Private");
+    fetch("127.0.0.1", "ca.crt").error().has("not valid for name").lacks("Private");
+    assert!(server.wait().unwrap().success());
 }
