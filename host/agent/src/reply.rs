@@ -11,7 +11,8 @@ use crate::Agent;
 use crate::retry::Retrying;
 
 /// What lasts from one request of a run to the next.
-pub(crate) struct Asking {
+pub(crate) struct Asking<'a> {
+    series: Option<Box<dyn Model + 'a>>,
     /// Has been fed the system prompt and the tools.
     preamble: DefaultHasher,
     /// Off after a failure, which would otherwise be repeated and paid for at every turn.
@@ -19,24 +20,28 @@ pub(crate) struct Asking {
 }
 
 impl<'a> Agent<'a> {
-    pub(crate) fn asking(&self) -> Asking {
+    pub(crate) fn asking(&self) -> Asking<'a> {
+        Asking { series: self.model.series(), preamble: self.preamble(), compacts_early: true }
+    }
+
+    fn preamble(&self) -> DefaultHasher {
         let mut preamble = DefaultHasher::new();
         self.system.hash(&mut preamble);
         for tool in self.tools.specs().iter() {
             (&tool.name, &tool.description, tool.parameters.to_string()).hash(&mut preamble);
         }
-        Asking { preamble, compacts_early: true }
+        preamble
     }
 
     pub(crate) async fn ask(
         &mut self,
-        asking: &mut Asking,
+        asking: &mut Asking<'_>,
         is_new_prompt: bool,
     ) -> Result<AssistantMessage, RunError> {
         let news = self.abort.run_until_cancelled(self.tools.refresh()).await.unwrap_or_default();
         if !news.is_empty() {
             news.iter().for_each(|message| (self.observer)(Event::Warning(message)));
-            asking.preamble = self.asking().preamble;
+            asking.preamble = self.preamble();
         }
         if asking.compacts_early && self.should_compact(CompactionReason::Threshold) {
             match self.compact(CompactionReason::Threshold, "").await {
@@ -62,7 +67,7 @@ impl<'a> Agent<'a> {
         focus: &str,
     ) -> Result<Compaction, RunError> {
         (self.observer)(Event::CompactionStart(reason));
-        let model = self.retrying(&|| {});
+        let model = self.retrying(self.model, &|| {});
         let result = self.abort.run_until_cancelled(self.history.compact(&model, reason, focus));
         let result = result.await.unwrap_or(Err(RunError::Aborted));
         (self.observer)(Event::CompactionEnd { reason, result: result.as_ref() });
@@ -75,7 +80,7 @@ impl<'a> Agent<'a> {
 
     async fn request(
         &self,
-        asking: &Asking,
+        asking: &Asking<'_>,
         is_new_prompt: bool,
     ) -> Result<AssistantMessage, RunError> {
         let mut prefix = asking.preamble.clone();
@@ -95,7 +100,7 @@ impl<'a> Agent<'a> {
             prefix: &prefix,
         };
         let on_attempt = || (self.observer)(Event::ReplyStart);
-        let model = self.retrying(&on_attempt);
+        let model = self.retrying(asking.series.as_deref().unwrap_or(self.model), &on_attempt);
         let on_delta = |delta: Delta<'_>| (self.observer)(Event::MessageUpdate(delta));
         let reply = self.abort.run_until_cancelled(model.reply(request, &on_delta)).await;
         let reply = reply.ok_or(RunError::Aborted)??;
@@ -105,11 +110,11 @@ impl<'a> Agent<'a> {
         Ok(AssistantMessage { prefix, ..reply })
     }
 
-    fn retrying<'b>(&self, on_attempt: &'b (dyn Fn() + Sync)) -> Retrying<'b>
+    fn retrying<'b>(&self, model: &'b dyn Model, on_attempt: &'b (dyn Fn() + Sync)) -> Retrying<'b>
     where
         'a: 'b,
     {
-        let Self { model, observer, settings, .. } = *self;
+        let Self { observer, settings, .. } = *self;
         Retrying { model, retries: settings.retries, observer, on_attempt }
     }
 }

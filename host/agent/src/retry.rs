@@ -62,7 +62,7 @@ impl Model for Retrying<'_> {
                 Recovery::Retry(Some(asked)) if asked > max_wait => {
                     let wait = asked.as_secs();
                     break Err(ModelError::fatal(format!(
-                        "{error} (it asks for a wait of {wait} s)"
+                        "{error} (it asks for a wait of {wait} s; try later, or raise max_wait_seconds)"
                     )));
                 }
                 Recovery::Retry(asked) if attempt < max_attempts => {

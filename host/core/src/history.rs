@@ -12,7 +12,7 @@ pub trait History: Send + Sync {
     /// What the model is to see now, in the form that [`Request`](crate::Request) promises.
     fn context(&self) -> &[Message];
 
-    /// Changes whenever the context does other than by growing.
+    /// Changes at each compaction. Within a run, the context otherwise only grows.
     fn epoch(&self) -> &str;
 
     /// Once this returns, the message outlives the process.

@@ -12,8 +12,8 @@ mod tool;
 pub use event::{Event, Observer};
 pub use history::{Compaction, CompactionReason, History, Outcome, RunError};
 pub use message::{
-    AssistantMessage, Block, Content, Cost, MAX_IMAGE_BYTES, MAX_JSON_DEPTH, Message, Signature,
-    StopReason, ToolCall, ToolResultMessage, Usage, UserMessage, json_depth,
+    AssistantMessage, Block, Content, Cost, MAX_IMAGE_BYTES, MAX_JSON_DEPTH, MAX_REPLY_BLOCKS,
+    Message, Signature, StopReason, ToolCall, ToolResultMessage, Usage, UserMessage, json_depth,
 };
 pub use model::{
     Delta, Model, ModelError, ModelInfo, OnDelta, Recovery, Request, ThinkingLevel, ToolChoice,

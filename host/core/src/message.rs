@@ -11,6 +11,9 @@ use crate::ToolResult;
 /// history and have every later request refused too.
 pub const MAX_IMAGE_BYTES: usize = (5 << 20) / 4 * 3;
 
+/// For one reply, and far above what models send at once. It bounds searches among the blocks.
+pub const MAX_REPLY_BLOCKS: usize = 2000;
+
 /// JSON parsers stop at about twice this, and a value must still be readable inside a session entry.
 pub const MAX_JSON_DEPTH: usize = 64;
 

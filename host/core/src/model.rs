@@ -19,6 +19,12 @@ pub trait Model: Send + Sync {
         request: Request<'_>,
         on_delta: OnDelta<'_>,
     ) -> Result<AssistantMessage, ModelError>;
+
+    /// This model, for a series of requests whose messages only grow while their `prefix` stays
+    /// the same. It can then keep what it has written of them. `None` if that would gain nothing.
+    fn series(&self) -> Option<Box<dyn Model + '_>> {
+        None
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -1,14 +1,12 @@
 //! A reply while it streams in. Each protocol's reader writes to one of these.
 
 use mortise_core::{
-    AssistantMessage, Block, Delta, ModelError, OnDelta, Signature, StopReason, ToolCall, Usage,
-    random,
+    AssistantMessage, Block, Delta, MAX_JSON_DEPTH, MAX_REPLY_BLOCKS, ModelError, OnDelta,
+    Signature, StopReason, ToolCall, Usage, json_depth, random,
 };
 
+use crate::limits;
 use crate::wire::filled;
-
-/// Far above what models send at once. It bounds the readers' searches among the parts.
-const MAX_PARTS: usize = 2000;
 
 pub(crate) struct Draft<'a> {
     pub(crate) parts: Vec<Part>,
@@ -19,6 +17,8 @@ pub(crate) struct Draft<'a> {
     pub(crate) is_closed: bool,
     /// Rises with each sign of work. Pings and empty events are none.
     pub(crate) progress: u64,
+    /// Of all the parts' text.
+    pub(crate) bytes: usize,
     on_delta: OnDelta<'a>,
 }
 
@@ -41,13 +41,13 @@ pub(crate) struct Part {
 impl<'a> Draft<'a> {
     pub(crate) fn new(on_delta: OnDelta<'a>) -> Self {
         let (parts, usage) = Default::default();
-        Self { parts, usage, stop_reason: None, is_closed: false, progress: 0, on_delta }
+        Self { parts, usage, stop_reason: None, is_closed: false, progress: 0, bytes: 0, on_delta }
     }
 
     /// Starts a part and gives its place.
     pub(crate) fn open(&mut self, kind: Kind) -> Result<usize, ModelError> {
-        if self.parts.len() == MAX_PARTS {
-            return Err(ModelError::fatal(format!("the model's reply has over {MAX_PARTS} parts")));
+        if self.parts.len() == MAX_REPLY_BLOCKS {
+            return Err(limits::exceeded(format_args!("it has over {MAX_REPLY_BLOCKS} blocks")));
         }
         let (text, id, name) = Default::default();
         self.parts.push(Part { kind, text, id, name, signature: None });
@@ -75,6 +75,7 @@ impl<'a> Draft<'a> {
         }
         let part = &mut self.parts[index];
         part.text.push_str(text);
+        self.bytes += text.len();
         self.progress += 1;
         (self.on_delta)(match part.kind {
             Kind::Text => Delta::Text { index, text },
@@ -88,7 +89,10 @@ impl<'a> Draft<'a> {
         match whole.strip_prefix(&self.parts[index].text) {
             Some(rest) => self.extend(index, rest),
             None if whole.is_empty() => {}
-            None => self.parts[index].text = whole.to_owned(),
+            None => {
+                let streamed = std::mem::replace(&mut self.parts[index].text, whole.to_owned());
+                self.bytes = self.bytes - streamed.len() + whole.len();
+            }
         }
     }
 
@@ -102,14 +106,21 @@ impl<'a> Draft<'a> {
     }
 
     pub(crate) fn finish(self) -> Result<AssistantMessage, ModelError> {
-        let has_calls = self.parts.iter().any(|part| part.kind == Kind::Call);
+        let calls = self.parts.iter().filter(|part| part.kind == Kind::Call);
+        let arguments: Vec<_> = calls.map(|call| call.text.as_str()).collect();
         let stop_reason = match self.stop_reason {
             None => {
                 return Err(ModelError::transient("the model's reply broke off before its end"));
             }
-            Some(StopReason::Stop) if has_calls => StopReason::ToolUse,
+            Some(StopReason::Stop) if !arguments.is_empty() => StopReason::ToolUse,
             Some(reason) => reason,
         };
+        limits::check_values(&arguments)?;
+        let mut signatures = self.parts.iter().filter_map(|part| part.signature.as_ref());
+        if signatures.any(|signature| json_depth(signature) > MAX_JSON_DEPTH) {
+            let what = format_args!("a field to be sent back is over {MAX_JSON_DEPTH} levels deep");
+            return Err(limits::exceeded(what));
+        }
         let content = self.parts.into_iter().map(Part::into_block).collect();
         Ok(AssistantMessage { content, usage: self.usage, stop_reason, ..Default::default() })
     }

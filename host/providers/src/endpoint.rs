@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
 use mortise_core::ModelError;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Response, Url};
@@ -18,13 +19,18 @@ const MIN_KEY_LENGTH: usize = 8;
 
 pub(crate) struct Endpoint {
     client: Client,
-    base_url: Url,
+    url: Url,
     key: Option<String>,
     has_answered: AtomicBool,
 }
 
 impl Endpoint {
-    pub(crate) fn new(provider: &Provider, protocol: &Protocol, key: Option<&str>) -> Result<Self> {
+    pub(crate) fn new(
+        provider: &Provider,
+        protocol: &Protocol,
+        id: &str,
+        key: Option<&str>,
+    ) -> Result<Self> {
         let base_url = provider.base_url.as_deref().and_then(|url| Url::parse(url).ok());
         let base_url = (base_url.filter(|url| matches!(url.scheme(), "http" | "https")))
             .context("the base URL must look like https://HOST/v1 or http://localhost:8080/v1")?;
@@ -44,18 +50,13 @@ impl Endpoint {
             client = client.no_proxy();
         }
         let key = key.filter(|key| key.len() >= MIN_KEY_LENGTH).map(String::from);
-        Ok(Self { client: client.build()?, base_url, key, has_answered: AtomicBool::new(false) })
+        let url = beneath(&base_url, &(protocol.path)(id));
+        Ok(Self { client: client.build()?, url, key, has_answered: AtomicBool::new(false) })
     }
 
-    /// Posts `body` to `target`, a path and query beneath the base URL, for a stream of events.
-    pub(crate) async fn post(&self, target: &str, body: Vec<u8>) -> Result<Response, ModelError> {
-        let (path, query) = target.split_once('?').unwrap_or((target, ""));
-        let mut url = self.base_url.clone();
-        url.set_path(&format!("{}/{path}", self.base_url.path().trim_end_matches('/')));
-        if let Some((name, value)) = query.split_once('=') {
-            url.query_pairs_mut().append_pair(name, value);
-        }
-        let sent = self.client.post(url).body(body).send().await;
+    /// Gives a response that is a stream of events.
+    pub(crate) async fn post(&self, body: Bytes) -> Result<Response, ModelError> {
+        let sent = self.client.post(self.url.clone()).body(body).send().await;
         let mut response = sent.map_err(|error| self.unreachable(&error))?;
         self.has_answered.store(true, Ordering::Relaxed);
 
@@ -77,7 +78,7 @@ impl Endpoint {
     fn unreachable(&self, error: &reqwest::Error) -> ModelError {
         let message = format!(
             "cannot reach the model at {}: {}. Check the base URL and the network",
-            self.base_url.origin().ascii_serialization(),
+            self.url.origin().ascii_serialization(),
             failure::root_cause(error)
         );
         let is_wrong =
@@ -92,6 +93,17 @@ impl Endpoint {
         }
         error
     }
+}
+
+/// `target` is a path, and perhaps a query.
+fn beneath(base_url: &Url, target: &str) -> Url {
+    let (path, query) = target.split_once('?').unwrap_or((target, ""));
+    let mut url = base_url.clone();
+    url.set_path(&format!("{}/{path}", base_url.path().trim_end_matches('/')));
+    if let Some((name, value)) = query.split_once('=') {
+        url.query_pairs_mut().append_pair(name, value);
+    }
+    url
 }
 
 fn headers(provider: &Provider, protocol: &Protocol, key: Option<&str>) -> Result<HeaderMap> {

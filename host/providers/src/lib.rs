@@ -1,19 +1,24 @@
 //! Models: one module for each wire protocol, and a scripted model that needs no server.
 
+mod body;
 mod chat;
 mod draft;
 mod endpoint;
 mod failure;
 mod gemini;
+mod limits;
 mod messages;
+mod outgoing;
 mod provider;
 mod remote;
 mod responses;
 mod script;
+mod shape;
 mod stream;
 mod wire;
 
+pub use body::BodyWriter;
 pub use provider::{Api, ModelSettings, Price, Provider};
 pub use remote::RemoteModel;
 pub use script::ScriptedModel;
-pub use stream::Deadlines;
+pub use stream::{Deadlines, read_reply};

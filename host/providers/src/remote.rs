@@ -1,14 +1,16 @@
 //! A model behind one of the four APIs.
 
 use std::num::NonZero;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 use async_trait::async_trait;
-use mortise_core::{AssistantMessage, Model, ModelError, ModelInfo, OnDelta, Request, ToolChoice};
+use bytes::Bytes;
+use mortise_core::{AssistantMessage, Model, ModelError, ModelInfo, OnDelta, Request};
 
 use crate::endpoint::Endpoint;
-use crate::wire::{Outgoing, Protocol};
-use crate::{Api, Deadlines, ModelSettings, Provider, chat, gemini, messages, responses, stream};
+use crate::wire::protocol;
+use crate::{Api, BodyWriter, Deadlines, ModelSettings, Provider, stream};
 
 pub struct RemoteModel {
     pub(crate) info: ModelInfo,
@@ -33,21 +35,29 @@ impl RemoteModel {
         let context_window = settings.context_window.map(NonZero::get);
         Ok(Self {
             info: ModelInfo { provider: name.into(), id: id.into(), context_window },
-            endpoint: Endpoint::new(&provider, protocol(api), key)?,
+            endpoint: Endpoint::new(&provider, protocol(api), id, key)?,
             api,
             provider,
             settings,
             deadlines,
         })
     }
-}
 
-pub(crate) fn protocol(api: Api) -> &'static Protocol {
-    match api {
-        Api::Chat => &chat::PROTOCOL,
-        Api::Responses => &responses::PROTOCOL,
-        Api::Messages => &messages::PROTOCOL,
-        Api::Gemini => &gemini::PROTOCOL,
+    async fn send(
+        &self,
+        body: Bytes,
+        on_delta: OnDelta<'_>,
+    ) -> Result<AssistantMessage, ModelError> {
+        let exchange = async {
+            let patience = self.deadlines.first_token;
+            let response = tokio::time::timeout(patience, self.endpoint.post(body)).await;
+            let bytes = response.map_err(|_| stream::silence(patience))??.bytes_stream();
+            stream::read_reply(self.api, bytes, self.deadlines, on_delta).await
+        };
+        let mut reply = exchange.await.map_err(|error| self.endpoint.without_key(error))?;
+        reply.usage.cost = self.settings.cost(&reply.usage);
+        let ModelInfo { provider, id: model, .. } = self.info.clone();
+        Ok(AssistantMessage { api: self.api.name().into(), provider, model, ..reply })
     }
 }
 
@@ -59,28 +69,36 @@ impl Model for RemoteModel {
 
     async fn reply(
         &self,
-        mut request: Request<'_>,
+        request: Request<'_>,
         on_delta: OnDelta<'_>,
     ) -> Result<AssistantMessage, ModelError> {
-        if let (Some(false), ToolChoice::Tool(name)) =
-            (self.provider.named_tool_choice, request.tool_choice)
-            && let Some(tool) = request.tools.iter().find(|tool| tool.name == *name)
-        {
-            (request.tools, request.tool_choice) =
-                (std::slice::from_ref(tool), &ToolChoice::Required);
-        }
-        let protocol = protocol(self.api);
-        let body = (protocol.body)(&Outgoing { model: self, request });
-        let path = (protocol.path)(&self.info.id);
-        let exchange = async {
-            let patience = self.deadlines.first_token;
-            let response = tokio::time::timeout(patience, self.endpoint.post(&path, body)).await;
-            let bytes = response.map_err(|_| stream::silence(patience))??.bytes_stream();
-            stream::read(bytes, (protocol.reader)(), self.deadlines, on_delta).await
-        };
-        let mut reply = exchange.await.map_err(|error| self.endpoint.without_key(error))?;
-        reply.usage.cost = self.settings.cost(&reply.usage);
-        let ModelInfo { provider, id: model, .. } = self.info.clone();
-        Ok(AssistantMessage { api: self.api.name().into(), provider, model, ..reply })
+        let body = BodyWriter::default().write(self, request);
+        self.send(body, on_delta).await
+    }
+
+    fn series(&self) -> Option<Box<dyn Model + '_>> {
+        Some(Box::new(Series { model: self, writer: Mutex::default() }))
+    }
+}
+
+struct Series<'a> {
+    model: &'a RemoteModel,
+    writer: Mutex<BodyWriter>,
+}
+
+#[async_trait]
+impl Model for Series<'_> {
+    fn info(&self) -> &ModelInfo {
+        &self.model.info
+    }
+
+    async fn reply(
+        &self,
+        request: Request<'_>,
+        on_delta: OnDelta<'_>,
+    ) -> Result<AssistantMessage, ModelError> {
+        let body =
+            self.writer.lock().unwrap_or_else(PoisonError::into_inner).write(self.model, request);
+        self.model.send(body, on_delta).await
     }
 }

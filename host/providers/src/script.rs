@@ -13,7 +13,8 @@ use serde_json::Value;
 
 pub struct ScriptedModel {
     info: ModelInfo,
-    turns: Vec<Turn>,
+    /// Each with the number of requests that it and those before it answer.
+    turns: Vec<(usize, Turn)>,
     requests: AtomicUsize,
 }
 
@@ -39,9 +40,14 @@ struct Call {
 impl ScriptedModel {
     /// `script` is a JSON list of turns.
     pub fn parse(name: &str, script: &str) -> Result<Self> {
+        let turns: Vec<Turn> = serde_json::from_str(script.trim_start_matches('\u{feff}'))?;
+        let turns = turns.into_iter().scan(0usize, |end, turn| {
+            *end = end.saturating_add(turn.repeat.unwrap_or(1));
+            Some((*end, turn))
+        });
         Ok(Self {
             info: ModelInfo { provider: "script".into(), id: name.into(), context_window: None },
-            turns: serde_json::from_str(script.trim_start_matches('\u{feff}'))?,
+            turns: turns.collect(),
             requests: AtomicUsize::new(0),
         })
     }
@@ -59,9 +65,8 @@ impl Model for ScriptedModel {
         on_delta: OnDelta<'_>,
     ) -> Result<AssistantMessage, ModelError> {
         let number = self.requests.fetch_add(1, Ordering::Relaxed);
-        let mut turns =
-            self.turns.iter().flat_map(|turn| std::iter::repeat_n(turn, turn.repeat.unwrap_or(1)));
-        let turn = turns.nth(number).ok_or_else(|| {
+        let at = self.turns.partition_point(|&(end, _)| end <= number);
+        let (_, turn) = self.turns.get(at).ok_or_else(|| {
             ModelError::fatal(format!(
                 "the script has no turn {}; end it with a turn that has only text",
                 number + 1

@@ -9,6 +9,7 @@ pub(crate) static PROTOCOL: Protocol = Protocol {
     path: |_| "chat/completions".into(),
     key_header: "authorization",
     headers: &[],
-    body: request::body,
+    head: request::head,
+    history: request::history,
     reader: || Box::<reply::Reply>::default(),
 };

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::draft::{Draft, Kind};
 use crate::failure;
+use crate::shape::Shape;
 use crate::wire::{Reader, filled, parse};
 
 #[derive(Deserialize)]
@@ -74,6 +75,7 @@ struct Call {
     index: Option<i64>,
     id: Option<String>,
     part: usize,
+    arguments: Shape,
 }
 
 impl Reader for Reply {
@@ -168,9 +170,10 @@ impl Reply {
         let arguments = arguments.unwrap_or_default();
         // With no id to tell them apart, a name and a fresh object after a whole one is a new call.
         let starts_over = |call: &Call| {
-            let so_far = &draft.parts[call.part].text;
-            (id.is_none() && name.is_some() && arguments.starts_with('{'))
-                && serde_json::from_str::<serde::de::IgnoredAny>(so_far).is_ok()
+            id.is_none()
+                && name.is_some()
+                && arguments.starts_with('{')
+                && call.arguments.is_whole()
         };
         let fits = |call: &Call| agree(&call.index, &piece.index) && agree(&call.id, &id);
         let call = match self.calls.iter().rposition(fits) {
@@ -178,7 +181,12 @@ impl Reply {
             _ if id.is_none() && name.is_none() && arguments.is_empty() => return Ok(()),
             _ => {
                 let part = draft.open_call(id.clone(), name.clone())?;
-                self.calls.push_mut(Call { index: piece.index, id: None, part })
+                self.calls.push_mut(Call {
+                    index: piece.index,
+                    id: None,
+                    part,
+                    arguments: Shape::default(),
+                })
             }
         };
         let part = &mut draft.parts[call.part];
@@ -189,6 +197,7 @@ impl Reply {
             part.name = name;
         }
         part.signature = piece.extra_content.or(part.signature.take());
+        call.arguments.add(&arguments);
         draft.extend(call.part, &arguments);
         Ok(())
     }

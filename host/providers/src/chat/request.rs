@@ -7,14 +7,16 @@ use mortise_core::{Block, ThinkingLevel, ToolChoice};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::body::List;
+use crate::outgoing::{Outgoing, Piece, Round, Step, only_text};
 use crate::provider::{Resend, ThinkingStyle};
-use crate::wire::{self, Outgoing, Piece, Round, Step};
+use crate::wire;
 
 #[derive(Serialize)]
 struct Body<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Function<'a, Tool<'a>>>,
-    messages: Vec<Turn<'a>>,
+    messages: [Turn<'a>; 1],
 }
 
 #[derive(Serialize)]
@@ -68,7 +70,7 @@ enum UserContent<'a> {
     Parts(Vec<Value>),
 }
 
-pub(super) fn body(outgoing: &Outgoing<'_>) -> Vec<u8> {
+pub(super) fn head(outgoing: &Outgoing<'_>) -> Vec<u8> {
     let tools = outgoing.request.tools.iter().map(|tool| Function {
         id: None,
         function: Tool {
@@ -78,7 +80,8 @@ pub(super) fn body(outgoing: &Outgoing<'_>) -> Vec<u8> {
         },
         extra_content: None,
     });
-    wire::body(settings(outgoing), Body { tools: tools.collect(), messages: turns(outgoing) })
+    let messages = [Turn::System { content: outgoing.request.system }];
+    wire::head(settings(outgoing), Body { tools: tools.collect(), messages })
 }
 
 fn settings(outgoing: &Outgoing<'_>) -> Value {
@@ -120,9 +123,9 @@ fn settings(outgoing: &Outgoing<'_>) -> Value {
     outgoing.with_extras(settings)
 }
 
-fn turns<'a>(outgoing: &Outgoing<'a>) -> Vec<Turn<'a>> {
+pub(super) fn history<'a>(outgoing: &Outgoing<'a>, steps: Vec<Step<'a>>, list: List<'_>) {
     let provider = &outgoing.model.provider;
-    let mut turns = vec![Turn::System { content: outgoing.request.system }];
+    let mut turns = Vec::new();
     let add_user = |turns: &mut Vec<Turn<'a>>, pieces: &[Piece<'a>]| {
         if provider.reply_after_tools == Some(true)
             && matches!(turns.last(), Some(Turn::Tool { .. }))
@@ -132,7 +135,7 @@ fn turns<'a>(outgoing: &Outgoing<'a>) -> Vec<Turn<'a>> {
         }
         turns.push(Turn::User { content: user_content(pieces) });
     };
-    for step in outgoing.steps() {
+    for step in steps {
         match step {
             Step::User(pieces) => add_user(&mut turns, &pieces),
             Step::Round(round) => {
@@ -149,7 +152,7 @@ fn turns<'a>(outgoing: &Outgoing<'a>) -> Vec<Turn<'a>> {
             }
         }
     }
-    turns
+    list.add(turns);
 }
 
 fn reply<'a>(round: &Round<'a>, resend: Resend) -> Reply<'a> {
@@ -180,7 +183,7 @@ fn reply<'a>(round: &Round<'a>, resend: Resend) -> Reply<'a> {
 }
 
 fn user_content<'a>(pieces: &[Piece<'a>]) -> UserContent<'a> {
-    if let Some(text) = wire::only_text(pieces) {
+    if let Some(text) = only_text(pieces) {
         return UserContent::Text(text);
     }
     let parts = pieces.iter().map(|piece| match piece {

@@ -6,15 +6,17 @@ use mortise_core::{Block, Signature, ThinkingLevel, ToolChoice};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use crate::body::List;
+use crate::outgoing::{Exchange, Outgoing, Piece, Round, Step};
 use crate::provider::ThinkingStyle;
-use crate::wire::{self, Exchange, Outgoing, Piece, Round, Step};
+use crate::wire;
 
 /// Google's stand-in for the signature on a call that another model made.
 const UNSIGNED: &str = "skip_thought_signature_validator";
 
 #[derive(Serialize)]
-struct Body<'a> {
-    contents: Vec<Content<'a>>,
+struct Body {
+    contents: [(); 0],
 }
 
 #[derive(Serialize)]
@@ -64,9 +66,13 @@ enum Response<'a> {
     Error(Cow<'a, str>),
 }
 
-pub(super) fn body(outgoing: &Outgoing<'_>) -> Vec<u8> {
+pub(super) fn head(outgoing: &Outgoing<'_>) -> Vec<u8> {
+    wire::head(settings(outgoing), Body { contents: [] })
+}
+
+pub(super) fn history(_: &Outgoing<'_>, steps: Vec<Step<'_>>, list: List<'_>) {
     let mut contents = Vec::new();
-    for step in outgoing.steps() {
+    for step in steps {
         match step {
             Step::User(pieces) => contents.push(user(pieces.into_iter().map(Data::from))),
             Step::Round(round) => {
@@ -80,7 +86,7 @@ pub(super) fn body(outgoing: &Outgoing<'_>) -> Vec<u8> {
             }
         }
     }
-    wire::body(settings(outgoing), Body { contents })
+    list.add(contents);
 }
 
 fn settings(outgoing: &Outgoing<'_>) -> Value {

@@ -9,6 +9,7 @@ pub(crate) static PROTOCOL: Protocol = Protocol {
     path: |_| "messages".into(),
     key_header: "x-api-key",
     headers: &[("anthropic-version", "2023-06-01")],
-    body: request::body,
+    head: request::head,
+    history: request::history,
     reader: || Box::<reply::Reply>::default(),
 };

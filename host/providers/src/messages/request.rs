@@ -6,8 +6,10 @@ use mortise_core::{Block, ThinkingLevel, ToolChoice};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use crate::body::{List, OPEN_TURNS};
+use crate::outgoing::{Outgoing, Piece, Round, Step};
 use crate::provider::ThinkingStyle;
-use crate::wire::{self, Outgoing, Piece, Round, Step};
+use crate::wire;
 
 /// The API has no default. This holds a large file, and is within current models' limits.
 const MAX_TOKENS: u32 = 32_000;
@@ -19,7 +21,7 @@ struct Body<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     system: [Marked<'a>; 1],
-    messages: Vec<Turn<'a>>,
+    messages: [(); 0],
 }
 
 #[derive(Serialize)]
@@ -66,23 +68,30 @@ struct Source<'a> {
     data: &'a str,
 }
 
-pub(super) fn body(outgoing: &Outgoing<'_>) -> Vec<u8> {
+pub(super) fn head(outgoing: &Outgoing<'_>) -> Vec<u8> {
     let tools = outgoing.request.tools.iter().map(|tool| Tool {
         name: &tool.name,
         description: &tool.description,
         input_schema: &tool.parameters,
     });
-    let cache_control =
-        (outgoing.model.provider.cache_marks != Some(false)).then_some(Ephemeral {});
-    let system = [Marked { part: Piece::Text(outgoing.request.system).into(), cache_control }];
-    let mut messages = turns(outgoing);
+    let part = Piece::Text(outgoing.request.system).into();
+    let system = [Marked { part, cache_control: mark(outgoing) }];
+    wire::head(settings(outgoing), Body { tools: tools.collect(), system, messages: [] })
+}
+
+pub(super) fn history<'a>(outgoing: &Outgoing<'a>, steps: Vec<Step<'a>>, list: List<'_>) {
+    let mut turns = turns(steps);
     // The cache is searched only so far back from a mark, so the last request's end has one too.
-    for turn in messages.iter_mut().rev().filter(|turn| turn.role == "user").take(2) {
+    for turn in turns.iter_mut().rev().filter(|turn| turn.role == "user").take(OPEN_TURNS) {
         if let Some(last) = turn.content.last_mut() {
-            last.cache_control = cache_control;
+            last.cache_control = mark(outgoing).filter(|_| list.is_last);
         }
     }
-    wire::body(settings(outgoing), Body { tools: tools.collect(), system, messages })
+    list.add(turns);
+}
+
+fn mark(outgoing: &Outgoing<'_>) -> Option<Ephemeral> {
+    (outgoing.model.provider.cache_marks != Some(false)).then_some(Ephemeral {})
 }
 
 fn settings(outgoing: &Outgoing<'_>) -> Value {
@@ -118,7 +127,7 @@ fn settings(outgoing: &Outgoing<'_>) -> Value {
     settings
 }
 
-fn turns<'a>(outgoing: &Outgoing<'a>) -> Vec<Turn<'a>> {
+fn turns<'a>(steps: Vec<Step<'a>>) -> Vec<Turn<'a>> {
     let mut turns: Vec<Turn<'a>> = Vec::new();
     let mut add = |role, parts: Vec<Part<'a>>| {
         let parts = parts.into_iter().map(|part| Marked { part, cache_control: None });
@@ -128,7 +137,7 @@ fn turns<'a>(outgoing: &Outgoing<'a>) -> Vec<Turn<'a>> {
             _ => turns.push(Turn { role, content: parts.collect() }),
         }
     };
-    for step in outgoing.steps() {
+    for step in steps {
         match step {
             Step::User(pieces) => add("user", pieces.into_iter().map(Part::from).collect()),
             Step::Round(round) => {

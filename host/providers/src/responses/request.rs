@@ -6,14 +6,16 @@ use mortise_core::{Block, Signature, ThinkingLevel, ToolChoice};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::wire::{self, Outgoing, Piece, Round, Step};
+use crate::body::List;
+use crate::outgoing::{Outgoing, Piece, Round, Step, only_text};
+use crate::wire;
 
 #[derive(Serialize)]
 struct Body<'a> {
     instructions: &'a str,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
-    input: Vec<Item<'a>>,
+    input: [(); 0],
 }
 
 #[derive(Serialize)]
@@ -81,22 +83,26 @@ enum Part<'a> {
     Said { text: &'a str, annotations: [(); 0] },
 }
 
-pub(super) fn body(outgoing: &Outgoing<'_>) -> Vec<u8> {
+pub(super) fn head(outgoing: &Outgoing<'_>) -> Vec<u8> {
     let tools = outgoing.request.tools.iter().map(|tool| Tool {
         name: &tool.name,
         description: &tool.description,
         parameters: &tool.parameters,
         strict: false,
     });
+    let instructions = outgoing.request.system;
+    wire::head(settings(outgoing), Body { instructions, tools: tools.collect(), input: [] })
+}
+
+pub(super) fn history(_: &Outgoing<'_>, steps: Vec<Step<'_>>, list: List<'_>) {
     let mut input = Vec::new();
-    for step in outgoing.steps() {
+    for step in steps {
         match step {
             Step::User(pieces) => input.push(user(&pieces)),
             Step::Round(round) => add_round(round, &mut input),
         }
     }
-    let instructions = outgoing.request.system;
-    wire::body(settings(outgoing), Body { instructions, tools: tools.collect(), input })
+    list.add(input);
 }
 
 fn settings(outgoing: &Outgoing<'_>) -> Value {
@@ -134,8 +140,7 @@ fn user<'a>(pieces: &[Piece<'a>]) -> Item<'a> {
             Part::Image { image_url: wire::data_url(mime_type, data), detail: "auto" }
         }
     });
-    let content =
-        wire::only_text(pieces).map_or_else(|| Content::Parts(parts.collect()), Content::Text);
+    let content = only_text(pieces).map_or_else(|| Content::Parts(parts.collect()), Content::Text);
     Item::Message(Message { role: "user", stored: None, phase: None, content })
 }
 

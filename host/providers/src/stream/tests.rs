@@ -5,8 +5,6 @@ use std::fs;
 use std::sync::Mutex;
 
 use super::*;
-use crate::Api;
-use crate::remote::protocol;
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/e2e/agent/streams");
 
@@ -17,7 +15,7 @@ async fn parse(api: Api, pieces: Vec<&[u8]>) -> (AssistantMessage, Vec<String>) 
         .collect();
     let deltas = Mutex::new(Vec::new());
     let bytes = futures_util::stream::iter(pieces);
-    let reply = read(bytes, (protocol(api).reader)(), Deadlines::default(), &|delta| {
+    let reply = read_reply(api, bytes, Deadlines::default(), &|delta| {
         deltas.lock().unwrap().push(format!("{delta:?}"));
     })
     .await;

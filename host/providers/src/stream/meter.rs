@@ -1,0 +1,62 @@
+//! Watches the bytes on their way to the event parser, which neither limits nor keeps them.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use mortise_core::ModelError;
+
+use crate::failure;
+use crate::limits::{MAX_STREAM_BYTES, MAX_TEXT_BYTES, check_bytes};
+
+/// Holds an error with its details.
+const TAIL_BYTES: usize = 8 << 10;
+
+#[derive(Clone, Default)]
+pub(super) struct Meter(Arc<Mutex<Seen>>);
+
+#[derive(Default)]
+struct Seen {
+    total: usize,
+    since_event: usize,
+    tail: Vec<u8>,
+}
+
+impl Meter {
+    pub(super) fn add(&self, chunk: &[u8]) -> Result<(), ModelError> {
+        let mut seen = self.lock();
+        seen.total += chunk.len();
+        seen.since_event += chunk.len();
+        seen.tail.extend(last(chunk));
+        if seen.tail.len() > 2 * TAIL_BYTES {
+            seen.tail.drain(..TAIL_BYTES);
+        }
+        drop(seen);
+        self.check()
+    }
+
+    pub(super) fn end_event(&self) {
+        self.lock().since_event = 0;
+    }
+
+    pub(super) fn check(&self) -> Result<(), ModelError> {
+        let seen = self.lock();
+        check_bytes("its stream", seen.total, MAX_STREAM_BYTES)?;
+        check_bytes("one event", seen.since_event, MAX_TEXT_BYTES)
+    }
+
+    /// Gemini can end a stream with an error that is not framed as an event.
+    pub(super) fn unframed_error(&self) -> Option<ModelError> {
+        let seen = self.lock();
+        let tail = last(&seen.tail);
+        let start = tail.array_windows().rposition(|pair| pair == b"\n{").unwrap_or(0);
+        let json: serde_json::Value = serde_json::from_slice(&tail[start..]).ok()?;
+        json.get("error").map(failure::of_event)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Seen> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn last(bytes: &[u8]) -> &[u8] {
+    &bytes[bytes.len().saturating_sub(TAIL_BYTES)..]
+}
