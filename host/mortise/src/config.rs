@@ -1,7 +1,7 @@
 //! `config.toml`, which lives in Mortise's home and never in a workspace.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
+use std::io;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -13,12 +13,15 @@ use mortise_policy::{UserRule, is_name};
 use mortise_providers::{Api, Deadlines, Provider};
 use mortise_sandbox::Limits;
 use mortise_session::CompactionSettings;
+use mortise_session::prompt::read_text;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::Home;
 
 const FORMAT: u32 = 1;
+/// Room to describe thousands of models.
+const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -70,15 +73,16 @@ impl Config {
     /// A missing file gives the defaults.
     pub fn load(home: &Home) -> Result<Self> {
         let path = home.config();
-        let text = match std::fs::read_to_string(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-            Err(error) if error.kind() == ErrorKind::InvalidData => {
-                anyhow::bail!("{} is not UTF-8; save it as UTF-8", path.display())
-            }
-            read => read.with_context(|| format!("cannot read {}", path.display()))?,
+        let is_missing = |error: &anyhow::Error| {
+            error
+                .downcast_ref()
+                .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::NotFound)
         };
-        let mut config =
-            Self::parse(&text).with_context(|| format!("cannot use {}", path.display()))?;
+        let config = match read_text(&path, MAX_BYTES) {
+            Err(error) if is_missing(&error) => Ok(Self::default()),
+            text => text.and_then(|text| Self::parse(&text)),
+        };
+        let mut config = config.with_context(|| format!("cannot use {}", path.display()))?;
         config.directory = path.with_file_name("");
         config.plugins =
             config.plugins.iter().map(|path| from_base(&config.directory, path)).collect();

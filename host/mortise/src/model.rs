@@ -7,11 +7,15 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result};
 use mortise_core::{Model, ModelInfo};
 use mortise_providers::{Api, Deadlines, Price, Provider, RemoteModel, ScriptedModel};
+use mortise_session::prompt::read_text;
 
 use crate::{Config, UsageError};
 
 /// The name of the provider at the base URL.
 const CUSTOM: &str = "custom";
+
+/// Twice the longest reply.
+const MAX_SCRIPT_BYTES: usize = 32 << 20;
 
 /// With no model named, the first of these whose key is set is used, and then the user's own.
 const PREFERENCE: [&str; 7] =
@@ -124,7 +128,7 @@ impl Models {
     /// For a change of model. A name that starts with no provider's is looked for at the base URL.
     pub fn connect(&self, name: &str) -> Result<Arc<dyn Model>> {
         if let Some(path) = name.strip_prefix("script:") {
-            let script = std::fs::read_to_string(path).map_err(Into::into);
+            let script = read_text(path.as_ref(), MAX_SCRIPT_BYTES);
             let script = script.and_then(|text| ScriptedModel::parse(path, &text));
             return Ok(Arc::new(script.with_context(|| format!("cannot use the script {path}"))?));
         }

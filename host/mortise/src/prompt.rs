@@ -9,7 +9,7 @@ use jiff::ZonedDateTime;
 use mortise_core::{Observer, Toolbox};
 use mortise_plugins::PluginToolbox;
 use mortise_policy::Refusal;
-use mortise_session::prompt::{Files, Layers, Library, Skill, Withheld, read_text};
+use mortise_session::prompt::{Files, Layers, Library, MAX_TEXT_BYTES, Skill, Withheld, read_text};
 use serde::Deserialize;
 
 use crate::{Home, config, git};
@@ -37,7 +37,8 @@ impl AgentFile {
     /// With no path, the default agent.
     pub(crate) fn load(path: Option<&Path>) -> Result<Self> {
         let Some(path) = path else { return Ok(toml::from_str(DEFAULT_AGENT)?) };
-        let file = read_text(path).and_then(|text| config::parse_versioned(&text, FORMAT));
+        let file =
+            read_text(path, MAX_TEXT_BYTES).and_then(|text| config::parse_versioned(&text, FORMAT));
         file.with_context(|| format!("cannot use the agent file {}", path.display()))
     }
 }

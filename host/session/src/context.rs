@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use mortise_core::{Block, Content, Message, ToolResult, ToolResultMessage};
+use mortise_core::{Block, Content, MAX_REPLY_BLOCKS, Message, ToolResult, ToolResultMessage};
 
 /// The usual rule of thumb. The server's own count replaces the estimate at each reply.
 pub(crate) const BYTES_PER_TOKEN: u64 = 4;
@@ -46,8 +46,8 @@ impl Context {
     pub(crate) fn push(&mut self, message: Message, node: usize) {
         let skipped = match &message {
             Message::ToolResult(result) => {
-                let Some(at) = self.waiting.iter().position(|(id, _)| *id == result.tool_call_id)
-                else {
+                let mut waiting = self.waiting.iter().take(MAX_REPLY_BLOCKS);
+                let Some(at) = waiting.position(|(id, _)| *id == result.tool_call_id) else {
                     return;
                 };
                 at

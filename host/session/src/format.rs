@@ -14,6 +14,9 @@ use serde_json::Value;
 
 const VERSION: u64 = 1;
 
+/// Twice the largest prompt. It bounds the memory that a file of anything else can take.
+pub(crate) const MAX_LINE_BYTES: usize = 64 << 20;
+
 /// How every session starts.
 pub(crate) const OPENING: &[u8] = br#"{"type":"session","version":1,"#;
 

@@ -5,6 +5,7 @@ mod context;
 mod format;
 mod log;
 pub mod prompt;
+mod scan;
 mod session;
 mod shelf;
 mod tree;

@@ -79,8 +79,14 @@ impl Log {
     }
 
     /// Moves all from `start` on to the end of another file, and gives that file's path.
-    pub(crate) fn set_aside(&mut self, start: u64) -> io::Result<PathBuf> {
+    pub(crate) fn set_aside(&mut self, start: u64) -> Result<PathBuf> {
         let aside = self.path.clone().unwrap_or_default().with_added_extension("torn");
+        // Whoever supplied the session may have put a link beside it.
+        ensure!(
+            aside.symlink_metadata().map_or(true, |found| found.is_file()),
+            "its unfinished last line belongs in {}, which is not a regular file; remove that",
+            aside.display()
+        );
         let tail = [self.reader().bytes(start..self.length)?, b"\n"].concat();
         OpenOptions::new().append(true).create(true).mode(0o600).open(&aside)?.write_all(&tail)?;
         self.file.iter().try_for_each(|file| file.set_len(start))?;

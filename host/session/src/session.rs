@@ -12,9 +12,10 @@ use mortise_core::{
 use serde::de::DeserializeOwned;
 
 use crate::context::Context;
-use crate::format::{Entry, Kind, ModelChange, Outline, Summary, ThinkingChange};
+use crate::format::{Entry, Kind, MAX_LINE_BYTES, ModelChange, Outline, Summary, ThinkingChange};
 use crate::log::{Log, READ_BYTES};
-use crate::tree::{Node, Scan, Tree};
+use crate::scan::Scan;
+use crate::tree::{Node, Tree};
 use crate::{CompactionSettings, Header, compaction};
 
 pub struct Session {
@@ -178,16 +179,13 @@ impl Session {
     /// Every message of every branch, oldest first, each read when it is asked for.
     pub fn messages(&self) -> impl Iterator<Item = TreeMessage> {
         let (nodes, branch) = (&self.tree.nodes, self.tree.branch(self.leaf));
-        let mut reader = self.log.reader();
+        let (mut reader, earlier) = (self.log.reader(), self.tree.earlier_messages());
         nodes.iter().enumerate().filter(|(_, node)| node.kind.is_message()).filter_map(
             move |(at, node)| {
-                let mut ancestors = std::iter::successors(node.parent, |&at| nodes[at].parent);
                 Some(TreeMessage {
                     message: node.kind.message(reader.line(&node.span).ok()?).ok()?,
                     id: node.id.clone(),
-                    parent_id: ancestors
-                        .find(|&at| nodes[at].kind.is_message())
-                        .map(|at| nodes[at].id.clone()),
+                    parent_id: earlier[at].map(|at| nodes[at].id.clone()),
                     is_current: branch.binary_search(&at).is_ok(),
                 })
             },
@@ -196,7 +194,14 @@ impl Session {
 
     fn write(&mut self, entry: &Entry<'_>) -> io::Result<usize> {
         let id = self.tree.new_id();
-        let span = self.log.append(entry.line(&id, self.leaf_id()).as_bytes())?;
+        let line = entry.line(&id, self.leaf_id());
+        if line.len() >= MAX_LINE_BYTES {
+            let limit = MAX_LINE_BYTES >> 20;
+            return Err(io::Error::other(format!(
+                "a message is over {limit} MiB; send less at once"
+            )));
+        }
+        let span = self.log.append(line.as_bytes())?;
         let (kind, usage) = entry.outline();
         Ok(*self.leaf.insert(self.tree.add(Node { id, parent: self.leaf, kind, span }, usage)))
     }
@@ -207,7 +212,11 @@ impl Session {
         let (mut context, mut first, mut compacted_at, mut result_bytes) =
             (Context::default(), 0, 0, None);
         if let Some((at, summary)) = self.latest::<Summary>(&branch, Kind::Compaction) {
-            first = self.tree.find(&summary.first_kept_entry_id).unwrap_or(0);
+            // If damage has taken that entry off the branch, all is kept rather than a guess.
+            let mut before = branch.iter().copied().filter(|&kept| kept <= at);
+            first = before
+                .rfind(|&kept| self.tree.nodes[kept].id == summary.first_kept_entry_id)
+                .unwrap_or(0);
             (compacted_at, result_bytes) = (at, summary.result_bytes);
             context = Context::after(self.tree.nodes[at].id.clone(), summary.summary);
         }

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::Header;
 use crate::format::Kind;
 use crate::log::Log;
-use crate::tree::Scan;
+use crate::scan::Scan;
 
 pub struct Shelf(PathBuf);
 

@@ -7,6 +7,7 @@ mod compaction;
 mod conversation;
 mod crash;
 mod failures;
+mod limits;
 mod mock;
 mod print;
 mod prompts;

@@ -176,6 +176,34 @@ fn j1_a_torn_tail_is_set_aside_and_reported() {
 }
 
 #[test]
+fn j1_a_torn_tail_is_not_written_through_a_link() {
+    let (user, model) = (user(), echo());
+    ask(&model, &user, "one").succeeded();
+    let torn = user.read("s.jsonl") + "a command";
+    user.write("s.jsonl", &torn);
+    std::os::unix::fs::symlink("a.txt", user.path("s.jsonl.torn")).unwrap();
+    ask(&model, &user, "two").failed(1).has("s.jsonl.torn, which is not a regular file");
+    assert_eq!([user.read("a.txt"), user.read("s.jsonl")], ["alpha".into(), torn]);
+}
+
+#[test]
+fn j1_a_compaction_that_names_an_entry_off_its_branch_keeps_everything() {
+    let (user, model) = (user(), echo());
+    for prompt in ["one", "two"] {
+        ask(&model, &user, prompt).succeeded();
+    }
+    let whole = user.read("s.jsonl");
+    let entries = lines(&whole);
+    let cut = json!({
+        "type": "compaction", "id": "c", "parentId": entries[3]["id"],
+        "summary": "notes", "firstKeptEntryId": entries[4]["id"], "tokensBefore": 1,
+    });
+    user.write("s.jsonl", format!("{whole}{cut}\n"));
+    ask(&model, &user, "three").succeeded();
+    assert_eq!(said(&model)[1..], ["re one", "three"]);
+}
+
+#[test]
 fn j1_damage_in_the_middle_loses_only_its_own_line() {
     let (user, model) = (user(), echo());
     for prompt in ["one", "two"] {

@@ -9,7 +9,7 @@ use anyhow::{Result, bail, ensure};
 use mortise_core::{Event, Observer};
 
 /// About 64,000 tokens, which would be sent with every request.
-const MAX_TEXT_BYTES: usize = 256 << 10;
+pub const MAX_TEXT_BYTES: usize = 256 << 10;
 
 /// Gives the real path of a file that may be read.
 pub type Access = Box<dyn Fn(&Path) -> Result<PathBuf, Withheld> + Send + Sync>;
@@ -47,7 +47,7 @@ impl Files {
     }
 
     pub(super) fn text(&self, path: &Path) -> Result<String> {
-        read_text(&self.granted(path)?)
+        read_text(&self.granted(path)?, MAX_TEXT_BYTES)
     }
 
     pub(super) fn or_warn<T>(&self, path: &Path, result: Result<T>) -> Option<T> {
@@ -58,17 +58,21 @@ impl Files {
     }
 }
 
-/// A file of instructions, however its editor marks the encoding and ends lines.
-pub fn read_text(path: &Path) -> Result<String> {
-    Ok(decode(read_bytes(path, MAX_TEXT_BYTES)?)?.replace("\r\n", "\n"))
+/// A regular file of up to `limit` bytes, however its editor marks the encoding and ends lines.
+pub fn read_text(path: &Path, limit: usize) -> Result<String> {
+    Ok(decode(read_bytes(path, limit)?)?.replace("\r\n", "\n"))
 }
 
 pub(super) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
     ensure!(fs::metadata(path)?.is_file(), "it is not a regular file");
     let mut bytes = Vec::new();
     File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= limit, "it is over {} KiB", limit >> 10);
+    ensure!(bytes.len() <= limit, "it is over {}; shorten or split it", size(limit));
     Ok(bytes)
+}
+
+pub(super) fn size(bytes: usize) -> String {
+    if bytes < 1 << 20 { format!("{} KiB", bytes >> 10) } else { format!("{} MiB", bytes >> 20) }
 }
 
 pub(super) fn decode(bytes: Vec<u8>) -> Result<String> {

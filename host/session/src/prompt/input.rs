@@ -1,5 +1,6 @@
 //! Turns what the user gave into a message.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -11,6 +12,10 @@ use super::{Library, Skill, files, front_matter, templates};
 /// For one file, or for piped input. As text it is twice the largest context window.
 pub const MAX_INPUT_BYTES: usize = 8 << 20;
 
+/// With all its attachments. Anthropic takes no larger request.
+const MAX_PROMPT_BYTES: usize = 32 << 20;
+
+/// No path is longer, so the search for the end of one stops here.
 const MAX_PATH_BYTES: usize = 4096;
 
 #[derive(Clone, Debug, Default)]
@@ -40,23 +45,38 @@ impl From<&str> for Input {
 
 impl Library {
     pub fn compose(&self, input: Input, skills: &[Skill]) -> Result<Message> {
-        let mut content = vec![Content::text(self.expand(input.text.trim(), skills)?)];
+        let (mut content, mut bytes) = (Vec::new(), 0);
+        let mut add = |blocks: Vec<Content>| {
+            for block in blocks {
+                let (Content::Text { text: data } | Content::Image { data, .. }) = &block;
+                bytes += data.len();
+                content.push(block);
+            }
+            ensure!(
+                bytes <= MAX_PROMPT_BYTES,
+                "the prompt is over {} with its attachments; let the model read large files with its tools",
+                files::size(MAX_PROMPT_BYTES)
+            );
+            Ok(())
+        };
+        add(vec![Content::text(self.expand(input.text.trim(), skills)?)])?;
         for name in &input.files {
             let real = self.files.named(&self.files.workspace.join(name));
             let attached = real.and_then(|real| attach(name, &real));
-            content.extend(attached.with_context(|| format!("cannot attach {}", name.display()))?);
+            add(attached.with_context(|| format!("cannot attach {}", name.display()))?)?;
         }
-        for name in self.mentions(&input.text).iter().filter(|name| !input.files.contains(name)) {
-            let real = self.files.granted(&self.files.workspace.join(name));
-            let attached = real.and_then(|real| attach(name, &real));
-            content.extend(self.files.or_warn(name, attached).into_iter().flatten());
+        let mut attached: HashSet<_> = input.files.into_iter().collect();
+        for name in self.mentions(&input.text).filter(|name| attached.insert(name.clone())) {
+            let real = self.files.granted(&self.files.workspace.join(&name));
+            let blocks = real.and_then(|real| attach(&name, &real));
+            add(self.files.or_warn(&name, blocks).unwrap_or_default())?;
         }
         ensure!(
             input.piped.len() <= MAX_INPUT_BYTES,
-            "the piped input is over {} MiB",
-            MAX_INPUT_BYTES >> 20
+            "the piped input is over {}; put it in a file for the model to read with its tools",
+            files::size(MAX_INPUT_BYTES)
         );
-        content.push(block(input.piped).context("cannot use the piped input")?);
+        add(vec![block(input.piped).context("cannot use the piped input")?])?;
 
         content.retain(|block| !matches!(block, Content::Text { text } if text.trim().is_empty()));
         ensure!(!content.is_empty(), "the prompt is empty");
@@ -94,25 +114,25 @@ impl Library {
             return Ok(text.into());
         };
         let filled = (self.files.text(&path))
-            .and_then(|text| Ok(templates::fill(front_matter::parse(&text)?.body, rest.trim())));
+            .and_then(|text| templates::fill(front_matter::parse(&text)?.body, rest.trim()));
         filled.with_context(|| format!("cannot use the template {}", path.display()))
     }
 
     /// The files named as `@path` or `@"a path"`, with or without punctuation after it.
-    fn mentions(&self, text: &str) -> Vec<PathBuf> {
-        let mut names = Vec::new();
-        for (at, _) in text.match_indices('@') {
-            if text[..at].chars().next_back().is_some_and(|c| !c.is_whitespace() && c != '(') {
-                continue;
+    fn mentions(&self, text: &str) -> impl Iterator<Item = PathBuf> {
+        let mut end = 0;
+        text.match_indices('@').filter_map(move |(at, _)| {
+            let before = text[..at].chars().next_back();
+            if at < end || before.is_some_and(|c| !c.is_whitespace() && c != '(') {
+                return None;
             }
-            let (word, _) =
-                templates::first_word(&text[at + 1..text.floor_char_boundary(at + MAX_PATH_BYTES)]);
+            let near = &text[at + 1..text.floor_char_boundary(at + MAX_PATH_BYTES)];
+            let (word, rest) = templates::first_word(near);
+            end = at + 1 + near.len() - rest.len();
             let bare = word.trim_end_matches(|c: char| !c.is_alphanumeric());
-            let name =
-                [&word, bare].into_iter().find(|name| self.files.workspace.join(name).is_file());
-            names.extend(name.map(PathBuf::from).filter(|name| !names.contains(name)));
-        }
-        names
+            let mut names = [&word, bare].into_iter();
+            names.find(|name| self.files.workspace.join(name).is_file()).map(PathBuf::from)
+        })
     }
 }
 

@@ -25,15 +25,18 @@ pub struct Skill {
 
 impl Library {
     pub fn skills(&self) -> Vec<Skill> {
-        let mut skills: Vec<Skill> = Vec::new();
+        let (mut skills, mut paths, mut names) = (Vec::new(), HashSet::new(), HashSet::new());
         for path in self.skill_directories.iter().flat_map(|top| self.skill_files(top)) {
             // Two of the places can be one and the same.
-            if skills.iter().any(|known| known.path == path) {
+            if !paths.insert(path.clone()) {
                 continue;
             }
             let skill = self.skill(&path).and_then(|skill| {
-                let is_taken = skills.iter().any(|known| known.name == skill.name);
-                ensure!(!is_taken, "another skill is named `{}`", skill.name);
+                ensure!(
+                    names.insert(skill.name.clone()),
+                    "another skill is named `{}`",
+                    skill.name
+                );
                 Ok(skill)
             });
             skills.extend(self.files.or_warn(&path, skill));
@@ -48,8 +51,10 @@ impl Library {
         }
         while let Some(directory) = queue.pop_front() {
             if seen.len() == MAX_DIRECTORIES {
-                let cause =
-                    anyhow::anyhow!("{} has over {MAX_DIRECTORIES} directories", top.display());
+                let cause = anyhow::anyhow!(
+                    "{} has over {MAX_DIRECTORIES} directories; keep only skills there",
+                    top.display()
+                );
                 self.files.or_warn::<()>(&directory, Err(cause));
                 break;
             }

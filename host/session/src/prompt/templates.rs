@@ -1,18 +1,21 @@
 //! Prompt templates: `/NAME ARGUMENTS` stands for the file `NAME.md`, filled in.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
-use super::{Library, files};
+use anyhow::{Result, ensure};
+
+use super::{Library, MAX_INPUT_BYTES, files};
 
 impl Library {
     /// Each template's name and file.
     pub(super) fn templates(&self) -> Vec<(String, PathBuf)> {
-        let mut templates: Vec<(String, PathBuf)> = Vec::new();
+        let (mut templates, mut names) = (Vec::new(), HashSet::new());
         for path in self.template_directories.iter().flat_map(|directory| files::entries(directory))
         {
             let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             let is_markdown = path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case("md"));
-            if is_markdown && templates.iter().all(|(known, _)| *known != name) {
+            if is_markdown && names.insert(name.clone()) {
                 templates.push((name, path));
             }
         }
@@ -22,7 +25,7 @@ impl Library {
 
 /// One pass, so that a `$1` in an argument stays as it was typed. Arguments that the template has
 /// no place for are added at its end rather than lost.
-pub(super) fn fill(mut template: &str, typed: &str) -> String {
+pub(super) fn fill(mut template: &str, typed: &str) -> Result<String> {
     let arguments = split(typed);
     let (mut text, mut has_places) = (String::new(), false);
     while let Some((before, rest)) = template.split_once('$') {
@@ -31,9 +34,14 @@ pub(super) fn fill(mut template: &str, typed: &str) -> String {
         let (value, rest) = place.unwrap_or_else(|| ("$".into(), rest));
         text.extend([before, &value]);
         template = rest;
+        ensure!(
+            text.len() <= MAX_INPUT_BYTES,
+            "it is over {} once filled in; give it shorter arguments",
+            files::size(MAX_INPUT_BYTES)
+        );
     }
     text += template;
-    if has_places || typed.is_empty() { text } else { format!("{text}\n\n{typed}") }
+    Ok(if has_places || typed.is_empty() { text } else { format!("{text}\n\n{typed}") })
 }
 
 /// The value of the placeholder that `text` starts with, after its `$`, and the text that follows.
@@ -50,7 +58,9 @@ fn place<'a>(text: &'a str, arguments: &[String]) -> Option<(String, &'a str)> {
         let (name, rest) = text.split_at(word.map_or(digits, str::len));
         return Some((value(name)?, rest));
     };
-    let (inside, rest) = braced.split_once('}')?;
+    // Placeholders do not nest, so no search for the end of one goes past the next.
+    let (inside, _) = braced.split("${").next()?.split_once('}')?;
+    let rest = &braced[inside.len() + 1..];
     let value = match (inside.split_once(":-"), inside.strip_prefix("@:")) {
         (Some((name, default)), _) => {
             Some(value(name)?).filter(|it| !it.is_empty()).unwrap_or(default.into())
