@@ -1,9 +1,10 @@
 //! `plugin list` and `plugin info`. Descriptions are a stranger's text, so each stays on its line.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use mortise::{Capability, Entry, Installer, Offer};
+use mortise::{Capability, Entry, Installer, Offer, Pin};
 
 use crate::terminal::{listed, note, one_line, print};
 
@@ -11,14 +12,14 @@ use crate::terminal::{listed, note, one_line, print};
 const SHOWN_CHARS: usize = 600;
 
 pub fn list(installer: &Installer) -> Result<()> {
-    let catalog = installer.catalog();
+    let (catalog, pins) = (installer.catalog(), installer.pins()?);
     catalog.problems.iter().for_each(|problem| note(&format!("warning: {problem}")));
     let width = catalog.tools.iter().map(|tool| tool.spec.name.len()).max().unwrap_or(0);
     let line = |name: &str, needs: &[Capability], status: String| {
         print(&one_line(&format!("  {name:width$}  needs {}{status}", listed(needs))))
     };
     for plugin in &catalog.plugins {
-        print(&heading(installer, plugin)?)?;
+        print(&heading(installer, &pins, plugin))?;
         for tool in catalog.tools.iter().filter(|tool| Arc::ptr_eq(&tool.plugin, plugin)) {
             let status = tool.withheld.as_ref().map(|reason| format!("  [not offered: {reason}]"));
             line(&tool.spec.name, &tool.needs, status.unwrap_or_default())?;
@@ -34,7 +35,7 @@ pub fn info(installer: &Installer, name: &str) -> Result<()> {
     let plugin = installer.plugin(name)?;
     print(&format!(
         "{}\nSHA-256 {}\n\n{}",
-        heading(installer, &plugin)?,
+        heading(installer, &installer.pins()?, &plugin),
         plugin.sha256,
         contents(&plugin.offer)
     ))?;
@@ -70,8 +71,9 @@ pub fn contents(offer: &Offer) -> String {
     tools.chain(hooks).map(item).collect::<String>() + command + "\n"
 }
 
-fn heading(installer: &Installer, plugin: &Entry) -> Result<String> {
-    let origin = match (installer.pin(plugin)?, plugin.source.file()) {
+fn heading(installer: &Installer, pins: &BTreeMap<String, Pin>, plugin: &Entry) -> String {
+    let pin = pins.get(&plugin.source.name).filter(|_| installer.is_in_store(plugin));
+    let origin = match (pin, plugin.source.file()) {
         (Some(pin), _) if pin.sha256 == plugin.sha256 => format!("installed from {}", pin.source),
         (Some(pin), _) => {
             format!("changed since it was installed from {}, so its grants are void", pin.source)
@@ -80,5 +82,5 @@ fn heading(installer: &Installer, plugin: &Entry) -> Result<String> {
         (None, None) => "bundled".into(),
     };
     let kind = if plugin.offer.is_command { ", a shell command" } else { "" };
-    Ok(one_line(&format!("{} ({origin}){kind}", plugin.source.name)))
+    one_line(&format!("{} ({origin}){kind}", plugin.source.name))
 }

@@ -1,0 +1,164 @@
+//! Installing, in two steps: a plugin is fetched and checked, and after the user's answer stored.
+
+use std::fs;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use mortise_plugins::{Entry, Grant, MAX_PLUGIN_BYTES, Pin, Source, sha256};
+use mortise_policy::{Capability, Policy, Protection, Refusal, is_name};
+use mortise_registry::{Location, Progress};
+
+use super::Installer;
+use crate::UsageError;
+
+/// A plugin that has been fetched and checked, and is not yet installed.
+pub struct Candidate {
+    pub plugin: Arc<Entry>,
+    pub pin: Pin,
+    /// What is installed under its name now.
+    pub replaces: Option<Pin>,
+    pub needs: Vec<Need>,
+    /// The grants that it takes over from the version that it updates.
+    pub carried: Vec<Grant>,
+    /// The same bytes are already in place.
+    pub is_current: bool,
+    wasm: Vec<u8>,
+}
+
+pub struct Need {
+    /// As the plugin wrote it.
+    pub declared: Capability,
+    /// What a grant of it would be, in this workspace.
+    pub capability: Capability,
+    /// The default protection that a grant would lift.
+    pub protection: Option<Protection>,
+    /// The version that it updates did not declare it.
+    pub is_new: bool,
+}
+
+impl Need {
+    /// Whether only a user who has seen or typed it can grant it.
+    pub fn must_be_named(&self) -> bool {
+        self.protection.is_some()
+            || self.capability.may_show_credential()
+            || matches!(
+                self.capability,
+                Capability::Exec(_) | Capability::Hooks | Capability::Secret { .. }
+            )
+    }
+}
+
+impl Installer {
+    /// Fetches and checks a plugin, and changes nothing. Only an update carries grants over.
+    pub async fn prepare(
+        &self,
+        source: &str,
+        name: Option<&str>,
+        expected_sha256: Option<&str>,
+        is_update: bool,
+        progress: Progress<'_>,
+        on_compile: &(dyn Fn(&Source) + Sync),
+    ) -> Result<Candidate> {
+        let location = Location::parse(source).map_err(|error| UsageError(format!("{error:#}")))?;
+        let name = name.map_or_else(|| location.name(), String::from);
+        ensure!(
+            is_name(&name),
+            UsageError(format!(
+                "`{name}` cannot name a plugin; pass --name with letters, digits, _, - and . only"
+            ))
+        );
+        // In this order, because an install records a plugin before it writes its file.
+        let file = self.installed.file(&name);
+        let is_there = file.symlink_metadata().is_ok();
+        let replaces = self.pins()?.remove(&name);
+        ensure!(
+            replaces.is_some() || !is_there,
+            "{} was put there by hand; remove it, or pass --name",
+            file.display()
+        );
+
+        let wasm = location.fetch(MAX_PLUGIN_BYTES, progress).await?;
+        let pin = Pin { sha256: sha256(&wasm), source: location.to_string() };
+        if let Some(expected) =
+            expected_sha256.filter(|expected| !expected.eq_ignore_ascii_case(&pin.sha256))
+        {
+            bail!(
+                "{location} has the SHA-256 {}, and not {expected}. Nothing was installed",
+                pin.sha256
+            );
+        }
+        let directory = tempfile::tempdir()?;
+        let draft = directory.path().join(format!("{name}.wasm"));
+        fs::write(&draft, &wasm)?;
+        let loaded = self
+            .inspect(&draft, on_compile)
+            .await
+            .and_then(|plugin| self.catalog().check_fit(&plugin).map(|()| plugin));
+        let plugin = loaded.with_context(|| format!("cannot install {location}"))?;
+
+        // A file that was changed after approval vouches for nothing.
+        let old = self
+            .plugin(&name)
+            .ok()
+            .filter(|old| replaces.as_ref().is_some_and(|pin| pin.sha256 == old.sha256));
+        let is_current = old.is_some() && replaces.as_ref() == Some(&pin);
+        let old = old.filter(|_| is_update || is_current);
+        let old_needs = old.as_ref().map(|old| old.offer.needs()).unwrap_or_default();
+        let needs = plugin
+            .offer
+            .needs()
+            .into_iter()
+            .map(|declared| self.need(declared, &old_needs))
+            .collect();
+        let mut carried = old.map_or(Ok(Vec::new()), |old| self.grants(&old))?;
+        carried.retain(|grant| self.resolve_grant(&plugin, &grant.capability).is_ok());
+        Ok(Candidate { plugin, pin, replaces, needs, carried, is_current, wasm })
+    }
+
+    /// `named` are grants that the user typed, and `agreed` the needs that they said yes to.
+    /// Returns all that the plugin now holds.
+    pub fn install(
+        &self,
+        candidate: &Candidate,
+        named: Vec<Capability>,
+        agreed: &[&Need],
+    ) -> Result<Vec<Capability>> {
+        let Candidate { plugin, pin, carried, wasm, .. } = candidate;
+        let grant = |capability: &Capability, wholesale| Grant {
+            wholesale,
+            ..Grant::new(plugin, capability.clone())
+        };
+        let grants: Vec<_> = (carried.iter().map(|old| grant(&old.capability, old.wholesale)))
+            // A protection is lifted only if the user was warned of it.
+            .chain(agreed.iter().map(|need| grant(&need.capability, need.protection.is_none())))
+            .chain(named.iter().map(|capability| grant(capability, false)))
+            .collect();
+        let (name, held) = (
+            &plugin.source.name,
+            grants.iter().map(|grant| grant.capability.clone()).collect::<Vec<_>>(),
+        );
+        ensure!(
+            plugin.offer.hooks.is_empty() || held.contains(&Capability::Hooks),
+            UsageError(format!(
+                "`{name}` has hooks, and Mortise does not start while those are not granted; pass --allow hooks"
+            ))
+        );
+        self.installed.put(name, wasm, pin.clone(), &grants).map(|()| held)
+    }
+
+    fn need(&self, declared: Capability, old_needs: &[Capability]) -> Need {
+        let capability = self.resolve(&declared);
+        let protection =
+            match Policy::new(vec![capability.clone()], Vec::new(), Arc::clone(&self.protections))
+                .decide(&capability)
+            {
+                Err(Refusal::Protected(protection)) => Some(protection),
+                _ => None,
+            };
+        // A broader need covers a protected path in name only.
+        let is_new = !old_needs.iter().any(|old| {
+            *old == declared || (protection.is_none() && self.resolve(old).covers(&capability))
+        });
+        Need { declared, capability, protection, is_new }
+    }
+}

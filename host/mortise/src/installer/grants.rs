@@ -1,0 +1,77 @@
+//! Showing, giving and taking back a plugin's stored grants.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use mortise_plugins::{Entry, Grant};
+use mortise_policy::Capability;
+use mortise_sandbox::Scratch;
+
+use super::Installer;
+use crate::UsageError;
+
+impl Installer {
+    pub fn grants(&self, plugin: &Entry) -> Result<Vec<Grant>> {
+        let stored = self.installed.grants.all()?.into_iter();
+        Ok(stored.filter(|grant| grant.is_for(plugin)).collect())
+    }
+
+    /// What granting `capability` to `plugin` would store. It must serve one of the plugin's needs.
+    pub fn resolve_grant(&self, plugin: &Entry, capability: &Capability) -> Result<Capability> {
+        let (capability, needs) = (self.resolve(capability), plugin.offer.needs());
+        let serves = |need: &Capability| {
+            [self.resolve(need), need.map_path(|path| self.places.real(path))]
+                .iter()
+                .any(|need| need.covers(&capability) || capability.covers(need))
+        };
+        let name = &plugin.source.name;
+        ensure!(
+            plugin.offer.is_command || needs.iter().any(serves),
+            UsageError(format!("`{name}` did not declare {capability}, so it could never use it"))
+        );
+        Ok(capability)
+    }
+
+    pub fn grant(&self, name: &str, capabilities: &[Capability]) -> Result<Vec<Capability>> {
+        let plugin = self.plugin(name)?;
+        let resolved = capabilities
+            .iter()
+            .map(|capability| self.resolve_grant(&plugin, capability))
+            .collect::<Result<Vec<_>>>()?;
+        self.installed.grants.add(
+            &resolved
+                .iter()
+                .map(|capability| Grant::new(&plugin, capability.clone()))
+                .collect::<Vec<_>>(),
+        )?;
+        Ok(resolved)
+    }
+
+    /// Removes each stored grant that gives any part of `capabilities`, or all if there are none.
+    pub fn revoke(&self, name: &str, capabilities: &[Capability]) -> Result<Vec<Capability>> {
+        let unwanted: Vec<_> =
+            capabilities.iter().map(|capability| self.resolve(capability)).collect();
+        let overlaps = |held: &Capability| {
+            unwanted.is_empty() || unwanted.iter().any(|one| one.covers(held) || held.covers(one))
+        };
+        let removed = self
+            .installed
+            .grants
+            .remove(|grant| grant.plugin == name && overlaps(&grant.capability))?;
+        ensure!(
+            !removed.is_empty(),
+            "`{name}` has no such stored grant; `mortise plugin info {name}` shows what it has"
+        );
+        Ok(removed.into_iter().map(|grant| grant.capability).collect())
+    }
+
+    pub(super) fn resolve(&self, capability: &Capability) -> Capability {
+        capability.map_path(|path| {
+            if path == Path::new(Scratch::GUEST_PATH) {
+                path.to_owned()
+            } else {
+                self.places.for_grant(path)
+            }
+        })
+    }
+}
