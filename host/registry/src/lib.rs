@@ -1,23 +1,17 @@
 //! Where plugins are published: files, https URLs and OCI registries.
 
+mod http;
 mod oci;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::pin::pin;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use bytes::Bytes;
-use futures_util::{Stream, StreamExt};
+use anyhow::{Context, Result, ensure};
 use oci_client::Reference;
-use reqwest::{Url, redirect};
+use reqwest::Url;
 
+use crate::http::is_trustworthy;
 pub use crate::oci::push;
-
-const PATIENCE: Duration = Duration::from_secs(30);
-const MAX_REDIRECTS: usize = 10;
-const USER_AGENT: &str = concat!("mortise/", env!("CARGO_PKG_VERSION"));
 
 /// Told the bytes received so far, and the total if it is known.
 pub type Progress<'a> = &'a (dyn Fn(u64, Option<u64>) + Sync);
@@ -91,63 +85,34 @@ impl fmt::Display for Location {
 fn read(path: &Path, max_bytes: u64) -> Result<Vec<u8>> {
     let found = path.metadata()?;
     ensure!(found.is_file(), "it is not a file");
-    check_size(found.len(), max_bytes)?;
+    Limit::plugin(max_bytes).check(found.len())?;
     Ok(std::fs::read(path)?)
 }
 
 async fn download(url: &Url, max_bytes: u64, progress: Progress<'_>) -> Result<Vec<u8>> {
-    let redirects = redirect::Policy::custom(|hop| match hop.previous() {
-        earlier if earlier.len() > MAX_REDIRECTS => hop.error("too many redirects"),
-        [first, ..]
-            if hop.url().scheme() == "https"
-                || (first.scheme() == "http" && is_trustworthy(hop.url())) =>
-        {
-            hop.follow()
-        }
-        _ => hop.error("it redirects to an address that is not https"),
-    });
-    let client = reqwest::Client::builder()
-        .user_agent(USER_AGENT)
-        .redirect(redirects)
-        .connect_timeout(PATIENCE)
-        .read_timeout(PATIENCE);
-    let response =
-        client.build()?.get(url.clone()).send().await.map_err(reqwest::Error::without_url)?;
+    let response = http::send(http::client()?.get(url.clone())).await?;
     ensure!(response.status().is_success(), "the server answered {}", response.status());
-    collect(response.content_length(), response.bytes_stream(), max_bytes, progress).await
+    http::body(response, Limit::plugin(max_bytes), progress).await
 }
 
-async fn collect<E>(
-    total: Option<u64>,
-    chunks: impl Stream<Item = Result<Bytes, E>>,
-    max_bytes: u64,
-    progress: Progress<'_>,
-) -> Result<Vec<u8>>
-where
-    E: std::error::Error + Send + Sync + 'static,
-{
-    check_size(total.unwrap_or(0), max_bytes)?;
-    let (mut chunks, mut bytes) = (pin!(chunks), Vec::new());
-    while let Some(chunk) = chunks.next().await {
-        bytes.extend_from_slice(&chunk.with_context(|| {
-            format!("the download broke off or was damaged after {} bytes; try again", bytes.len())
-        })?);
-        check_size(bytes.len() as u64, max_bytes)?;
-        progress(bytes.len() as u64, total);
+#[derive(Clone, Copy)]
+struct Limit {
+    bytes: u64,
+    subject: &'static str,
+}
+
+impl Limit {
+    fn plugin(bytes: u64) -> Self {
+        Self { bytes, subject: "a plugin" }
     }
-    Ok(bytes)
-}
 
-fn check_size(bytes: u64, max_bytes: u64) -> Result<()> {
-    if bytes > max_bytes {
-        bail!("it is over the limit of {} MiB for a plugin", max_bytes >> 20);
+    fn check(self, length: u64) -> Result<()> {
+        let Self { bytes, subject } = self;
+        ensure!(
+            length <= bytes,
+            "it is over the limit of {} MiB for {subject}; check the source",
+            bytes >> 20
+        );
+        Ok(())
     }
-    Ok(())
-}
-
-/// Plain HTTP can be tampered with, except on this machine.
-fn is_trustworthy(url: &Url) -> bool {
-    url.scheme() == "https"
-        || (url.scheme() == "http"
-            && matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")))
 }

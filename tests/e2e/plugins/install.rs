@@ -3,11 +3,12 @@ use std::fs;
 use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use super::download::Running;
 use crate::support::components::{component, mimic};
 use crate::support::pty::Terminal;
 use crate::support::server::{Server, respond};
@@ -256,14 +257,6 @@ fn concurrent_and_killed_installs_leave_a_working_store() {
     }
 }
 
-struct Registry(Child);
-
-impl Drop for Registry {
-    fn drop(&mut self) {
-        _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
-
 #[test]
 fn push_and_install_work_with_a_real_registry_and_dockers_login() {
     let (author, user) = (User::new(), User::new());
@@ -283,7 +276,7 @@ fn push_and_install_work_with_a_real_registry_and_dockers_login() {
         .arg(author.write("registry.yml", settings.to_string()))
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    let _registry = Registry(serve.spawn().unwrap());
+    let _registry = Running(serve.spawn().unwrap());
     wait_until(|| TcpStream::connect(&host).is_ok());
 
     let reference = format!("{host}/team/p:1");

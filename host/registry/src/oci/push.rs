@@ -1,50 +1,17 @@
-//! The CNCF Wasm OCI artifact layout: one `application/wasm` layer, and a config that lists the
-//! component's imports and exports.
+//! Publishing a component.
 
-use anyhow::{Context, Result, bail};
-use docker_credential::{CredentialRetrievalError, DockerCredential};
+use anyhow::{Context, Result};
 use oci_client::client::{ClientConfig, ClientProtocol, Config, ImageLayer};
 use oci_client::errors::OciDistributionError;
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
-use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
-use reqwest::Url;
 use serde_json::json;
 use wasmparser::{Parser, Payload};
 
-use crate::{PATIENCE, Progress, USER_AGENT, check_size, collect, is_trustworthy};
+use super::{LAYER_TYPE, is_local, login, parse, refused};
+use crate::http::{PATIENCE, USER_AGENT};
 
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
-const LAYER_TYPE: &str = "application/wasm";
-
-pub(crate) fn parse(text: &str) -> Result<Reference> {
-    text.parse().with_context(|| {
-        format!("`{text}` is not a reference such as registry.example.com/team/plugin:1.0")
-    })
-}
-
-pub(crate) async fn pull(
-    reference: &Reference,
-    max_bytes: u64,
-    progress: Progress<'_>,
-) -> Result<Vec<u8>> {
-    let client = client(reference)?;
-    let (manifest, _) = client
-        .pull_image_manifest(reference, &login(reference)?)
-        .await
-        .map_err(|error| explain(error, reference))?;
-    let layer = match &manifest.layers[..] {
-        [layer] if layer.media_type == LAYER_TYPE => layer,
-        _ => bail!("it is not a Wasm artifact, which has one layer of type {LAYER_TYPE}"),
-    };
-    check_size(layer.size.unsigned_abs(), max_bytes)?;
-    // The stream fails at its end unless the bytes have the manifest's digest.
-    let blob = client
-        .pull_blob_stream(reference, layer)
-        .await
-        .map_err(|error| explain(error, reference))?;
-    collect(Some(layer.size.unsigned_abs()), blob.stream, max_bytes, progress).await
-}
 
 /// Publishes a component, and returns the reference that it can be installed from.
 pub async fn push(wasm: Vec<u8>, reference: &str) -> Result<String> {
@@ -95,10 +62,8 @@ fn interfaces(wasm: &[u8]) -> Result<(Vec<String>, Vec<String>)> {
 }
 
 fn client(reference: &Reference) -> Result<Client> {
-    let is_local = Url::parse(&format!("http://{}", reference.registry()))
-        .is_ok_and(|url| is_trustworthy(&url));
     Ok(Client::try_from(ClientConfig {
-        protocol: if is_local { ClientProtocol::Http } else { ClientProtocol::Https },
+        protocol: if is_local(reference) { ClientProtocol::Http } else { ClientProtocol::Https },
         connect_timeout: Some(PATIENCE),
         read_timeout: Some(PATIENCE),
         user_agent: USER_AGENT,
@@ -106,34 +71,12 @@ fn client(reference: &Reference) -> Result<Client> {
     })?)
 }
 
-/// Docker's stored login, from its config or its credential helper.
-fn login(reference: &Reference) -> Result<RegistryAuth> {
-    match docker_credential::get_credential(reference.resolve_registry()) {
-        Ok(DockerCredential::UsernamePassword(user, password)) => {
-            Ok(RegistryAuth::Basic(user, password))
-        }
-        Ok(DockerCredential::IdentityToken(token)) => {
-            Ok(RegistryAuth::Basic("<token>".into(), token))
-        }
-        Err(CredentialRetrievalError::CredentialDecodingError) => {
-            bail!("Docker's login for {0} is damaged; run `docker login {0}`", reference.registry())
-        }
-        // A helper fails when it simply has no login, and a public plugin needs none.
-        Err(_) => Ok(RegistryAuth::Anonymous),
-    }
-}
-
 fn explain(error: OciDistributionError, reference: &Reference) -> anyhow::Error {
     use OciDistributionError::{AuthenticationFailure, ServerError, UnauthorizedError};
     match error {
         UnauthorizedError { .. }
         | AuthenticationFailure(_)
-        | ServerError { code: 401 | 403, .. } => {
-            anyhow::anyhow!(
-                "the registry refused access; run `docker login {}`",
-                reference.registry()
-            )
-        }
+        | ServerError { code: 401 | 403, .. } => refused(reference),
         other => other.into(),
     }
 }

@@ -1,0 +1,57 @@
+//! Requests that stay on HTTPS, and whose answers are bounded.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use reqwest::{Client, RequestBuilder, Response, Url, redirect};
+
+use crate::{Limit, Progress};
+
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+pub(crate) const USER_AGENT: &str = concat!("mortise/", env!("CARGO_PKG_VERSION"));
+const MAX_REDIRECTS: usize = 10;
+
+/// A redirect to another host drops the `Authorization` header.
+pub(crate) fn client() -> Result<Client> {
+    let redirects = redirect::Policy::custom(|hop| match hop.previous() {
+        earlier if earlier.len() > MAX_REDIRECTS => {
+            hop.error(format!("it redirects more than {MAX_REDIRECTS} times; check the source"))
+        }
+        [first, ..] if may_lead(first, hop.url()) => hop.follow(),
+        _ => hop.error("it redirects to an address that is not https"),
+    });
+    let client = Client::builder().user_agent(USER_AGENT).redirect(redirects);
+    Ok(client.connect_timeout(PATIENCE).read_timeout(PATIENCE).build()?)
+}
+
+pub(crate) async fn send(request: RequestBuilder) -> Result<Response> {
+    Ok(request.send().await.map_err(reqwest::Error::without_url)?)
+}
+
+pub(crate) async fn body(
+    mut response: Response,
+    limit: Limit,
+    progress: Progress<'_>,
+) -> Result<Vec<u8>> {
+    let (total, mut bytes) = (response.content_length(), Vec::new());
+    limit.check(total.unwrap_or(0))?;
+    let broken = |length| format!("the download broke off after {length} bytes; try again");
+    while let Some(chunk) = response.chunk().await.with_context(|| broken(bytes.len()))? {
+        limit.check((bytes.len() + chunk.len()) as u64)?;
+        bytes.extend_from_slice(&chunk);
+        progress(bytes.len() as u64, total);
+    }
+    Ok(bytes)
+}
+
+/// Whether a request that began at `first` may go on to `next`.
+pub(crate) fn may_lead(first: &Url, next: &Url) -> bool {
+    next.scheme() == "https" || (first.scheme() == "http" && is_trustworthy(next))
+}
+
+/// Plain HTTP can be tampered with, except on this machine.
+pub(crate) fn is_trustworthy(url: &Url) -> bool {
+    url.scheme() == "https"
+        || (url.scheme() == "http"
+            && matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")))
+}
