@@ -1,55 +1,91 @@
 //! Checks a call's arguments against the tool's schema.
 
 use std::fmt::Write;
+use std::sync::Arc;
+use std::time::Duration;
 
 use jsonschema::Validator;
+use mortise_core::{MAX_JSON_DEPTH, json_depth};
 use serde_json::{Map, Value};
+use tokio::sync::Semaphore;
+
+use crate::{Tool, effort};
 
 const MAX_REPORTED: usize = 8;
 
-/// Validation runs in the host, and a few `$ref`s can stand for billions of checks.
-const MAX_EXPANDED_NODES: usize = 100_000;
-const MAX_EXPANDED_DEPTH: usize = 256;
+/// A pattern that looks ahead, or nested `unevaluatedProperties`, can take for ever.
+const CHECK_TIME: Duration = Duration::from_secs(5);
+/// For one tool. A check cannot be stopped, so one that overruns keeps its thread.
+const CHECKS_AT_ONCE: usize = 4;
 
-pub(crate) struct Schema(Validator);
+pub(crate) type Arguments = Map<String, Value>;
+
+/// Returns the arguments to run `tool` with, or lines that say what the model must change.
+pub(crate) async fn validate(tool: &Tool, arguments: Arguments) -> Result<Arguments, String> {
+    let schema = tool.schema.get_or_init(|| Schema::compile(&tool.spec.parameters)).clone()?;
+    if tool.plugin.source.is_bundled() {
+        return schema.check(arguments);
+    }
+    let check = async {
+        let place = Arc::clone(&schema.checks).acquire_owned().await.ok()?;
+        tokio::task::spawn_blocking(move || (schema.check(arguments), place).0).await.ok()
+    };
+    tokio::time::timeout(CHECK_TIME, check).await.ok().flatten().unwrap_or_else(|| {
+        Err(format!(
+            "\n- They could not be checked in {} s. Send less, or the plugin needs a simpler schema.",
+            CHECK_TIME.as_secs()
+        ))
+    })
+}
+
+#[derive(Clone)]
+pub(crate) struct Schema {
+    source: Arc<Value>,
+    validator: Arc<Validator>,
+    checks: Arc<Semaphore>,
+}
 
 impl Schema {
-    pub(crate) fn compile(schema: &Value) -> Result<Self, String> {
-        let validator = jsonschema::options().should_validate_formats(true).build(schema);
-        validator.map(Self).map_err(|error| format!("{error} (at {})", error.instance_path()))
-    }
-
     /// Whether a plugin may register this.
     pub(crate) fn vet(schema: &Value) -> Result<(), String> {
         if schema["type"] != "object" {
             return Err(r#"it must have "type": "object""#.into());
         }
-        Expansion { root: schema, open: Vec::new(), nodes: 0 }.visit(schema, 0)?;
+        effort::check_expansion(schema)?;
         Self::compile(schema).map(drop)
     }
 
-    /// Returns the arguments to run with, or what the model must change.
-    pub(crate) fn check(
-        &self,
-        schema: &Value,
-        arguments: Map<String, Value>,
-    ) -> Result<Map<String, Value>, String> {
+    fn compile(schema: &Value) -> Result<Self, String> {
+        let built = jsonschema::options().should_validate_formats(true).build(schema);
+        let validator = built.map_err(|error| format!("{error} (at {})", error.instance_path()))?;
+        let checks = Semaphore::new(CHECKS_AT_ONCE).into();
+        Ok(Self { source: schema.clone().into(), validator: validator.into(), checks })
+    }
+
+    fn check(&self, arguments: Arguments) -> Result<Arguments, String> {
         let mut arguments = Value::Object(arguments);
+        if json_depth(&arguments) > MAX_JSON_DEPTH {
+            return Err(format!("\n- They are over {MAX_JSON_DEPTH} levels deep."));
+        }
         make_integers(&mut arguments);
-        let is_valid = self.0.is_valid(&arguments) || {
+        let is_valid = self.validator.is_valid(&arguments) || {
             // Models write null for "leave this out".
-            drop_nulls(&mut arguments, schema);
-            self.0.is_valid(&arguments)
+            drop_nulls(&mut arguments, &self.source);
+            self.validator.is_valid(&arguments)
         };
         match arguments {
             Value::Object(fields) if is_valid => Ok(fields),
-            _ => Err(self.explain(schema, &arguments)),
+            _ => Err(self.explain(&arguments)),
         }
     }
 
-    fn explain(&self, schema: &Value, arguments: &Value) -> String {
-        let mut text = String::new();
-        for error in self.0.iter_errors(arguments).take(MAX_REPORTED) {
+    fn explain(&self, arguments: &Value) -> String {
+        let (schema, mut text) = (&*self.source, String::new());
+        if !effort::can_explain(schema, arguments) {
+            return "\n- They do not fit the schema, and are too large to say where. Send less."
+                .into();
+        }
+        for error in self.validator.iter_errors(arguments).take(MAX_REPORTED) {
             let place = error.instance_path().as_str().trim_start_matches('/');
             let is_long = error.instance().to_string().len() > 200;
             let said = if is_long { error.masked().to_string() } else { error.to_string() };
@@ -99,51 +135,5 @@ fn drop_nulls(value: &mut Value, schema: &Value) {
         }
         Value::Array(items) => items.iter_mut().for_each(|item| drop_nulls(item, &schema["items"])),
         _ => {}
-    }
-}
-
-/// Walks a schema as if each `$ref` were written out.
-struct Expansion<'a> {
-    root: &'a Value,
-    /// The references being expanded. Meeting one again is recursion, which the data bounds.
-    open: Vec<&'a str>,
-    nodes: usize,
-}
-
-impl<'a> Expansion<'a> {
-    fn visit(&mut self, node: &'a Value, depth: usize) -> Result<(), String> {
-        self.nodes += 1;
-        if self.nodes > MAX_EXPANDED_NODES || depth > MAX_EXPANDED_DEPTH {
-            return Err("it is too large once its references are written out".into());
-        }
-        match node {
-            Value::Array(items) => items.iter().try_for_each(|item| self.visit(item, depth + 1)),
-            Value::Object(fields) => {
-                fields.iter().try_for_each(|(key, value)| match (key.as_str(), value) {
-                    ("$ref", Value::String(reference)) => self.follow(reference, depth),
-                    ("$dynamicRef" | "$recursiveRef" | "$id", Value::String(_))
-                        if depth > 0 || key != "$id" =>
-                    {
-                        Err(format!("{key} is not supported here; use $ref with $defs"))
-                    }
-                    _ => self.visit(value, depth + 1),
-                })
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn follow(&mut self, reference: &'a str, depth: usize) -> Result<(), String> {
-        let pointer = reference.strip_prefix('#').filter(|pointer| !pointer.contains('%'));
-        let target = pointer.and_then(|pointer| self.root.pointer(pointer));
-        let target = target.ok_or_else(|| {
-            format!("$ref {reference} is not a place in this schema, such as #/$defs/name")
-        })?;
-        if !self.open.contains(&reference) {
-            self.open.push(reference);
-            self.visit(target, depth + 1)?;
-            self.open.pop();
-        }
-        Ok(())
     }
 }

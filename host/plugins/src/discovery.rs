@@ -1,5 +1,6 @@
 //! The places that plugins are loaded from.
 
+use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
@@ -30,17 +31,10 @@ impl Discovery {
     /// The bundled plugins, then the default directory's, then those that the user named.
     pub fn sources(&self) -> Result<Vec<Source>> {
         let mut sources = self.bundled.clone();
-        for path in Some(&self.default_directory)
-            .filter(|path| path.exists())
-            .into_iter()
-            .chain(&self.named)
-        {
-            let earlier = sources.len();
-            for found in Source::discover(path)? {
-                if sources[..earlier].iter().all(|known| known.file() != found.file()) {
-                    sources.push(found);
-                }
-            }
+        let (default, mut seen) = (Some(&self.default_directory), HashSet::new());
+        for path in default.filter(|path| path.exists()).into_iter().chain(&self.named) {
+            let found = Source::discover(path)?.into_iter();
+            sources.extend(found.filter(|source| seen.insert(source.file().map(PathBuf::from))));
         }
         Ok(sources)
     }

@@ -12,16 +12,15 @@ use mortise_policy::Capability;
 use mortise_sandbox::Terms;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use crate::arguments::{Arguments, validate};
 use crate::rights::Rights;
-use crate::{Catalog, Entry, HookDefinition, HookEvent, output};
+use crate::{Catalog, Entry, HookDefinition, HookEvent, Tool, check_json_width, output};
 
 /// Every call waits for its hooks.
 const HOOK_TIME: Duration = Duration::from_secs(10);
 const MAX_CONTEXT_CHARS: usize = 16 << 10;
-
-pub(crate) type Arguments = Map<String, Value>;
 
 pub(crate) struct Hooks {
     rights: Arc<Rights>,
@@ -103,18 +102,18 @@ impl Hooks {
         Ok(())
     }
 
-    /// Returns the arguments that every guard has accepted. `validate` vets each rewrite.
+    /// Returns the arguments that every guard has accepted. Each rewrite is validated.
     pub(crate) async fn before(
         &self,
+        tool: &Tool,
         call: &ToolCall,
         mut arguments: Arguments,
-        validate: impl Fn(Arguments) -> Result<Arguments, String>,
     ) -> Result<Arguments, String> {
         let guards: Vec<_> = self.on(HookEvent::BeforeCall, &call.name).collect();
         let mut last_rewriter = 0;
         for (place, guard) in guards.iter().enumerate() {
             if let Some(new) = self.judge(guard, call, &arguments).await? {
-                arguments = validate(new).map_err(|violations| {
+                arguments = validate(tool, new).await.map_err(|violations| {
                     format!("{guard} rewrote the arguments, and they are not valid.{violations}")
                 })?;
                 last_rewriter = place;
@@ -244,7 +243,9 @@ impl Hooks {
             .unwrap_or_default();
         let reply = finished.outcome.map_err(|fault| format!("{hook} {fault}{denial}"))?;
         let reply = reply.map_err(|message| format!("{hook} failed: {message:.2000}{denial}"))?;
-        serde_json::from_str(&reply).map_err(|error| {
+        let parsed =
+            check_json_width(reply.as_bytes()).and_then(|()| Ok(serde_json::from_str(&reply)?));
+        parsed.map_err(|error| {
             format!("{hook} gave a reply that is not valid: {:.500}", error.to_string())
         })
     }

@@ -78,7 +78,7 @@ impl Source {
         ensure!(found.is_file(), "it is not a regular file");
         ensure!(
             found.len() <= MAX_PLUGIN_BYTES,
-            "it is over the limit of {} MiB",
+            "it is over the limit of {} MiB; build it without debug information",
             MAX_PLUGIN_BYTES >> 20
         );
         let mut wasm = Vec::new();

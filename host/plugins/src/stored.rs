@@ -11,6 +11,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
+/// Room for about 100,000 grants.
+const MAX_BYTES: u64 = 16 << 20;
+
 /// A JSON object with a `version` beside the fields of `T`.
 pub struct StoredFile<T> {
     path: PathBuf,
@@ -33,10 +36,17 @@ impl<T: Default + Serialize + DeserializeOwned> StoredFile<T> {
     /// A missing file is an empty one.
     pub fn read(&self) -> Result<T> {
         let path = self.path.display();
-        let bytes = match fs::read(&self.path) {
+        let found = match fs::metadata(&self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(T::default()),
-            read => read.with_context(|| format!("cannot read {path}"))?,
+            found => found.with_context(|| format!("cannot read {path}"))?,
         };
+        ensure!(found.is_file(), "{path} is not a regular file; remove it");
+        ensure!(
+            found.len() <= MAX_BYTES,
+            "{path} is over {} MiB; mend it or remove it",
+            MAX_BYTES >> 20
+        );
+        let bytes = fs::read(&self.path).with_context(|| format!("cannot read {path}"))?;
         // The parser's own message could quote a secret.
         let damaged = |error: serde_json::Error| {
             anyhow::anyhow!("{path} is damaged at line {}; mend it or remove it", error.line())
@@ -60,6 +70,12 @@ impl<T: Default + Serialize + DeserializeOwned> StoredFile<T> {
         let result = change(&mut contents);
         let mut json = serde_json::to_vec_pretty(&Versioned { version: self.version, contents })?;
         json.push(b'\n');
+        ensure!(
+            json.len() as u64 <= MAX_BYTES,
+            "{} would be over {} MiB; remove some of what it holds",
+            self.path.display(),
+            MAX_BYTES >> 20
+        );
         write_whole(&self.path, &json)?;
         Ok(result)
     }

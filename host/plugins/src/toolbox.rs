@@ -9,7 +9,7 @@ use mortise_core::{Progress, ToolCall, ToolResult, ToolSpec, Toolbox};
 use mortise_policy::Refusal;
 use mortise_sandbox::World;
 
-use crate::arguments::Schema;
+use crate::arguments::validate;
 use crate::hooks::Hooks;
 use crate::rights::Rights;
 use crate::{Catalog, Consent, Discovery, Permission, Rules, Tenants, output};
@@ -108,11 +108,10 @@ impl PluginToolbox {
                 "its arguments are not a valid JSON object ({cause:.500}). Send the call again."
             )));
         }
-        let schema = tool.schema.get_or_init(|| Schema::compile(&tool.spec.parameters)).as_ref()?;
-        let validate = |arguments| schema.check(&tool.spec.parameters, arguments);
-        let arguments = validate(call.arguments.clone())
+        let arguments = validate(tool, call.arguments.clone())
+            .await
             .map_err(|violations| refused(format!("its arguments are not valid.{violations}")))?;
-        let arguments = loaded.hooks.before(call, arguments, validate).await.map_err(refused)?;
+        let arguments = loaded.hooks.before(tool, call, arguments).await.map_err(refused)?;
 
         let plugin = tool.plugin.plugin().await;
         let plugin = plugin.map_err(|cause| {

@@ -1,0 +1,140 @@
+//! Bounds the work that a schema stands for. It is done in the host, outside any guest's limits.
+
+use serde_json::Value;
+
+/// A few `$ref`s can stand for billions of checks.
+const MAX_EXPANDED_NODES: usize = 100_000;
+const MAX_EXPANDED_DEPTH: usize = 256;
+
+/// In values visited or copied, each of which can cost a few hundred bytes.
+const MAX_EXPLANATION: usize = 250_000;
+const BYTES_PER_VALUE: usize = 64;
+
+pub(crate) fn check_expansion(schema: &Value) -> Result<(), String> {
+    Expansion { root: schema, open: Vec::new(), nodes: 0 }.visit(schema, 0)
+}
+
+/// Whether listing what is wrong with `arguments` is sure to be cheap. The validator gathers every
+/// error of every alternative before it gives the first, which a recursive schema makes exponential.
+pub(crate) fn can_explain(schema: &Value, arguments: &Value) -> bool {
+    let mut explanation = Explanation { root: schema, left: MAX_EXPLANATION };
+    explanation.apply(schema, arguments, false, 0).is_some()
+}
+
+/// Walks a schema as if each `$ref` were written out.
+struct Expansion<'a> {
+    root: &'a Value,
+    /// The references being expanded. Meeting one again is recursion, which the data bounds.
+    open: Vec<&'a str>,
+    nodes: usize,
+}
+
+impl<'a> Expansion<'a> {
+    fn visit(&mut self, node: &'a Value, depth: usize) -> Result<(), String> {
+        self.nodes += 1;
+        if self.nodes > MAX_EXPANDED_NODES || depth > MAX_EXPANDED_DEPTH {
+            return Err(format!(
+                "it is too large once its references are written out; \
+                 keep to {MAX_EXPANDED_NODES} nodes and {MAX_EXPANDED_DEPTH} levels"
+            ));
+        }
+        match node {
+            Value::Array(items) => items.iter().try_for_each(|item| self.visit(item, depth + 1)),
+            Value::Object(fields) => {
+                fields.iter().try_for_each(|(key, value)| match (key.as_str(), value) {
+                    ("$ref", Value::String(reference)) => self.follow(reference, depth),
+                    ("$dynamicRef" | "$recursiveRef" | "$id", Value::String(_))
+                        if depth > 0 || key != "$id" =>
+                    {
+                        Err(format!("{key} is not supported here; use $ref with $defs"))
+                    }
+                    _ => self.visit(value, depth + 1),
+                })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn follow(&mut self, reference: &'a str, depth: usize) -> Result<(), String> {
+        let pointer = reference.strip_prefix('#').filter(|pointer| !pointer.contains('%'));
+        let target = pointer.and_then(|pointer| self.root.pointer(pointer));
+        let target = target.ok_or_else(|| {
+            format!("$ref {reference} is not a place in this schema, such as #/$defs/name")
+        })?;
+        if !self.open.contains(&reference) {
+            self.open.push(reference);
+            self.visit(target, depth + 1)?;
+            self.open.pop();
+        }
+        Ok(())
+    }
+}
+
+/// Applies each part of a schema to each value that it could concern.
+struct Explanation<'a> {
+    root: &'a Value,
+    left: usize,
+}
+
+impl Explanation<'_> {
+    /// An error within an alternative holds a copy of its value.
+    fn apply(&mut self, schema: &Value, value: &Value, copies: bool, depth: usize) -> Option<()> {
+        self.spend(if copies { size(value) } else { 1 }).filter(|()| depth < MAX_EXPANDED_DEPTH)?;
+        let depth = depth + 1;
+        if let Value::Array(schemas) = schema {
+            return schemas.iter().try_for_each(|one| self.apply(one, value, copies, depth));
+        }
+        for (keyword, inner) in schema.as_object().into_iter().flatten() {
+            match keyword.as_str() {
+                "$defs" | "definitions" | "description" => {}
+                "$ref" => {
+                    let target = self.root.pointer(inner.as_str()?.strip_prefix('#')?)?;
+                    self.apply(target, value, copies, depth)?;
+                }
+                "allOf" | "then" | "else" => self.apply(inner, value, copies, depth)?,
+                "anyOf" | "oneOf" => self.apply(inner, value, true, depth)?,
+                "dependentSchemas" | "dependencies" => {
+                    children(inner).try_for_each(|one| self.apply(one, value, copies, depth))?;
+                }
+                "properties" => {
+                    for (name, one) in inner.as_object()? {
+                        self.spend(1)?;
+                        value
+                            .get(name)
+                            .map_or(Some(()), |it| self.apply(one, it, copies, depth))?;
+                    }
+                }
+                "patternProperties" => {
+                    for one in children(inner) {
+                        children(value).try_for_each(|it| self.apply(one, it, copies, depth))?;
+                    }
+                }
+                "items"
+                | "prefixItems"
+                | "additionalItems"
+                | "additionalProperties"
+                | "propertyNames"
+                | "unevaluatedItems"
+                | "unevaluatedProperties" => {
+                    children(value).try_for_each(|it| self.apply(inner, it, copies, depth))?;
+                }
+                _ => self.spend(size(inner))?,
+            }
+        }
+        Some(())
+    }
+
+    fn spend(&mut self, amount: usize) -> Option<()> {
+        self.left.checked_sub(amount).map(|left| self.left = left)
+    }
+}
+
+fn children(value: &Value) -> impl Iterator<Item = &Value> {
+    let fields = value.as_object().into_iter().flat_map(|fields| fields.values());
+    value.as_array().into_iter().flatten().chain(fields)
+}
+
+fn size(value: &Value) -> usize {
+    1 + value.as_str().map_or(0, str::len) / BYTES_PER_VALUE
+        + children(value).map(size).sum::<usize>()
+}
