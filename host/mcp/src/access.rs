@@ -16,13 +16,18 @@ pub struct Access {
 }
 
 impl Access {
+    /// It has to fit among a request's headers.
+    pub const MAX_TOKEN_LENGTH: usize = 4096;
+
     /// Takes `token` without the line ending or byte-order mark that a file adds. Only web pages
     /// name an origin, and those that are not among `origins` are refused.
     pub fn new(token: &str, origins: Vec<String>) -> Result<Self> {
         let token = token.trim_start_matches('\u{feff}').trim();
         ensure!(
-            token.len() >= MIN_TOKEN_LENGTH && token.bytes().all(|byte| byte.is_ascii_graphic()),
-            "the token must be {MIN_TOKEN_LENGTH} or more ASCII characters, with no spaces"
+            (MIN_TOKEN_LENGTH..=Self::MAX_TOKEN_LENGTH).contains(&token.len())
+                && token.bytes().all(|byte| byte.is_ascii_graphic()),
+            "the token must be {MIN_TOKEN_LENGTH} or more ASCII characters, up to {}, with no spaces",
+            Self::MAX_TOKEN_LENGTH
         );
         Ok(Self { token_digest: Sha256::digest(token).into(), origins })
     }

@@ -15,21 +15,22 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use rmcp::model::RequestId;
 use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, HEADER_SESSION_ID};
 use rmcp::transport::common::server_side_http::session_id;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use serde::Deserialize;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::cancel::{Entry, InFlight};
-use crate::{Access, MAX_MESSAGE_BYTES, Server};
+use crate::message::{self, MAX_MESSAGE_BYTES, Outline};
+use crate::{Access, Server};
 
 pub const PATH: &str = "/mcp";
 
+/// A connection holds this much before it has shown a token.
+const MAX_HEAD_BYTES: usize = 64 << 10;
 /// Longer than the minute for which load balancers keep a connection, so that they close it first.
 const IDLE_TIME: Duration = Duration::from_secs(75);
 /// Shorter than the half minute that orchestrators allow between SIGTERM and SIGKILL.
@@ -78,28 +79,16 @@ struct Endpoint {
     in_flight: InFlight,
 }
 
-/// As much of a message as cancellation needs.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Outline {
-    method: String,
-    id: Option<RequestId>,
-    params: Params,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Params {
-    request_id: Option<RequestId>,
-}
-
 impl Endpoint {
     async fn serve(self: Arc<Self>, socket: TcpStream, closing: CancellationToken) {
         _ = socket.set_nodelay(true);
         let service =
             service_fn(|request| async { Ok::<_, Infallible>(self.answer(request).await) });
         let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME);
+        builder
+            .timer(TokioTimer::new())
+            .header_read_timeout(IDLE_TIME)
+            .max_buf_size(MAX_HEAD_BYTES);
         let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
         if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
             connection.as_mut().graceful_shutdown();
@@ -125,21 +114,22 @@ impl Endpoint {
         }
         match Limited::new(body, MAX_MESSAGE_BYTES).collect().await {
             Ok(body) => self.dispatch(Request::from_parts(head, body.to_bytes())).await,
-            Err(error) if error.is::<LengthLimitError>() => plain(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                &format!("A message has at most {} MiB.", MAX_MESSAGE_BYTES >> 20),
-            ),
+            Err(error) if error.is::<LengthLimitError>() => {
+                plain(StatusCode::PAYLOAD_TOO_LARGE, &message::too_long())
+            }
             Err(error) => plain(StatusCode::BAD_REQUEST, &error.to_string()),
         }
     }
 
     /// What is wrong with a message is for rmcp to say.
     async fn dispatch(&self, request: Request<Bytes>) -> Response {
-        let Outline { method, id, params } =
-            serde_json::from_slice(request.body()).unwrap_or_default();
+        if let Err(advice) = message::check_size(request.body()) {
+            return plain(StatusCode::PAYLOAD_TOO_LARGE, &advice);
+        }
+        let Outline { method, id, subject, .. } = Outline::of(request.body());
         let label = request.headers().get(HEADER_SESSION_ID).cloned();
         let answer = self.protocol.handle(request.map(Full::new));
-        match (method.as_str(), label, id.or(params.request_id)) {
+        match (method.as_str(), label, id.or(subject)) {
             ("initialize", ..) => {
                 let label = HeaderValue::from_str(&session_id()).expect("a UUID is ASCII");
                 let mut response = answer.await;

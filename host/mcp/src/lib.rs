@@ -3,6 +3,7 @@
 mod access;
 mod cancel;
 mod http;
+mod message;
 mod server;
 mod stdio;
 
@@ -10,6 +11,3 @@ pub use crate::access::Access;
 pub use crate::http::{PATH, serve_http};
 pub use crate::server::Server;
 pub use crate::stdio::serve_stdio;
-
-/// For one message from a client, over either transport.
-const MAX_MESSAGE_BYTES: usize = 16 << 20;

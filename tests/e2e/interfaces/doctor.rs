@@ -64,3 +64,8 @@ fn a_machine_without_user_namespaces_is_told_how_to_get_a_jail() {
     let ran = Ran::of(command.args(["-Ur", "sh", "-c", script, crate::support::BINARY]));
     ran.stdout.has("FAIL  jail").has("user.max_user_namespaces").has("--no-jail");
 }
+
+#[test]
+fn an_empty_cache_is_called_so() {
+    doctor(&User::with_empty_cache(), None, &[]).stdout.has("ok    cache    empty so far");
+}

@@ -1,6 +1,7 @@
 //! The interfaces for programs, and the commands that describe Mortise itself.
 
 mod doctor;
+mod limits;
 mod load;
 mod mcp;
 mod mcp_http;

@@ -163,7 +163,7 @@ fn bad_lines_get_an_error_and_the_next_one_works() {
     let mut rpc = Rpc::start(&user, &model);
     rpc.write("\u{feff}{\"type\":\"get_state\",\"id\":7}\r\n\r\n");
     assert_eq!(rpc.until("response")["id"], 7);
-    for line in [&b"{\"type\":"[..], b"[]", b"\xff\xfe", &vec![b'x'; (64 << 20) + 1]] {
+    for line in [&b"{\"type\":"[..], b"[]", b"\xff\xfe"] {
         rpc.write([line, b"\n"].concat());
         assert_eq!(rpc.until("response")["command"], "parse");
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use mortise::{Config, Content, Home, Options, ToolCall};
+use mortise_plugins::check_json_width;
 
 use crate::terminal::{note, one_line, print};
 
@@ -13,15 +14,21 @@ const MAX_ARGUMENT_BYTES: u64 = 128 << 20;
 
 pub fn read(tool: String, mut arguments: String) -> Result<ToolCall> {
     if arguments == "-" {
-        arguments = std::io::read_to_string(stdin().take(MAX_ARGUMENT_BYTES + 1))
-            .context("cannot read the arguments")?;
-        ensure!(
-            arguments.len() as u64 <= MAX_ARGUMENT_BYTES,
-            "the arguments are over {} MiB",
-            MAX_ARGUMENT_BYTES >> 20
-        );
+        arguments = from_input().context("cannot read the arguments from standard input")?;
     }
     Ok(ToolCall::parse("call", tool, arguments.trim_start_matches('\u{feff}')))
+}
+
+fn from_input() -> Result<String> {
+    let mut json = Vec::new();
+    stdin().take(MAX_ARGUMENT_BYTES + 1).read_to_end(&mut json)?;
+    ensure!(
+        json.len() as u64 <= MAX_ARGUMENT_BYTES,
+        "it is over {} MiB; send it in parts",
+        MAX_ARGUMENT_BYTES >> 20
+    );
+    check_json_width(&json)?;
+    Ok(String::from_utf8(json)?)
 }
 
 pub async fn run(home: &Home, options: Options, call: ToolCall, json: bool) -> Result<ExitCode> {

@@ -1,6 +1,7 @@
 //! `mortise mcp`.
 
-use std::io::{IsTerminal, stdin};
+use std::fs::File;
+use std::io::{IsTerminal, Read, read_to_string, stdin};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZero;
 use std::path::PathBuf;
@@ -89,7 +90,9 @@ pub async fn run(home: &Home, options: Options, args: McpArgs) -> Result<ExitCod
 fn token(file: Option<PathBuf>) -> Result<String> {
     match file {
         Some(file) => {
-            std::fs::read_to_string(file).context("cannot read the token in --token-file")
+            // It may be a pipe. Twice the limit leaves room for a line ending, and shows an excess.
+            let read = |file: File| read_to_string(file.take(2 * Access::MAX_TOKEN_LENGTH as u64));
+            File::open(file).and_then(read).context("cannot read the token in --token-file")
         }
         None => std::env::var(TOKEN_VARIABLE).ok().with_context(|| {
             format!("--http needs a bearer token: set {TOKEN_VARIABLE}, or pass --token-file")

@@ -55,7 +55,10 @@ fn cache(home: &Home) -> Result<String> {
     let size = size().with_context(|| {
         format!("cannot use {place}. Make it a directory of your own, or set MORTISE_HOME")
     })?;
-    Ok(format!("{} MiB in {place}", size.div_ceil(1 << 20)))
+    Ok(match size {
+        0 => format!("empty so far, in {place}"),
+        _ => format!("{} MiB in {place}", size.div_ceil(1 << 20)),
+    })
 }
 
 async fn plugins(

@@ -169,7 +169,11 @@ fn show(Candidate { plugin, pin, replaces, needs, .. }: &Candidate) -> Result<()
     }
     print(&format!("\n{}", contents(&plugin.offer)))?;
     let wanted: Vec<_> = needs.iter().filter(|need| need.is_new).collect();
-    print(if wanted.is_empty() { "It asks for nothing new." } else { "It asks for:" })?;
+    print(match wanted[..] {
+        [] if needs.is_empty() => "It asks for nothing.",
+        [] => "It asks for nothing new.",
+        _ => "It asks for:",
+    })?;
     for Need { declared, capability, protection, .. } in wanted {
         let warning = protection
             .map(|protection| protection.to_string())

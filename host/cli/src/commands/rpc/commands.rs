@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use mortise::{
     Content, Conversation, Handle, History, Input, Message, ThinkingLevel, TreeMessage, UserMessage,
@@ -11,6 +11,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::wire::Output;
+
+/// Each change to the queues sends all that they hold.
+const MAX_QUEUED: usize = 256;
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
@@ -105,11 +108,11 @@ impl Command {
         let (steering, follow_ups) = output.queued();
         Ok(Action::Respond(match self {
             Self::Prompt(said) => match (said.streaming_behavior, agent) {
-                (Some(queue), Agent::Busy(Work::Prompt)) => said.queue(queue, handle)?,
+                (Some(queue), Agent::Busy(Work::Prompt)) => said.queue(queue, handle, output)?,
                 _ => return Ok(Action::Start(said.compose(handle)?.into())),
             },
-            Self::Steer(said) => said.queue(Queue::Steer, handle)?,
-            Self::FollowUp(said) => said.queue(Queue::FollowUp, handle)?,
+            Self::Steer(said) => said.queue(Queue::Steer, handle, output)?,
+            Self::FollowUp(said) => said.queue(Queue::FollowUp, handle, output)?,
             Self::Abort => return Ok(Action::Abort),
             Self::ClearQueue => {
                 let texts: Vec<_> = handle.take_queued().iter().map(Message::text).collect();
@@ -188,7 +191,12 @@ impl Said {
         Ok(Message::User(UserMessage { content }))
     }
 
-    fn queue(self, queue: Queue, handle: &Handle) -> Result<Value> {
+    fn queue(self, queue: Queue, handle: &Handle, output: &Output) -> Result<Value> {
+        let (steering, follow_ups) = output.queued();
+        ensure!(
+            steering + follow_ups < MAX_QUEUED,
+            "{MAX_QUEUED} messages are already queued; wait for some to enter, or send clear_queue"
+        );
         match queue {
             Queue::Steer => handle.steer(self.compose(handle)?),
             Queue::FollowUp => handle.follow_up(self.compose(handle)?),

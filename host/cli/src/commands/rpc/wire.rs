@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, anyhow};
 use mortise::{Event, Handle, Observer, Outcome, RunError, json_line};
+use mortise_plugins::check_json_width;
 use serde_json::{Map, Value, json};
 use tokio::sync::mpsc::{Receiver, channel};
 
@@ -41,8 +42,8 @@ impl Reply {
 pub fn read(questions: Arc<Questions>, output: Arc<Output>) -> Receiver<Request> {
     let (sender, requests) = channel(BACKLOG);
     std::thread::spawn(move || {
-        let mut input = io::stdin().lock();
-        while let Some(record) = next_record(&mut input) {
+        let (mut input, mut is_cut) = (io::stdin().lock(), false);
+        while let Some(record) = next_record(&mut input, &mut is_cut) {
             let reply = Reply::to(record.as_ref().ok());
             let record = record.map(Value::Object);
             if reply.name == "extension_ui_response" {
@@ -61,25 +62,33 @@ pub fn read(questions: Arc<Questions>, output: Arc<Output>) -> Receiver<Request>
     requests
 }
 
-fn next_record(input: &mut impl BufRead) -> Option<Result<Map<String, Value>>> {
+/// A line that is too long is refused at once, and its rest passed over by the next call.
+fn next_record(input: &mut impl BufRead, is_cut: &mut bool) -> Option<Result<Map<String, Value>>> {
+    if std::mem::take(is_cut) {
+        input.skip_until(b'\n').ok()?;
+    }
     loop {
         let mut line = Vec::new();
         let length = input.take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line).ok()?;
-        if length > MAX_LINE_BYTES && !line.ends_with(b"\n") {
-            _ = input.skip_until(b'\n');
-            return Some(Err(anyhow!("a line has at most {} MiB", MAX_LINE_BYTES >> 20)));
-        }
+        *is_cut = length > MAX_LINE_BYTES && !line.ends_with(b"\n");
         let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
         match text {
             _ if length == 0 => return None,
-            [] => {}
-            _ => {
-                let explain =
-                    |error| anyhow!("a command is a JSON object on one line: {error:.500}");
-                return Some(serde_json::from_slice(text).map_err(|it| explain(it.to_string())));
+            _ if *is_cut => {
+                let limit = MAX_LINE_BYTES >> 20;
+                return Some(Err(anyhow!("a line has at most {limit} MiB; send less at once")));
             }
+            [] => {}
+            _ => return Some(parse(text)),
         }
     }
+}
+
+fn parse(line: &[u8]) -> Result<Map<String, Value>> {
+    check_json_width(line)?;
+    serde_json::from_slice(line).map_err(|error| {
+        anyhow!("a command is a JSON object on one line: {:.500}", error.to_string())
+    })
 }
 
 #[derive(Default)]
