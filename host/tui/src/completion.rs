@@ -13,6 +13,9 @@ use crate::menu::{Item, Menu};
 /// A walk of somebody's whole home directory has to end somewhere.
 const MAX_FILES: usize = 200_000;
 
+/// Each key looks back this far for the start of its word.
+const MAX_WORD_BYTES: usize = 512;
+
 pub struct Completion {
     pub menu: Menu,
     /// `/` or `@`.
@@ -27,7 +30,10 @@ impl Completion {
     /// The completion for the word at the cursor. `previous` saves listing again.
     pub fn of(editor: &Editor, previous: Option<Self>, handle: Option<&Handle>) -> Option<Self> {
         let before = editor.before_cursor();
-        let word = before.rsplit(char::is_whitespace).next()?;
+        let near =
+            &before[before.floor_char_boundary(before.len().saturating_sub(MAX_WORD_BYTES))..];
+        let word =
+            near.rsplit(char::is_whitespace).next().filter(|it| it.len() < MAX_WORD_BYTES)?;
         let sign = word.chars().next().filter(|&c| c == '@' || (c == '/' && word == before))?;
         let mut completion = previous.filter(|it| it.sign == sign).unwrap_or_else(|| {
             let (items, listing) = match sign {

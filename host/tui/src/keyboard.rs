@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read, stdin};
 use std::time::Instant;
 
+use mortise::MAX_INPUT_BYTES;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use terminput::{Event, KeyCode, KeyModifiers};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
@@ -21,6 +22,8 @@ pub enum Key {
     Ctrl(KeyCode),
     Alt(KeyCode),
     Paste(String),
+    /// A paste of over [`MAX_INPUT_BYTES`], which was thrown away.
+    HugePaste,
 }
 
 /// The channel closes when the terminal goes away.
@@ -71,11 +74,19 @@ fn read_key(input: &mut BufReader<Unbuffered>) -> io::Result<Option<Key>> {
 }
 
 fn read_paste(input: &mut impl BufRead) -> io::Result<Key> {
-    let mut bytes = Vec::new();
+    let (mut bytes, mut is_huge) = (Vec::new(), false);
     while !bytes.ends_with(PASTE_END) {
-        if input.read_until(b'~', &mut bytes)? == 0 {
+        if input.take(MAX_INPUT_BYTES as u64).read_until(b'~', &mut bytes)? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
+        // The rest is still read, or it would arrive as keys.
+        if bytes.len() > MAX_INPUT_BYTES + PASTE_END.len() {
+            bytes.drain(..bytes.len() - PASTE_END.len());
+            is_huge = true;
+        }
+    }
+    if is_huge {
+        return Ok(Key::HugePaste);
     }
     let text = String::from_utf8_lossy(&bytes[..bytes.len() - PASTE_END.len()]);
     Ok(Key::Paste(text.replace("\r\n", "\n").replace('\r', "\n")))

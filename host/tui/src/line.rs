@@ -61,6 +61,10 @@ impl Line {
         self.spans.iter().map(|(text, _)| text.width()).sum()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.spans.iter().map(|(text, _)| text.len()).sum()
+    }
+
     pub fn indented(&self) -> Self {
         if self.is_empty() { Self::default() } else { Self::blank(GUTTER).then(self) }
     }

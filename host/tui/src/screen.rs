@@ -3,6 +3,7 @@
 
 use std::fmt::Write;
 use std::io;
+use std::time::{Duration, Instant};
 
 use crate::line::Line;
 use crate::tty::{self, Tty};
@@ -17,6 +18,9 @@ const ERASE_BELOW: &str = "\x1b[J";
 
 /// Narrower than this, rows run off the edge rather than hold a letter each.
 const MIN_WIDTH: usize = 12;
+
+/// Longer than the quarter of a second for which tmux holds back news of a further resize.
+const RESIZE_TIME: Duration = Duration::from_millis(400);
 
 #[derive(Default)]
 pub struct Frame {
@@ -33,19 +37,31 @@ pub struct Screen {
     shown: Vec<(String, usize)>,
     cursor: (usize, usize),
     size: (usize, usize),
+    resized_at: Option<Instant>,
 }
 
 impl Screen {
     pub fn take() -> io::Result<Self> {
         let tty = Tty::take()?;
         let has_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        Ok(Self { size: tty.size(), tty, has_colour, shown: Vec::new(), cursor: (0, 0) })
+        let size = tty.size();
+        Ok(Self { tty, has_colour, shown: Vec::new(), cursor: (0, 0), size, resized_at: None })
     }
 
     /// The columns and rows to lay out for. The spare column takes a space at a break.
     pub fn room(&self) -> (usize, usize) {
         let (columns, rows) = self.tty.size();
         (columns.max(MIN_WIDTH) - 1, rows)
+    }
+
+    /// Whether the width is still changing, in which case the live rows have been taken away. Each
+    /// step of a drag would wrap them anew, and push some out of reach.
+    pub fn yield_to_resize(&mut self) -> io::Result<bool> {
+        if self.tty.size().0 != self.size.0 {
+            self.draw(Frame::default())?;
+            self.resized_at = Some(Instant::now());
+        }
+        Ok(self.resized_at.is_some_and(|time| time.elapsed() < RESIZE_TIME))
     }
 
     pub fn draw(&mut self, Frame { finished, mut live, mut cursor }: Frame) -> io::Result<()> {

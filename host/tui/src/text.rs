@@ -24,6 +24,13 @@ pub fn gist(text: &str, characters: usize) -> String {
     one_line(&words.skip(1).take(characters).collect::<String>())
 }
 
+pub(crate) fn shortened(line: &str, characters: usize) -> String {
+    match line.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line.into(),
+    }
+}
+
 pub fn listed(capabilities: &[Capability]) -> String {
     let texts: Vec<_> = capabilities.iter().map(ToString::to_string).collect();
     if texts.is_empty() { "nothing".into() } else { texts.join(", ") }

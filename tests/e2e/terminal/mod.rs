@@ -4,6 +4,8 @@ mod commands;
 mod conversation;
 mod editor;
 mod exits;
+mod first_run;
+mod limits;
 mod questions;
 mod rendering;
 mod support;

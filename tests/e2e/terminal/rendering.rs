@@ -96,6 +96,22 @@ fn resizing_lays_out_what_is_live_again_and_leaves_nothing_behind() {
     }
 }
 
+#[test]
+fn dragging_the_window_narrower_leaves_nothing_behind() {
+    let (user, model) = (User::new(), ModelServer::replaying(vec![says(&"Above.\n".repeat(30))]));
+    let tmux = Tmux::start(&user, &model, &["go"]);
+    tmux.settle("Above.");
+    tmux.write(&format!("draft {}end", "word ".repeat(40))).wait("word end");
+    // In one command, so that a busy machine does not put pauses into the drag.
+    let steps =
+        (41..80).rev().map(|columns| format!("resize-window -x {columns} ; run -d 0.05 ; "));
+    tmux.tmux(&steps.collect::<String>().split_whitespace().collect::<Vec<_>>());
+    tmux.resize(40, 24);
+    let screen = tmux.screen();
+    let counts = ["Above.", "draft", "word", "\n─"].map(|part| screen.matches(part).count());
+    assert_eq!(counts, [30, 1, 40, 1], "{screen}");
+}
+
 /// Bytes stand in for time, which a test cannot rely on.
 #[test]
 fn twenty_thousand_tokens_are_each_shown_once_and_cost_a_few_bytes_each() {

@@ -15,8 +15,8 @@ use crate::theme::DIM;
 const STEP_BYTES: usize = 256;
 /// Past this it is divided anyway, at the cost of some emphasis or colour.
 const PART_BYTES: usize = 1024;
-/// A table's row is no use in parts.
-const TABLE_ROW_BYTES: usize = 16 << 10;
+/// A row ends here, even one of a table, or one whose characters take no room.
+const ROW_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Default)]
 pub struct Markdown {
@@ -87,7 +87,7 @@ impl Markdown {
         // Text with no spaces, such as Chinese, is divided anywhere.
         let at = source.rfind(' ').filter(|&at| at > length / 2).unwrap_or(length);
         let is_due = match self.fence {
-            _ if self.is_table_row(source) => length >= TABLE_ROW_BYTES,
+            _ if self.is_table_row(source) => length >= ROW_BYTES,
             _ if length >= PART_BYTES => true,
             Some(_) => false,
             None => !prose::has_open_markup(&source[..at]),
@@ -101,7 +101,8 @@ impl Markdown {
         let part = std::mem::replace(&mut self.source, rest);
         self.fence.iter_mut().for_each(Fence::give_up_colour);
         let (mut rendered, hang) = self.render(&part, width);
-        self.carried = rendered.pop().map(|last| (last, hang));
+        let last = rendered.pop_if(|last| last.bytes() < ROW_BYTES);
+        self.carried = Some((last.unwrap_or_else(|| hang.clone()), hang));
         self.emit(rendered, rows);
     }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::receipt;
 use crate::line::{Break, GUTTER, Line, marked};
-use crate::text::gist;
+use crate::text::{gist, shortened};
 use crate::theme::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, PLAIN};
 
 const OUTPUT_LINES: usize = 4;
@@ -117,7 +117,7 @@ pub fn finished(
         if !is_wrapped {
             return vec![brief_row(line, style, width)];
         }
-        let line = if extent == Extent::Brief { &shortened(line) } else { line };
+        let line = if extent == Extent::Brief { &shortened(line, ROW_CHARACTERS) } else { line };
         let at = if diff.is_some() { Break::Anywhere } else { Break::AtWords };
         bar().with(line, style).wrapped(width, &bar(), at)
     });
@@ -166,14 +166,7 @@ fn bar() -> Line {
 }
 
 fn brief_row(line: &str, style: Style, width: usize) -> Line {
-    bar().with(&shortened(line), style).clipped(width)
-}
-
-fn shortened(line: &str) -> String {
-    match line.char_indices().nth(ROW_CHARACTERS) {
-        Some((end, _)) => format!("{}…", &line[..end]),
-        None => line.into(),
-    }
+    bar().with(&shortened(line, ROW_CHARACTERS), style).clipped(width)
 }
 
 fn duration(time: Duration) -> String {

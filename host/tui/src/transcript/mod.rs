@@ -16,13 +16,14 @@ use self::reply::Stream;
 pub use self::shared::Shared;
 use crate::line::{Line, marked};
 use crate::status::count;
-use crate::text::gist;
+use crate::text::{gist, shortened};
 use crate::theme::{ACCENT, BAD, BOLD, CAUTION, DIM};
 
 /// Of a resumed session, only the end is shown again.
 const REPLAYED_MESSAGES: usize = 60;
 /// A template, a skill or a paste can make a prompt very long.
 const PROMPT_LINES: usize = 20;
+const PROMPT_LINE_CHARACTERS: usize = 4000;
 const SPINNER: [&str; 4] = ["◐ ", "◓ ", "◑ ", "◒ "];
 pub const SPIN_TIME: Duration = Duration::from_millis(125);
 
@@ -208,7 +209,9 @@ impl Transcript {
         for (number, block) in content.iter().enumerate() {
             let Content::Text { text } = block else { continue };
             let shown = if number == 0 { PROMPT_LINES } else { 1 };
-            let start: String = text.split_inclusive('\n').take(shown).collect();
+            let lines = text.lines().take(shown);
+            let start: String =
+                lines.map(|it| shortened(it, PROMPT_LINE_CHARACTERS) + "\n").collect();
             if number > 0 {
                 rows.push(
                     Line::new("+ ", DIM).with(start.trim(), DIM).indented().clipped(self.width),

@@ -13,6 +13,10 @@ use crate::transcript::waiting;
 
 impl Ui {
     pub(super) fn draw(&mut self) -> io::Result<()> {
+        if self.screen.yield_to_resize()? {
+            (self.is_stale, self.drawn_at) = (true, Some(Instant::now()));
+            return Ok(());
+        }
         let (width, height) = self.screen.room();
         let mut frame = self.above_editor(width);
         frame.live.push(Line::default());

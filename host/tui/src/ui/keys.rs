@@ -2,11 +2,12 @@
 
 use std::time::Instant;
 
+use mortise::MAX_INPUT_BYTES;
 use terminput::KeyCode::{Backspace, Char, Enter, Esc, Tab, Up};
 
 use super::{Intent, Picker, Ui};
 use crate::completion::Completion;
-use crate::keyboard::Key::{self, Alt, Ctrl, Paste, Plain, Shift};
+use crate::keyboard::Key::{self, Alt, Ctrl, HugePaste, Paste, Plain, Shift};
 use crate::question::Response;
 use crate::signals::INTERRUPTED;
 use crate::transcript::Transcript;
@@ -46,6 +47,12 @@ impl Ui {
             Ctrl(Char('c')) if was_leaving => return Some(self.quit(INTERRUPTED)),
             Ctrl(Char('c')) => self.is_leaving = true,
             Ctrl(Char('d')) if self.editor.is_empty() => return Some(self.quit(0)),
+            HugePaste => {
+                let limit = MAX_INPUT_BYTES >> 20;
+                let advice =
+                    format!("A paste has at most {limit} MiB. Save it to a file, and name that.");
+                self.transcript.change(|transcript| transcript.warn(&advice));
+            }
             Ctrl(Char('o')) => self.transcript.change(Transcript::expand),
             // A terminal that has gone is noticed by the next frame. A question must stay in view.
             Ctrl(Char('l')) if self.asking.is_none() => _ = self.screen.clear(),
