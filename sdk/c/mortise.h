@@ -11,6 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// The most needs of a tool, and headers of a request.
 #define MORTISE_MAX_LIST 64
 #define MORTISE_PRINTF __attribute__((format(printf, 1, 2)))
 

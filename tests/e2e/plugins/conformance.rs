@@ -37,7 +37,9 @@ fn built(language: &str, main: &str) -> User {
         fs::read_to_string(repository().join("tests/conformance/plugin").with_extension(extension))
             .unwrap();
     user.write(project.join(main), user.read(project.join(main)) + &rest);
-    build(&user, &project).succeeded().has("greet, echo, fail");
+    let built = build(&user, &project);
+    built.stderr.lacks("TOLERATED_TRANSFORM");
+    built.succeeded().has("greet, echo, fail");
     user.run(&["plugin", "check", project.to_str().unwrap()]).succeeded().has("No problems");
     user.with(&["--plugins", project.join("dist").to_str().unwrap(), "--allow", "sample=hooks"])
 }
@@ -119,25 +121,52 @@ fn conforms(user: &User) -> String {
     failed.0["printed"].as_str().unwrap_or_default().to_owned()
 }
 
+/// Posts to a URL that redirects `hops` times, the last of them to another origin.
+fn redirected(user: &User, hops: u8) -> Called {
+    let end = Server::start(|request, socket| {
+        let has_secret = request.headers.contains_key("x-key");
+        respond(socket, 200, &[], format!("{} {has_secret}", request.method));
+    });
+    let start = Server::start(move |request, socket| {
+        let left = request.path[1..].parse::<u8>().unwrap() - 1;
+        let next = if left == 0 { end.url("/") } else { left.to_string() };
+        respond(socket, 302, &[&format!("location: {next}")], "moved");
+    });
+    let flags = ["--allow", "net:127.0.0.1", "--allow", "secret:TOKEN@127.0.0.1"];
+    user.call_with("post", json!({ "text": start.url(&format!("/{hops}")) }), &flags)
+}
+
+fn follows_redirects(user: &User) {
+    assert_eq!(redirected(user, 10).ok(), "200 GET false");
+    redirected(user, 11).error().has("more than 10 times");
+}
+
 #[test]
 fn rust() {
-    conforms(&built("rust", "src/lib.rs"));
+    let user = built("rust", "src/lib.rs");
+    conforms(&user);
+    follows_redirects(&user);
 }
 
 #[test]
 fn c() {
-    conforms(&built("c", "plugin.c"));
+    let user = built("c", "plugin.c");
+    conforms(&user);
+    assert_eq!(redirected(&user, 1).ok(), "302 moved");
 }
 
 #[test]
 fn javascript() {
-    conforms(&built("js", "plugin.js")).has("deliberately");
+    let user = built("js", "plugin.js");
+    conforms(&user).has("deliberately");
+    follows_redirects(&user);
 }
 
 #[test]
 fn python() {
     let user = built("python", "plugin.py");
     conforms(&user).has(r#"File "plugin.py""#).has("raise ValueError");
+    follows_redirects(&user);
 
     let typed =
         user.call("typed", json!({ "day": "2026-06-30", "lines": [{ "sku": "a" }], "note": null }));
