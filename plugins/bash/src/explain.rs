@@ -8,7 +8,7 @@ use crate::paths::normalized;
 use crate::shell::{Shell, is_system};
 use crate::{Bytes, utilities};
 
-const MAX_EXPLAINED: usize = 3;
+pub const MAX_EXPLAINED: usize = 3;
 const MAX_LINES_READ: usize = 50;
 
 /// Each complaint, and the rights whose lack may have caused it. The jail hides by leaving out.

@@ -95,7 +95,7 @@ pub fn reason(error: &io::Error) -> String {
 }
 
 /// A working directory. Each subshell has its own, so the C library's cannot serve.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Directory(pub std::rc::Rc<[u8]>);
 
 impl Directory {

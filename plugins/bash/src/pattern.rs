@@ -1,6 +1,13 @@
 //! Shell patterns: `*`, `?` and `[...]`, with `\` as the escape.
 
+use std::ops::Range;
+
 use bstr::ByteSlice;
+
+use crate::runtime;
+
+/// Well above `xdigit`. It keeps an unclosed `[:` from being read to the pattern's end.
+const MAX_CLASS_BYTES: usize = 64;
 
 pub struct Pattern {
     tokens: Vec<Token>,
@@ -32,6 +39,16 @@ fn last(text: &[u8]) -> Option<(u32, usize)> {
         (Some(c), length) => Some((c.into(), length)),
         _ => first(&text[text.len().checked_sub(1)?..]),
     }
+}
+
+/// All but the first `count` bytes, or the last.
+pub fn beyond(text: &[u8], count: usize, at_end: bool) -> &[u8] {
+    if at_end { &text[..text.len() - count] } else { &text[count..] }
+}
+
+fn character_at(text: &[u8], at: usize, at_end: bool) -> Option<(u32, usize)> {
+    let rest = beyond(text, at, at_end);
+    if at_end { last(rest) } else { first(rest) }
 }
 
 /// The text's characters, each as its bytes.
@@ -80,10 +97,11 @@ fn set(mut rest: &[u8]) -> Option<(Token, &[u8])> {
         if let ([b']', rest @ ..], false) = (rest, members.is_empty()) {
             return Some((Token::Set { negated, members }, rest));
         }
-        if let Some((name, after)) = rest.strip_prefix(b"[:").and_then(|it| it.split_once_str(":]"))
+        if let [b'[', b':', after @ ..] = rest
+            && let Some(end) = after[..after.len().min(MAX_CLASS_BYTES)].find(":]")
         {
-            members.push(Member::Class(class(name).unwrap_or(|_| false)));
-            rest = after;
+            members.push(Member::Class(class(&after[..end]).unwrap_or(|_| false)));
+            rest = &after[end + 2..];
             continue;
         }
         let low = take(&mut rest)?;
@@ -96,11 +114,14 @@ fn set(mut rest: &[u8]) -> Option<(Token, &[u8])> {
 impl Pattern {
     pub fn new(mut rest: &[u8]) -> Self {
         let mut tokens = Vec::new();
+        let after_last_set = rest.len() - rest.rfind_byte(b']').unwrap_or(0);
         while let [next, after @ ..] = rest {
             let special = match next {
                 b'*' => Some((Token::Star, after)),
                 b'?' => Some((Token::Any, after)),
-                b'[' => set(after),
+                b'[' if rest.len() > after_last_set && !runtime::runs_out(after.len()) => {
+                    set(after)
+                }
                 _ => None,
             };
             match special {
@@ -128,32 +149,62 @@ impl Pattern {
 
     /// The length of the longest or shortest match at the start of `text`, or at its end.
     pub fn matched(&self, text: &[u8], at_end: bool, longest: bool) -> Option<usize> {
-        let count = self.tokens.len();
-        let token = |index: usize| &self.tokens[if at_end { count - 1 - index } else { index }];
-        // `reached[i]`: the first `i` tokens can match what has been read.
-        let mut reached = vec![false; count + 1];
-        reached[0] = true;
-        let (mut length, mut found) = (0, None);
-        loop {
-            for index in 0..count {
-                reached[index + 1] |= reached[index] && matches!(token(index), Token::Star);
-            }
-            if reached[count] {
-                found = Some(length);
-            }
-            let next =
-                if at_end { last(&text[..text.len() - length]) } else { first(&text[length..]) };
-            let goes_on = (longest || found.is_none()) && reached.contains(&true);
-            let Some((c, size)) = next.filter(|_| goes_on) else { return found };
-            length += size;
-            reached[count] = false;
-            for index in (0..count).rev() {
-                if reached[index] && !matches!(token(index), Token::Star) {
-                    reached[index + 1] |= self.accepts(token(index), c);
-                    reached[index] = false;
-                }
-            }
+        let mut runs = self.runs();
+        let mut next = || if at_end { runs.next_back() } else { runs.next() };
+        let mut length = self.fit(next()?, text, 0, at_end)?;
+        // A run that is placed as early as it can be leaves the most room for the others, so no
+        // place is ever tried again.
+        let mut following = next();
+        while let Some(run) = following {
+            following = next();
+            let takes_last = longest && following.is_none();
+            length = if takes_last {
+                text.len() - self.seek(run, beyond(text, length, at_end), 0, !at_end)?.start
+            } else {
+                self.seek(run, text, length, at_end)?.end
+            };
         }
+        Some(length)
+    }
+
+    /// The longest of the leftmost matches.
+    pub fn find(&self, text: &[u8]) -> Option<Range<usize>> {
+        // If the rest fails after the first run's first place, it fails after every later one.
+        let start = self.seek(self.runs().next()?, text, 0, false)?.start;
+        Some(start..start + self.matched(&text[start..], false, true)?)
+    }
+
+    /// What lies between the stars.
+    fn runs(&self) -> impl DoubleEndedIterator<Item = &[Token]> {
+        self.tokens.split(|token| matches!(token, Token::Star))
+    }
+
+    /// Where `run` ends if it matches at `at`. Both count from the text's end if `at_end`.
+    fn fit(&self, run: &[Token], text: &[u8], mut at: usize, at_end: bool) -> Option<usize> {
+        for index in 0..run.len() {
+            let token = &run[if at_end { run.len() - 1 - index } else { index }];
+            let (c, size) = character_at(text, at, at_end)?;
+            self.accepts(token, c).then(|| at += size)?;
+        }
+        Some(at)
+    }
+
+    /// The first place from `at` where `run` fits.
+    fn seek(
+        &self,
+        run: &[Token],
+        text: &[u8],
+        mut at: usize,
+        at_end: bool,
+    ) -> Option<Range<usize>> {
+        // A token takes at least a byte.
+        while run.len() <= text.len() - at && !runtime::runs_out(run.len()) {
+            if let Some(end) = self.fit(run, text, at, at_end) {
+                return Some(at..end);
+            }
+            at += character_at(text, at, at_end)?.1;
+        }
+        None
     }
 
     fn accepts(&self, token: &Token, c: u32) -> bool {
@@ -165,6 +216,7 @@ impl Pattern {
             Token::Exactly(expected) => fold(*expected) == fold(c),
             Token::Any | Token::Star => true,
             Token::Set { negated, members } => {
+                runtime::runs_out(members.len());
                 let holds = |member: &Member| match member {
                     Member::Range(low, high) => (fold(*low)..=fold(*high)).contains(&fold(c)),
                     Member::Class(class) => char::from_u32(c).is_some_and(class),

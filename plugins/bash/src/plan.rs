@@ -3,8 +3,11 @@
 use bstr::ByteSlice;
 
 use crate::shell::{Flow, Shell, Stop, may_run, permit};
-use crate::syntax::{self, Lacks, List, Part, Script, Survey, Word, literal};
+use crate::syntax::{self, Budget, Lacks, List, Part, Script, Survey, Word, literal};
 use crate::{Bytes, builtins, utilities};
+
+/// Real bash gets the script as one argument, and Linux takes none as long as this.
+const MAX_HANDED_BYTES: usize = 128 << 10;
 
 pub enum Plan {
     Run(Vec<List>),
@@ -13,9 +16,10 @@ pub enum Plan {
 }
 
 pub fn choose(shell: &Shell, source: &str) -> Flow<Plan> {
-    let parsed = syntax::parse(source.as_bytes());
+    let parsed = syntax::parse(source.as_bytes(), &Budget::default());
     let checked = parsed.and_then(|script| check_language(&script.survey).map(|()| script));
-    let bash = || shell.which(b"bash").filter(|path| may_run(b"bash", path));
+    let fits = source.len() < MAX_HANDED_BYTES;
+    let bash = || shell.which(b"bash").filter(|path| fits && may_run(b"bash", path));
     match checked {
         Ok(Script { survey, .. })
             if reaches_system_files(shell, &survey)
@@ -24,17 +28,10 @@ pub fn choose(shell: &Shell, source: &str) -> Flow<Plan> {
             Ok(Plan::HandOver(bash))
         }
         Ok(Script { lines, survey }) => check_programs(shell, &survey).map(|()| Plan::Run(lines)),
-        Err(Lacks(what)) => {
-            let refuse = |why| {
-                format!(
-                    "Nothing was run: the built-in shell lacks {what}, so this needs real bash. {why}"
-                )
-            };
-            let bash = shell
-                .which(b"bash")
-                .ok_or_else(|| Stop::Refused(refuse("It is not installed.".into())))?;
-            permit(b"bash", &bash).map_err(|why| Stop::Refused(refuse(why)))?;
-            Ok(Plan::HandOver(bash))
+        Err(lacks) => {
+            let too_long = "Bash takes a script of 128 KiB or more only from a file: write one, and run bash FILE.";
+            let bash = if fits { shell.real_bash(&lacks) } else { Err(lacks.needs_bash(too_long)) };
+            bash.map(Plan::HandOver).map_err(|why| Stop::Refused(format!("Nothing was run: {why}")))
         }
     }
 }
@@ -44,8 +41,7 @@ fn named_commands(survey: &Survey) -> impl Iterator<Item = (Bytes, &[Word])> {
     survey.commands.iter().filter_map(|words| {
         let (name, arguments) = words.split_first()?;
         let name = literal(name)?;
-        (!survey.functions.iter().any(|function| function.as_bytes() == name))
-            .then_some((name, arguments))
+        survey.functions.binary_search(&name).is_err().then_some((name, arguments))
     })
 }
 

@@ -9,6 +9,13 @@ use regex_automata::util::captures::Captures;
 use regex_automata::util::syntax;
 use regex_automata::{Anchored, Input, MatchKind, meta};
 
+use crate::runtime;
+
+/// Classes and repeats of repeats, each of which takes far more to compile than to write.
+const MAX_COSTLY: usize = 1000;
+/// The compiler recurses. A group with alternatives and a repeat counts four times.
+const MAX_NESTING: u32 = 100;
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Syntax {
     #[default]
@@ -39,6 +46,7 @@ pub struct Translation {
     pub text: String,
     /// The first match that the crate prefers may not be the longest, which POSIX wants.
     is_ambiguous: bool,
+    costly: usize,
 }
 
 impl Translation {
@@ -80,9 +88,13 @@ impl Translation {
                 atom = Some(start);
                 continue;
             }
+            if self.costly > MAX_COSTLY {
+                return None;
+            }
             if matches!(c, '*' | '+' | '?' | '{') {
                 let repeated = atom?;
                 if out.ends_with(['*', '+', '?', '}']) {
+                    self.costly += 1;
                     out.insert_str(repeated, "(?:");
                     out.push(')');
                 }
@@ -105,9 +117,10 @@ impl Translation {
                 '|' => self.is_ambiguous = true,
                 _ => {}
             }
+            self.costly += usize::from(matches!(c, '[' | 'w' | 'W' | 's' | 'S'));
             match c {
                 '(' | ')' | '|' | '^' | '$' | '.' => out.push(c),
-                '[' => bracket(&mut rest, flags, out)?,
+                '[' => bracket(&mut rest, flags, out, &mut self.costly)?,
                 'w' => write!(out, "[{ALNUM}_]").ok()?,
                 'W' => write!(out, "[^{ALNUM}_{no_break}]").ok()?,
                 's' => write!(out, "[[{SPACE}]--[{no_break}a]]").ok()?,
@@ -139,7 +152,7 @@ fn literal(c: char, out: &mut String) {
 }
 
 /// Takes what follows a `[`.
-fn bracket(rest: &mut &str, flags: Flags, out: &mut String) -> Option<()> {
+fn bracket(rest: &mut &str, flags: Flags, out: &mut String, costly: &mut usize) -> Option<()> {
     let no_break = flags.excluded();
     out.push_str("[[");
     if let Some(after) = rest.strip_prefix('^') {
@@ -157,7 +170,9 @@ fn bracket(rest: &mut &str, flags: Flags, out: &mut String) -> Option<()> {
             '[' if rest.starts_with([':', '.', '=']) => {
                 let name;
                 (name, *rest) = rest.strip_prefix(':')?.split_once(":]")?;
+                *costly += 1;
                 match name {
+                    _ if *costly > MAX_COSTLY => return None,
                     "alnum" => out.push_str(ALNUM),
                     "upper" | "lower" if flags.ignores_case => {
                         write!(out, "[{ALNUM}--0-9]").ok()?
@@ -197,6 +212,7 @@ pub struct Regex {
 
 fn build(text: &str, flags: Flags, kind: MatchKind) -> Option<meta::Regex> {
     let syntax = syntax::Config::new()
+        .nest_limit(MAX_NESTING)
         .utf8(false)
         .case_insensitive(flags.ignores_case)
         .multi_line(flags.multiline)
@@ -234,6 +250,10 @@ impl Regex {
 
     /// The longest of the leftmost matches.
     pub fn find(&self, text: &[u8], from: usize) -> Option<Range<usize>> {
+        // Each search can read to the end, so many of them in one long line take quadratic time.
+        if runtime::runs_out(text.len() - from) {
+            return None;
+        }
         let found = self.first.search(&Input::new(text).range(from..))?.range();
         if !self.translation.is_ambiguous || found.end == text.len() {
             return Some(found);

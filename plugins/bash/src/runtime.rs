@@ -18,6 +18,9 @@ pub type Task<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
 /// Commands, reads and writes between two looks at the clock and at the other tasks.
 const STEPS_PER_TURN: u32 = 256;
 
+/// Bytes or comparisons between two looks at the clock: some milliseconds of work.
+const WORK_PER_LOOK: usize = 1 << 20;
+
 /// Each takes one of the call's 512 handles.
 const MAX_ENDED_KEPT: usize = 200;
 
@@ -36,6 +39,9 @@ thread_local! {
     static ENDED: RefCell<VecDeque<Rc<Child>>> = RefCell::default();
     static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
     static STEPS: Cell<u32> = const { Cell::new(0) };
+    static WORK: Cell<usize> = const { Cell::new(0) };
+    /// Some work has been cut short, so nothing that follows from it can be trusted.
+    static IS_LATE: Cell<bool> = const { Cell::new(false) };
 }
 
 /// `None` if the time ran out. Dropping the task kills the programs that it was waiting for.
@@ -49,9 +55,12 @@ pub fn run<T>(limit: Duration, task: impl Future<Output = T>) -> Option<T> {
 
     let deadline = Instant::now() + limit;
     DEADLINE.set(Some(deadline));
+    IS_LATE.set(false);
     let mut task = pin!(task);
     loop {
-        if let Poll::Ready(value) = task.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        if let Poll::Ready(value) = task.as_mut().poll(&mut Context::from_waker(Waker::noop()))
+            && !IS_LATE.get()
+        {
             ENDED.take();
             return Some(value);
         }
@@ -72,9 +81,26 @@ pub fn run<T>(limit: Duration, task: impl Future<Output = T>) -> Option<T> {
     }
 }
 
-/// For long work that never waits.
+/// For long work that never waits. If true it may give up with any result, because no task gets
+/// past its next [`step`] or [`stop_if_late`].
 pub fn is_out_of_time() -> bool {
-    DEADLINE.get().is_some_and(|deadline| Instant::now() >= deadline)
+    IS_LATE.set(DEADLINE.get().is_some_and(|deadline| Instant::now() >= deadline));
+    IS_LATE.get()
+}
+
+/// The same, but looks at the clock only once enough `work` has added up.
+pub fn runs_out(work: usize) -> bool {
+    WORK.set(WORK.get().saturating_add(work));
+    if WORK.get() < WORK_PER_LOOK {
+        return IS_LATE.get();
+    }
+    WORK.set(0);
+    is_out_of_time()
+}
+
+/// Goes between work that may have given up and whatever acts on its result.
+pub fn stop_if_late() -> impl Future<Output = ()> {
+    poll_fn(|_| if IS_LATE.get() { Poll::Pending } else { Poll::Ready(()) })
 }
 
 async fn park(register: impl FnOnce(&mut Awaited)) {
@@ -115,16 +141,11 @@ pub async fn sleep(duration: Duration) {
     }
 }
 
-/// Lets the other tasks and the timeout have their turn.
-pub async fn pass() {
-    park(|awaited| awaited.moments.push(Instant::now())).await;
-}
-
-/// Counts one step of work, and passes now and then.
+/// Counts one step of work. Now and then it lets the other tasks and the timeout have their turn.
 pub async fn step() {
     STEPS.set((STEPS.get() + 1) % STEPS_PER_TURN);
-    if STEPS.get() == 0 {
-        pass().await;
+    if STEPS.get() == 0 || IS_LATE.get() {
+        park(|awaited| awaited.moments.push(Instant::now())).await;
     }
 }
 

@@ -2,7 +2,16 @@
 
 mod corpus;
 mod generated;
+mod limits;
 mod reference;
 mod tool;
 
+use serde_json::json;
+
+use crate::support::{Called, User};
+
 const NO_EXEC: &[&str] = &["--deny", "exec:*"];
+
+fn bash(user: &User, command: &str) -> Called {
+    user.call("bash", json!({ "command": command }))
+}

@@ -1,18 +1,14 @@
-//! Results, limits and rights.
+//! Results, timeouts and rights.
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::json;
 
-use super::NO_EXEC;
+use super::{NO_EXEC, bash};
 use crate::support::components::component;
 use crate::support::model::{ModelServer, calls, says};
-use crate::support::{Called, Has, User};
-
-fn bash(user: &User, command: &str) -> Called {
-    user.call("bash", json!({ "command": command }))
-}
+use crate::support::{Has, User};
 
 #[test]
 fn a_result_has_both_streams_the_status_and_the_programs() {
@@ -240,24 +236,4 @@ fn an_installed_command_shadows_nothing() {
     let user = user.with(&["--plugins", commands[0].parent().unwrap().to_str().unwrap()]);
     assert_eq!(bash(&user, "echo a | awk 1 | sort").ok(), "a\n");
     user.call_with("bash", json!({ "command": "echo a | awk 1" }), NO_EXEC).error().has("exec:awk");
-}
-
-#[test]
-fn deep_scripts_end_in_words_and_not_in_a_crash() {
-    let user = User::new().with(NO_EXEC);
-    bash(&user, "f() { f; }; f").error().has("recursion this deep");
-    bash(&user, "f() { echo \"${x:-$(f | cat)}\"; }; f").error().has("stopped");
-    for (open, close) in [
-        ("while", "; do :; done"),
-        ("for ((;;)); do", "; done"),
-        ("if", "; then :; fi"),
-        ("(", ")"),
-    ] {
-        let nested = format!("{} f {}", format!("{open} ").repeat(30), close.repeat(30));
-        bash(&user, &format!("f() {{ {}; }}; f", nested.replace("( ", "( :; ")))
-            .error()
-            .has("recursion this deep");
-    }
-    bash(&user, "x=x; echo $((x))").error().has("recursion level");
-    bash(&user, &"$(".repeat(5000)).error().has("nesting this deep");
 }

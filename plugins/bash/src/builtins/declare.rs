@@ -1,5 +1,6 @@
 //! `declare`, `local`, `export`, `readonly` and `unset`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -17,6 +18,14 @@ pub(super) fn identifier(text: &[u8]) -> Flow<&str> {
     }
     as_name(text)
         .ok_or_else(|| Stop::Abandon(format!("`{}': not a valid identifier", text.as_bstr())))
+}
+
+/// `name[key]`, or a plain name.
+pub(super) fn split_subscript(text: &[u8]) -> (Cow<'_, str>, Option<&[u8]>) {
+    match text.strip_suffix(b"]").and_then(|it| it.split_once_str("[")) {
+        Some((name, key)) => (name.to_str_lossy(), Some(key)),
+        None => (text.to_str_lossy(), None),
+    }
 }
 
 pub(super) fn declare(
@@ -97,8 +106,7 @@ fn declare_one(
 
 pub(super) fn unset(shell: &mut Shell, call: &Call) -> Flow {
     for operand in call.operands {
-        let element = operand.strip_suffix(b"]").and_then(|it| it.split_once_str("["));
-        let name = element.map_or(&operand[..], |(name, _)| name).to_str_lossy();
+        let (name, key) = split_subscript(operand);
         if call.has(b'f') || shell.variables.get(&name).is_none() {
             if !call.has(b'v') {
                 Rc::make_mut(&mut shell.functions).remove(operand);
@@ -106,24 +114,21 @@ pub(super) fn unset(shell: &mut Shell, call: &Call) -> Flow {
             continue;
         }
         shell.writable(&name)?;
-        match element {
-            Some((_, key)) if key.find_byteset("$@*\"'`").is_some() => {
-                let variable = key.trim_with(|c| "\"${}".contains(c));
-                let value = as_name(variable)
+        let text = match key {
+            Some(key) if key.find_byteset("$@*\"'`").is_some() => {
+                let variable = as_name(key.trim_with(|c| "\"${}".contains(c)))
                     .filter(|_| key.contains(&b'$'))
-                    .map(|name| shell.lookup(name, None).unwrap_or_default());
-                let key = shell.key(
-                    &name,
-                    value.ok_or_else(|| Lacks(format!("`unset {}`", operand.as_bstr())))?,
-                )?;
-                shell.variables.entry(&name).remove(&key);
+                    .ok_or_else(|| Lacks(format!("`unset {}`", operand.as_bstr())))?;
+                shell.lookup(variable, None).unwrap_or_default()
             }
-            Some((_, key)) => {
-                let key = shell.key(&name, key.into())?;
-                shell.variables.entry(&name).remove(&key);
+            Some(key) => key.into(),
+            None => {
+                shell.variables.unset(&name);
+                continue;
             }
-            None => shell.variables.unset(&name),
-        }
+        };
+        let key = shell.key(&name, text)?;
+        shell.variables.entry(&name).remove(&key);
     }
     Ok(0)
 }

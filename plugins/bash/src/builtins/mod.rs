@@ -1,6 +1,7 @@
 //! The commands that need the shell's own state.
 
 mod declare;
+mod jump;
 mod navigate;
 mod printf;
 mod read;
@@ -104,6 +105,10 @@ pub fn check(name: &[u8], arguments: &[Bytes], is_complete: bool) -> Result<bool
         (b"shopt", []) if is_complete => return lacks(),
         (b"shopt", _) => set::shopt(&mut Default::default(), &call)?,
         (b"printf", [format, ..]) => printf::check(format)?,
+        // It could go on for as long as there are words.
+        (b"command", [name, ..]) if name == b"command" && !call.has(b'v') => {
+            return Err(Lacks("`command command`".into()));
+        }
         (b"command", [name, arguments @ ..]) if !call.has(b'v') => {
             check(name, arguments, is_complete)?;
         }
@@ -158,7 +163,7 @@ pub fn run<'a>(
             b"command" => shell.execute(call.operands).await,
             b"exec" => Err(Stop::Exit(shell.execute(call.operands).await?)),
             b"shift" | b"exit" | b"return" | b"break" | b"continue" => {
-                jump(shell, name, arguments).await
+                jump::jump(shell, name, arguments).await
             }
             _ => declare::declare(shell, name, &call, declared),
         };
@@ -173,55 +178,6 @@ pub fn run<'a>(
 
 pub fn integer(text: &[u8]) -> Option<i64> {
     text.trim_ascii().to_str().ok()?.parse().ok()
-}
-
-/// The builtins that take one number.
-async fn jump(shell: &mut Shell, name: &[u8], arguments: &[Bytes]) -> Flow {
-    let number = match arguments {
-        [] => None,
-        [text] if let Some(number) = integer(text) => Some(number),
-        [text] if matches!(name, b"exit" | b"return") => Some(
-            shell
-                .fail(
-                    2,
-                    format!("{}: {}: numeric argument required", name.as_bstr(), text.as_bstr()),
-                )
-                .await?
-                .into(),
-        ),
-        _ => return Err(Lacks(format!("`{}` with anything but one number", name.as_bstr())).into()),
-    };
-    let status = number.map_or(shell.status, |number| number as u8);
-    let count = usize::try_from(number.unwrap_or(1)).unwrap_or(usize::MAX);
-    match name {
-        b"exit" => Err(Stop::Exit(status)),
-        b"return" if shell.variables.scopes.is_empty() => {
-            shell.fail(2, "return: can only `return' from a function or sourced script").await
-        }
-        b"return" => Err(Stop::Return(status)),
-        b"shift" if count == usize::MAX => Err(Stop::Abandon("shift count out of range".into())),
-        b"shift" if count > shell.arguments.len() => Ok(1),
-        b"shift" => {
-            shell.arguments = shell.arguments[count..].into();
-            Ok(0)
-        }
-        _ if shell.loops == 0 => {
-            shell
-                .fail(
-                    0,
-                    format!(
-                        "{}: only meaningful in a `for', `while', or `until' loop",
-                        name.as_bstr()
-                    ),
-                )
-                .await
-        }
-        _ if number.is_some_and(|number| number < 1) => {
-            Err(Lacks("a loop count below 1".into()).into())
-        }
-        b"break" => Err(Stop::Break(count.min(shell.loops))),
-        _ => Err(Stop::Continue(count.min(shell.loops))),
-    }
 }
 
 /// `command -v`.

@@ -3,6 +3,7 @@
 use bstr::ByteSlice;
 
 use super::Call;
+use crate::Bytes;
 use crate::paths::{Directory, normalized, reason};
 use crate::shell::{Flow, Shell, Stop};
 
@@ -41,6 +42,7 @@ pub(super) async fn cd(shell: &mut Shell, call: &Call<'_>) -> Flow {
             return Err(Stop::Abandon(format!("{}: {}", target.as_bstr(), reason(&error))));
         }
     };
+    let path = with_root_of(&directory.absolute(target).unwrap_or_default(), path);
     shell.variables.export("OLDPWD", shell.directory.0.to_vec());
     shell.variables.entry("PWD").set(path.clone());
     shell.directory = Directory(path.into());
@@ -48,7 +50,19 @@ pub(super) async fn cd(shell: &mut Shell, call: &Call<'_>) -> Flow {
 }
 
 pub(super) async fn pwd(shell: &Shell, call: &Call<'_>) -> Flow {
-    let path =
-        if call.has(b'P') { shell.directory.real(b".") } else { Ok(shell.directory.0.to_vec()) };
-    shell.print(&[&path.map_err(|error| Stop::Abandon(reason(&error)))?[..], b"\n"].concat()).await
+    let mut path = shell.directory.0.to_vec();
+    if call.has(b'P') {
+        let real = shell.directory.real(b".").map_err(|error| Stop::Abandon(reason(&error)))?;
+        path = with_root_of(&path, real);
+    }
+    path.push(b'\n');
+    shell.print(&path).await
+}
+
+/// POSIX lets exactly two leading slashes mean something else than one, so bash keeps them.
+fn with_root_of(written: &[u8], mut path: Bytes) -> Bytes {
+    if written.starts_with(b"//") && !written.starts_with(b"///") {
+        path.insert(0, b'/');
+    }
+    path
 }

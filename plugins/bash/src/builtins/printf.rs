@@ -4,10 +4,15 @@ use bstr::ByteSlice;
 
 use super::Call;
 use super::declare::identifier;
-use crate::Bytes;
 use crate::escapes::{Dialect, backslashed, digits, unescape, unescape_one};
 use crate::shell::{Flow, Shell};
 use crate::syntax::Lacks;
+use crate::{Bytes, runtime};
+
+/// One call's output, which is made whole before it is written.
+const MAX_OUTPUT_BYTES: usize = 64 << 20;
+/// What a 64-bit mantissa holds exactly.
+const MAX_FLOAT_DIGITS: usize = 18;
 
 pub fn echo(mut words: &[Bytes]) -> Bytes {
     let (mut unescapes, mut ends_line) = (false, true);
@@ -42,12 +47,12 @@ pub(super) async fn printf(shell: &mut Shell, call: &Call<'_>) -> Flow {
     };
     let (out, invalid) = match format(pattern, arguments) {
         // Printing changes nothing in the shell, so real bash can do just this part.
-        Err(_) if !call.has(b'v') => {
-            let start = ["bash", "-c", r#"printf -- "$@""#, "bash"].map(Bytes::from);
-            return shell.execute(&[&start, call.operands].concat()).await;
+        Err(lacks) if !call.has(b'v') => {
+            return shell.run_in_bash(lacks, r#"printf -- "$@""#, call.operands).await;
         }
         formatted => formatted?,
     };
+    runtime::runs_out(out.len());
     for argument in &invalid {
         shell.fail(1, format!("printf: {}: invalid number", argument.as_bstr())).await?;
     }
@@ -59,36 +64,43 @@ pub(super) async fn printf(shell: &mut Shell, call: &Call<'_>) -> Flow {
 }
 
 pub(super) fn check(pattern: &[u8]) -> Result<(), Lacks> {
-    format(pattern, &[]).map(drop)
+    Printer { is_checking: true, ..Printer::default() }.print(pattern)
 }
 
 /// The output, and the arguments that should have been numbers.
 pub fn format<'a>(pattern: &[u8], arguments: &'a [Bytes]) -> Result<(Bytes, Vec<&'a [u8]>), Lacks> {
-    let mut printer = Printer { out: Bytes::new(), arguments, invalid: Vec::new() };
-    loop {
-        let (mut rest, before) = (pattern, printer.arguments.len());
-        while let Some(&byte) = rest.split_off_first() {
-            match byte {
-                b'\\' => drop(unescape_one(&mut rest, Dialect::Format, &mut printer.out)),
-                b'%' if rest.starts_with(b"%") => printer.out.extend(rest.split_off_first()),
-                b'%' if printer.directive(&mut rest)? => {}
-                b'%' => return Ok((printer.out, printer.invalid)),
-                _ => printer.out.push(byte),
-            }
-        }
-        if printer.arguments.is_empty() || printer.arguments.len() == before {
-            return Ok((printer.out, printer.invalid));
-        }
-    }
+    let mut printer = Printer { arguments, ..Printer::default() };
+    printer.print(pattern).map(|()| (printer.out, printer.invalid))
 }
 
+#[derive(Default)]
 struct Printer<'a> {
     out: Bytes,
     arguments: &'a [Bytes],
     invalid: Vec<&'a [u8]>,
+    /// Nobody reads the output, so it needs no padding.
+    is_checking: bool,
 }
 
 impl<'a> Printer<'a> {
+    fn print(&mut self, pattern: &[u8]) -> Result<(), Lacks> {
+        loop {
+            let (mut rest, before) = (pattern, self.arguments.len());
+            while let Some(&byte) = rest.split_off_first() {
+                match byte {
+                    b'\\' => drop(unescape_one(&mut rest, Dialect::Format, &mut self.out)),
+                    b'%' if rest.starts_with(b"%") => self.out.extend(rest.split_off_first()),
+                    b'%' if self.directive(&mut rest)? => {}
+                    b'%' => return Ok(()),
+                    _ => self.out.push(byte),
+                }
+            }
+            if self.arguments.is_empty() || self.arguments.len() == before {
+                return Ok(());
+            }
+        }
+    }
+
     fn next(&mut self) -> &'a [u8] {
         self.arguments.split_off_first().map_or(&[], Vec::as_slice)
     }
@@ -142,6 +154,17 @@ impl<'a> Printer<'a> {
         });
         *rest = &rest[rest.find_not_byteset("lhjz").unwrap_or(0)..];
         let letter = *rest.split_off_first().ok_or_else(lacks)?;
+        let is_text = b"sqcb".contains(&letter);
+        let padding =
+            (width.unsigned_abs() as usize).max(precision.filter(|_| !is_text).unwrap_or(0));
+        if self.out.len() + padding > MAX_OUTPUT_BYTES {
+            return Err(Lacks("room for over 64 MiB from one `printf`".into()));
+        }
+        let (width, precision) = if self.is_checking {
+            (0, precision.map(|it| it.min(MAX_FLOAT_DIGITS + 1)))
+        } else {
+            (width, precision)
+        };
 
         let (mut goes_on, mut is_negative) = (true, false);
         let mut body = match letter {
@@ -172,7 +195,6 @@ impl<'a> Printer<'a> {
             }
             _ => return Err(lacks()),
         };
-        let is_text = b"sqcb".contains(&letter);
         match precision {
             Some(most) if is_text && letter != b'c' => body.truncate(most),
             Some(0) if body == b"0" && !is_text && letter != b'f' => body.clear(),
@@ -202,14 +224,16 @@ impl<'a> Printer<'a> {
 fn fixed(number: &[u8], places: usize) -> Option<Bytes> {
     let (whole, fraction) = number.split_once_str(".").unwrap_or((number, b""));
     let digits = [b"0", whole, fraction].concat();
-    if whole.len() + fraction.len().max(places) > 18 || !digits.iter().all(u8::is_ascii_digit) {
+    if whole.len() + fraction.len().max(places) > MAX_FLOAT_DIGITS
+        || !digits.iter().all(u8::is_ascii_digit)
+    {
         return None;
     }
     let (value, scale): (u128, _) =
         (digits.to_str().ok()?.parse().ok()?, 10_u128.pow(fraction.len() as u32));
-    let (scaled, unit) = (value * 10_u128.pow(places as u32), scale);
-    let (quotient, remainder) = (scaled / unit, scaled % unit);
-    let rounds_up = if remainder * 2 == unit {
+    let scaled = value * 10_u128.pow(places as u32);
+    let (quotient, remainder) = (scaled / scale, scaled % scale);
+    let rounds_up = if remainder * 2 == scale {
         // A tie in decimal is one in binary only if nothing is lost on the way.
         let mut shifted = value;
         while shifted / scale < 1 << 63 {
@@ -220,7 +244,7 @@ fn fixed(number: &[u8], places: usize) -> Option<Bytes> {
             lost => lost * 2 > scale,
         }
     } else {
-        remainder * 2 > unit
+        remainder * 2 > scale
     };
     let mut text = format!("{:01$}", quotient + u128::from(rounds_up), places + 1);
     if places > 0 {

@@ -1,5 +1,7 @@
 //! `set` and `shopt`.
 
+use std::rc::Rc;
+
 use bstr::ByteSlice;
 
 use super::Call;
@@ -9,7 +11,7 @@ use crate::syntax::Lacks;
 
 pub fn set(shell: &mut Shell, arguments: &[Bytes]) -> Flow {
     if let Some(arguments) = options(&mut shell.options, arguments)? {
-        shell.arguments = arguments.into();
+        shell.arguments = Rc::new(arguments.to_vec().into());
     }
     Ok(0)
 }

@@ -5,8 +5,10 @@ use std::cmp::Ordering;
 use bstr::ByteSlice;
 use mortise_sdk::process::Program;
 
+use super::declare::split_subscript;
 use super::integer;
 use crate::Bytes;
+use crate::explain::MAX_EXPLAINED;
 use crate::paths::{normalized, parent};
 use crate::runtime::Task;
 use crate::shell::{Flow, Runnable, Shell, Stop, is_system, may_run};
@@ -59,12 +61,11 @@ pub async fn apply_unary(shell: &mut Shell, letter: u8, operand: &[u8]) -> Flow<
         b't' => return Ok(false),
         b'o' | b'R' => return Err(lacks()),
         b'v' => {
-            let element = operand.strip_suffix(b"]").and_then(|it| it.split_once_str("["));
-            let name = element.map_or(operand, |(name, _)| name).to_str_lossy();
-            if element.is_some_and(|(_, key)| key.find_byteset("$@*").is_some()) {
+            let (name, key) = split_subscript(operand);
+            if key.is_some_and(|key| key.find_byteset("$@*").is_some()) {
                 return Err(lacks());
             }
-            let key = element.map(|(_, key)| shell.key(&name, key.into())).transpose()?;
+            let key = key.map(|key| shell.key(&name, key.into())).transpose()?;
             return Ok(shell.lookup(&name, key.as_ref()).is_some());
         }
         _ => {}
@@ -105,7 +106,7 @@ fn note_unseen(shell: &Shell, path: &[u8]) {
     let denial =
         mortise_sdk::check(&format!("read:{}", path.as_bstr())).err().map(|it| it.to_string());
     let mut unseen = shell.unseen.borrow_mut();
-    let fresh = denial.filter(|denial| !unseen.contains(denial));
+    let fresh = denial.filter(|denial| unseen.len() < MAX_EXPLAINED && !unseen.contains(denial));
     unseen.extend(fresh);
 }
 
@@ -200,7 +201,10 @@ async fn expression(shell: &mut Shell, rest: &mut &[&[u8]]) -> Flow<bool> {
             }
             [b"(", ..] => {
                 *rest = &rest[1..];
-                let value = Box::pin(expression(shell, rest)).await?;
+                shell.descend(1)?;
+                let value = Box::pin(expression(shell, rest)).await;
+                shell.ascend(1);
+                let value = value?;
                 if !matches!(rest, [b")", ..]) {
                     return Err(Stop::Abandon("`)' expected".into()));
                 }

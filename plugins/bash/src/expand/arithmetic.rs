@@ -2,12 +2,13 @@
 
 use bstr::ByteSlice;
 
-use crate::Bytes;
 use crate::shell::variables::Key;
 use crate::shell::{Flow, Shell, Stop};
 use crate::syntax::{check_variable, name_length};
+use crate::{Bytes, runtime};
 
-const MAX_DEPTH: usize = 200;
+/// Operators, brackets and variables within one another.
+const MAX_DEPTH: usize = 64;
 
 /// With their precedence, and each before any that it starts with.
 const BINARY: &[(&str, u8)] = &[
@@ -48,7 +49,8 @@ impl Shell {
 }
 
 fn calculate(shell: &mut Shell, text: &[u8], depth: usize) -> Flow<i64> {
-    if text.trim_ascii().is_empty() {
+    // A variable's value is an expression too, so a few variables can make endless work.
+    if text.trim_ascii().is_empty() || runtime::runs_out(text.len()) {
         return Ok(0);
     }
     let mut reader = Reader { shell, text, rest: text, is_live: true, depth };
@@ -87,7 +89,9 @@ impl<'a> Reader<'a> {
 
     fn nested(&mut self, is_live: bool, rule: impl FnOnce(&mut Self) -> Flow<i64>) -> Flow<i64> {
         if self.depth >= MAX_DEPTH {
-            return self.fail("expression recursion level exceeded");
+            return self.fail(
+                "expression recursion level exceeded: at most 64 here, and more with bash -c '...'",
+            );
         }
         let outer = self.is_live;
         (self.is_live, self.depth) = (outer && is_live, self.depth + 1);

@@ -1,9 +1,9 @@
 //! Splitting at `IFS`, and then globbing.
 
 use super::{GLOB_SPECIALS, Piece, push_escaped};
-use crate::Bytes;
 use crate::pattern::characters;
 use crate::shell::Shell;
+use crate::{Bytes, runtime};
 
 pub(super) fn may_glob(text: &[u8]) -> bool {
     text.iter().any(|byte| matches!(byte, b'*' | b'?' | b'['))
@@ -98,7 +98,9 @@ impl Shell {
                 Piece::Expanded(text) => {
                     let separators = Separators::of(self);
                     for character in characters(&text) {
-                        if !separators.has(character) {
+                        if runtime::runs_out(separators.0.len()) {
+                            return;
+                        } else if !separators.has(character) {
                             field.push_unquoted(character);
                         } else if field.exists() {
                             after_blank = separators.has_blank(character);

@@ -20,60 +20,62 @@ fn unescaped(mut pattern: &[u8]) -> Bytes {
 
 impl Shell {
     /// `None` if it is no pattern after all, as with a lone `[`.
-    pub(super) fn glob(&self, pattern: &[u8]) -> Option<Vec<Bytes>> {
-        let names: Vec<_> = pattern.split_str("/").collect();
-        if names.iter().all(|name| Pattern::new(name).is_literal()) {
+    pub(super) fn glob(&self, source: &[u8]) -> Option<Vec<Bytes>> {
+        let mut names: Vec<_> = source.split_str("/").collect();
+        let is_deep = |name: &[u8]| name == b"**" && self.options.globstar;
+        names.dedup_by(|next, kept| is_deep(next) && is_deep(kept));
+        let patterns: Vec<_> = names.iter().map(|name| Pattern::new(name)).collect();
+        if patterns.iter().all(Pattern::is_literal) {
             return None;
         }
-        let mut paths = Vec::new();
-        self.glob_in(b"", &names, &mut paths);
-        paths.sort();
-        paths.dedup();
-        Some(paths)
-    }
-
-    /// `start` is empty or ends with a slash.
-    fn glob_in(&self, start: &[u8], names: &[&[u8]], paths: &mut Vec<Bytes>) {
-        let Some((&name, rest)) = names.split_first().filter(|_| !runtime::is_out_of_time()) else {
-            return;
-        };
-        let pattern = Pattern::new(name);
-        if pattern.is_literal() {
-            let path = [start, &unescaped(name)].concat();
-            if !rest.is_empty() {
-                self.glob_in(&[&path, &b"/"[..]].concat(), rest, paths);
-            } else if self.directory.lstat(&path).is_ok() {
-                paths.push(path);
-            }
-            return;
-        }
-        let Ok(entries) = self.directory.list(if start.is_empty() { b"." } else { start }) else {
-            return;
-        };
-        let is_deep = name == b"**" && self.options.globstar;
-        if is_deep {
-            self.glob_in(start, if rest.is_empty() { &[b""] } else { rest }, paths);
-        }
-        let shows_hidden =
-            self.options.dotglob || name.starts_with(b".") || name.starts_with(b"\\.");
-        for (entry, kind) in entries {
-            if (entry.starts_with(b".") && !shows_hidden) || !pattern.matches(&entry) {
+        // Each start is empty or ends with a slash, and comes with the name to match in it, and
+        // whether that name is a `**` which has led there.
+        let (mut paths, mut pending) = (Vec::new(), vec![(Bytes::new(), 0, false)]);
+        while let Some((mut start, index, is_below)) = pending.pop() {
+            let (name, pattern, rest) = (names[index], &patterns[index], &names[index + 1..]);
+            if pattern.is_literal() {
+                start.extend(unescaped(name));
+                if !rest.is_empty() {
+                    start.push(b'/');
+                    pending.push((start, index + 1, false));
+                } else if self.directory.lstat(&start).is_ok() {
+                    paths.push(start);
+                }
                 continue;
             }
-            let (path, inside) = ([start, &entry].concat(), [start, &entry, b"/"].concat());
-            if is_deep && kind.is_dir() {
-                let found = paths.len();
-                self.glob_in(&inside, names, paths);
-                // A final `**` names a directory that it passes through without the slash.
-                if rest.is_empty() && paths.get(found) == Some(&inside) {
-                    paths.swap_remove(found);
-                }
-            } else if !kind.is_file() && (!is_deep || rest == [b""]) {
-                self.glob_in(&inside, rest, paths);
+            if runtime::is_out_of_time() {
+                break;
             }
-            if rest.is_empty() {
-                paths.push(path);
+            let listed = self.directory.list(if start.is_empty() { b"." } else { &start });
+            let (Ok(entries), is_deep) = (listed, is_deep(name)) else { continue };
+            if is_deep && !rest.is_empty() {
+                pending.push((start.clone(), index + 1, false));
+            } else if is_deep && !is_below && !start.is_empty() {
+                // Bash keeps the slash only after a directory that was written out.
+                let is_written = patterns[..index].iter().all(Pattern::is_literal)
+                    && !source.ends_with(b"**/**");
+                paths.push(start[..start.len() - usize::from(!is_written)].into());
+            }
+            let shows_hidden =
+                self.options.dotglob || name.starts_with(b".") || name.starts_with(b"\\.");
+            // `**` never goes through a link. It can end on one, unless it starts the pattern.
+            let follows_links = !is_deep || index > 0 || rest == [b""];
+            for (entry, kind) in entries {
+                if (entry.starts_with(b".") && !shows_hidden) || !pattern.matches(&entry) {
+                    continue;
+                }
+                let inside = || [&start[..], &entry, b"/"].concat();
+                if is_deep && kind.is_dir() {
+                    pending.push((inside(), index, true));
+                } else if !kind.is_file() && !rest.is_empty() && follows_links {
+                    pending.push((inside(), index + 1, false));
+                }
+                if rest.is_empty() {
+                    paths.push([&start[..], &entry].concat());
+                }
             }
         }
+        paths.sort();
+        Some(paths)
     }
 }

@@ -11,7 +11,7 @@ use mortise_sdk::process::OpenMode;
 pub use self::fields::Separators;
 pub use self::parameter::change_case;
 use crate::Bytes;
-use crate::runtime::Task;
+use crate::runtime::{self, Task};
 use crate::shell::{Flow, Shell};
 use crate::syntax::{Command, Expansion, Kind, List, Part, Redirect, Target, Word};
 
@@ -66,6 +66,7 @@ impl Shell {
                 }
             }
         }
+        runtime::stop_if_late().await;
         Ok(fields)
     }
 
@@ -80,11 +81,14 @@ impl Shell {
     pub async fn regex(&mut self, word: &Word) -> Flow<Bytes> {
         let (mut pieces, mut regex) = (Vec::new(), Bytes::new());
         self.pieces(word, &mut pieces).await?;
+        let mut is_in_brackets = false;
         for piece in pieces {
+            let start = regex.len();
             // Within brackets a backslash would be one more member.
-            let outside = regex.replace(r"\[", "").replace(":]", "");
-            let is_in_brackets = outside.rfind_byte(b'[') > outside.rfind_byte(b']');
             piece.push_to(&mut regex, if is_in_brackets { b"" } else { REGEX_SPECIALS });
+            let added = regex[start..].replace(r"\[", "").replace(":]", "");
+            is_in_brackets =
+                added.rfind_byteset("[]").map_or(is_in_brackets, |at| added[at] == b'[');
         }
         Ok(regex)
     }
@@ -93,6 +97,7 @@ impl Shell {
         let (mut pieces, mut joined) = (Vec::new(), Bytes::new());
         self.pieces(word, &mut pieces).await?;
         pieces.into_iter().for_each(|piece| piece.push_to(&mut joined, specials));
+        runtime::stop_if_late().await;
         Ok(joined)
     }
 
@@ -105,21 +110,26 @@ impl Shell {
                     Part::Home => {
                         out.push(Piece::Quoted(self.variables.text("HOME").unwrap_or(b"~").into()))
                     }
-                    Part::Expansion { quoted, of } => match &**of {
-                        Expansion::Parameter(parameter) => {
-                            self.parameter(parameter, *quoted, out).await?
-                        }
-                        Expansion::Command(list) => out
-                            .push(Piece::expanded(Box::pin(self.substitute(list)).await?, *quoted)),
-                        Expansion::Arithmetic(word) => out.push(Piece::expanded(
-                            self.number(word).await?.to_string().into(),
-                            *quoted,
-                        )),
-                    },
+                    Part::Expansion { quoted, of } => {
+                        self.descend(1)?;
+                        let expanded = self.expansion(of, *quoted, out).await;
+                        self.ascend(1);
+                        expanded?;
+                    }
                 }
             }
             Ok(())
         })
+    }
+
+    async fn expansion(&mut self, of: &Expansion, quoted: bool, out: &mut Vec<Piece>) -> Flow<()> {
+        let text = match of {
+            Expansion::Parameter(parameter) => return self.parameter(parameter, quoted, out).await,
+            Expansion::Command(list) => Box::pin(self.substitute(list)).await?,
+            Expansion::Arithmetic(word) => self.number(word).await?.to_string().into(),
+        };
+        out.push(Piece::expanded(text, quoted));
+        Ok(())
     }
 
     async fn number(&mut self, word: &Word) -> Flow<i64> {

@@ -3,12 +3,12 @@
 use bstr::ByteSlice;
 
 use super::{Piece, Separators};
-use crate::Bytes;
 use crate::escapes::single_quoted;
-use crate::pattern::{Pattern, characters};
+use crate::pattern::{Pattern, beyond, characters};
 use crate::shell::variables::{Key, Variable};
 use crate::shell::{Flow, Shell, Stop};
 use crate::syntax::{Lacks, Operation, Parameter, Subscript, Word, as_name, check_variable};
+use crate::{Bytes, runtime};
 
 impl Shell {
     pub fn lookup(&self, name: &str, key: Option<&Key>) -> Option<Bytes> {
@@ -65,10 +65,13 @@ impl Shell {
                     Key::Name(name) => name,
                 })
                 .collect(),
-            _ if is_positional => self.arguments.to_vec(),
+            _ if is_positional => self.arguments.iter().cloned().collect(),
             _ if is_list => items().map(|(_, value)| value.clone()).collect(),
             _ => self.lookup(name, key.as_ref()).into_iter().collect(),
         };
+        if runtime::runs_out(values.iter().map(|value| value.len() + 1).sum()) {
+            return Ok(());
+        }
 
         if let Operation::IfUnset { action, or_empty, word } = operation {
             let is_missing = values.is_empty() || (*or_empty && values == [b""]);
@@ -144,7 +147,7 @@ impl Shell {
                 let pattern = Pattern::new(&self.pattern(pattern).await?);
                 each(&|text| {
                     let length = pattern.matched(text, *at_end, *longest).unwrap_or(0);
-                    if *at_end { &text[..text.len() - length] } else { &text[length..] }.into()
+                    beyond(text, length, *at_end).into()
                 });
             }
             Operation::Replace { place, pattern, with } => {
@@ -242,43 +245,31 @@ pub fn change_case(text: &[u8], upper: bool, all: bool) -> Bytes {
     out
 }
 
-fn replace(text: &[u8], pattern: &Pattern, place: Option<u8>, with: &[u8]) -> Bytes {
+fn replace(mut text: &[u8], pattern: &Pattern, place: Option<u8>, with: &[u8]) -> Bytes {
     let mut out = Bytes::new();
-    let insert = |out: &mut Bytes, matched: &[u8]| {
+    while let Some(found) = match place {
+        _ if runtime::runs_out(with.len()) => None,
+        Some(b'#') => pattern.matched(text, false, true).map(|length| 0..length),
+        Some(b'%') => {
+            pattern.matched(text, true, true).map(|length| text.len() - length..text.len())
+        }
+        _ => pattern.find(text),
+    } {
+        out.extend(&text[..found.start]);
         let mut rest = with;
         while let Some(&byte) = rest.split_off_first() {
             match (byte, rest) {
                 (b'\\', [b'\\' | b'&', ..]) => out.extend(rest.split_off_first()),
-                (b'&', _) => out.extend(matched),
+                (b'&', _) => out.extend(&text[found.clone()]),
                 _ => out.push(byte),
             }
         }
-    };
-    if place == Some(b'%') {
-        let length = pattern.matched(text, true, true);
-        let (kept, matched) = text.split_at(text.len() - length.unwrap_or(0));
-        out.extend(kept);
-        length.inspect(|_| insert(&mut out, matched));
-        return out;
-    }
-    let mut rest = text;
-    loop {
-        let length = pattern.matched(rest, false, true);
-        if let Some(matched) = length.and_then(|length| rest.split_off(..length)) {
-            insert(&mut out, matched);
-        }
-        if place == Some(b'#') || (length.is_some() && place.is_none()) {
-            break;
-        }
-        if length.unwrap_or(0) == 0 {
-            let character = characters(rest).next().unwrap_or_default();
-            out.extend(character);
-            rest = &rest[character.len()..];
-        }
-        if rest.is_empty() {
+        // A pattern that can match nothing is all stars, and takes the whole text.
+        text = &text[found.end..];
+        if place != Some(b'/') || text.is_empty() {
             break;
         }
     }
-    out.extend(rest);
+    out.extend(text);
     out
 }

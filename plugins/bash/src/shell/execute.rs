@@ -7,10 +7,7 @@ use super::{Flow, Shell, Stop};
 use crate::pattern::Pattern;
 use crate::runtime::{self, Task};
 use crate::stream::Stream;
-use crate::syntax::{Chain, Command, Kind, Lacks, List, Pipeline, Word, literal};
-
-/// Commands within commands, function calls included. The host's stack would overflow not far beyond.
-const MAX_DEPTH: usize = 220;
+use crate::syntax::{Chain, Command, Kind, List, Pipeline, Word, literal};
 
 impl Shell {
     pub async fn list(&mut self, list: &List) -> Flow {
@@ -84,7 +81,7 @@ impl Shell {
 
     /// A subshell that runs as a task of its own, which takes as much stack as several commands.
     fn forked(&self) -> Self {
-        Self { depth: self.depth + 4, ..self.clone() }
+        Self { depth: self.depth + 3, ..self.clone() }
     }
 
     /// `list` in a subshell, and the stream that its output comes from.
@@ -96,11 +93,9 @@ impl Shell {
 
     pub(super) fn command<'a>(&'a mut self, command: &'a Command) -> Task<'a, Flow> {
         Box::pin(async move {
-            if self.depth >= MAX_DEPTH {
-                return Err(Lacks("recursion this deep".into()).into());
-            }
+            self.descend(1)?;
             runtime::step().await;
-            (self.line, self.depth) = (command.line, self.depth + 1);
+            self.line = command.line;
             let mut ended = match &command.kind {
                 Kind::Simple(simple) => self.simple(simple, &command.redirects).await,
                 kind => {
@@ -110,7 +105,7 @@ impl Shell {
                     ran.and_then(|status| status.map_or_else(|| self.checked(1), Ok))
                 }
             };
-            self.depth -= 1;
+            self.ascend(1);
             self.report(&mut ended).await;
             ended
         })
@@ -145,7 +140,7 @@ impl Shell {
             Kind::For { name, words, body } => {
                 let mut values = match words {
                     Some(words) => self.fields(words).await?.into_iter(),
-                    None => Vec::from(&*self.arguments).into_iter(),
+                    None => Vec::from((*self.arguments).clone()).into_iter(),
                 };
                 let next = async |shell: &mut Self| {
                     values.next().map_or(Ok(false), |value| shell.set(name, value).map(|()| true))
@@ -174,7 +169,7 @@ impl Shell {
                 Ok(0)
             }
             Kind::Arithmetic(word) => Ok(u8::from(!self.holds(word).await?)),
-            Kind::Test(condition) => Ok(u8::from(!self.condition(condition).await?)),
+            Kind::Test(condition) => self.condition(condition).await,
             Kind::Function(name, body) => {
                 Rc::make_mut(&mut self.functions).insert(name.as_bytes().into(), body.clone());
                 Ok(0)
@@ -217,6 +212,6 @@ impl Shell {
 
 pub(super) fn pipe() -> Flow<(Rc<Stream>, Rc<Stream>)> {
     Stream::pipe().map_err(|error| {
-        Stop::Refused(format!("The script was stopped: cannot make a pipe: {error}"))
+        Stop::Refused(format!("The script was stopped: cannot make a pipe: {error}. Run such commands with bash -c '...'."))
     })
 }

@@ -6,10 +6,11 @@ mod execute;
 mod program;
 mod redirect;
 mod simple;
+mod spawn;
 pub mod variables;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Display;
 use std::rc::Rc;
 
@@ -26,6 +27,10 @@ use crate::syntax::{Command, Lacks};
 
 /// The status of a process that SIGPIPE ended.
 pub const PIPE_CLOSED: u8 = 141;
+
+/// Commands, expansions and tests within one another, through function calls too. The host's stack
+/// would overflow not far beyond.
+const MAX_DEPTH: usize = 220;
 
 /// Why the commands that would come next do not run.
 pub enum Stop {
@@ -64,11 +69,12 @@ pub struct Options {
     pub nullglob: bool,
 }
 
-#[derive(Clone)]
+/// The default has no variables, no directory and no streams.
+#[derive(Clone, Default)]
 pub struct Shell {
     pub variables: Variables,
     pub functions: Rc<BTreeMap<Bytes, Rc<Command>>>,
-    pub arguments: Rc<[Bytes]>,
+    pub arguments: Rc<VecDeque<Bytes>>,
     pub directory: Directory,
     pub options: Options,
     pub status: u8,
@@ -105,22 +111,21 @@ impl Shell {
         variables.export("LANG", b"C.UTF-8".into());
         variables.export("PWD", directory.clone());
         variables.entry("IFS").set(b" \t\n".into());
-        Ok(Self {
-            variables,
-            functions: Rc::default(),
-            arguments: Rc::default(),
-            directory: Directory(directory.into()),
-            options: Options::default(),
-            status: 0,
-            substituted: None,
-            loops: 0,
-            unseen: Rc::default(),
-            descriptors,
-            is_testing: false,
-            depth: 0,
-            line: 1,
-            programs: Rc::default(),
-        })
+        let directory = Directory(directory.into());
+        Ok(Self { variables, directory, descriptors, ..Self::default() })
+    }
+
+    /// Counts `levels` more of the stack as used, until [`ascend`](Self::ascend).
+    pub fn descend(&mut self, levels: usize) -> Flow<()> {
+        if self.depth + levels > MAX_DEPTH {
+            return Err(Lacks("recursion this deep".into()).into());
+        }
+        self.depth += levels;
+        Ok(())
+    }
+
+    pub fn ascend(&mut self, levels: usize) {
+        self.depth -= levels;
     }
 
     /// Fails only with [`Stop::Refused`].

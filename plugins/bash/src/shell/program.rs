@@ -1,18 +1,15 @@
 //! From a command's name to a built-in utility, a native program or an installed WASI command.
 
 use std::io::ErrorKind;
-use std::rc::Rc;
 
 use bstr::ByteSlice;
-use mortise_sdk::process::{self, Child, Command, Program};
+use mortise_sdk::process::{self, Program};
 use mortise_sdk::{check, request};
 
-use super::execute::pipe;
 use super::redirect::named_descriptor;
 use super::{Flow, Shell, Stop};
 use crate::paths::{base_name, normalized, parent};
-use crate::stream::Stream;
-use crate::syntax::{Expansion, Part, Word};
+use crate::syntax::{Expansion, Lacks, Part, Word};
 use crate::utilities::{self, Job};
 use crate::{Bytes, runtime};
 
@@ -140,8 +137,14 @@ impl Shell {
 
     pub async fn start(&self, runnable: Runnable, words: &[Bytes]) -> Flow {
         let name = words[0].as_bstr();
+        runtime::stop_if_late().await;
         match runnable {
-            Runnable::Utility(job) => utilities::run(job, name, self.clone()).await,
+            Runnable::Utility(job) => {
+                // `env`, `xargs` and `find` can each start another.
+                let mut shell = self.clone();
+                shell.descend(2)?;
+                utilities::run(job, name, shell).await
+            }
             Runnable::Program(program) => self.spawn(program, words).await,
             Runnable::Missing if name.contains(&b'/') => {
                 self.fail(127, format!("{name}: No such file or directory")).await
@@ -150,95 +153,23 @@ impl Shell {
         }
     }
 
+    /// The path of real bash, or else why the script cannot have what this shell lacks.
+    pub fn real_bash(&self, lacks: &Lacks) -> Result<Bytes, String> {
+        let bash = self.which(b"bash").ok_or_else(|| lacks.needs_bash("It is not installed."))?;
+        permit(b"bash", &bash).map(|()| bash).map_err(|why| lacks.needs_bash(&why))
+    }
+
+    /// Has real bash do one step that changes nothing in the shell.
+    pub async fn run_in_bash(&self, lacks: Lacks, script: &str, arguments: &[Bytes]) -> Flow {
+        let bash = self
+            .real_bash(&lacks)
+            .map_err(|why| Stop::Refused(format!("The script was stopped here: {why}")))?;
+        let words = [&["bash", "-c", script, "bash"].map(Bytes::from), arguments].concat();
+        Box::pin(self.start(Runnable::Program(Program::Native(bash)), &words)).await
+    }
+
     /// Runs what `words` name, functions and builtins aside.
     pub fn execute<'a>(&'a self, words: &'a [Bytes]) -> runtime::Task<'a, Flow> {
         Box::pin(async move { self.start(self.resolve(words)?, words).await })
-    }
-
-    pub(super) async fn spawn(&self, program: Program, words: &[Bytes]) -> Flow {
-        let input = self.stream(0).map_err(Stop::Refused)?;
-        let relay = if input.channel().is_none() { Some(pipe()?) } else { None };
-        let stdin = relay.as_ref().map_or(&input, |(reader, _)| reader);
-        let mut started = self.launch(program.clone(), words, stdin);
-        // Bash takes a file that the kernel cannot run for a script.
-        if let (Err(error), Program::Native(script)) = (&started, program)
-            && error.contains("Exec format error")
-            && let Some(bash) = self.which(b"bash")
-        {
-            started = self.launch(
-                Program::Native(bash),
-                &[&[b"bash".into(), script], &words[1..]].concat(),
-                stdin,
-            );
-        }
-        let child = match started {
-            Ok(child) => child,
-            Err(error) => return self.fail_to_start(&words[0], &error).await,
-        };
-        let Some((reader, writer)) = relay else { return Ok(runtime::exit_of(child).await) };
-
-        // Only this shell holds some of the input. What the program leaves of it is put back.
-        let mut unsent = Bytes::new();
-        let status =
-            runtime::alongside(runtime::exit_of(child), feed(&input, writer, &mut unsent)).await;
-        input.put_back(unsent);
-        input.put_back(reader.read_all().await.unwrap_or_default());
-        Ok(status)
-    }
-
-    async fn fail_to_start(&self, name: &[u8], error: &str) -> Flow {
-        let name = name.as_bstr();
-        let is_directory = self.holds_right("read", name) && self.directory.is_directory(name);
-        match error {
-            "No such file or directory" => self.fail(127, format!("{name}: {error}")).await,
-            "Permission denied" if is_directory => {
-                self.fail(126, format!("{name}: Is a directory")).await
-            }
-            "Permission denied"
-            | "Not a directory"
-            | "Argument list too long"
-            | "Exec format error" => self.fail(126, format!("{name}: {error}")).await,
-            _ => Err(Stop::Refused(format!(
-                "The script was stopped here: cannot start {name}: {error}"
-            ))),
-        }
-    }
-
-    fn launch(&self, program: Program, words: &[Bytes], stdin: &Stream) -> Result<Child, String> {
-        let (stdout, stderr) = (self.stream(1)?, self.stream(2)?);
-        let channels = (stdin.channel(), stdout.channel(), stderr.channel());
-        let (Some(stdin), Some(stdout), Some(stderr)) = channels else {
-            return Err("its output is not a file or pipe".into());
-        };
-        let is_native = matches!(program, Program::Native(_));
-        let (environment, directory) = (self.variables.exported(), self.directory.0.to_vec());
-        let child = process::spawn(&Command {
-            program,
-            arguments: words.into(),
-            environment,
-            directory,
-            stdin,
-            stdout,
-            stderr,
-        })?;
-        let (name, mut programs) =
-            (base_name(&words[0]).to_str_lossy().into_owned(), self.programs.borrow_mut());
-        if is_native && !programs.contains(&name) {
-            programs.push(name);
-        }
-        Ok(child)
-    }
-}
-
-async fn feed(from: &Stream, to: Rc<Stream>, unsent: &mut Bytes) {
-    loop {
-        *unsent = from.read().await.unwrap_or_default();
-        if unsent.is_empty() {
-            return;
-        }
-        while !unsent.is_empty() {
-            let Ok(sent) = to.write_some(unsent).await else { return };
-            unsent.drain(..sent);
-        }
     }
 }

@@ -102,7 +102,8 @@ impl Shell {
     }
 
     async fn call(&mut self, body: &Command, arguments: &[Bytes]) -> Flow {
-        let outer_arguments = std::mem::replace(&mut self.arguments, Rc::from(arguments));
+        let outer_arguments =
+            std::mem::replace(&mut self.arguments, Rc::new(arguments.to_vec().into()));
         let outer_loops = std::mem::take(&mut self.loops);
         self.variables.scopes.push(Hidden::new());
         let ended = self.command(body).await;

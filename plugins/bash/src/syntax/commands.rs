@@ -151,8 +151,12 @@ impl Parser<'_> {
     /// `[key]`, if an assignment follows it.
     fn key(&mut self) -> Parsed<Option<Word>> {
         let start = self.rest;
-        let line = start.lines().next().unwrap_or_default();
-        if (line.contains_str("]=") || line.contains_str("]+=")) && self.eat("[") {
+        let stop = |at: &usize| {
+            matches!(start[*at..], [b'\n', ..] | [b']', b'=', ..] | [b']', b'+', b'=', ..])
+        };
+        let end = (0..start.len()).find(stop).unwrap_or(start.len());
+        self.budget.spend(end)?;
+        if start.get(end) == Some(&b']') && self.eat("[") {
             let key = self.parts(Context::Subscript)?;
             if self.eat("]") && matches!(self.rest, [b'=', ..] | [b'+', b'=', ..]) {
                 return Ok(Some(key));

@@ -76,7 +76,7 @@ impl Parser<'_> {
         if matches!(body.kind, Kind::Simple(_) | Kind::Function(..)) {
             return self.unexpected();
         }
-        self.survey.functions.push(name.clone());
+        self.survey.functions.push(name.clone().into());
         Ok(Kind::Function(name, Rc::new(body)))
     }
 

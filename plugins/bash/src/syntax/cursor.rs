@@ -6,17 +6,20 @@ use std::rc::Rc;
 use bstr::ByteSlice;
 
 use super::words::Context;
-use super::{Lacks, Part, Survey, Word};
+use super::{Budget, Lacks, Part, Survey, Word};
 use crate::Bytes;
 
 pub type Parsed<T> = Result<T, Lacks>;
 
 /// Keeps the parser and the executor within the stack.
 const MAX_NESTING: usize = 64;
+/// What a command, an expansion or a quote takes from the budget.
+const NODE_BYTES: usize = 256;
 
 pub struct Parser<'a> {
     pub rest: &'a [u8],
     pub survey: &'a mut Survey,
+    pub budget: &'a Budget,
     /// Here-documents whose text starts on the next line.
     pub documents: Vec<Document>,
     /// What was left when lines were last counted, and the line there.
@@ -40,20 +43,21 @@ pub fn lacks<T>(what: &str) -> Parsed<T> {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(rest: &'a [u8], survey: &'a mut Survey) -> Self {
-        Self { rest, survey, documents: Vec::new(), counted: (rest, 1), depth: 0 }
+    pub fn new(rest: &'a [u8], survey: &'a mut Survey, budget: &'a Budget) -> Self {
+        Self { rest, survey, budget, documents: Vec::new(), counted: (rest, 1), depth: 0 }
     }
 
     /// A parser for text that was made from the source.
     pub fn inner<'b>(&'b mut self, rest: &'b [u8]) -> Parser<'b> {
         let counted = (rest, self.line());
-        Parser { rest, survey: self.survey, documents: Vec::new(), counted, depth: self.depth }
+        Parser { counted, depth: self.depth, ..Parser::new(rest, self.survey, self.budget) }
     }
 
     pub fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if self.depth == MAX_NESTING {
             return lacks("nesting this deep");
         }
+        self.budget.spend(NODE_BYTES)?;
         self.depth += 1;
         let parsed = rule(self);
         self.depth -= 1;
@@ -155,9 +159,11 @@ impl<'a> Parser<'a> {
                 if self.rest.is_empty() {
                     return lacks("a here-document that is never closed");
                 }
-                line.extend(self.take(self.rest.find_byte(b'\n').unwrap_or(self.rest.len())));
+                let part = self.take(self.rest.find_byte(b'\n').unwrap_or(self.rest.len()));
+                self.budget.spend(part.len())?;
+                line.extend(part);
                 self.eat("\n");
-                if is_quoted || line.iter().rev().take_while(|&&c| c == b'\\').count() % 2 == 0 {
+                if is_quoted || part.iter().rev().take_while(|&&c| c == b'\\').count() % 2 == 0 {
                     break;
                 }
                 line.pop();

@@ -1,6 +1,7 @@
 //! The part of bash's language that this shell runs itself.
 
 mod braces;
+mod budget;
 mod commands;
 mod compound;
 mod cursor;
@@ -11,10 +12,18 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use crate::Bytes;
+pub use crate::syntax::braces::zero_padded;
+pub use crate::syntax::budget::Budget;
 use crate::syntax::cursor::Parser;
 
 /// What a script uses that this shell lacks, in words for the model. A syntax error counts.
 pub struct Lacks(pub String);
+
+impl Lacks {
+    pub fn needs_bash(&self, why_not: &str) -> String {
+        format!("the built-in shell lacks {}, so this needs real bash. {why_not}", self.0)
+    }
+}
 
 pub struct Script {
     /// Some errors abandon the rest of a line, and the script goes on with the next.
@@ -27,16 +36,18 @@ pub struct Script {
 pub struct Survey {
     /// The words of each simple command.
     pub commands: Vec<Rc<[Word]>>,
-    pub functions: Vec<String>,
+    /// In order.
+    pub functions: Vec<Bytes>,
     /// The words that the shell itself may open, test or glob.
     pub paths: Vec<Word>,
     /// A descriptor above 2 is opened, which a program could not inherit.
     pub has_more_descriptors: bool,
 }
 
-pub fn parse(source: &[u8]) -> Result<Script, Lacks> {
+pub fn parse(source: &[u8], budget: &Budget) -> Result<Script, Lacks> {
     let mut survey = Survey::default();
-    let lines = Parser::new(source, &mut survey).script()?;
+    let lines = Parser::new(source, &mut survey, budget).script()?;
+    survey.functions.sort();
     Ok(Script { lines, survey })
 }
 

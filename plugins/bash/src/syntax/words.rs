@@ -9,6 +9,10 @@ use super::{Expansion, List, Part, Word, braces, check_variable, name_length};
 use crate::Bytes;
 use crate::escapes::{Dialect, unescape};
 
+/// What each step through a word takes from the budget beyond its text, and each new part.
+const STEP_BYTES: usize = 3;
+const PART_BYTES: usize = 48;
+
 /// Where the text stands, which decides what ends it and what quotes mean.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Context {
@@ -121,14 +125,14 @@ impl Parser<'_> {
             words.push(word);
             return Ok(());
         }
-        let source = self.since(start);
+        let (source, budget) = (self.since(start), self.budget);
         let (mut parser, mut pieces) = (self.inner(source), Vec::new());
         while !parser.rest.is_empty() {
             let start = parser.rest;
             parser.part(Context::Plain, &mut Word::new())?;
             pieces.push(parser.since(start));
         }
-        for text in braces::expand(&pieces)?.iter().filter(|text| !text.is_empty()) {
+        for text in braces::expand(&pieces, budget)?.iter().filter(|text| !text.is_empty()) {
             let word = self.inner(text).parts(Context::Plain)?;
             words.push(if text.starts_with(b"~") { with_homes(word, false)? } else { word });
         }
@@ -140,7 +144,10 @@ impl Parser<'_> {
         let (open, close) = if context == Context::Subscript { (b'[', b']') } else { (b'(', b')') };
         while let Some(byte) = self.peek().filter(|&byte| !context.ends_at(byte, depth)) {
             depth = (depth + usize::from(byte == open)).saturating_sub(usize::from(byte == close));
+            let (start, parts) = (self.rest, word.len());
             self.part(context, &mut word)?;
+            self.budget
+                .spend(self.since(start).len() + STEP_BYTES + (word.len() - parts) * PART_BYTES)?;
         }
         Ok(word)
     }

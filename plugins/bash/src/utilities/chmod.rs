@@ -3,8 +3,8 @@
 use bstr::ByteSlice;
 
 use super::{Context, Job, job};
+use crate::Bytes;
 use crate::paths::join;
-use crate::{Bytes, runtime};
 
 /// One operation, such as `go-w`.
 struct Change {
@@ -86,8 +86,8 @@ fn apply(
         .mode(path)
         .and_then(|mode| context.directory.set_mode(path, changes.iter().fold(mode, change)));
     context.attempt("changing permissions of", path, changed);
-    if is_directory && is_recursive && !runtime::is_out_of_time() {
-        let listed = context.directory.list(path);
+    if is_directory && is_recursive {
+        let listed = context.enter(path);
         for (name, kind) in
             context.attempt("cannot read directory", path, listed).into_iter().flatten()
         {

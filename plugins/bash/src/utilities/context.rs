@@ -7,13 +7,18 @@ use std::rc::Rc;
 use bstr::ByteSlice;
 use mortise_sdk::process::OpenMode;
 
-use crate::Bytes;
 use crate::escapes::single_quoted;
+use crate::listing::Kind;
 use crate::paths::{Directory, reason};
 use crate::shell::{Flow, PIPE_CLOSED, Shell, Stop};
 use crate::stream::{BROKEN_PIPE, CHUNK_BYTES, Stream};
+use crate::{Bytes, runtime};
 
 const HELD_BACK_BYTES: usize = 4096;
+/// What a utility may hold in one piece. A buffer that doubles can take four times its size.
+pub const MAX_HELD_BYTES: usize = 100 << 20;
+/// `cp`, `rm`, `chmod` and `diff` recurse, so this keeps them within the stack.
+const MAX_TREE_DEPTH: usize = 128;
 
 pub struct Context {
     pub shell: Shell,
@@ -81,6 +86,20 @@ impl Context {
                 self.complain(format!("{failed_to} {}: {}", quoted(name), reason(&error)))
             })
             .ok()
+    }
+
+    /// Lists a directory for a utility that calls itself for each one within.
+    pub fn enter(&self, path: &[u8]) -> io::Result<Vec<(Bytes, Kind)>> {
+        if runtime::is_out_of_time() {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        if memchr::memchr_iter(b'/', path).count() >= MAX_TREE_DEPTH {
+            let name = &self.name;
+            return Err(io::Error::other(format!(
+                "the built-in {name} goes at most {MAX_TREE_DEPTH} directories deep. Use /usr/bin/{name}."
+            )));
+        }
+        self.directory.list(path)
     }
 
     pub async fn flush(&mut self) -> Flow<()> {
@@ -157,6 +176,7 @@ impl Context {
         while let Some(mut bytes) = self.read(input).await? {
             let Some(last) = memchr::memrchr(delimiter, &bytes) else {
                 input.partial.extend(bytes);
+                self.check_held(input.partial.len(), MAX_HELD_BYTES)?;
                 continue;
             };
             let mut block = std::mem::replace(&mut input.partial, bytes.split_off(last + 1));
@@ -186,18 +206,17 @@ impl Context {
         let (Some(input), mut all) = (self.open(name), Bytes::new()) else { return Ok(None) };
         while let Some(bytes) = self.read(&input).await? {
             all.extend(bytes);
-            self.check_held(all.len())?;
+            self.check_held(all.len(), MAX_HELD_BYTES)?;
         }
         Ok(Some(all))
     }
 
     /// Refuses in words before the sandbox's limit on memory ends the call.
-    pub fn check_held(&self, bytes: usize) -> Flow<()> {
-        const MAX_HELD_BYTES: usize = 250 << 20;
-        if bytes <= MAX_HELD_BYTES {
+    pub fn check_held(&self, bytes: usize, most: usize) -> Flow<()> {
+        if bytes <= most {
             return Ok(());
         }
-        let (name, limit) = (&self.name, MAX_HELD_BYTES >> 20);
+        let (name, limit) = (&self.name, most >> 20);
         Err(Stop::Refused(format!(
             "The script was stopped here: the built-in {name} holds at most {limit} MiB. Use /usr/bin/{name}."
         )))

@@ -265,7 +265,7 @@ fn copy(context: &mut Context, from: &[u8], to: &[u8], source: &Metadata, manner
             (false, Some(_)) => Ok(()),
         };
         if source.is_dir() {
-            let entries = directory.list(from)?;
+            let entries = context.enter(from)?;
             if existing.is_none() {
                 fs::create_dir(directory.locate(to)?)?;
             }

@@ -9,8 +9,8 @@ use bstr::ByteSlice;
 use super::context::quoted;
 use super::copy::Destinations;
 use super::{Job, Options, job};
-use crate::Bytes;
 use crate::paths::{Directory, join, to_wasi, trimmed};
+use crate::{Bytes, runtime};
 
 pub fn mkdir(arguments: &[Bytes]) -> Option<Job> {
     let options = Options::parse(arguments, "p|parents v|verbose")?.with_operands()?;
@@ -20,10 +20,11 @@ pub fn mkdir(arguments: &[Bytes]) -> Option<Job> {
             let slashes = trimmed(path).find_iter("/").filter(|&end| makes_parents && end > 0);
             // From the last step that exists, since those above it may be hidden.
             let mut steps: Vec<_> = slashes.map(|end| &path[..end]).chain([&path[..]]).collect();
-            let existing = steps
-                .iter()
-                .rposition(|step| makes_parents && context.directory.is_directory(step));
+            let existing = steps.iter().rposition(|step| {
+                makes_parents && (runtime::is_out_of_time() || context.directory.is_directory(step))
+            });
             for step in steps.drain(existing.map_or(0, |last| last + 1)..) {
+                runtime::step().await;
                 match context.directory.locate(step).and_then(fs::create_dir) {
                     Ok(()) if options.has("v") => {
                         context.line(format!("mkdir: created directory {}", quoted(step)))

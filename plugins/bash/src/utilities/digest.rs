@@ -33,9 +33,11 @@ pub fn base64(arguments: &[Bytes]) -> Option<Job> {
         if !options.has("d") {
             let text = BASE64_STANDARD.encode(bytes).into_bytes();
             if width == 0 {
-                context.out = text;
-            } else {
-                text.chunks(width).for_each(|line| context.line(line));
+                return context.write(&text).await;
+            }
+            for line in text.chunks(width) {
+                context.line(line);
+                context.flush_if_full().await?;
             }
             return Ok(());
         }

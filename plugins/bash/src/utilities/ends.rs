@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 
-use super::context::{Input, quoted};
+use super::context::{Input, MAX_HELD_BYTES, quoted};
 use super::options::number;
 use super::{Context, Job, Options, job};
 use crate::Bytes;
@@ -150,7 +150,7 @@ async fn split_at_last(
     loop {
         let bytes = context.read(input).await?;
         held.extend_from_slice(bytes.as_deref().unwrap_or_default());
-        context.check_held(held.len())?;
+        context.check_held(held.len(), MAX_HELD_BYTES)?;
         // Only once it has doubled, or a large amount would be searched again for each chunk.
         if held.len() > 2 * kept || bytes.is_none() {
             let start = amount.start_of_last(&held);
@@ -177,6 +177,9 @@ fn end_of_file(path: &[u8], amount: Amount) -> io::Result<Bytes> {
         file.seek(SeekFrom::Start(size.saturating_sub(reach)))?;
         file.read_to_end(&mut end)?;
         match amount.start_of_last(&end) {
+            0 if size.min(reach * 4) > MAX_HELD_BYTES as u64 => {
+                return Err(io::ErrorKind::OutOfMemory.into());
+            }
             0 if reach < size => reach *= 4,
             start => return Ok(end.split_off(start)),
         }

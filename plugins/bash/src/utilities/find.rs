@@ -19,6 +19,9 @@ use crate::pattern::Pattern;
 use crate::runtime::{self, Task};
 use crate::shell::Flow;
 
+/// Brackets and `!` within one another.
+const MAX_NESTING: usize = 32;
+
 enum Test {
     /// True if all are, stopping at the first that is not.
     All(Vec<Test>),
@@ -48,6 +51,8 @@ struct Parser<'a> {
     is_bottom_up: bool,
     has_action: bool,
     prunes: bool,
+    /// The most that any test is nested.
+    nesting: usize,
 }
 
 impl<'a> Parser<'a> {
@@ -63,13 +68,13 @@ impl<'a> Parser<'a> {
         self.is_at(words) && self.next().is_some()
     }
 
-    fn any(&mut self) -> Option<Test> {
+    fn any(&mut self, nesting: usize) -> Option<Test> {
         let mut choices = Vec::new();
         while choices.is_empty() || self.eat(&["-o", "-or"]) {
-            let mut all = vec![self.test()?];
+            let mut all = vec![self.test(nesting)?];
             while !self.rest.is_empty() && !self.is_at(&["-o", "-or", ")"]) {
                 self.eat(&["-a", "-and"]);
-                all.push(self.test()?);
+                all.push(self.test(nesting)?);
             }
             choices.push(Test::All(all));
         }
@@ -84,15 +89,16 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn test(&mut self) -> Option<Test> {
-        let word = self.next()?;
+    fn test(&mut self, nesting: usize) -> Option<Test> {
+        let word = self.next().filter(|_| nesting <= MAX_NESTING)?;
         self.has_action |= word.starts_with(b"-print") || matches!(word, b"-delete" | b"-exec");
         self.is_bottom_up |= matches!(word, b"-delete" | b"-depth");
+        self.nesting = self.nesting.max(nesting);
         self.prunes |= word == b"-prune";
         let print = |format: &[u8]| Template::parse(format, b"pfs", true).map(Test::Print);
         Some(match word {
-            b"(" => self.any().filter(|_| self.eat(&[")"]))?,
-            b"!" | b"-not" => Test::Not(self.test()?.into()),
+            b"(" => self.any(nesting + 1).filter(|_| self.eat(&[")"]))?,
+            b"!" | b"-not" => Test::Not(self.test(nesting + 1)?.into()),
             b"-name" | b"-iname" => {
                 Test::Name(Pattern::new(self.next()?).ignoring_case(word[1] == b'i'))
             }
@@ -164,9 +170,12 @@ pub fn find(arguments: &[Bytes]) -> Option<Job> {
         is_bottom_up: false,
         has_action: false,
         prunes: false,
+        nesting: 0,
     };
-    let mut tests = if parser.rest.is_empty() { Vec::new() } else { vec![parser.any()?] };
-    let Parser { rest: [], depths, is_bottom_up, has_action, prunes } = parser else { return None };
+    let mut tests = if parser.rest.is_empty() { Vec::new() } else { vec![parser.any(0)?] };
+    let Parser { rest: [], depths, is_bottom_up, has_action, prunes, nesting } = parser else {
+        return None;
+    };
     if !has_action {
         tests.push(Test::Print(Template::parse(br"%p\n", b"p", true)?));
     }
@@ -174,6 +183,8 @@ pub fn find(arguments: &[Bytes]) -> Option<Job> {
     let test = (!(prunes && is_bottom_up)).then_some(Test::All(tests))?;
 
     job(async move |context| {
+        // `-exec` starts its command from within the expression.
+        context.shell.descend(nesting)?;
         for reference in test
             .leaves()
             .into_iter()
@@ -254,8 +265,10 @@ impl Test {
 
     fn apply<'a>(&'a self, context: &'a mut Context, entry: &'a mut Entry) -> Task<'a, Flow<bool>> {
         Box::pin(async move {
+            runtime::stop_if_late().await;
             match self {
                 Self::All(tests) | Self::Any(tests) => {
+                    runtime::runs_out(tests.len());
                     let decisive = matches!(self, Self::Any(_));
                     for test in tests {
                         if test.apply(context, entry).await? == decisive {

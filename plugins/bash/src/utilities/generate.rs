@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 use super::context::push_number;
 use super::{Job, Options, job};
 use crate::stream::CHUNK_BYTES;
+use crate::syntax::zero_padded;
 use crate::{Bytes, builtins, runtime};
 
 /// Only of integers.
@@ -46,7 +47,7 @@ pub fn seq(arguments: &[Bytes]) -> Option<Job> {
             }
             match u64::try_from(value) {
                 Ok(value) if width == 0 => push_number(&mut context.out, value, 0),
-                _ => context.out.extend(format!("{value:0width$}").bytes()),
+                _ => context.out.extend(zero_padded(value, width)),
             }
             if context.out.len() >= CHUNK_BYTES {
                 context.flush().await?;

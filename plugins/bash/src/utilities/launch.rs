@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use bstr::ByteSlice;
 use mortise_sdk::process::OpenMode;
 
-use super::context::lines;
+use super::context::{MAX_HELD_BYTES, lines};
 use super::{Context, Job, Options, job};
 use crate::Bytes;
 use crate::runtime::{self, Task};
@@ -14,6 +14,8 @@ use crate::shell::{Flow, Runnable, Shell};
 
 /// What GNU's xargs puts on one command line.
 const MAX_COMMAND_BYTES: usize = 128 << 10;
+/// What holding an item takes, beyond its text.
+const ITEM_BYTES: usize = 32;
 
 fn list(context: &mut Context) {
     for (name, value) in context.shell.variables.exported() {
@@ -127,6 +129,11 @@ pub fn xargs(arguments: &[Bytes]) -> Option<Job> {
     };
     job(async move |context| {
         let text = context.read_all(b"-").await?.unwrap_or_default();
+        let ends = text.iter().filter(|&&byte| byte <= b' ' || Some(byte) == delimiter).count();
+        context.check_held(
+            ends.saturating_mul(ITEM_BYTES).saturating_add(text.len()),
+            MAX_HELD_BYTES,
+        )?;
         let (items, is_closed) = match delimiter {
             Some(delimiter) => (lines(&text, delimiter).map(Bytes::from).collect(), true),
             None => items(&text, options.has("I")),
@@ -174,6 +181,7 @@ async fn run_all(shell: &Shell, commands: Vec<Vec<Bytes>>, workers: usize) -> Fl
     let next = || queue.borrow_mut().next().filter(|_| status.get() <= 123);
     let work = async || {
         while let Some(words) = next() {
+            runtime::step().await;
             let runnable = shell.resolve(&words)?;
             let is_missing = matches!(runnable, Runnable::Missing);
             status.set(status.get().max(match shell.start(runnable, &words).await? {

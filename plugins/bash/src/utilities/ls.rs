@@ -1,6 +1,7 @@
 //! `ls`, one name a line. The long form needs owners, which WASI does not give.
 
 use std::cmp::Reverse;
+use std::io::ErrorKind::{NotFound, PermissionDenied};
 
 use super::{Context, Job, Options, job};
 use crate::listing::Kind;
@@ -23,10 +24,15 @@ pub fn ls(arguments: &[Bytes]) -> Option<Job> {
         context.failure = 2;
         let mut named = Vec::new();
         for path in &options.operands {
-            let follows =
-                !options.has("d") && !options.has("F") && context.directory.is_directory(path);
-            let found =
-                if follows { context.directory.stat(path) } else { context.directory.lstat(path) };
+            let follows = !options.has("d") && !options.has("F");
+            // A link to a file, to nothing or to what is out of sight stands for itself.
+            let found = match follows.then(|| context.directory.stat(path)) {
+                Some(Ok(found)) if found.is_dir() => Ok(found),
+                Some(Err(error)) if !matches!(error.kind(), NotFound | PermissionDenied) => {
+                    Err(error)
+                }
+                _ => context.directory.lstat(path),
+            };
             let kind = context.attempt("cannot access", path, found).as_ref().map(Kind::of);
             named.extend(kind.map(|kind| Entry { name: path.clone(), path: path.clone(), kind }));
         }

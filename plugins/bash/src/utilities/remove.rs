@@ -38,6 +38,9 @@ pub fn rm(arguments: &[Bytes]) -> Option<Job> {
                 ));
             } else if context.directory.is_same_file(path, b"/") {
                 context.complain("it is dangerous to operate recursively on '/'");
+            } else if is_forced && is_recursive && is_link_with_slash(context, path) {
+                // `link/` is emptied. It is then no directory to remove, which `-f` passes over.
+                empty(context, path, is_verbose);
             } else if is_recursive {
                 remove_tree(context, path, true, is_verbose);
             } else {
@@ -46,6 +49,10 @@ pub fn rm(arguments: &[Bytes]) -> Option<Job> {
         }
         Ok(())
     })
+}
+
+fn is_link_with_slash(context: &Context, path: &[u8]) -> bool {
+    path.ends_with(b"/") && context.directory.link_target(trimmed(path)).is_ok()
 }
 
 fn remove(context: &mut Context, path: &[u8], is_directory: bool, is_verbose: bool) -> bool {
@@ -72,19 +79,22 @@ pub fn remove_tree(
     is_directory: bool,
     is_verbose: bool,
 ) -> bool {
-    let mut is_empty = true;
-    if is_directory {
-        let listed = context.directory.list(path);
-        let Some(entries) = context.attempt("cannot remove", path, listed) else { return false };
-        for (name, kind) in entries {
-            is_empty &= remove_tree(context, &join(path, &name), kind.is_dir(), is_verbose);
-        }
-    }
+    let is_empty = !is_directory || empty(context, path, is_verbose);
     if runtime::is_out_of_time() {
         context.status = context.failure;
         return false;
     }
     is_empty && remove(context, path, is_directory, is_verbose)
+}
+
+fn empty(context: &mut Context, path: &[u8], is_verbose: bool) -> bool {
+    let listed = context.enter(path);
+    let Some(entries) = context.attempt("cannot remove", path, listed) else { return false };
+    let mut is_empty = true;
+    for (name, kind) in entries {
+        is_empty &= remove_tree(context, &join(path, &name), kind.is_dir(), is_verbose);
+    }
+    is_empty
 }
 
 pub fn rmdir(arguments: &[Bytes]) -> Option<Job> {

@@ -10,6 +10,9 @@ use super::options::number;
 use super::{Job, Options, job};
 use crate::Bytes;
 
+/// More than other utilities hold, because no buffer here has to grow.
+const MAX_SORTED_BYTES: usize = 250 << 20;
+
 /// A field and a byte within it, as they are written: from 1.
 #[derive(Clone, Copy)]
 struct Position {
@@ -203,7 +206,7 @@ pub fn sort(arguments: &[Bytes]) -> Option<Job> {
                     held + block.len(),
                     count + memchr::memchr_iter(delimiter, &block).count() + 1,
                 );
-                context.check_held(held + count * size_of::<Line>())?;
+                context.check_held(held + count * size_of::<Line>(), MAX_SORTED_BYTES)?;
                 blocks.push(block);
             }
         }

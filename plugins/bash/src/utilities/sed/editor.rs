@@ -245,6 +245,9 @@ impl<'a> Editor<'a> {
         while let Some(command) = self.script.get(next) {
             let index = next;
             next += 1;
+            if runtime::runs_out(self.pattern.text.len() + 1) {
+                runtime::stop_if_late().await;
+            }
             if self.selects(index) == command.is_negated {
                 next = if let Action::Block(end) = command.action { end } else { next };
                 continue;

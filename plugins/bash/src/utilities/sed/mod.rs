@@ -12,10 +12,10 @@ use mortise_sdk::process::OpenMode;
 use self::editor::Editor;
 use super::create::random_name;
 use super::{Context, Job, Options, job};
-use crate::Bytes;
 use crate::paths::{join, parent, reason};
 use crate::regex::Syntax;
 use crate::shell::Flow;
+use crate::{Bytes, runtime};
 
 pub fn sed(arguments: &[Bytes]) -> Option<Job> {
     let known =
@@ -84,6 +84,7 @@ async fn in_place(
     context.shell.set_stream(1, stream);
     let quit = editor.run(context).await?;
     context.flush().await?;
+    runtime::stop_if_late().await;
 
     let replaced = moded.and_then(|()| {
         if !suffix.is_empty() {
