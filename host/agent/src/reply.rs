@@ -1,10 +1,11 @@
 //! Gets the next reply, making room in the context first if it needs it.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
 use mortise_core::{
     AssistantMessage, Compaction, CompactionReason, Delta, Event, Model, ModelError, Recovery,
-    Request, RunError, ToolChoice,
+    Request, RunError, ToolChoice, ToolSpec,
 };
 
 use crate::Agent;
@@ -13,7 +14,8 @@ use crate::retry::Retrying;
 /// What lasts from one request of a run to the next.
 pub(crate) struct Asking<'a> {
     series: Option<Box<dyn Model + 'a>>,
-    /// Has been fed the system prompt and the tools.
+    tools: Arc<[ToolSpec]>,
+    /// Has been fed the system prompt and those tools.
     preamble: DefaultHasher,
     /// Off after a failure, which would otherwise be repeated and paid for at every turn.
     compacts_early: bool,
@@ -21,13 +23,15 @@ pub(crate) struct Asking<'a> {
 
 impl<'a> Agent<'a> {
     pub(crate) fn asking(&self) -> Asking<'a> {
-        Asking { series: self.model.series(), preamble: self.preamble(), compacts_early: true }
+        let tools = self.tools.specs();
+        let preamble = self.preamble(&tools);
+        Asking { series: self.model.series(), tools, preamble, compacts_early: true }
     }
 
-    fn preamble(&self) -> DefaultHasher {
+    fn preamble(&self, tools: &[ToolSpec]) -> DefaultHasher {
         let mut preamble = DefaultHasher::new();
         self.system.hash(&mut preamble);
-        for tool in self.tools.specs().iter() {
+        for tool in tools {
             (&tool.name, &tool.description, tool.parameters.to_string()).hash(&mut preamble);
         }
         preamble
@@ -39,9 +43,10 @@ impl<'a> Agent<'a> {
         is_new_prompt: bool,
     ) -> Result<AssistantMessage, RunError> {
         let news = self.abort.run_until_cancelled(self.tools.refresh()).await.unwrap_or_default();
-        if !news.is_empty() {
-            news.iter().for_each(|message| (self.observer)(Event::Warning(message)));
-            asking.preamble = self.preamble();
+        news.iter().for_each(|message| (self.observer)(Event::Warning(message)));
+        let tools = self.tools.specs();
+        if !Arc::ptr_eq(&tools, &asking.tools) {
+            (asking.preamble, asking.tools) = (self.preamble(&tools), tools);
         }
         if asking.compacts_early && self.should_compact(CompactionReason::Threshold) {
             match self.compact(CompactionReason::Threshold, "").await {
@@ -90,7 +95,7 @@ impl<'a> Agent<'a> {
         let request = Request {
             system: self.system,
             messages: self.history.context(),
-            tools: &self.tools.specs(),
+            tools: &asking.tools,
             tool_choice: if choice.is_forced() && !is_new_prompt {
                 &ToolChoice::Auto
             } else {

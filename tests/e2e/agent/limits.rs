@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::mock::{APIS, Mock, PNG, messages, user};
+use super::mock::{APIS, Mock, PNG, Reply, messages, user};
 use super::sessions::{echo, said};
 use super::wire::{calls, chat, piece, says, sse};
 use crate::support::server::Server;
@@ -69,6 +69,44 @@ fn calls_are_limited_in_number_and_not_by_their_index() {
     refused(Mock::new("chat", [stream(2001)]), "over 2000 blocks");
     let events = Mock::new("chat", [stream(2000), says("chat", "done")]).events(&user(), &["go"]);
     assert_eq!(messages(&events, "toolResult").len(), 2000);
+}
+
+#[test]
+fn eight_calls_run_at_once() {
+    let reads = vec![("read", json!({ "path": "a.txt" })); 20];
+    let model = Mock::new("chat", [crate::support::model::calls(&reads), says("chat", "done")]);
+    let events = model.events(&user(), &["go"]);
+    let unfinished = events.iter().scan(0, |count, event| {
+        *count += i32::from(event["type"] == "tool_execution_start");
+        *count -= i32::from(event["type"] == "tool_execution_end");
+        Some(*count)
+    });
+    assert!(unfinished.max().is_some_and(|most| (2..=8).contains(&most)));
+}
+
+#[test]
+fn a_finished_reply_gives_up_on_its_usage() {
+    let stream = says("chat", "done").replace("data: [DONE]\n\n", "");
+    let model = Mock::new("chat", [Reply::Stall(stream, ": ping\n\n")]);
+    assert_eq!(capped(&model, &user(), &["-p", "go"]).succeeded(), "done\n");
+}
+
+#[test]
+fn a_summary_goes_in_portions_when_the_window_is_unknown() {
+    let (user, model) = (user(), echo());
+    user.write("long.txt", "x".repeat(900_000));
+    model.run(&user, &["-p", "@long.txt"]).succeeded();
+    capped(&model, &user, &["-c", "-p", "/compact"]).succeeded();
+    let sizes = model.server.requests().into_iter().map(|request| request.body.len() / 100_000);
+    assert_eq!(sizes.collect::<Vec<_>>(), [9, 4, 4, 1]);
+}
+
+#[test]
+fn a_secret_is_limited() {
+    let user = user();
+    let set = |bytes| Ran::fed(&mut user.command(&["secret", "set", "S"]), vec![b'x'; bytes]);
+    set(16 << 10).succeeded();
+    set((16 << 10) + 1).failed(1).has("at most 16 KiB");
 }
 
 #[test]

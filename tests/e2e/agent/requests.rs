@@ -57,6 +57,7 @@ fn each_request_starts_with_all_of_the_one_before() {
         }
         if api == "messages" {
             let last = model.last();
+            assert_eq!(last["max_tokens"], 32_000);
             assert_eq!(last.to_string().matches("cache_control").count(), 3);
             assert!(history(api, &last).last().unwrap()["content"][0]["cache_control"].is_object());
         }
