@@ -84,3 +84,27 @@ impl registry::Host for Guest {
         self.register(Registration::Hook(hook))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tool(name: usize, description: usize, needs: usize) -> Registration {
+        Registration::Tool(ToolRegistration {
+            name: name.to_string(),
+            description: "x".repeat(description),
+            parameters: String::new(),
+            needs: vec!["state".into(); needs],
+            options: String::new(),
+        })
+    }
+
+    #[test]
+    fn registrations_are_limited_in_size_needs_and_number() {
+        let mut registry = Registry::new(|_| Ok(()));
+        assert!(registry.add(tool(0, 64 << 10, 0)).unwrap_err().contains("over 64 KiB"));
+        assert!(registry.add(tool(0, 0, 65)).unwrap_err().contains("more than 64 needs"));
+        (0..128).try_for_each(|name| registry.add(tool(name, 60 << 10, 64))).unwrap();
+        assert!(registry.add(tool(128, 0, 0)).unwrap_err().contains("more than 128"));
+    }
+}

@@ -112,3 +112,16 @@ impl state::Host for Guest {
         self.with_state(|store| store.keys(&prefix)).await
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_has_a_limit() {
+        let Store(store) = Store::open(":memory:".as_ref()).unwrap();
+        let set_key_of = |length| set(&store, &"k".repeat(length), Some(b"value"));
+        set_key_of(1024).unwrap();
+        assert_eq!(set_key_of(1025).unwrap_err().to_string(), "a key has at most 1024 bytes");
+    }
+}

@@ -121,6 +121,8 @@ fn a_query_is_bounded_in_rows_bytes_and_time() {
     let name = server.database("SELECT");
     let user = bound_to(&server.url(&name));
     user.query(&["SELECT repeat('x', 140000000)"]).error().has("far too large");
+    user.configure("[limits]\nquery_rows = 3000000000");
+    user.query(&["SELECT 1"]).ok();
     user.configure("[limits]\nquery_rows = 2\nquery_seconds = 2");
     assert_eq!(
         user.query(&["SELECT generate_series(1, 1000000000) AS n"]).json(),

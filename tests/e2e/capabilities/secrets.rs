@@ -126,3 +126,15 @@ fn secrets_are_stored_privately_and_a_missing_one_is_named() {
     user.run(&["secret", "remove", "TOKEN"]).succeeded();
     user.call("request", with_token(echo().url("/"))).error().has("mortise secret set TOKEN");
 }
+
+#[test]
+fn a_request_names_secrets_only_so_often() {
+    let (user, server) = (user(&["secret:TOKEN@127.0.0.1"]), echo());
+    let send = |times| {
+        let headers = json!({ "x-key": "{{secret:TOKEN}}".repeat(times) });
+        user.call("request", json!({ "url": server.url("/"), "headers": headers }))
+    };
+    send(17).error().has("16 times at most");
+    assert!(server.requests().is_empty());
+    send(16).ok();
+}

@@ -64,3 +64,11 @@ fn an_index_too_large_to_copy_is_refused() {
     person.enter("app");
     person.start(&[]).bash("git status").has("over 512 MiB").has("allow reading");
 }
+
+#[test]
+fn rules_about_paths_are_limited() {
+    let rules: Vec<_> = (0..2001).map(|number| format!("--allow=read:{number}")).collect();
+    let person = Person::new();
+    let run = person.start(&rules.iter().map(String::as_str).collect::<Vec<_>>());
+    run.bash("/bin/true").has("2000 rules about paths").has("name directories");
+}

@@ -54,6 +54,7 @@ fn no_roundabout_way_is_left_either() {
         git init -q --separate-git-dir outer/.git/modules/a outer/a; arm outer/.git/modules/a/config
         git init -q locked/in; arm locked/in/.git/config; touch locked/in/.git/config.untrusted
         chmod 500 locked/in/.git; chmod 100 locked
+        git init -q rebase; mkdir rebase/.git/rebase-merge; touch rebase/.git/rebase-merge/git-rebase-todo
         git init -q twice; ln twice/.git/config twice/alias
         mv old moved; git init -q old; arm old/.git/config"#
     ));
@@ -61,6 +62,7 @@ fn no_roundabout_way_is_left_either() {
     for place in "pointer link common included inline long outer/a locked/in twice old".split(' ') {
         assert!(!is_obeyed(&person, place), "{place}");
     }
+    assert_eq!(person.sh("ls rebase/.git/rebase-merge"), "git-rebase-todo.untrusted\n");
 }
 
 #[test]

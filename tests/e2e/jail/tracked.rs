@@ -49,3 +49,16 @@ fn an_index_that_is_no_index_opens_nothing_and_stops_nothing() {
     person.write("deep/.git/index", index.concat());
     person.start(&[]).bash(READ_ALL).has("denied").lacks("decoy-secret");
 }
+
+#[test]
+fn a_tracked_file_past_a_limit_stays_hidden() {
+    let person = Person::new();
+    person.sh(
+        "git init -q large; yes decoy-secret | head -c 17M >large/.env; git -C large add .env
+        git init -q many; cd many; echo decoy-secret >.env.last; echo within | tee .env.1
+        git add .; blob=$(git hash-object .env.1)
+        seq -f \"100644 $blob\t.env.%g\" 10000 | git update-index --index-info",
+    );
+    let read = person.start(&[]).bash("head -1 large/.env many/.env.1 many/.env.last");
+    read.has("within").has("denied").lacks("decoy-secret");
+}

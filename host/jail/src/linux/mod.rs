@@ -28,6 +28,9 @@ use crate::{Child, Command, Error, Reporter, Settings};
 /// A plan fails if a file that it names goes away first. The next plan will not name it.
 const MAX_ATTEMPTS: usize = 5;
 
+/// Planning asks about each path that a rule names, and each answer looks at every rule.
+const MAX_PATH_RULES: usize = 2000;
+
 #[derive(Default)]
 pub(crate) struct Jail {
     baseline: OnceLock<Baseline>,
@@ -61,6 +64,12 @@ impl Jail {
         policy: &Policy,
         report: Reporter,
     ) -> Result<Child, Error> {
+        if policy.rules.iter().filter_map(|rule| rule.capability.path()).count() > MAX_PATH_RULES {
+            return Err(Error::Io(io::Error::other(format!(
+                "the jail takes {MAX_PATH_RULES} rules about paths at most; the user can name \
+                 directories in place of their files"
+            ))));
+        }
         let mut session = lock(&self.session);
         session.take_if(|session| !session.link.is_alive());
         let session = match &mut *session {

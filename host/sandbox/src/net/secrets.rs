@@ -41,7 +41,9 @@ impl Secrets {
             while let Some((before, name, after)) = split_at_placeholder(rest) {
                 placeholders += 1;
                 if placeholders > MAX_PLACEHOLDERS {
-                    return Err(Error::HttpRequestHeaderSectionSize(None));
+                    let cause =
+                        format!("a request can name secrets {MAX_PLACEHOLDERS} times at most");
+                    return Err(Error::InternalError(Some(cause)));
                 }
                 filled.push_str(before);
                 filled.push_str(&self.release(gate, name, host, is_private).await?);

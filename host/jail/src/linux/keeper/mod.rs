@@ -6,6 +6,7 @@
 mod confine;
 mod disarm;
 mod mounts;
+mod paths;
 mod placeholder;
 mod setup;
 mod sys;

@@ -1,6 +1,4 @@
 //! Builds one program's file system from its layout.
-//!
-//! No path is ever followed through a link: a program in the background could have put one there.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -9,14 +7,13 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use libc::{AT_RECURSIVE, MOUNT_ATTR_NODEV, MOUNT_ATTR_NOSUID, MOUNT_ATTR_RDONLY};
-use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
-use rustix::io::Errno;
+use rustix::fs::{CWD, Mode};
 
+use super::paths::{
+    create_file, is_directory, on_host, open, open_on_host, split, unless_it_exists,
+};
 use super::sys;
 use crate::platform::wire::{During, Failure, Layout, Mount, Step};
-
-/// Where the keeper has the machine's files.
-const HOST: &str = "/host";
 
 const WRITABLE: u64 = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
 const READ_ONLY: u64 = WRITABLE | MOUNT_ATTR_RDONLY;
@@ -177,44 +174,4 @@ fn copy(source: impl AsFd, attributes: u64) -> io::Result<OwnedFd> {
     let mount = sys::copy_mounts(source)?;
     sys::restrict(&mount, attributes, AT_RECURSIVE)?;
     Ok(mount)
-}
-
-pub(super) fn on_host(path: &Path) -> PathBuf {
-    Path::new(HOST).join(relative(path))
-}
-
-pub(super) fn from_host(path: &Path) -> PathBuf {
-    Path::new("/").join(path.strip_prefix(HOST).unwrap_or(path))
-}
-
-pub(super) fn open_on_host(path: &Path) -> io::Result<OwnedFd> {
-    open(CWD, &on_host(path))
-}
-
-/// Opens `path` as if `base` were the root. The keeper's working directory is its root.
-fn open(base: impl AsFd, path: &Path) -> io::Result<OwnedFd> {
-    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let path = Path::new(".").join(relative(path));
-    Ok(rustix::fs::openat2(base, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?)
-}
-
-fn relative(path: &Path) -> &Path {
-    path.strip_prefix("/").unwrap_or(path)
-}
-
-pub(super) fn split(path: &Path) -> io::Result<(&Path, &Path)> {
-    Ok(path.parent().zip(path.file_name().map(Path::new)).ok_or(Errno::INVAL)?)
-}
-
-pub(super) fn create_file(parent: impl AsFd, name: &Path) -> io::Result<File> {
-    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    Ok(rustix::fs::openat(parent, name, flags, Mode::from_raw_mode(0o644))?.into())
-}
-
-pub(super) fn unless_it_exists(made: Result<(), Errno>) -> Result<(), Errno> {
-    made.or_else(|error| if error == Errno::EXIST { Ok(()) } else { Err(error) })
-}
-
-fn is_directory(file: impl AsFd) -> io::Result<bool> {
-    Ok(FileType::from_raw_mode(rustix::fs::fstat(file)?.st_mode).is_dir())
 }

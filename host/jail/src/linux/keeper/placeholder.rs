@@ -10,7 +10,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 
-use super::{mounts, sys};
+use super::{paths, sys};
 use crate::platform::wire::{PLACEHOLDER_TIME, Placeholder};
 
 pub(super) struct Held {
@@ -22,10 +22,10 @@ pub(super) struct Held {
 impl Held {
     /// Several programs, of several jails, can hold the same one.
     pub(super) fn new(Placeholder { path, contents }: &Placeholder) -> io::Result<Self> {
-        let (parent, name) = mounts::split(path)?;
-        let parent = mounts::open_on_host(parent)?;
+        let (parent, name) = paths::split(path)?;
+        let parent = paths::open_on_host(parent)?;
         match contents {
-            Some(contents) => match mounts::create_file(&parent, name) {
+            Some(contents) => match paths::create_file(&parent, name) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 created => {
                     let mut file = created?;
@@ -36,7 +36,7 @@ impl Held {
             },
             None => {
                 let made = rustix::fs::mkdirat(&parent, name, Mode::from_raw_mode(0o777));
-                mounts::unless_it_exists(made)?;
+                paths::unless_it_exists(made)?;
             }
         }
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;

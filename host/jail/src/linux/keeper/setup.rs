@@ -12,7 +12,7 @@ use std::path::Path;
 use libc::{MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_REC, MS_SLAVE};
 use rustix::process::{Resource, Rlimit, getegid, geteuid, getrlimit, setrlimit};
 
-use super::{confine, mounts, sys};
+use super::{confine, paths, sys};
 use crate::platform::wire::{During, Failure};
 
 /// The host may have raised its own limit to a billion, and some programs close every number.
@@ -77,7 +77,7 @@ fn make_workshop() -> io::Result<()> {
 fn make_devices() -> io::Result<()> {
     for name in DEVICES {
         let at = Path::new("/dev").join(name);
-        let device = sys::copy_mounts(mounts::open_on_host(&at)?)?;
+        let device = sys::copy_mounts(paths::open_on_host(&at)?)?;
         sys::restrict(&device, libc::MOUNT_ATTR_RDONLY, 0)?;
         sys::attach(device, File::create(at)?)?;
     }

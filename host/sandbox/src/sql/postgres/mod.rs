@@ -103,7 +103,9 @@ impl Connection {
         let columns = shape.columns();
         let mut result =
             Collector::new(columns.iter().map(|column| column.name().to_owned()).collect(), limits);
-        let fetch = format!("FETCH {} FROM result; ROLLBACK", limits.query_rows + 1);
+        // One more than is wanted shows that there are more. The count is a 32-bit number.
+        let count = limits.query_rows.saturating_add(1).min(i32::MAX as usize);
+        let fetch = format!("FETCH {count} FROM result; ROLLBACK");
         let mut messages = pin!(client.simple_query_raw(&fetch).await?);
         while let Some(message) = messages.try_next().await? {
             if let SimpleQueryMessage::Row(row) = message

@@ -5,14 +5,15 @@
 
 /// What `git init`, `git clone` and their like write, and a few more that run nothing.
 const KEYS: &str = "\
-    branch.*.merge branch.*.rebase branch.*.remote commit.gpgsign core.autocrlf core.bare core.eol \
-    core.filemode core.ignorecase core.logallrefupdates core.precomposeunicode \
-    core.repositoryformatversion core.sparsecheckout core.sparsecheckoutcone core.symlinks \
-    extensions.objectformat extensions.partialclone extensions.refstorage \
-    extensions.relativeworktrees extensions.worktreeconfig gc.auto index.sparse init.defaultbranch \
-    lfs.repositoryformatversion pull.ff pull.rebase push.default remote.*.fetch remote.*.mirror \
-    remote.*.partialclonefilter remote.*.promisor remote.*.tagopt remote.*.url submodule.*.active \
-    submodule.*.url submodule.active tag.gpgsign user.email user.name";
+    advice.detachedhead branch.*.merge branch.*.rebase branch.*.remote commit.gpgsign \
+    core.autocrlf core.bare core.eol core.filemode core.ignorecase core.logallrefupdates \
+    core.longpaths core.precomposeunicode core.repositoryformatversion core.sparsecheckout \
+    core.sparsecheckoutcone core.symlinks extensions.objectformat extensions.partialclone \
+    extensions.refstorage extensions.relativeworktrees extensions.worktreeconfig gc.auto \
+    index.sparse init.defaultbranch lfs.repositoryformatversion pull.ff pull.rebase push.default \
+    remote.*.fetch remote.*.mirror remote.*.partialclonefilter remote.*.promisor remote.*.prune \
+    remote.*.pushurl remote.*.tagopt remote.*.url submodule.*.active submodule.*.url \
+    submodule.active tag.gpgsign user.email user.name";
 
 const COMMENT: &[u8] = b"# Switched off by Mortise's jail: ";
 

@@ -10,7 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::mounts::{from_host, on_host};
+use super::paths::{from_host, on_host};
 use crate::platform::view::{Found, Survey};
 use crate::platform::wire::{Mount, Spawn};
 

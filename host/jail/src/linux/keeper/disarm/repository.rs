@@ -10,9 +10,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use mortise_policy::JAIL_MARK;
-use rustix::fs::{FileType, Mode, OFlags};
+use rustix::fs::{Mode, OFlags};
 
-use super::super::mounts::{create_file, on_host, open_on_host, split};
+use super::super::paths::{self, create_file, on_host, open_on_host, split};
 use super::{Watch, config};
 
 /// Room for the settings of thousands of branches.
@@ -53,6 +53,8 @@ impl Repository<'_> {
             self.disarm_config(&directory, "config");
             self.disarm_config(&directory, "config.worktree");
             self.disarm_hooks(&directory.join("hooks"));
+            // It can hold commands, which `git status` would invite the user to go on with.
+            self.set_aside(&directory.join("rebase-merge/git-rebase-todo"));
             pending.extend(self.common_directory(&directory));
             pending.extend(self.inner_repositories(&directory));
             if exists(&directory.join("index")) {
@@ -183,6 +185,5 @@ fn exists(path: &Path) -> bool {
 }
 
 fn is_directory(path: &Path) -> bool {
-    let found = open_on_host(path).and_then(|it| Ok(rustix::fs::fstat(it)?));
-    found.is_ok_and(|found| FileType::from_raw_mode(found.st_mode).is_dir())
+    open_on_host(path).and_then(paths::is_directory).unwrap_or(false)
 }
