@@ -161,6 +161,16 @@ impl Gate {
         self.record(|receipt| &mut receipt.read, &self.shorten(path).to_string_lossy());
     }
 
+    /// Once the list is full, these are counted without a look at whether it has them.
+    pub(crate) fn record_reads<'a>(&self, mut paths: impl Iterator<Item = &'a Path>) {
+        while self.log().receipt.read.len() < MAX_RECEIPT_ENTRIES
+            && let Some(path) = paths.next()
+        {
+            self.record_read(path);
+        }
+        self.log().receipt.omitted += paths.count() as u64;
+    }
+
     pub(crate) fn record_write(&self, path: &Path) {
         self.log().wrote_scratch |= self.tenant.scratch.holds(path);
         self.record(|receipt| &mut receipt.written, &self.shorten(path).to_string_lossy());

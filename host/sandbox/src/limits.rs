@@ -20,6 +20,9 @@ pub(crate) const MAX_RANDOM_BYTES: u64 = 1 << 20;
 /// Programs that one call has running at once.
 const MAX_COMMANDS: usize = 32;
 
+/// Batches of files that one call has waiting to be read or taken.
+pub(crate) const MAX_BATCHES: usize = 16;
+
 /// Core instances, memories and tables in one component. Python's runtime has a few dozen.
 const MAX_PARTS: usize = 256;
 
@@ -52,6 +55,7 @@ pub(crate) struct OutOfMemory;
 pub(crate) struct Usage {
     memory_bytes: AtomicUsize,
     commands: Arc<Semaphore>,
+    batches: Arc<Semaphore>,
 }
 
 impl Usage {
@@ -59,12 +63,17 @@ impl Usage {
         Self {
             memory_bytes: limits.memory_bytes.into(),
             commands: Arc::new(Semaphore::new(MAX_COMMANDS)),
+            batches: Arc::new(Semaphore::new(MAX_BATCHES)),
         }
     }
 
     /// A place for one more command, for as long as it is held.
     pub(crate) fn start_command(&self) -> Option<OwnedSemaphorePermit> {
         Arc::clone(&self.commands).try_acquire_owned().ok()
+    }
+
+    pub(crate) fn start_batch(&self) -> Option<OwnedSemaphorePermit> {
+        Arc::clone(&self.batches).try_acquire_owned().ok()
     }
 }
 

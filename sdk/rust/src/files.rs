@@ -1,10 +1,16 @@
-//! What `std::fs` cannot do under WASI. Links are followed.
+//! What `std::fs` cannot do under WASI, or does slowly. Links are followed.
 
+use std::collections::VecDeque;
 use std::path::{Path, absolute};
 
 use anyhow::{Error, Result};
 
-use crate::bindings::files;
+use crate::bindings::files::{self, Batch};
+pub use crate::bindings::files::{Entry, EntryKind};
+
+/// Small enough that a batch is still in the processor's cache when its turn comes.
+const BATCH_FILES: usize = 48;
+const BATCHES_AHEAD: usize = 4;
 
 /// The permission bits, such as `0o755`.
 pub fn mode(path: impl AsRef<Path>) -> Result<u32> {
@@ -18,4 +24,35 @@ pub fn set_mode(path: impl AsRef<Path>, mode: u32) -> Result<()> {
 /// Writes the whole file or, even after a crash or on a full disk, none of it. Keeps its mode.
 pub fn replace(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
     files::replace(&absolute(path)?.to_string_lossy(), contents.as_ref()).map_err(Error::msg)
+}
+
+/// A whole directory, in no order.
+pub fn entries(directory: impl AsRef<Path>) -> Result<Vec<Entry>> {
+    files::entries(&absolute(directory)?.to_string_lossy()).map_err(Error::msg)
+}
+
+/// Pairs each path with its file's contents, which the host reads ahead on other threads.
+///
+/// A file that is large, linked, special, missing or refused comes with `None`. Open that one with
+/// `std::fs`, which reads it or says why not.
+pub fn read_ahead<P: AsRef<Path>>(
+    paths: impl IntoIterator<Item = P>,
+) -> impl Iterator<Item = (P, Option<Vec<u8>>)> {
+    let (mut paths, mut ahead) = (paths.into_iter().fuse(), VecDeque::new());
+    let directory = std::env::current_dir().unwrap_or_default();
+    let batches = std::iter::from_fn(move || {
+        while ahead.len() < BATCHES_AHEAD {
+            let some: Vec<_> = paths.by_ref().take(BATCH_FILES).collect();
+            if some.is_empty() {
+                break;
+            }
+            let whole = some.iter().map(|path| directory.join(path).to_string_lossy().into_owned());
+            let batch = Batch::start(&whole.collect::<Vec<_>>());
+            ahead.push_back((some, batch));
+        }
+        let (some, batch) = ahead.pop_front()?;
+        let contents = batch.map(Batch::finish).unwrap_or_default();
+        Some(some.into_iter().zip(contents.into_iter().chain(std::iter::repeat(None))))
+    });
+    batches.flatten()
 }

@@ -31,6 +31,7 @@ fn a_symlink_is_judged_by_where_it_leads() {
         "read out",
         "read out-dir/f",
         "list out-dir",
+        "entries out-dir",
         "write dangling x",
         "replace out x",
         "chmod out 777",
@@ -130,7 +131,10 @@ fn a_link_swapped_in_after_the_decision_leads_nowhere() {
                     .unwrap();
             }
         });
-        let called = user.call("try_files", json!({ "steps": vec![["read", "d/f"]; 5000] }));
+        let called = user.call(
+            "try_files",
+            json!({ "steps": ([["read", "d/f"], ["batch", "d/f"]].repeat(5000)) }),
+        );
         is_done.store(true, Ordering::Relaxed);
         called
     });

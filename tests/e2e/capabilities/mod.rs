@@ -1,6 +1,7 @@
 //! Each rule of the sandbox, tried by a plugin that means to break it.
 
 mod asking;
+mod batches;
 mod files;
 mod grants;
 mod home;

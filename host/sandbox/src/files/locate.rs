@@ -11,7 +11,7 @@ use rustix::io::Errno;
 
 use super::{Files, TMP, names};
 
-const MAX_PATH_BYTES: usize = 4096;
+pub(super) const MAX_PATH_BYTES: usize = 4096;
 
 /// A path with no links, `.` or `..` in it, as each side spells it. They differ in scratch space.
 #[derive(Clone, Debug)]
@@ -154,14 +154,14 @@ impl Disk for Files {
 }
 
 #[cfg(target_os = "linux")]
-fn open_without_links(directory: &Path) -> io::Result<OwnedFd> {
+pub(super) fn open_without_links(directory: &Path) -> io::Result<OwnedFd> {
     use rustix::fs::{CWD, ResolveFlags, openat2};
     let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
     Ok(openat2(CWD, directory, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?)
 }
 
 #[cfg(not(target_os = "linux"))]
-fn open_without_links(directory: &Path) -> io::Result<OwnedFd> {
+pub(super) fn open_without_links(directory: &Path) -> io::Result<OwnedFd> {
     let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let root = rustix::fs::open("/", flags, Mode::empty())?;
     let step = |parent, name| rustix::fs::openat(parent, name, flags, Mode::empty());

@@ -4,7 +4,10 @@
 //! result, and then reaches the file by a route that refuses links. A link that appears between the
 //! decision and the act therefore fails the act, and cannot redirect it.
 
+mod batch;
+mod extras;
 mod hard_links;
+mod listing;
 mod locate;
 pub(crate) mod names;
 mod operations;
@@ -19,6 +22,7 @@ use std::sync::Arc;
 
 use wasmtime_wasi::p2::bindings::filesystem::types::MetadataHashValue;
 
+pub use batch::Batch;
 pub(crate) use hard_links::HardLinks;
 pub use scratch::Scratch;
 pub(crate) use wasi::replace_in_linker;

@@ -9,6 +9,9 @@ use std::path::PathBuf;
 const FIRST: u32 = 0x10_FE00;
 
 pub(crate) fn to_guest(name: &OsStr) -> String {
+    if let Some(ascii) = name.to_str().filter(|name| name.is_ascii()) {
+        return ascii.into();
+    }
     let escape = |byte: &u8| char::from_u32(FIRST + u32::from(*byte));
     let mut text = String::with_capacity(name.len());
     for chunk in name.as_bytes().utf8_chunks() {
@@ -27,6 +30,9 @@ pub(crate) fn to_guest(name: &OsStr) -> String {
 }
 
 pub(crate) fn to_host(text: &str) -> PathBuf {
+    if text.is_ascii() {
+        return text.into();
+    }
     let mut bytes = Vec::with_capacity(text.len());
     for c in text.chars() {
         match escaped_byte(c) {

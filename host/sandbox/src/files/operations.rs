@@ -10,6 +10,7 @@ use mortise_policy::Capability;
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Stat, Timestamps};
 use rustix::io::Errno;
 
+use super::listing::Listing;
 use super::locate::{Access, Entry, Place};
 use super::{Files, names};
 
@@ -71,10 +72,10 @@ impl Files {
         }
     }
 
-    pub(super) fn list(&mut self, place: &Place) -> io::Result<Dir> {
+    pub(super) fn list(&mut self, place: &Place) -> io::Result<Listing> {
         let directory = self.reach(place, Access::Read)?.open(OFlags::DIRECTORY)?;
         self.gate.record_read(&place.host);
-        Ok(Dir::new(directory)?)
+        Ok(Listing(Dir::new(directory)?))
     }
 
     pub(super) fn link_target(&mut self, place: &Place) -> io::Result<String> {

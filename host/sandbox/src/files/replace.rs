@@ -1,4 +1,4 @@
-//! `mortise:plugin/files`: modes, and replacing a file all at once.
+//! Replacing a file all at once.
 
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
@@ -10,38 +10,10 @@ use rustix::io::Errno;
 
 use super::Files;
 use super::locate::{Entry, Place};
-use crate::bindings::files;
-use crate::guest::Guest;
-
-impl files::Host for Guest {
-    fn mode(&mut self, path: String) -> Result<u32, String> {
-        let stat = self.files.at(&path, Files::stat)?;
-        #[allow(clippy::useless_conversion, reason = "modes are narrower on some systems")]
-        Ok(u32::from(stat.st_mode) & 0o7777)
-    }
-
-    fn set_mode(&mut self, path: String, mode: u32) -> Result<(), String> {
-        self.files.at(&path, |files, place| files.set_mode(place, Mode::from_raw_mode(mode as _)))
-    }
-
-    fn replace(&mut self, path: String, contents: Vec<u8>) -> Result<(), String> {
-        self.files.at(&path, |files, place| files.replace(place, &contents))
-    }
-}
 
 impl Files {
-    fn at<T>(
-        &mut self,
-        path: &str,
-        act: impl FnOnce(&mut Self, &Place) -> io::Result<T>,
-    ) -> Result<T, String> {
-        self.locate(path)
-            .and_then(|place| act(self, &place))
-            .map_err(|error| format!("{path:.4096}: {error}"))
-    }
-
     /// The old file stays whole until one rename puts the finished new one in its place.
-    fn replace(&mut self, place: &Place, contents: &[u8]) -> io::Result<()> {
+    pub(super) fn replace(&mut self, place: &Place, contents: &[u8]) -> io::Result<()> {
         self.change(place, |files, entry| {
             let old = match entry.stat() {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => None,

@@ -6,7 +6,7 @@
 wit_bindgen::generate!({ path: "../../../wit", world: "plugin" });
 
 use exports::mortise::plugin::tools::{Block, Failure, Guest, Output};
-use mortise::plugin::{grants, registry};
+use mortise::plugin::{files, grants, registry};
 
 static SCRIPT: [u8; 8192] = [b'@'; 8192];
 
@@ -42,6 +42,9 @@ impl Guest for Mimic {
 
     /// Asks for each thing that the tool declared.
     fn execute(_: String, name: String, _: String) -> Result<Output, Failure> {
+        if name == "batches" {
+            return Err(Failure { message: hoard_batches(), details: None });
+        }
         let mut needs =
             lines().filter(|line| line[0] == name).flat_map(|line| line.into_iter().skip(2));
         needs
@@ -53,6 +56,14 @@ impl Guest for Mimic {
             terminate: false,
         })
     }
+}
+
+/// What the host says to too many paths, too long a path, and too many batches.
+fn hoard_batches() -> String {
+    let start = |count, length| files::Batch::start(&vec!["x".repeat(length); count]);
+    let mut tries = vec![start(257, 1), start(1, 4097)];
+    tries.extend((0..17).map(|_| start(256, 4096)));
+    tries.iter().filter_map(|tried| tried.as_ref().err()).map(|said| format!("{said}\n")).collect()
 }
 
 #[cfg(target_family = "wasm")]

@@ -1,5 +1,6 @@
 //! File operations through the standard library, as any plugin would make them.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::absolute;
@@ -46,6 +47,17 @@ fn step(words: &[String]) -> Result<String> {
             let mut names = names.collect::<Result<Vec<_>>>()?;
             names.sort();
             return Ok(names.join(" "));
+        }
+        ["entries", path] => {
+            let names = files::entries(path)?.into_iter().map(|entry| entry.name);
+            return Ok(names.collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(" "));
+        }
+        ["batch", ref paths @ ..] => {
+            let contents = files::read_ahead(paths).map(|(_, contents)| match contents {
+                Some(bytes) => format!("{:.200}", String::from_utf8_lossy(&bytes)),
+                None => "-".into(),
+            });
+            return Ok(contents.collect::<Vec<_>>().join(" "));
         }
         ["write", path, text] => fs::write(path, text)?,
         ["append", path, text] => {

@@ -1,19 +1,17 @@
 //! `wasi:filesystem`, as calls on [`Files`](super::Files).
 //!
 //! This reuses wasmtime's bindings. Its handle types serve only as names: the table entries behind
-//! them are [`Node`] and [`Listing`].
+//! them are [`Node`] and [`EntryStream`].
 
 mod convert;
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rustix::fs::{AtFlags, Dir, FileType, Stat};
+use rustix::fs::{AtFlags, Stat};
 use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime_wasi::p2::bindings::filesystem::preopens;
 use wasmtime_wasi::p2::bindings::filesystem::types::{
@@ -22,8 +20,8 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 };
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 
+use super::listing::{Listed, Listing};
 use super::locate::Place;
-use super::names;
 use super::operations::{Opened, kind};
 use super::streams::{FileStream, read_at};
 use crate::guest::Guest;
@@ -41,8 +39,8 @@ enum Node {
     Directory(PathBuf),
 }
 
-struct Listing {
-    entries: Dir,
+struct EntryStream {
+    listing: Listing,
     /// The handle of the directory being listed, and its device.
     parent: u32,
     device: u64,
@@ -301,10 +299,10 @@ impl types::HostDescriptor for Guest {
 
     async fn read_directory(&mut self, handle: Handle) -> FsResult<Resource<DirectoryEntryStream>> {
         let place = self.place(&handle, ".", PathFlags::empty())?;
-        let entries = wasi(self.files.list(&place))?;
-        let listing =
-            Listing { device: wasi(entries.stat())?.st_dev as _, entries, parent: handle.rep() };
-        Ok(Resource::new_own(self.table.push(listing)?.rep()))
+        let listing = wasi(self.files.list(&place))?;
+        let device = wasi(listing.0.stat())?.st_dev as _;
+        let stream = EntryStream { listing, parent: handle.rep(), device };
+        Ok(Resource::new_own(self.table.push(stream)?.rep()))
     }
 
     async fn readlink_at(&mut self, handle: Handle, path: String) -> FsResult<String> {
@@ -365,30 +363,16 @@ impl types::HostDirectoryEntryStream for Guest {
         &mut self,
         handle: Resource<DirectoryEntryStream>,
     ) -> FsResult<Option<DirectoryEntry>> {
-        let Listing { entries: directory, parent, device } =
+        let EntryStream { listing, parent, device } =
             self.table.get_mut(&Resource::new_borrow(handle.rep()))?;
-        while let Some(entry) = wasi(directory.read().transpose())? {
-            let name = OsStr::from_bytes(entry.file_name().to_bytes());
-            if name == "." || name == ".." {
-                continue;
-            }
-            let kind = match entry.file_type() {
-                // Some file systems leave the type out of their listings.
-                FileType::Unknown => (directory.fd())
-                    .and_then(|parent| rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW))
-                    .map_or(FileType::Unknown, |stat| kind(&stat)),
-                known => known,
-            };
-            let name = names::to_guest(name);
-            self.files.just_listed =
-                Some((*parent, name.clone(), convert::inode_identity(*device, entry.ino())));
-            return Ok(Some(DirectoryEntry { type_: convert::descriptor_type(kind), name }));
-        }
-        Ok(None)
+        let Some(Listed { name, kind, inode }) = wasi(listing.read())? else { return Ok(None) };
+        self.files.just_listed =
+            Some((*parent, name.clone(), convert::inode_identity(*device, inode)));
+        Ok(Some(DirectoryEntry { type_: convert::descriptor_type(kind), name }))
     }
 
     fn drop(&mut self, handle: Resource<DirectoryEntryStream>) -> wasmtime::Result<()> {
-        self.table.delete(Resource::<Listing>::new_own(handle.rep()))?;
+        self.table.delete(Resource::<EntryStream>::new_own(handle.rep()))?;
         Ok(())
     }
 }

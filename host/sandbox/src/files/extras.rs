@@ -1,0 +1,75 @@
+//! `mortise:plugin/files`, as calls on [`Files`].
+
+use std::io;
+
+use rustix::fs::{FileType, Mode};
+use wasmtime::component::Resource;
+
+use super::locate::Place;
+use super::{Batch, Files};
+use crate::bindings::files::{self, Entry, EntryKind};
+use crate::guest::Guest;
+use crate::limits::MAX_TRANSFER_BYTES;
+
+impl files::Host for Guest {
+    fn mode(&mut self, path: String) -> Result<u32, String> {
+        let stat = self.files.at(&path, Files::stat)?;
+        #[allow(clippy::useless_conversion, reason = "modes are narrower on some systems")]
+        Ok(u32::from(stat.st_mode) & 0o7777)
+    }
+
+    fn set_mode(&mut self, path: String, mode: u32) -> Result<(), String> {
+        self.files.at(&path, |files, place| files.set_mode(place, Mode::from_raw_mode(mode as _)))
+    }
+
+    fn replace(&mut self, path: String, contents: Vec<u8>) -> Result<(), String> {
+        self.files.at(&path, |files, place| files.replace(place, &contents))
+    }
+
+    fn entries(&mut self, directory: String) -> Result<Vec<Entry>, String> {
+        self.files.at(&directory, |files, place| {
+            let (mut listing, mut entries, mut bytes) = (files.list(place)?, Vec::new(), 0);
+            while let Some(entry) = listing.read()? {
+                bytes += size_of::<Entry>() + entry.name.len();
+                if bytes > MAX_TRANSFER_BYTES {
+                    return Err(io::Error::other("it has too many entries to list in one call"));
+                }
+                let kind = match entry.kind {
+                    FileType::RegularFile => EntryKind::File,
+                    FileType::Directory => EntryKind::Directory,
+                    FileType::Symlink => EntryKind::Link,
+                    _ => EntryKind::Other,
+                };
+                entries.push(Entry { name: entry.name, kind });
+            }
+            Ok(entries)
+        })
+    }
+}
+
+impl files::HostBatch for Guest {
+    fn start(&mut self, paths: Vec<String>) -> Result<Resource<Batch>, String> {
+        let batch = Batch::start(&self.gate, paths)?;
+        self.table.push(batch).map_err(|error| error.to_string())
+    }
+
+    fn finish(&mut self, batch: Resource<Batch>) -> wasmtime::Result<Vec<Option<Vec<u8>>>> {
+        Ok(self.table.delete(batch)?.finish())
+    }
+
+    fn drop(&mut self, batch: Resource<Batch>) -> wasmtime::Result<()> {
+        Ok(self.table.delete(batch).map(drop)?)
+    }
+}
+
+impl Files {
+    fn at<T>(
+        &mut self,
+        path: &str,
+        act: impl FnOnce(&mut Self, &Place) -> io::Result<T>,
+    ) -> Result<T, String> {
+        self.locate(path)
+            .and_then(|place| act(self, &place))
+            .map_err(|error| format!("{path:.4096}: {error}"))
+    }
+}
