@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::glob::Glob;
 use crate::listing::{Listing, show};
 use crate::target::Target;
-use crate::walk::{is_directory, note_if_all_ignored, walk};
+use crate::walk::Walk;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -28,24 +28,20 @@ fn find(Args { pattern, path, limit }: Args) -> Result<String> {
     let (limit, directories_only) = (limit.unwrap_or(1000), pattern.ends_with('/'));
     let glob = Glob::new(&pattern, &root.path, !pattern.contains(char::is_uppercase))?;
 
-    let (mut listing, mut unreadable, mut found) = (Listing::default(), Vec::new(), 0);
-    for entry in walk(&root.path, None).skip(1) {
-        let Ok(entry) = entry.map_err(|name| unreadable.push(name)) else { continue };
-        let path = entry.path();
-        if !glob.matches(path) || (directories_only && !is_directory(&entry)) {
-            continue;
-        }
+    let (mut listing, mut walk) = (Listing::default(), Walk::new(&root.path)?);
+    let wanted = (walk.by_ref())
+        .filter(|entry| (entry.is_directory() || !directories_only) && glob.matches(&entry.path));
+    for (found, entry) in wanted.enumerate() {
         if found == limit {
             listing.note_limit(limit, "results");
             break;
         }
-        found += 1;
-        if !listing.push(&format!("{}{}", show(path), if is_directory(&entry) { "/" } else { "" }))
-        {
+        let slash = if entry.is_directory() { "/" } else { "" };
+        if !listing.push(&format!("{}{slash}", show(&entry.path))) {
             break;
         }
     }
-    note_if_all_ignored(&root.path, &mut listing);
-    listing.note_some("Could not be read", &unreadable);
+    walk.note_if_all_ignored(&mut listing);
+    listing.note_some("Could not be read", &walk.unreadable);
     Ok(listing.finish("No files match."))
 }

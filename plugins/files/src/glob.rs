@@ -33,14 +33,12 @@ impl Glob {
     }
 
     /// `path` is one that a walk from the root gave.
-    pub fn matches(&self, path: &Path) -> bool {
-        let path = path.strip_prefix(".").unwrap_or(path);
-        match (self.is_absolute, path.is_absolute()) {
+    pub fn matches(&self, path: &str) -> bool {
+        match (self.is_absolute, path.starts_with('/')) {
             (true, _) => self.matcher.is_match(self.workspace.join(path)),
             (false, false) => self.matcher.is_match(path),
-            (false, true) => path
-                .strip_prefix(&self.workspace)
-                .or(path.strip_prefix(&self.root))
+            (false, true) => (Path::new(path).strip_prefix(&self.workspace))
+                .or_else(|_| Path::new(path).strip_prefix(&self.root))
                 .is_ok_and(|rest| self.matcher.is_match(rest)),
         }
     }

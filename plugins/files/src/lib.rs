@@ -5,6 +5,7 @@ mod edit;
 mod find;
 mod glob;
 mod grep;
+mod ignored;
 mod line_breaks;
 mod listing;
 mod ls;

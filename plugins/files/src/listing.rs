@@ -1,7 +1,6 @@
 //! A result made of lines, which says so when it is cut.
 
 use std::borrow::Cow;
-use std::path::Path;
 
 use mortise_sdk::Output;
 
@@ -21,10 +20,6 @@ impl Listing {
             self.note("Cut at 50 KiB. Narrow the path or the pattern to see the rest.".into());
         }
         fits
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.text.is_empty()
     }
 
     pub fn note(&mut self, note: String) {
@@ -65,7 +60,7 @@ impl Listing {
 }
 
 /// A path that can be handed to another tool, and that stays on one line.
-pub fn show(path: &Path) -> Cow<'_, str> {
-    let text = path.strip_prefix(".").unwrap_or(path).to_string_lossy();
-    if text.contains(char::is_control) { format!("{text:?}").into() } else { text }
+pub fn show(path: &str) -> Cow<'_, str> {
+    let path = path.trim_start_matches("./");
+    if path.contains(char::is_control) { format!("{path:?}").into() } else { path.into() }
 }

@@ -1,16 +1,15 @@
 //! `ls`.
 
-use std::collections::HashSet;
-use std::fs;
 use std::path::Path;
 
+use mortise_sdk::files::EntryKind;
 use mortise_sdk::{Result, ensure, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::listing::{Listing, show};
 use crate::target::Target;
-use crate::walk::walk;
+use crate::walk::Walk;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -26,19 +25,14 @@ struct Args {
 fn ls(Args { path, limit }: Args) -> Result<String> {
     let root = Target::to_search(path.as_deref())?;
     ensure!(root.metadata()?.is_dir(), "{root} is not a directory. Use read to see a file.");
-    let kept: HashSet<_> = walk(&root.path, Some(1))
-        .skip(1)
-        .flatten()
-        .map(|entry| entry.file_name().to_owned())
-        .collect();
 
     let (mut names, mut ignored) = (Vec::new(), Vec::new());
-    for entry in fs::read_dir(&root.path).map_err(|error| root.explain(error))? {
-        let entry = entry?;
-        let (name, kind) = (entry.file_name(), entry.file_type()?);
-        let is_directory = kind.is_dir() || (kind.is_symlink() && entry.path().is_dir());
-        let shown = format!("{}{}", show(Path::new(&name)), if is_directory { "/" } else { "" });
-        if kept.contains(&name) { &mut names } else { &mut ignored }.push(shown);
+    for entry in Walk::new(&root.path)?.into_top_level() {
+        let is_directory = entry.is_directory()
+            || (entry.kind == EntryKind::Link && Path::new(&entry.path).is_dir());
+        let name = entry.path.rsplit('/').next().unwrap_or_default();
+        let shown = format!("{}{}", show(name), if is_directory { "/" } else { "" });
+        if entry.is_ignored { &mut ignored } else { &mut names }.push(shown);
     }
     for list in [&mut names, &mut ignored] {
         list.sort_by_cached_key(|name| (name.to_lowercase(), name.clone()));

@@ -1,49 +1,121 @@
-//! Walking a tree as `rg --hidden` does, leaving out `.git`.
+//! Walking a tree in order, as `rg --hidden` does, leaving out `.git`.
+//!
+//! The `ignore` crate's walker goes through WASI, at two host calls an entry. This one lists a
+//! directory in one call, and opens only the ignore files that it sees there.
 
 use std::path::Path;
+use std::vec;
 
-use ignore::{DirEntry, WalkBuilder};
+use mortise_sdk::Result;
+use mortise_sdk::files::{self, EntryKind};
 
+use crate::ignored::Ignored;
 use crate::listing::{Listing, show};
 
-/// Yields `root` and what is beneath it, or the name of what could not be read. A walk to any depth
-/// is in order.
-pub fn walk(
-    root: &Path,
-    max_depth: Option<usize>,
-) -> impl Iterator<Item = Result<DirEntry, String>> {
-    let in_repository = std::path::absolute(root)
-        .is_ok_and(|root| root.ancestors().any(|above| above.join(".git").exists()));
-    let mut builder = WalkBuilder::new(root);
-    // Ignore files count outside a repository too. Inside one, those above its root do not.
-    builder.hidden(false).require_git(in_repository).git_global(false).max_depth(max_depth);
-    // Sorting reads each subdirectory, even those that are too deep to be entered.
-    if max_depth.is_none() {
-        builder.sort_by_file_name(Ord::cmp);
-    }
-    builder.filter_entry(|entry| entry.file_name() != ".git");
-    builder.build().map(|entry| entry.map_err(|error| failed_path(&error)))
+pub struct Entry {
+    /// Starts with the walk's root, unless that is `.`.
+    pub path: String,
+    pub kind: EntryKind,
+    pub is_ignored: bool,
 }
 
-/// Says so if a search found nothing only because there was nothing left to search.
-pub fn note_if_all_ignored(root: &Path, listing: &mut Listing) {
-    let has_entries = || std::fs::read_dir(root).is_ok_and(|mut entries| entries.next().is_some());
-    if listing.is_empty() && walk(root, Some(1)).nth(1).is_none() && has_entries() {
-        listing.note(
-            "All that is here is ignored. ls shows it, and grep searches a file that you name."
-                .into(),
-        );
+impl Entry {
+    pub fn is_directory(&self) -> bool {
+        self.kind == EntryKind::Directory
     }
 }
 
-pub fn is_directory(entry: &DirEntry) -> bool {
-    entry.file_type().is_some_and(|kind| kind.is_dir())
+/// Yields what is beneath the root and not ignored.
+pub struct Walk {
+    open: Vec<Directory>,
+    ignored: Ignored,
+    /// The directory just yielded, which is entered next.
+    below: Option<String>,
+    /// The directories that could not be listed.
+    pub unreadable: Vec<String>,
+    has_skipped: bool,
+    has_yielded: bool,
 }
 
-fn failed_path(error: &ignore::Error) -> String {
-    match error {
-        ignore::Error::WithPath { path, .. } => show(path).into_owned(),
-        ignore::Error::WithDepth { err, .. } => failed_path(err),
-        other => other.to_string(),
+struct Directory {
+    /// What its entries' paths start with.
+    prefix: String,
+    entries: vec::IntoIter<files::Entry>,
+}
+
+impl Walk {
+    pub fn new(root: &Path) -> Result<Self> {
+        let root = root.strip_prefix(".").unwrap_or(root);
+        let prefix = root.join("").to_string_lossy().into_owned();
+        let mut walk = Self {
+            open: Vec::new(),
+            ignored: Ignored::above(&Path::new(".").join(root), &prefix),
+            below: None,
+            unreadable: Vec::new(),
+            has_skipped: false,
+            has_yielded: false,
+        };
+        walk.enter(prefix)?;
+        Ok(walk)
+    }
+
+    /// The root's own entries, the ignored ones included.
+    pub fn into_top_level(mut self) -> impl Iterator<Item = Entry> {
+        std::iter::from_fn(move || self.next_in_directory())
+    }
+
+    /// Keeps out of the directory just yielded.
+    pub fn skip_directory(&mut self) {
+        self.below = None;
+    }
+
+    /// Says so if a search found nothing only because there was nothing left to search.
+    pub fn note_if_all_ignored(&self, listing: &mut Listing) {
+        if self.has_skipped && !self.has_yielded {
+            listing.note(
+                "All that is here is ignored. ls shows it, and grep searches a file that you name."
+                    .into(),
+            );
+        }
+    }
+
+    fn enter(&mut self, prefix: String) -> Result<()> {
+        let mut entries = files::entries(if prefix.is_empty() { "." } else { &prefix })?;
+        entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        let has = |name: &str| entries.binary_search_by(|entry| (*entry.name).cmp(name)).is_ok();
+        self.ignored.enter(&prefix, has);
+        self.open.push(Directory { prefix, entries: entries.into_iter() });
+        Ok(())
+    }
+
+    fn next_in_directory(&mut self) -> Option<Entry> {
+        let Directory { prefix, entries } = self.open.last_mut()?;
+        let files::Entry { name, kind } = entries.next()?;
+        let path = [prefix.as_str(), &name].concat();
+        let is_ignored = name == ".git" || self.ignored.covers(&path, kind == EntryKind::Directory);
+        Some(Entry { path, kind, is_ignored })
+    }
+}
+
+impl Iterator for Walk {
+    type Item = Entry;
+
+    fn next(&mut self) -> Option<Entry> {
+        if let Some(directory) = self.below.take()
+            && self.enter(format!("{directory}/")).is_err()
+        {
+            self.unreadable.push(show(&directory).into_owned());
+        }
+        loop {
+            match self.next_in_directory() {
+                Some(entry) if entry.is_ignored => self.has_skipped = true,
+                Some(entry) => {
+                    self.below = entry.is_directory().then(|| entry.path.clone());
+                    self.has_yielded = true;
+                    return Some(entry);
+                }
+                None => self.ignored.leave(&self.open.pop()?.prefix),
+            }
+        }
     }
 }

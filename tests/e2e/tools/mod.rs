@@ -2,6 +2,7 @@
 
 mod change;
 mod fetch;
+mod ignored;
 mod read;
 mod sales;
 mod search;

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, TestRunner};
 use serde_json::json;
 
 use super::utf16;
 use crate::support::components::repository;
-use crate::support::{Called, Has, Ran, User};
+use crate::support::{Called, Has, Ran, User, seeded};
 
 fn tree() -> User {
     let user = User::new();
@@ -90,6 +93,54 @@ fn grep_finds_text_however_it_was_saved_and_names_what_it_could_not_search() {
     );
     user.call("grep", json!({ "pattern": "caf", "path": "binary" })).ok().has("NUL bytes");
     user.call("grep", json!({ "pattern": "caf", "glob": "b*y" })).ok().has("NUL bytes: binary");
+}
+
+#[test]
+fn files_of_every_size_and_linked_ones_are_searched_in_order() {
+    let user = User::new();
+    let mut expected = Vec::new();
+    for number in 0..300 {
+        let lines = [0, 40_000, 200_000][if number % 100 < 3 { number % 100 } else { 0 }];
+        user.write(format!("d{}/f{number:03}", number / 70), ".\n".repeat(lines) + "text\n");
+        expected.push(format!("d{}/f{number:03}:{}: text", number / 70, lines + 1));
+    }
+    std::fs::hard_link(user.path("d0/f007"), user.outside.join("f")).unwrap();
+    user.write("late-nul", ".\n".repeat(40_000) + "\0");
+    let found = user.call("grep", json!({ "pattern": "text", "limit": 300 }));
+    assert_eq!(found.ok(), expected.join("\n"));
+    user.call("grep", json!({ "pattern": "absent" })).ok().has("NUL bytes: late-nul");
+}
+
+/// Patterns with several words, or in any case, first go through a filter of our own.
+#[test]
+fn grep_agrees_with_rg_on_alternatives_and_letter_case() {
+    let words =
+        ["ab", "Abc", "SKIP", "s\u{212a}ip", "bca_1", "чай", "ЧАЙ", " ", "-", "zzzzzzzzzzz"];
+    let line = prop::collection::vec(select(words.to_vec()), 0..12).prop_map(|line| line.concat());
+    let parts =
+        ["ab", "abc", "skip", "чай", "[aA]b", "(ca|zz)", r"\w+", r"\d", "-?", r"\b", "|", "|"];
+    let pattern = prop::collection::vec(select(parts.to_vec()), 1..6).prop_map(|all| all.concat());
+    let patterns = prop::collection::vec((pattern, any::<bool>()), 40);
+    let run = TestRunner::new(Config { max_shrink_iters: 0, ..seeded(2) }).run(
+        &(prop::collection::vec(line, 150), patterns),
+        |(lines, patterns)| {
+            let user = User::new();
+            user.write("f", lines.join("\n") + "\n");
+            for (pattern, ignore_case) in patterns {
+                let case = if ignore_case { "--ignore-case" } else { "--case-sensitive" };
+                let rg = Ran::of(user.program("rg").args([case, "-n", "--", &pattern, "f"])).stdout;
+                let theirs: Vec<_> = rg.lines().filter_map(|line| line.split(':').next()).collect();
+                let arguments =
+                    json!({ "pattern": pattern, "ignoreCase": ignore_case, "limit": 200 });
+                let found = user.call("grep", arguments).ok();
+                let ours: Vec<_> =
+                    found.lines().filter_map(|line| line.split(':').nth(1)).collect();
+                prop_assert_eq!(ours, theirs, "{} {}", case, pattern);
+            }
+            Ok(())
+        },
+    );
+    run.unwrap();
 }
 
 #[test]

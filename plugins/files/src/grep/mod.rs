@@ -1,0 +1,88 @@
+//! `grep`.
+
+mod matches;
+mod pattern;
+mod search;
+
+use mortise_sdk::files::{EntryKind, read_ahead};
+use mortise_sdk::{Result, tool};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use self::pattern::Pattern;
+use self::search::Search;
+use crate::glob::Glob;
+use crate::listing::show;
+use crate::target::Target;
+use crate::walk::Walk;
+
+const NO_MATCHES: &str = "No matches.";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Args {
+    /// A regular expression, in ripgrep's syntax
+    pattern: String,
+    /// A file or directory; the workspace by default
+    path: Option<String>,
+    /// Search only files that match, such as *.ts or !*.md
+    glob: Option<String>,
+    /// Ignore letter case
+    ignore_case: Option<bool>,
+    /// Take the pattern as plain text
+    literal: Option<bool>,
+    /// Lines to show around each match
+    #[schemars(range(max = 1000))]
+    context: Option<usize>,
+    /// The most matches; 100 by default
+    #[schemars(range(min = 1))]
+    limit: Option<usize>,
+}
+
+/// Searches inside files, giving path:line: text for each match. Use it to find where something is. Obeys .gitignore and skips binary files. Up to 500 characters a line and 50 KiB. Example: {"pattern":"fn \\w+_test","glob":"*.rs"}
+#[tool(needs = ["read:*", "env:HOME"])]
+fn grep(args: Args) -> Result<String> {
+    let pattern = Pattern::new(
+        &args.pattern,
+        args.literal.unwrap_or(false),
+        args.ignore_case.unwrap_or(false),
+    )?;
+    let root = Target::to_search(args.path.as_deref())?;
+    let mut search = Search::new(&pattern, &args);
+    if !root.metadata()?.is_dir() {
+        search.named_file(&root.to_string()).map_err(|error| root.explain(error))?;
+        return Ok(search.finish(&[]).finish(NO_MATCHES));
+    }
+
+    let glob = args.glob.as_deref().filter(|glob| !glob.is_empty());
+    let is_exclusion = glob.is_some_and(|glob| glob.starts_with('!'));
+    let glob =
+        glob.map(|glob| Glob::new(glob.trim_start_matches('!'), &root.path, false)).transpose()?;
+    let mut walk = Walk::new(&root.path)?;
+    let files = std::iter::from_fn(|| {
+        loop {
+            let entry = walk.next()?;
+            let is_wanted =
+                glob.as_ref().is_none_or(|glob| glob.matches(&entry.path) != is_exclusion);
+            match entry.kind {
+                EntryKind::File if is_wanted => return Some(entry.path),
+                EntryKind::Directory if is_exclusion && !is_wanted => walk.skip_directory(),
+                _ => {}
+            }
+        }
+    });
+    let mut unreadable = Vec::new();
+    for (path, contents) in read_ahead(files) {
+        if search.file(&path, contents.as_deref()).is_err() {
+            unreadable.push(show(&path).into_owned());
+        }
+        if search.is_full() {
+            break;
+        }
+    }
+
+    unreadable.append(&mut walk.unreadable);
+    let mut listing = search.finish(&unreadable);
+    walk.note_if_all_ignored(&mut listing);
+    Ok(listing.finish(NO_MATCHES))
+}
