@@ -87,6 +87,8 @@ fn every_year_first_spelling_counts() {
         "'2026.06.30'",
         "' 2026-06-30 '",
         "20260630",
+        "CAST('2026-06-30' AS BLOB)",
+        "'2026-06-01T00:30:00+09:00'",
     ] {
         assert_eq!(june(&with_order("1", date)).json(), rows(&[("top", 50), ("x", 1)]), "{date}");
     }
@@ -117,6 +119,18 @@ fn data_that_cannot_be_read_is_an_error_and_never_a_partial_answer() {
     }
     june(&shop("CREATE TABLE other (a)")).error().has("no such table: orders");
     june(&shop("CREATE TABLE orders (sku, amount, date)")).error().has("no such column: qty");
+}
+
+#[test]
+fn a_postgres_date_that_is_no_day_is_an_error() {
+    let server = Postgres::get();
+    for date in ["NULL", "'infinity'", "'-infinity'"] {
+        let name = server.database(&format!(
+            "CREATE TABLE orders (sku text, qty int, date timestamptz); {ORDERS}, ('x', 1, {date})"
+        ));
+        let user = User::new().with(&["--db", &format!("sales={}", server.url(&name))]);
+        june(&user).error().has(&format!("the date `{}`", date.trim_matches('\'')));
+    }
 }
 
 #[test]
