@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jsonschema::Validator;
+use jsonschema::{PatternOptions, Validator};
 use mortise_core::{MAX_JSON_DEPTH, json_depth};
 use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
@@ -56,8 +56,17 @@ impl Schema {
     }
 
     fn compile(schema: &Value) -> Result<Self, String> {
-        let built = jsonschema::options().should_validate_formats(true).build(schema);
-        let validator = built.map_err(|error| format!("{error} (at {})", error.instance_path()))?;
+        let limit = effort::pattern_limit(schema);
+        let patterns = PatternOptions::fancy_regex().size_limit(limit);
+        let options = jsonschema::options().should_validate_formats(true);
+        let validator = options.with_pattern_options(patterns).build(schema).map_err(|error| {
+            let (said, place) = (error.to_string(), error.instance_path());
+            let excess = format!(", or compiles to over {} KiB", limit >> 10);
+            format!(
+                "{said}{} (at {place})",
+                if said.ends_with(r#""regex""#) { &excess } else { "" }
+            )
+        })?;
         let checks = Semaphore::new(CHECKS_AT_ONCE).into();
         Ok(Self { source: schema.clone().into(), validator: validator.into(), checks })
     }

@@ -10,8 +10,23 @@ const MAX_EXPANDED_DEPTH: usize = 256;
 const MAX_EXPLANATION: usize = 250_000;
 const BYTES_PER_VALUE: usize = 64;
 
+/// The regex crate's own limit.
+const MAX_PATTERN_BYTES: usize = 10 << 20;
+const PATTERN_BUDGET: usize = 2 << 30;
+
 pub(crate) fn check_expansion(schema: &Value) -> Result<(), String> {
     Expansion { root: schema, open: Vec::new(), nodes: 0 }.visit(schema, 0)
+}
+
+/// How large one compiled pattern may be. Any few characters, such as `(?=.{999})`, can compile
+/// apart from the rest and reach it, so it shrinks as the schema's patterns grow in length.
+pub(crate) fn pattern_limit(schema: &Value) -> usize {
+    fn length(node: &Value) -> usize {
+        let names = node["patternProperties"].as_object().into_iter().flat_map(|it| it.keys());
+        let own = names.map(String::as_str).chain(node["pattern"].as_str()).map(str::len);
+        own.chain(children(node).map(length)).sum()
+    }
+    MAX_PATTERN_BYTES.min(PATTERN_BUDGET / length(schema).max(1))
 }
 
 /// Whether listing what is wrong with `arguments` is sure to be cheap. The validator gathers every

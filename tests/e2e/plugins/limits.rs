@@ -66,7 +66,11 @@ fn a_schema_is_bounded_in_depth_and_in_its_patterns() {
     let deep = (0..130).fold(json!({}), |inner, _| json!({ "not": inner }));
     refusal(deep, json!({})).has("bad schema").has("recursion limit");
     let huge = json!({ "properties": { "a": { "pattern": "((a{1000}){1000}){1000}" } } });
-    refusal(huge, json!({})).has("bad schema").has("/properties/a/pattern");
+    refusal(huge, json!({})).has("over 10240 KiB").has("/properties/a/pattern");
+
+    let with = |other: &str| json!({ "properties": { "a": { "pattern": r"\p{L}{40}x" }, "b": { "pattern": other } } });
+    refusal(with("b"), json!({ "a": "1" })).has("does not match");
+    refusal(with(&"b".repeat(6000)), json!({})).has("compiles to over 348 KiB");
 }
 
 #[test]
