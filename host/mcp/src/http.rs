@@ -88,7 +88,7 @@ impl Endpoint {
         builder
             .timer(TokioTimer::new())
             .header_read_timeout(IDLE_TIME)
-            .max_buf_size(MAX_HEAD_BYTES);
+            .max_header_size(MAX_HEAD_BYTES);
         let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
         if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
             connection.as_mut().graceful_shutdown();

@@ -114,5 +114,5 @@ async fn mcp_over_http_bounds_its_token_headers_and_messages() {
     assert_eq!(padded(1, 60 << 10).await.unwrap().status(), 200);
     assert_eq!(padded(101, 1).await.unwrap().status(), 431);
     // The server may hang up while the request is still being written.
-    assert!(padded(1, 200 << 10).await.ok().is_none_or(|response| response.status() == 431));
+    assert!(padded(1, 65 << 10).await.ok().is_none_or(|response| response.status() == 431));
 }

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::served::{Served, TOKEN, call, initialize};
+use super::served::{Served, TOKEN, call, initialize, misbehave};
 use crate::support::components::{repository, target_directory};
 use crate::support::{BINARY, Has, Ran, User};
 
@@ -67,4 +67,10 @@ fn only_the_protocol_goes_to_stdout_and_the_end_of_input_ends_the_server() {
     assert_eq!(answers[2]["error"]["code"], -32602);
     assert_eq!(user.read("a.txt"), "hello");
     assert_eq!(user.run(&["mcp"]).succeeded(), "");
+}
+
+#[test]
+fn the_end_of_input_does_not_wait_for_a_call_that_never_ends() {
+    let input = format!("{}\n{}\n", initialize(), misbehave(1, "sleep"));
+    Ran::fed(&mut patient_user().command(&["mcp"]), input).succeeded().lacks("woke");
 }

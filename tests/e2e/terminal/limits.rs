@@ -73,3 +73,15 @@ fn only_the_end_of_a_commands_output_or_of_a_session_is_kept() {
         .has("4 earlier messages")
         .lacks("prompt 2\n");
 }
+
+#[test]
+fn undo_and_completion_look_back_only_so_far() {
+    let (user, model) = (User::new(), ModelServer::replaying(Vec::new()));
+    let directory = ["d".repeat(250), "e".repeat(250)].join("/");
+    user.write(format!("{directory}/the-file-name"), "");
+    let tmux = Tmux::start(&user, &model, &[]);
+    tmux.write(&format!("a{}b", " ".repeat(100))).press(&["C-_"; 110]).write("!");
+    tmux.wait_for_draft("a!");
+    tmux.write(&format!(" @{directory}/the-file")).wait("→ ddd");
+    tmux.write("-").wait_for(|screen| !screen.contains("→ ddd"));
+}

@@ -69,7 +69,9 @@ pub async fn run(home: &Home, options: Options, args: McpArgs) -> Result<ExitCod
         };
     };
 
-    let access = token(args.token_file).and_then(|token| Access::new(&token, args.origin));
+    // The file may be a pipe that nobody writes to, and Ctrl-C must still work.
+    let token = tokio::task::spawn_blocking(|| token(args.token_file)).await?;
+    let access = token.and_then(|token| Access::new(&token, args.origin));
     let access = access.map_err(|error| {
         UsageError(format!("{error:#}. `openssl rand -hex 32` makes a good one"))
     })?;
@@ -90,7 +92,7 @@ pub async fn run(home: &Home, options: Options, args: McpArgs) -> Result<ExitCod
 fn token(file: Option<PathBuf>) -> Result<String> {
     match file {
         Some(file) => {
-            // It may be a pipe. Twice the limit leaves room for a line ending, and shows an excess.
+            // Twice the limit leaves room for a line ending, and shows an excess.
             let read = |file: File| read_to_string(file.take(2 * Access::MAX_TOKEN_LENGTH as u64));
             File::open(file).and_then(read).context("cannot read the token in --token-file")
         }
