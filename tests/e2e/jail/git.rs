@@ -1,7 +1,7 @@
 //! Git works inside, and leaves nothing for the user's own git to run.
 
 use super::person::Person;
-use crate::support::Has;
+use crate::support::{Has, wait_until};
 
 const COMMITS: [&str; 2] = ["--allow", "write:.git"];
 
@@ -47,7 +47,8 @@ fn committing_works_with_its_grant() {
     person.start(&COMMITS).ok("git switch -qc topic; git commit -qam second; git stash list");
     let log = person.sh("git log -1 --format='%s %an %ae %D'; git fsck; git status --short");
     assert_eq!(log, "second A \"Good\" Person person@localhost HEAD -> topic\n");
-    assert_eq!(person.sh("ls .git"), before);
+    // The placeholders stay until the maintenance that git starts in the background has ended.
+    wait_until(|| person.sh("ls .git") == before);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::person::Person;
-use crate::support::{Called, Has, wait_until};
+use crate::support::{Called, Has, Ran, wait_until};
 
 /// What is planted leaves this file, in the home directory, if it runs outside.
 const PLANT: &str = "touch ~/planted; false";
@@ -94,4 +94,20 @@ fn ordinary_repositories_and_the_users_own_are_left_as_they_are() {
     assert_eq!(person.sh("find . -name '*.untrusted*'"), "");
     person.sh("for d in moved named; do git -C $d st; done
         for d in linked copy-linked copy/deep/module; do git -C $d log; done");
+}
+
+/// As in a container whose image holds the repository.
+#[test]
+fn the_users_own_is_still_theirs_after_an_overlay_copies_it_up() {
+    let person = Person::new();
+    person.write("README", "");
+    person.commit_all();
+    let commit = json!({ "command": "git commit --allow-empty -qm second" });
+    let script = r#"mkdir ../upper ../spare ../merged
+        mount -t overlay -o lowerdir=.,upperdir=../upper,workdir=../spare,userxattr none ../merged
+        cd ../merged; "$0" call bash "$1" --allow write:.git >/dev/null; ls .git"#;
+    person.sh("sleep 0.05");
+    let mut command = person.start_program("unshare".as_ref());
+    command.args(["-rm", "sh", "-ec", script]).arg(person.binary()).arg(commit.to_string());
+    Ran::of(&mut command).succeeded().has("index").lacks("made-in-jail");
 }

@@ -4,18 +4,19 @@
 mod config;
 mod repository;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fs;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use super::paths::{from_host, on_host};
+use super::paths::{from_host, on_host, open_on_host};
 use crate::platform::view::{Found, Survey};
 use crate::platform::wire::{Mount, Spawn};
 
-/// A device, an inode and a birth time. It stays with a repository that is moved.
-type Identity = (u64, u64, Option<SystemTime>);
+/// A device and an inode, which stay with a repository that is moved. A birth time would not do:
+/// on an overlay it changes with the first write.
+type Identity = (u64, u64);
 
 /// Where one program could make repositories, and which were there before it.
 pub(super) struct Watch {
@@ -23,7 +24,8 @@ pub(super) struct Watch {
     trees: Vec<PathBuf>,
     /// Whether each mount is a writable one of the host's. Parents come first.
     mounts: Vec<(PathBuf, bool)>,
-    old: HashSet<Identity>,
+    /// Held open, so that no new one is given the same inode.
+    old: HashMap<Identity, Option<OwnedFd>>,
     granted: Vec<PathBuf>,
 }
 
@@ -41,7 +43,8 @@ impl Watch {
         let trees = mounts.iter().filter(|(path, is_writable)| *is_writable && is_surveyed(path));
         let mut trees: Vec<_> = trees.map(|(path, _)| on_host(path)).collect();
         trees.dedup_by(|inner, outer| inner.starts_with(outer));
-        let old = repositories.found.iter().filter_map(|git| identity(git.as_ref())).collect();
+        let old = repositories.found.iter().map(Path::new);
+        let old = old.filter_map(|git| Some((identity(git)?, open_on_host(git).ok()))).collect();
         Self { trees, mounts, old, granted: repositories.granted.iter().map(Into::into).collect() }
     }
 
@@ -53,7 +56,7 @@ impl Watch {
     }
 
     fn is_new(&self, git: &Path) -> bool {
-        identity(git).is_some_and(|it| !self.old.contains(&it)) && self.is_writable(git)
+        identity(git).is_some_and(|it| !self.old.contains_key(&it)) && self.is_writable(git)
     }
 
     fn is_writable(&self, path: &Path) -> bool {
@@ -68,5 +71,5 @@ impl Watch {
 
 fn identity(path: &Path) -> Option<Identity> {
     let found = fs::symlink_metadata(on_host(path)).ok()?;
-    Some((found.dev(), found.ino(), found.created().ok()))
+    Some((found.dev(), found.ino()))
 }
