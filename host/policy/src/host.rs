@@ -89,6 +89,10 @@ impl FromStr for HostPattern {
             _ => (text, None),
         };
         let exact = |name: &str| match Host::parse(name).map(Hosts::from) {
+            // `7..` passes for a domain, but without its dots it is an address.
+            Ok(Hosts::Domain(name)) if !matches!(Host::parse(&name), Ok(Host::Domain(_))) => {
+                Err(FORMS)
+            }
             Ok(Hosts::Domain(name)) if name.contains('*') || name.split('.').any(str::is_empty) => {
                 Err(FORMS)
             }

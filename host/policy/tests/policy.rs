@@ -173,6 +173,8 @@ fn a_bad_rule_says_what_would_be_right() {
         ("net:https://example.com", "no scheme"),
         ("net:example.com/path", "no path"),
         ("net:a*.example.com", "*.example.com"),
+        ("net:7..", "*.example.com"),
+        ("net:a.1..", "*.example.com"),
         ("net:example.com:99999", "example.com:8080"),
         ("secret:TOKEN", "NAME@HOST"),
         ("secret:TOKEN@*", "never to *"),
