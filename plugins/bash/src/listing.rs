@@ -1,53 +1,43 @@
-//! Reading a directory straight from WASI. The C library looks each entry up to give it an inode
-//! number, which takes most of a walk's time.
+//! Reading a directory in one call to the host. The C library makes two for each entry.
 
 use std::fs::{self, Metadata};
 use std::io;
 use std::path::Path;
 
-use wasip2::filesystem::preopens::get_directories;
-use wasip2::filesystem::types::{DescriptorFlags, DescriptorType, ErrorCode, OpenFlags, PathFlags};
+use mortise_sdk::files::{self, EntryKind};
 
 use crate::Bytes;
 use crate::paths::from_wasi;
 
 #[derive(Clone, Copy)]
-pub struct Kind(DescriptorType);
+pub struct Kind(EntryKind);
 
 impl Kind {
     pub fn of(found: &Metadata) -> Self {
         Self(match found {
-            _ if found.is_dir() => DescriptorType::Directory,
-            _ if found.is_file() => DescriptorType::RegularFile,
-            _ if found.is_symlink() => DescriptorType::SymbolicLink,
-            _ => DescriptorType::Unknown,
+            _ if found.is_dir() => EntryKind::Directory,
+            _ if found.is_file() => EntryKind::File,
+            _ if found.is_symlink() => EntryKind::Link,
+            _ => EntryKind::Other,
         })
     }
 
     pub fn is_dir(self) -> bool {
-        self.0 == DescriptorType::Directory
+        self.0 == EntryKind::Directory
     }
 
     pub fn is_file(self) -> bool {
-        self.0 == DescriptorType::RegularFile
+        self.0 == EntryKind::File
     }
 
     pub fn is_symlink(self) -> bool {
-        self.0 == DescriptorType::SymbolicLink
+        self.0 == EntryKind::Link
     }
 }
 
-/// `path` is absolute.
 pub fn list(path: &Path) -> io::Result<Vec<(Bytes, Kind)>> {
-    // The C library has the words for an error.
-    read(path).map_err(|code| fs::read_dir(path).err().unwrap_or_else(|| io::Error::other(code)))
-}
-
-fn read(path: &Path) -> Result<Vec<(Bytes, Kind)>, ErrorCode> {
-    let (root, _) = get_directories().pop().ok_or(ErrorCode::NoEntry)?;
-    let (path, follow) = (format!(".{}", path.display()), PathFlags::SYMLINK_FOLLOW);
-    let directory = root.open_at(follow, &path, OpenFlags::DIRECTORY, DescriptorFlags::READ)?;
-    let stream = directory.read_directory()?;
-    let entries = std::iter::from_fn(|| stream.read_directory_entry().transpose());
-    entries.map(|entry| entry.map(|entry| (from_wasi(entry.name), Kind(entry.type_)))).collect()
+    // Only the C library's errors have a kind.
+    let entries = files::entries(path)
+        .map_err(|error| fs::read_dir(path).err().unwrap_or_else(|| io::Error::other(error)))?;
+    Ok(entries.into_iter().map(|entry| (from_wasi(entry.name), Kind(entry.kind))).collect())
 }

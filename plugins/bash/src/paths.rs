@@ -19,6 +19,9 @@ fn escaped_byte(c: char) -> Option<u8> {
 }
 
 pub fn to_wasi(path: &[u8]) -> PathBuf {
+    if path.is_ascii() {
+        return path.to_str_lossy().into_owned().into();
+    }
     let mut text = String::with_capacity(path.len());
     for (start, end, c) in path.char_indices() {
         if c.len_utf8() == end - start && escaped_byte(c).is_none() && path[start..end].is_utf8() {
@@ -32,6 +35,9 @@ pub fn to_wasi(path: &[u8]) -> PathBuf {
 }
 
 pub fn from_wasi(path: impl AsRef<std::ffi::OsStr>) -> Bytes {
+    if path.as_ref().is_ascii() {
+        return path.as_ref().as_encoded_bytes().into();
+    }
     let mut bytes = Bytes::new();
     for c in path.as_ref().to_string_lossy().chars() {
         match escaped_byte(c) {

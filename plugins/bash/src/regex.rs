@@ -5,9 +5,11 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use bstr::ByteSlice;
+use prefilter::Prefilter;
 use regex_automata::util::captures::Captures;
 use regex_automata::util::syntax;
 use regex_automata::{Anchored, Input, MatchKind, meta};
+use regex_syntax::hir::Hir;
 
 use crate::runtime;
 
@@ -206,19 +208,23 @@ pub struct Regex {
     first: meta::Regex,
     /// Built when the extent of a match first matters.
     longest: OnceCell<Option<meta::Regex>>,
-    translation: Translation,
-    flags: Flags,
+    parsed: Hir,
+    is_ambiguous: bool,
 }
 
-fn build(text: &str, flags: Flags, kind: MatchKind) -> Option<meta::Regex> {
+fn parse(text: &str, flags: Flags) -> Option<Hir> {
     let syntax = syntax::Config::new()
         .nest_limit(MAX_NESTING)
         .utf8(false)
         .case_insensitive(flags.ignores_case)
         .multi_line(flags.multiline)
         .dot_matches_new_line(!flags.multiline);
+    syntax::parse_with(text, &syntax).ok()
+}
+
+fn build(parsed: &Hir, kind: MatchKind) -> Option<meta::Regex> {
     let config = meta::Config::new().match_kind(kind).utf8_empty(false);
-    meta::Builder::new().syntax(syntax).configure(config).build(text).ok()
+    meta::Builder::new().configure(config).build_from_hir(parsed).ok()
 }
 
 impl Regex {
@@ -229,8 +235,13 @@ impl Regex {
     }
 
     pub fn of(translation: Translation, flags: Flags) -> Option<Self> {
-        let first = build(&translation.text, flags, MatchKind::LeftmostFirst)?;
-        Some(Self { first, longest: OnceCell::new(), translation, flags })
+        let (parsed, is_ambiguous) = (parse(&translation.text, flags)?, translation.is_ambiguous);
+        let first = build(&parsed, MatchKind::LeftmostFirst)?;
+        Some(Self { first, longest: OnceCell::new(), parsed, is_ambiguous })
+    }
+
+    pub fn prefilter(&self) -> Option<Prefilter> {
+        Prefilter::new(&self.parsed)
     }
 
     /// How many groups it has, the whole match included.
@@ -255,11 +266,10 @@ impl Regex {
             return None;
         }
         let found = self.first.search(&Input::new(text).range(from..))?.range();
-        if !self.translation.is_ambiguous || found.end == text.len() {
+        if !self.is_ambiguous || found.end == text.len() {
             return Some(found);
         }
-        let longest =
-            self.longest.get_or_init(|| build(&self.translation.text, self.flags, MatchKind::All));
+        let longest = self.longest.get_or_init(|| build(&self.parsed, MatchKind::All));
         let input = Input::new(text).range(found.start..).anchored(Anchored::Yes);
         Some(found.start..longest.as_ref()?.search_half(&input)?.offset())
     }

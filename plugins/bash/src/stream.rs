@@ -42,11 +42,12 @@ impl Stream {
         process::pipe().map(|(reader, writer)| (Self::new(reader, None), Self::new(writer, None)))
     }
 
-    pub fn holding(text: Bytes) -> Rc<Self> {
+    /// `path` is the file that `text` was read from, if there is one.
+    pub fn holding(text: Bytes, path: Option<Bytes>) -> Rc<Self> {
         Rc::new(Self {
             channel: None,
             ahead: RefCell::new(text.into()),
-            path: None,
+            path,
             is_shown: false.into(),
         })
     }
@@ -57,7 +58,10 @@ impl Stream {
         loop {
             let ahead = self.ahead.borrow().len();
             let Some(channel) = self.channel.as_ref().filter(|_| ahead == 0) else {
-                return Ok(self.ahead.borrow_mut().drain(..ahead.min(CHUNK_BYTES)).collect());
+                return Ok(match ahead {
+                    ..=CHUNK_BYTES => self.ahead.take().into(),
+                    _ => self.ahead.borrow_mut().drain(..CHUNK_BYTES).collect(),
+                });
             };
             match channel.read(CHUNK_BYTES as u32)? {
                 Some(bytes) => return Ok(bytes),

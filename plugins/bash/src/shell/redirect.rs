@@ -91,7 +91,7 @@ impl Shell {
                 Target::Close => Ok(None),
                 Target::Document(body) => {
                     let text = self.text(body.get().unwrap_or(&Word::new())).await?;
-                    Ok(Some(Stream::holding(text)))
+                    Ok(Some(Stream::holding(text, None)))
                 }
                 Target::Output(list) => {
                     let (reader, feeder) = self.piped(list)?;

@@ -137,7 +137,7 @@ impl Context {
     pub fn try_open(&self, name: &[u8]) -> Result<Input, String> {
         let stream =
             if name == b"-" { self.shell.stream(0) } else { self.shell.open(name, OpenMode::Read) };
-        Ok(Input { stream: stream?, partial: Bytes::new(), name: name.into() })
+        Ok(Input::new(stream?, name))
     }
 
     pub fn open(&mut self, name: &[u8]) -> Option<Input> {
@@ -180,6 +180,9 @@ impl Context {
                 continue;
             };
             let mut block = std::mem::replace(&mut input.partial, bytes.split_off(last + 1));
+            if block.is_empty() {
+                return Ok(Some(bytes));
+            }
             block.extend(bytes);
             return Ok(Some(block));
         }
@@ -231,6 +234,10 @@ pub struct Input {
 }
 
 impl Input {
+    pub fn new(stream: Rc<Stream>, name: &[u8]) -> Self {
+        Self { stream, partial: Bytes::new(), name: name.into() }
+    }
+
     /// Leaves a file just after what was used, for the next command.
     pub fn leave(&self, unused: usize) {
         self.stream.rewind(unused + self.partial.len());

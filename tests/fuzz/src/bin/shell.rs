@@ -4,12 +4,12 @@
 //! off, and a word that holds a command is passed over.
 //!
 //! The plugin is a `cdylib`, so its modules are compiled in. They use base64, bstr, hex, md_5,
-//! memchr, mortise_sdk, regex_automata, rustix, sha2 and wasip2.
+//! memchr, mortise_sdk, prefilter, regex_automata, regex_syntax, rustix and sha2.
 //!
 //! Seeds: tests/fuzz/seeds/shell/*
 
 #![no_main]
-#![allow(dead_code, unused_imports)]
+#![expect(dead_code, unused_imports, reason = "most of the plugin is never run here")]
 
 #[path = "../../../../plugins/bash/src"]
 mod plugin {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 use memchr::memmem::Finder;
+use prefilter::Prefilter;
 
 use crate::Bytes;
 use crate::regex::{Flags, Regex, Syntax, Translation};
@@ -13,7 +14,7 @@ pub enum Matcher {
     Nothing,
     /// The usual case, and far quicker to set up.
     Literal(Box<Finder<'static>>),
-    Regex(Box<Regex>),
+    Regex(Box<Regex>, Option<Prefilter>),
 }
 
 impl Matcher {
@@ -43,20 +44,25 @@ impl Matcher {
         } else if options.has("w") {
             translation.text = format!(r"\b{{start-half}}(?:{})\b{{end-half}}", translation.text);
         }
-        Some(Self::Regex(Regex::of(translation, flags)?.into()))
+        let regex = Regex::of(translation, flags)?;
+        let prefilter = regex.prefilter();
+        Some(Self::Regex(regex.into(), prefilter))
     }
 
     /// The first line of `block` that matches, from the line that starts at `from`.
-    pub fn next_line(&self, block: &[u8], from: usize) -> Option<Range<usize>> {
-        let at = match self {
-            Self::Nothing => return None,
-            Self::Literal(finder) => from + finder.find(&block[from..])?,
-            Self::Regex(regex) => regex.earliest_end(block, from)?,
-        };
-        let start =
-            memchr::memrchr(b'\n', &block[from..at]).map_or(from, |before| from + before + 1);
-        // The block ends with a line break, and there is no line after that.
-        Some(start..at + memchr::memchr(b'\n', &block[at..])? + 1)
+    pub fn next_line(&self, block: &[u8], mut from: usize) -> Option<Range<usize>> {
+        match self {
+            Self::Nothing => None,
+            Self::Literal(finder) => line_at(block, from, from + finder.find(&block[from..])?),
+            Self::Regex(regex, None) => line_at(block, from, regex.earliest_end(block, from)?),
+            Self::Regex(regex, Some(prefilter)) => loop {
+                let line = line_at(block, from, from + prefilter.find(&block[from..])?)?;
+                if regex.is_match(&block[line.start..line.end - 1]) {
+                    return Some(line);
+                }
+                from = line.end;
+            },
+        }
     }
 
     pub fn find(&self, line: &[u8], from: usize) -> Option<Range<usize>> {
@@ -65,7 +71,13 @@ impl Matcher {
             Self::Literal(finder) => {
                 finder.find(&line[from..]).map(|at| from + at..from + at + finder.needle().len())
             }
-            Self::Regex(regex) => regex.find(line, from),
+            Self::Regex(regex, _) => regex.find(line, from),
         }
     }
+}
+
+/// The block ends with a line break, and there is no line after that.
+fn line_at(block: &[u8], from: usize, at: usize) -> Option<Range<usize>> {
+    let start = memchr::memrchr(b'\n', &block[from..at]).map_or(from, |before| from + before + 1);
+    Some(start..at + memchr::memchr(b'\n', &block[at..])? + 1)
 }

@@ -1,18 +1,19 @@
 //! `grep`: its options, and the files that it reads.
 
+mod files;
 mod matcher;
 mod search;
 
 use bstr::ByteSlice;
 
+use self::files::{File, files};
 use self::matcher::Matcher;
 use self::search::{Report, Search};
-use super::context::lines;
+use super::context::{Input, lines};
 use super::{Context, Job, Options, job};
 use crate::Bytes;
-use crate::paths::{base_name, join, reason, trimmed};
-use crate::pattern::Pattern;
 use crate::shell::Flow;
+use crate::stream::Stream;
 use crate::syntax::Lacks;
 
 const KNOWN: &str = "E|extended-regexp F|fixed-strings G|basic-regexp e|regexp= f|file= i|y|ignore-case \
@@ -73,43 +74,17 @@ async fn run(
         search.matcher = Matcher::new(&patterns, options)
             .ok_or_else(|| Lacks(format!("grep with the patterns in {}", name.as_bstr())))?;
     }
-    let (is_recursive, filter) = (options.has("r"), Filter::new(options));
     let shows_names = options.last_of(&["H", "h"]).map(|name| name == "H");
-    // Each path, whether it is a directory, and whether the walk found it.
-    let mut pending: Vec<_> = options
-        .operands
-        .iter()
-        .rev()
-        .map(|path| {
-            (
-                path.clone(),
-                path != b"-" && is_recursive && context.directory.is_directory(path),
-                false,
-            )
-        })
-        .collect();
-    if pending.is_empty() {
-        pending.push((if is_recursive { Bytes::new() } else { b"-".into() }, is_recursive, false));
-    }
     let mut any = false;
-    while let Some((path, is_directory, was_found)) = pending.pop() {
-        if !path.is_empty()
-            && (was_found || path != b"-")
-            && filter.skips(&path, is_directory, was_found)
-        {
-            continue;
-        }
-        let opened = if is_directory {
-            let listed = context.directory.list(if path.is_empty() { b"." } else { &path });
-            let entries =
-                listed.iter().flatten().rev().filter(|(_, kind)| kind.is_dir() || kind.is_file());
-            pending.extend(
-                entries.map(|(name, kind)| (join(trimmed(&path), name), kind.is_dir(), true)),
-            );
-            let Err(error) = listed else { continue };
-            Err(reason(&error))
-        } else {
-            context.try_open(if was_found && path == b"-" { b"./-" } else { &path })
+    for (file, contents) in files(options, context.directory.clone()) {
+        let File { path, was_found, unlisted, .. } = file;
+        let is_directory = unlisted.is_some();
+        let opened = match (unlisted, contents) {
+            (Some(error), _) => Err(error),
+            (_, Some(text)) => {
+                Ok(Input::new(Stream::holding(text, context.directory.absolute(&path).ok()), &path))
+            }
+            _ => context.try_open(if was_found && path == b"-" { b"./-" } else { &path }),
         };
         let name: &[u8] = if path == b"-" && !was_found { b"(standard input)" } else { &path };
         let shows_name = shows_names.unwrap_or(was_found || options.operands.len() > 1);
@@ -142,36 +117,4 @@ async fn run(
     }
     context.status = context.status.max(u8::from(!any));
     Ok(())
-}
-
-/// `--include`, `--exclude` and `--exclude-dir`.
-struct Filter(Vec<(&'static str, Pattern)>);
-
-impl Filter {
-    fn new(options: &Options) -> Self {
-        let given = options.given.iter().filter(|(name, _)| name.contains("clude"));
-        Self(
-            given
-                .map(|(name, glob)| {
-                    (*name, Pattern::new(if *name == "exclude-dir" { trimmed(glob) } else { glob }))
-                })
-                .collect(),
-        )
-    }
-
-    /// The last pattern that matches decides. If none does, a first `--include` leaves the file out.
-    fn skips(&self, path: &[u8], is_directory: bool, was_found: bool) -> bool {
-        let mut rules = self.0.iter().filter(|(name, _)| (*name == "exclude-dir") == is_directory);
-        let matches = |pattern: &Pattern| match was_found {
-            true => pattern.matches(base_name(path)),
-            false => {
-                pattern.matches(path)
-                    || path.find_iter("/").any(|slash| pattern.matches(&path[slash + 1..]))
-            }
-        };
-        match rules.clone().rfind(|(_, pattern)| matches(pattern)) {
-            Some((name, _)) => *name != "include",
-            None => rules.next().is_some_and(|(name, _)| *name == "include"),
-        }
-    }
 }
