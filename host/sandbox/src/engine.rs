@@ -17,6 +17,9 @@ use crate::{Command, Plugin, files};
 /// Host calls run on the guest's stack, and SQLite recurses deeply. Untouched pages cost nothing.
 const STACK_BYTES: usize = 16 << 20;
 
+/// The part of that for the guest's own calls. Interpreters recurse past wasmtime's default.
+const GUEST_STACK_BYTES: usize = 2 << 20;
+
 /// Enough for the memories of as many instances as can run at once.
 const ROOMY_ADDRESS_SPACE: u64 = 4 << 40;
 
@@ -39,7 +42,10 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn new() -> Result<Self> {
         let mut config = Config::new();
-        config.epoch_interruption(true).async_stack_size(STACK_BYTES);
+        config
+            .epoch_interruption(true)
+            .async_stack_size(STACK_BYTES)
+            .max_wasm_stack(GUEST_STACK_BYTES);
         // By default each memory reserves 4 GiB of address space, which spares it bounds checks.
         if getrlimit(Resource::As).current.is_some_and(|limit| limit < ROOMY_ADDRESS_SPACE) {
             config
