@@ -39,6 +39,11 @@ bench-scale:
     scripts/setup
     cargo bench --bench scale
 
+# Time a conversation of 10,000 turns, and the commands that open it
+bench-history:
+    scripts/setup
+    cargo bench --bench history
+
 # Make 100,000 MCP calls from 64 clients
 bench-mcp:
     scripts/setup

@@ -21,6 +21,7 @@ use crate::support::{BINARY, Ran, User};
 const STARTS: usize = 101;
 const TURNS: usize = 200;
 const STOPS: usize = 11;
+const ROUNDS: usize = 5;
 const CALLS: usize = 5000;
 
 fn main() {
@@ -43,7 +44,9 @@ fn main() {
         );
     }
     for count in [50, 200] {
-        report(&format!("start with {count} plugins"), starts(&with_installed(count)));
+        let user = with_installed(count);
+        report(&format!("start with {count} plugins"), starts(&user));
+        subcommands(&user);
     }
     report(
         "start with an empty cache",
@@ -103,6 +106,45 @@ fn with_installed(count: usize) -> User {
     // Until a file has been still for two seconds, each start hashes it again.
     std::thread::sleep(Duration::from_secs(2));
     user
+}
+
+/// From each command's start to its exit. A round leaves things as it found them.
+fn subcommands(user: &User) {
+    let server = Server::start(|_, socket| {
+        respond(socket, 200, &["content-type: text/event-stream"], says("done"));
+    });
+    let doctor = format!("doctor --model test --base-url {}", server.url("/v1"));
+    let commands = [
+        "plugin list",
+        "plugin info p0",
+        "plugin update",
+        "plugin revoke p0",
+        "plugin grant p0 state",
+        "plugin check p0.wasm",
+        "plugin remove p0",
+        "plugin install p0.wasm --yes",
+        "plugin new project --lang rust",
+        "secret set TOKEN",
+        "secret list",
+        "secret remove TOKEN",
+        "models",
+        "demo",
+        "completions bash",
+        "man",
+        &doctor,
+    ];
+    let mut times = commands.map(|_| Vec::new());
+    for _ in 0..ROUNDS {
+        for (command, times) in commands.iter().zip(&mut times) {
+            let (words, began) = (Vec::from_iter(command.split(' ')), Instant::now());
+            Ran::fed(&mut user.command(&words), "a-made-up-secret").succeeded();
+            times.push(began.elapsed());
+        }
+        std::fs::remove_dir_all(user.path("project")).unwrap();
+    }
+    for (command, times) in commands.iter().zip(times) {
+        report(&format!("  {command:.30}"), times);
+    }
 }
 
 /// The `plugin new` templates, built.

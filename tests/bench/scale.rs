@@ -71,6 +71,20 @@ fn cases(files: usize, lines: usize, rows: usize, server: &Server) -> Vec<Case> 
             Some("$(command -v fdfind fd | head -n 1) -g 'f77.*' tree"),
         ),
         case(
+            "`bash`, `grep -r` on them".into(),
+            "bash",
+            json!({ "command": "grep -rn needle tree" }),
+            "needle",
+            Some("grep -rn needle tree"),
+        ),
+        case(
+            "`bash`, `find` on them".into(),
+            "bash",
+            json!({ "command": "find tree -name 'f77.*'" }),
+            "f77.rs",
+            Some("find tree -name 'f77.*'"),
+        ),
+        case(
             format!("`ls`, {} entries", files.div_ceil(50)),
             "ls",
             json!({ "path": "tree" }),
@@ -83,6 +97,13 @@ fn cases(files: usize, lines: usize, rows: usize, server: &Server) -> Vec<Case> 
             json!({ "pattern": "FATAL", "path": "log" }),
             "the end",
             Some("rg -n FATAL log"),
+        ),
+        case(
+            "`grep`, two words in any case in it".into(),
+            "grep",
+            json!({ "pattern": "fatal|panic", "ignoreCase": true, "path": "log" }),
+            "the end",
+            Some("rg -in 'fatal|panic' log"),
         ),
         case(
             "`read`, its last line".into(),
@@ -135,6 +156,7 @@ fn cases(files: usize, lines: usize, rows: usize, server: &Server) -> Vec<Case> 
             "sold",
             Some(june),
         ),
+        case("`current_time`".into(), "current_time", json!({ "timezone": "UTC" }), "UTC", None),
     ]
 }
 

@@ -22,17 +22,27 @@ pub struct Server {
 impl Server {
     /// `answer` writes the whole response, and can stall or hang up as it likes.
     pub fn start(answer: impl Fn(&Request, &mut TcpStream) + Send + Sync + 'static) -> Self {
+        let requests = Arc::<Mutex<Vec<Request>>>::default();
+        let kept = requests.clone();
+        let server = Self::forgetful(move |request, socket| {
+            kept.lock().unwrap().push(request.clone());
+            answer(request, socket);
+        });
+        Self { requests, ..server }
+    }
+
+    /// Keeps no requests.
+    pub fn forgetful(answer: impl Fn(&Request, &mut TcpStream) + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self { port: listener.local_addr().unwrap().port(), requests: Arc::default() };
-        let (requests, answer) = (server.requests.clone(), Arc::new(answer));
+        let answer = Arc::new(answer);
         std::thread::spawn(move || {
             for socket in listener.incoming().flatten() {
-                let (requests, answer) = (requests.clone(), answer.clone());
+                let answer = answer.clone();
                 socket.set_nodelay(true).unwrap();
                 std::thread::spawn(move || {
                     let mut socket = BufReader::new(socket);
                     while let Some(request) = read_request(&mut socket) {
-                        requests.lock().unwrap().push(request.clone());
                         answer(&request, socket.get_mut());
                     }
                 });
