@@ -114,13 +114,14 @@ fn subcommands(user: &User) {
         respond(socket, 200, &["content-type: text/event-stream"], says("done"));
     });
     let doctor = format!("doctor --model test --base-url {}", server.url("/v1"));
+    let check = format!("plugin check {}", component("guard"));
     let commands = [
         "plugin list",
         "plugin info p0",
         "plugin update",
         "plugin revoke p0",
         "plugin grant p0 state",
-        "plugin check p0.wasm",
+        &check,
         "plugin remove p0",
         "plugin install p0.wasm --yes",
         "plugin new project --lang rust",

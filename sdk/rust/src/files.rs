@@ -8,9 +8,11 @@ use anyhow::{Error, Result};
 use crate::bindings::files::{self, Batch};
 pub use crate::bindings::files::{Entry, EntryKind};
 
-/// Small enough that a batch is still in the processor's cache when its turn comes.
-const BATCH_FILES: usize = 48;
-const BATCHES_AHEAD: usize = 4;
+/// Enough to be worth waking a thread for, and little enough to stay in the processor's cache.
+const BATCH_BYTES: usize = 512 << 10;
+const MIN_BATCH_FILES: usize = 32;
+const MAX_BATCH_FILES: usize = 256;
+const BATCHES_AHEAD: usize = 6;
 
 /// The permission bits, such as `0o755`.
 pub fn mode(path: impl AsRef<Path>) -> Result<u32> {
@@ -40,9 +42,10 @@ pub fn read_ahead<P: AsRef<Path>>(
 ) -> impl Iterator<Item = (P, Option<Vec<u8>>)> {
     let (mut paths, mut ahead) = (paths.into_iter().fuse(), VecDeque::new());
     let directory = std::env::current_dir().unwrap_or_default();
+    let mut count = MIN_BATCH_FILES;
     let batches = std::iter::from_fn(move || {
         while ahead.len() < BATCHES_AHEAD {
-            let some: Vec<_> = paths.by_ref().take(BATCH_FILES).collect();
+            let some: Vec<_> = paths.by_ref().take(count).collect();
             if some.is_empty() {
                 break;
             }
@@ -52,6 +55,8 @@ pub fn read_ahead<P: AsRef<Path>>(
         }
         let (some, batch) = ahead.pop_front()?;
         let contents = batch.map(Batch::finish).unwrap_or_default();
+        let bytes: usize = contents.iter().flatten().map(Vec::len).sum();
+        count = (BATCH_BYTES / (1 + bytes / some.len())).clamp(MIN_BATCH_FILES, MAX_BATCH_FILES);
         Some(some.into_iter().zip(contents.into_iter().chain(std::iter::repeat(None))))
     });
     batches.flatten()
