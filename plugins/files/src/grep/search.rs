@@ -13,8 +13,7 @@ use crate::listing::{Listing, show};
 /// A file with a longer line is reported as unread.
 const MAX_LINE_BYTES: usize = 128 << 20;
 
-/// How much of a file tells its encoding. It is also all that the searcher looks at for NULs, when
-/// it is given a file whole.
+/// How much of a file tells its encoding.
 const SAMPLE_BYTES: usize = 64 << 10;
 
 pub struct Search<'a> {
@@ -53,10 +52,7 @@ impl<'a> Search<'a> {
         let (pattern, found_before) = (self.pattern, self.matches.found);
         let mut sink = FileSink::new(&mut self.matches, path);
         match contents {
-            Some(bytes) if bytes.len() <= SAMPLE_BYTES => {
-                self.searcher.search_slice(pattern, bytes, &mut sink)?;
-            }
-            Some(bytes) => self.searcher.search_reader(pattern, bytes, &mut sink)?,
+            Some(bytes) => self.searcher.search_slice(pattern, bytes, &mut sink)?,
             None => self.searcher.search_path(pattern, path, &mut sink)?,
         }
         if let Some(lines) = sink.bare_cr_lines.take() {
