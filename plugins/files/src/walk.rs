@@ -45,17 +45,16 @@ struct Directory {
 
 impl Walk {
     pub fn new(root: &Path) -> Result<Self> {
-        let root = root.strip_prefix(".").unwrap_or(root);
-        let prefix = root.join("").to_string_lossy().into_owned();
+        let prefix = root.strip_prefix(".").unwrap_or(root).join("").to_string_lossy().into_owned();
         let mut walk = Self {
             open: Vec::new(),
-            ignored: Ignored::above(&Path::new(".").join(root), &prefix),
+            ignored: Ignored::above(root, &prefix),
             below: None,
             unreadable: Vec::new(),
             has_skipped: false,
             has_yielded: false,
         };
-        walk.enter(prefix)?;
+        walk.enter(root, prefix)?;
         Ok(walk)
     }
 
@@ -79,8 +78,8 @@ impl Walk {
         }
     }
 
-    fn enter(&mut self, prefix: String) -> Result<()> {
-        let mut entries = files::entries(if prefix.is_empty() { "." } else { &prefix })?;
+    fn enter(&mut self, directory: &Path, prefix: String) -> Result<()> {
+        let mut entries = files::entries(directory)?;
         entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         let has = |name: &str| entries.binary_search_by(|entry| (*entry.name).cmp(name)).is_ok();
         self.ignored.enter(&prefix, has);
@@ -102,7 +101,7 @@ impl Iterator for Walk {
 
     fn next(&mut self) -> Option<Entry> {
         if let Some(directory) = self.below.take()
-            && self.enter(format!("{directory}/")).is_err()
+            && self.enter(Path::new(&directory), format!("{directory}/")).is_err()
         {
             self.unreadable.push(show(&directory).into_owned());
         }

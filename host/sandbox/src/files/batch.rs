@@ -96,9 +96,9 @@ fn read_all(gate: &Arc<Gate>, paths: &[String]) -> Vec<Option<Contents>> {
     all
 }
 
-/// The directory, with its final slash, and the name.
+/// The directory and the name.
 fn split(path: &str) -> (&str, &str) {
-    path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
+    path.rsplit_once('/').unwrap_or((".", path))
 }
 
 struct Directory {
@@ -109,12 +109,13 @@ struct Directory {
 
 impl Directory {
     fn open(files: &mut Files, path: &str) -> Option<Self> {
-        let place = files.locate(if path.is_empty() { "." } else { path }).ok()?;
+        let place = files.locate(path).ok()?;
         // Here, each name leads either into scratch space or out of it.
         if place.guest == Path::new(TMP) {
             return None;
         }
         let parent = open_without_links(&place.host).ok()?;
+        files.link_free = place.guest;
         Some(Self { path: place.host, entry: Entry { parent, name: Default::default() } })
     }
 

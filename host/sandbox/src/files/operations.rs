@@ -74,6 +74,7 @@ impl Files {
 
     pub(super) fn list(&mut self, place: &Place) -> io::Result<Listing> {
         let directory = self.reach(place, Access::Read)?.open(OFlags::DIRECTORY)?;
+        self.link_free.clone_from(&place.guest);
         self.gate.record_read(&place.host);
         Ok(Listing(Dir::new(directory)?))
     }
