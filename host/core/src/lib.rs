@@ -2,6 +2,7 @@
 
 mod event;
 mod history;
+mod json;
 mod message;
 mod model;
 mod permission;
@@ -11,9 +12,10 @@ mod tool;
 
 pub use event::{Event, Observer};
 pub use history::{Compaction, CompactionReason, History, Outcome, RunError};
+pub use json::{JsonShape, MAX_JSON_DEPTH, TooWide, check_json_width, json_depth};
 pub use message::{
-    AssistantMessage, Block, Content, Cost, MAX_IMAGE_BYTES, MAX_JSON_DEPTH, MAX_REPLY_BLOCKS,
-    Message, Signature, StopReason, ToolCall, ToolResultMessage, Usage, UserMessage, json_depth,
+    AssistantMessage, Block, Content, Cost, MAX_IMAGE_BYTES, MAX_REPLY_BLOCKS, Message, Signature,
+    StopReason, ToolCall, ToolResultMessage, Usage, UserMessage,
 };
 pub use model::{
     Delta, Model, ModelError, ModelInfo, OnDelta, Recovery, Request, ThinkingLevel, ToolChoice,

@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::ToolResult;
+use crate::{MAX_JSON_DEPTH, ToolResult, json_depth};
 
 /// Anthropic's limit of 5 MiB is on the Base64. An image that a server refuses would stay in the
 /// history and have every later request refused too.
@@ -13,18 +13,6 @@ pub const MAX_IMAGE_BYTES: usize = (5 << 20) / 4 * 3;
 
 /// For one reply, and far above what models send at once. It bounds searches among the blocks.
 pub const MAX_REPLY_BLOCKS: usize = 2000;
-
-/// JSON parsers stop at about twice this, and a value must still be readable inside a session entry.
-pub const MAX_JSON_DEPTH: usize = 64;
-
-/// How many arrays and objects deep `value` goes.
-pub fn json_depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(json_depth).max().unwrap_or(0),
-        Value::Object(fields) => 1 + fields.values().map(json_depth).max().unwrap_or(0),
-        _ => 0,
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "camelCase")]

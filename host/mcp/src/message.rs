@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mortise_plugins::check_json_width;
+use mortise::check_json_width;
 use rmcp::model::RequestId;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};

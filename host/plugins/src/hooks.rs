@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use mortise_core::{Content, ToolCall, ToolResult};
+use mortise_core::{Content, ToolCall, ToolResult, check_json_width};
 use mortise_policy::Capability;
 use mortise_sandbox::Terms;
 use serde::Deserialize;
@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use crate::arguments::{Arguments, validate};
 use crate::rights::Rights;
-use crate::{Catalog, Entry, HookDefinition, HookEvent, Tool, check_json_width, output};
+use crate::{Catalog, Entry, HookDefinition, HookEvent, Tool, output};
 
 /// Every call waits for its hooks.
 const HOOK_TIME: Duration = Duration::from_secs(10);
@@ -243,11 +243,10 @@ impl Hooks {
             .unwrap_or_default();
         let reply = finished.outcome.map_err(|fault| format!("{hook} {fault}{denial}"))?;
         let reply = reply.map_err(|message| format!("{hook} failed: {message:.2000}{denial}"))?;
-        let parsed =
-            check_json_width(reply.as_bytes()).and_then(|()| Ok(serde_json::from_str(&reply)?));
-        parsed.map_err(|error| {
-            format!("{hook} gave a reply that is not valid: {:.500}", error.to_string())
-        })
+        let invalid =
+            |cause: String| format!("{hook} gave a reply that is not valid: {cause:.500}");
+        check_json_width(reply.as_bytes()).map_err(|error| invalid(error.to_string()))?;
+        serde_json::from_str(&reply).map_err(|error| invalid(error.to_string()))
     }
 }
 

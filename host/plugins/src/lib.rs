@@ -20,7 +20,6 @@ mod source;
 mod stored;
 mod tenants;
 mod toolbox;
-mod width;
 
 pub use cache::{Cache, sha256};
 pub use catalog::{Catalog, Problem, Selection, Tool, Withheld};
@@ -37,4 +36,3 @@ pub use source::{MAX_PLUGIN_BYTES, Origin, Source};
 pub use stored::{StoredFile, create_private_directory};
 pub use tenants::{ScratchPlace, Tenants};
 pub use toolbox::PluginToolbox;
-pub use width::check_json_width;

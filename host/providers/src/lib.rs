@@ -13,7 +13,6 @@ mod provider;
 mod remote;
 mod responses;
 mod script;
-mod shape;
 mod stream;
 mod wire;
 

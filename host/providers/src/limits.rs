@@ -2,9 +2,7 @@
 
 use std::fmt::Display;
 
-use mortise_core::ModelError;
-
-use crate::shape::Shape;
+use mortise_core::{JsonShape, ModelError};
 
 /// A token costs about 300 bytes on the wire, so this is several times the longest reply.
 pub(crate) const MAX_STREAM_BYTES: usize = 256 << 20;
@@ -28,11 +26,7 @@ pub(crate) fn check_bytes(what: &str, bytes: usize, limit: usize) -> Result<(), 
 
 /// For JSON that is about to be parsed and held together.
 pub(crate) fn check_values(texts: &[&str]) -> Result<(), ModelError> {
-    let values = |text: &&str| {
-        let mut shape = Shape::default();
-        shape.add(text);
-        shape.values
-    };
+    let values = |text: &&str| JsonShape::of(text.as_bytes()).values;
     let is_long = texts.iter().map(|text| text.len()).sum::<usize>() > MAX_JSON_VALUES;
     if is_long && texts.iter().map(values).sum::<usize>() > MAX_JSON_VALUES {
         return Err(exceeded(format_args!("its JSON has over {MAX_JSON_VALUES} values")));

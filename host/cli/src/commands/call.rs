@@ -5,8 +5,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use mortise::{Config, Content, Home, Options, ToolCall};
-use mortise_plugins::check_json_width;
+use mortise::{Config, Content, Home, Options, ToolCall, check_json_width};
 
 use crate::terminal::{note, one_line, print};
 

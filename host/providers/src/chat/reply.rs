@@ -1,12 +1,11 @@
 //! Assembles a reply from its chunks. Servers differ on which fields they send, so all are optional.
 
-use mortise_core::{ModelError, StopReason};
+use mortise_core::{JsonShape, ModelError, StopReason};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::draft::{Draft, Kind};
 use crate::failure;
-use crate::shape::Shape;
 use crate::wire::{Reader, filled, parse};
 
 #[derive(Deserialize)]
@@ -75,7 +74,7 @@ struct Call {
     index: Option<i64>,
     id: Option<String>,
     part: usize,
-    arguments: Shape,
+    arguments: JsonShape,
 }
 
 impl Reader for Reply {
@@ -185,7 +184,7 @@ impl Reply {
                     index: piece.index,
                     id: None,
                     part,
-                    arguments: Shape::default(),
+                    arguments: JsonShape::default(),
                 })
             }
         };
@@ -197,7 +196,7 @@ impl Reply {
             part.name = name;
         }
         part.signature = piece.extra_content.or(part.signature.take());
-        call.arguments.add(&arguments);
+        call.arguments.add(arguments.as_bytes());
         draft.extend(call.part, &arguments);
         Ok(())
     }

@@ -5,8 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, anyhow};
-use mortise::{Event, Handle, Observer, Outcome, RunError, json_line};
-use mortise_plugins::check_json_width;
+use mortise::{Event, Handle, Observer, Outcome, RunError, check_json_width, json_line};
 use serde_json::{Map, Value, json};
 use tokio::sync::mpsc::{Receiver, channel};
 
