@@ -9,7 +9,8 @@ use mortise_core::{MAX_JSON_DEPTH, json_depth};
 use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 
-use crate::{Tool, effort};
+use crate::Tool;
+use crate::effort::{self, Effort};
 
 const MAX_REPORTED: usize = 8;
 
@@ -23,7 +24,9 @@ pub(crate) type Arguments = Map<String, Value>;
 /// Returns the arguments to run `tool` with, or lines that say what the model must change.
 pub(crate) async fn validate(tool: &Tool, arguments: Arguments) -> Result<Arguments, String> {
     let schema = tool.schema.get_or_init(|| Schema::compile(&tool.spec.parameters)).clone()?;
-    if tool.plugin.source.is_bundled() {
+    let arguments = Value::Object(arguments);
+    // Handing a check to another thread takes longer than an ordinary one does.
+    if tool.plugin.source.is_bundled() || schema.effort.is_slight(&arguments) {
         return schema.check(arguments);
     }
     let check = async {
@@ -42,6 +45,7 @@ pub(crate) async fn validate(tool: &Tool, arguments: Arguments) -> Result<Argume
 pub(crate) struct Schema {
     source: Arc<Value>,
     validator: Arc<Validator>,
+    effort: Effort,
     checks: Arc<Semaphore>,
 }
 
@@ -51,12 +55,11 @@ impl Schema {
         if schema["type"] != "object" {
             return Err(r#"it must have "type": "object""#.into());
         }
-        effort::check_expansion(schema)?;
         Self::compile(schema).map(drop)
     }
 
     fn compile(schema: &Value) -> Result<Self, String> {
-        let limit = effort::pattern_limit(schema);
+        let (effort, limit) = (Effort::of(schema)?, effort::pattern_limit(schema));
         let patterns = PatternOptions::fancy_regex().size_limit(limit);
         let options = jsonschema::options().should_validate_formats(true);
         let validator = options.with_pattern_options(patterns).build(schema).map_err(|error| {
@@ -68,11 +71,10 @@ impl Schema {
             )
         })?;
         let checks = Semaphore::new(CHECKS_AT_ONCE).into();
-        Ok(Self { source: schema.clone().into(), validator: validator.into(), checks })
+        Ok(Self { source: schema.clone().into(), validator: validator.into(), effort, checks })
     }
 
-    fn check(&self, arguments: Arguments) -> Result<Arguments, String> {
-        let mut arguments = Value::Object(arguments);
+    fn check(&self, mut arguments: Value) -> Result<Arguments, String> {
         if json_depth(&arguments) > MAX_JSON_DEPTH {
             return Err(format!("\n- They are over {MAX_JSON_DEPTH} levels deep."));
         }

@@ -6,6 +6,9 @@ use serde_json::Value;
 const MAX_EXPANDED_NODES: usize = 100_000;
 const MAX_EXPANDED_DEPTH: usize = 256;
 
+/// In nodes of a schema times values of the arguments. That many steps take about a millisecond.
+const MAX_QUICK_STEPS: usize = 20_000;
+
 /// In values visited or copied, each of which can cost a few hundred bytes.
 const MAX_EXPLANATION: usize = 250_000;
 const BYTES_PER_VALUE: usize = 64;
@@ -14,8 +17,25 @@ const BYTES_PER_VALUE: usize = 64;
 const MAX_PATTERN_BYTES: usize = 10 << 20;
 const PATTERN_BUDGET: usize = 2 << 30;
 
-pub(crate) fn check_expansion(schema: &Value) -> Result<(), String> {
-    Expansion { root: schema, open: Vec::new(), nodes: 0 }.visit(schema, 0)
+/// What a check against a schema can cost.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Effort {
+    /// With each `$ref` written out.
+    nodes: usize,
+    /// It recurses, or has a keyword that can take far longer than one look at a value.
+    is_open_ended: bool,
+}
+
+impl Effort {
+    /// Refuses a schema that is too large.
+    pub(crate) fn of(schema: &Value) -> Result<Self, String> {
+        let mut expansion = Expansion { root: schema, open: Vec::new(), effort: Self::default() };
+        expansion.visit(schema, 0).map(|()| expansion.effort)
+    }
+
+    pub(crate) fn is_slight(self, arguments: &Value) -> bool {
+        !self.is_open_ended && self.nodes.saturating_mul(size(arguments)) <= MAX_QUICK_STEPS
+    }
 }
 
 /// How large one compiled pattern may be. Any few characters, such as `(?=.{999})`, can compile
@@ -41,13 +61,14 @@ struct Expansion<'a> {
     root: &'a Value,
     /// The references being expanded. Meeting one again is recursion, which the data bounds.
     open: Vec<&'a str>,
-    nodes: usize,
+    effort: Effort,
 }
 
 impl<'a> Expansion<'a> {
     fn visit(&mut self, node: &'a Value, depth: usize) -> Result<(), String> {
-        self.nodes += 1;
-        if self.nodes > MAX_EXPANDED_NODES || depth > MAX_EXPANDED_DEPTH {
+        self.effort.nodes += 1;
+        self.effort.is_open_ended |= has_slow_keyword(node);
+        if self.effort.nodes > MAX_EXPANDED_NODES || depth > MAX_EXPANDED_DEPTH {
             return Err(format!(
                 "it is too large once its references are written out; \
                  keep to {MAX_EXPANDED_NODES} nodes and {MAX_EXPANDED_DEPTH} levels"
@@ -76,13 +97,25 @@ impl<'a> Expansion<'a> {
         let target = target.ok_or_else(|| {
             format!("$ref {reference} is not a place in this schema, such as #/$defs/name")
         })?;
-        if !self.open.contains(&reference) {
+        if self.open.contains(&reference) {
+            self.effort.is_open_ended = true;
+        } else {
             self.open.push(reference);
             self.visit(target, depth + 1)?;
             self.open.pop();
         }
         Ok(())
     }
+}
+
+fn has_slow_keyword(node: &Value) -> bool {
+    node.as_object().into_iter().flatten().any(|(keyword, value)| match keyword.as_str() {
+        "patternProperties" | "unevaluatedItems" | "unevaluatedProperties" | "multipleOf" => true,
+        // Otherwise it is a parameter's name.
+        "pattern" => value.is_string(),
+        "format" => value.as_str().is_some_and(|it| it == "regex" || it.starts_with("idn-")),
+        _ => false,
+    })
 }
 
 /// Applies each part of a schema to each value that it could concern.
@@ -150,6 +183,35 @@ fn children(value: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn size(value: &Value) -> usize {
-    1 + value.as_str().map_or(0, str::len) / BYTES_PER_VALUE
-        + children(value).map(size).sum::<usize>()
+    let names = value.as_object().into_iter().flat_map(|fields| fields.keys());
+    let bytes: usize = names.map(String::as_str).chain(value.as_str()).map(str::len).sum();
+    1 + bytes / BYTES_PER_VALUE + children(value).map(size).sum::<usize>()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_small_arguments_under_a_plain_schema_are_slight() {
+        let is_slight = |rule: Value, argument: Value| {
+            let schema = json!({ "properties": { "pattern": rule }, "$defs": { "text": {} } });
+            Effort::of(&schema).unwrap().is_slight(&json!({ "pattern": argument }))
+        };
+        assert!(is_slight(json!({ "$ref": "#/$defs/text", "format": "date" }), "a".into()));
+        let long = "a".repeat(1 << 20);
+        for argument in [json!(long), json!({ long: 0 }), json!(vec![0; 10_000])] {
+            assert!(!is_slight(json!({}), argument));
+        }
+        for rule in [
+            json!({ "$ref": "#" }),
+            json!({ "items": { "pattern": "a" } }),
+            json!({ "unevaluatedProperties": false }),
+            json!({ "format": "regex" }),
+        ] {
+            assert!(!is_slight(rule, "a".into()));
+        }
+    }
 }
