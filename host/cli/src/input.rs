@@ -1,12 +1,12 @@
 //! The first prompt, from the command line and standard input.
 
 use std::io::{Read, stdin};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use mortise::{Input, MAX_INPUT_BYTES};
-use rustix::fs::{FileType, fstat};
+use mortise::{Input, MAX_INPUT_BYTES, Setup};
+use rustix::fs::{FileType, Stat, fstat, stat};
 
 use crate::terminal::note;
 
@@ -25,13 +25,19 @@ pub fn from_arguments(arguments: Vec<String>) -> Input {
         (Some(rest), Some(home)) => home.join(rest),
         _ => file[1..].into(),
     });
-    Input { text: words.join(" "), files: files.collect(), piped: Vec::new() }
+    Input { text: words.join(" "), files: files.collect(), ..Input::default() }
 }
 
-/// All of standard input, unless that is a terminal or `/dev/null`.
-pub async fn piped() -> Result<Vec<u8>> {
-    let kind = fstat(stdin()).map(|stat| FileType::from_raw_mode(stat.st_mode));
-    if !matches!(kind, Ok(FileType::Fifo | FileType::RegularFile | FileType::Socket)) {
+/// All of standard input, unless that is a terminal or `/dev/null`, or an argument names it.
+pub async fn piped(input: &Input, setup: &Setup) -> Result<Vec<u8>> {
+    let Ok(own) = fstat(stdin()) else { return Ok(Vec::new()) };
+    let script = setup.model.model.as_ref().and_then(|name| name.strip_prefix("script:"));
+    let named = input.files.iter().chain(&setup.agent).map(PathBuf::as_path);
+    let is_own = |other: Stat| (other.st_dev, other.st_ino) == (own.st_dev, own.st_ino);
+    let kind = FileType::from_raw_mode(own.st_mode);
+    if !matches!(kind, FileType::Fifo | FileType::RegularFile | FileType::Socket)
+        || named.chain(script.map(Path::new)).any(|path| stat(path).is_ok_and(is_own))
+    {
         return Ok(Vec::new());
     }
     let mut reading = tokio::task::spawn_blocking(|| {

@@ -13,7 +13,7 @@ use mortise_policy::{UserRule, is_name};
 use mortise_providers::{Api, Deadlines, Provider};
 use mortise_sandbox::Limits;
 use mortise_session::CompactionSettings;
-use mortise_session::prompt::read_text;
+use mortise_session::prompt::{Accept, read_text};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -78,7 +78,7 @@ impl Config {
                 .downcast_ref()
                 .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::NotFound)
         };
-        let config = match read_text(&path, MAX_BYTES) {
+        let config = match read_text(&path, MAX_BYTES, Accept::Regular) {
             Err(error) if is_missing(&error) => Ok(Self::default()),
             text => text.and_then(|text| Self::parse(&text)),
         };

@@ -7,7 +7,8 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result};
 use mortise_core::{Model, ModelInfo};
 use mortise_providers::{Api, Deadlines, Price, Provider, RemoteModel, ScriptedModel};
-use mortise_session::prompt::read_text;
+use mortise_session::prompt::{Accept, read_text};
+use tokio::task::spawn_blocking;
 
 use crate::{Config, UsageError};
 
@@ -84,15 +85,19 @@ impl Models {
 
     /// The model to start with: the one named for this run, or a session's `previous` provider and
     /// id, or the config's, or that of a provider whose key is set. `None` if there is none.
-    pub fn first(&self, previous: Option<&(String, String)>) -> Result<Option<Arc<dyn Model>>> {
+    pub async fn first(
+        &self,
+        previous: Option<&(String, String)>,
+    ) -> Result<Option<Arc<dyn Model>>> {
         if let Some(previous) = previous.filter(|_| !self.is_explicit) {
             return self.restore(previous).map(Some);
         }
         match (&self.options.model, &self.options.base_url) {
-            (Some(name), Some(_)) if !name.starts_with("script:") => {
-                self.open(CUSTOM, name).map(Some)
+            (Some(name), _) if let Some(path) = name.strip_prefix("script:").map(String::from) => {
+                spawn_blocking(move || script(&path, Accept::Any)).await?.map(Some)
             }
-            (Some(name), _) => self.connect(name).map(Some),
+            (Some(name), Some(_)) => self.open(CUSTOM, name).map(Some),
+            (Some(name), None) => self.connect(name).map(Some),
             (None, Some(_)) => Err(usage("a base URL needs a model too: pass --model ID")),
             (None, None) => {
                 let names = PREFERENCE.into_iter().chain(self.own.keys().map(String::as_str));
@@ -128,9 +133,7 @@ impl Models {
     /// For a change of model. A name that starts with no provider's is looked for at the base URL.
     pub fn connect(&self, name: &str) -> Result<Arc<dyn Model>> {
         if let Some(path) = name.strip_prefix("script:") {
-            let script = read_text(path.as_ref(), MAX_SCRIPT_BYTES);
-            let script = script.and_then(|text| ScriptedModel::parse(path, &text));
-            return Ok(Arc::new(script.with_context(|| format!("cannot use the script {path}"))?));
+            return script(path, Accept::Regular);
         }
         let (provider, id) = self.resolve(name)?;
         self.open(provider, id)
@@ -224,6 +227,12 @@ impl Models {
         let model = RemoteModel::new(name, provider, id, key.as_deref(), self.deadlines);
         Ok(Arc::new(model.map_err(|error| usage(format!("cannot use `{name}/{id}`: {error:#}")))?))
     }
+}
+
+fn script(path: &str, accept: Accept) -> Result<Arc<dyn Model>> {
+    let text = read_text(path.as_ref(), MAX_SCRIPT_BYTES, accept);
+    let script = text.and_then(|text| ScriptedModel::parse(path, &text));
+    Ok(Arc::new(script.with_context(|| format!("cannot use the script {path}"))?))
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -9,8 +9,11 @@ use jiff::ZonedDateTime;
 use mortise_core::{Observer, Toolbox};
 use mortise_plugins::PluginToolbox;
 use mortise_policy::Refusal;
-use mortise_session::prompt::{Files, Layers, Library, MAX_TEXT_BYTES, Skill, Withheld, read_text};
+use mortise_session::prompt::{
+    Accept, Files, Layers, Library, MAX_TEXT_BYTES, Skill, Withheld, read_text,
+};
 use serde::Deserialize;
+use tokio::task::spawn_blocking;
 
 use crate::{Home, config, git};
 
@@ -35,11 +38,14 @@ pub(crate) struct AgentFile {
 
 impl AgentFile {
     /// With no path, the default agent.
-    pub(crate) fn load(path: Option<&Path>) -> Result<Self> {
+    pub(crate) async fn load(path: Option<PathBuf>) -> Result<Self> {
         let Some(path) = path else { return Ok(toml::from_str(DEFAULT_AGENT)?) };
-        let file =
-            read_text(path, MAX_TEXT_BYTES).and_then(|text| config::parse_versioned(&text, FORMAT));
-        file.with_context(|| format!("cannot use the agent file {}", path.display()))
+        let load = move || {
+            let text = read_text(&path, MAX_TEXT_BYTES, Accept::Any);
+            let file = text.and_then(|text| config::parse_versioned(&text, FORMAT));
+            file.with_context(|| format!("cannot use the agent file {}", path.display()))
+        };
+        spawn_blocking(load).await?
     }
 }
 

@@ -39,7 +39,11 @@ pub async fn run(home: &Home, config: &Config, mut setup: Setup, first: Input) -
     app.greet();
 
     if !first.files.is_empty() {
-        app.prompt(app.handle.compose(first)?).await;
+        let composing = app.handle.compose_patiently(first);
+        let Some(message) = until_stopped(&mut app.ui, composing).await else {
+            return Ok(app.ui.exit.unwrap_or(INTERRUPTED).into());
+        };
+        app.prompt(message?).await;
     } else if !first.text.trim().is_empty() {
         app.ui.editor.remember(&first.text);
         app.ui.waiting.push_front(first.text);

@@ -191,14 +191,12 @@ fn entries_that_name_each_other_as_parents_are_read_in_file_order() {
 }
 
 #[test]
-fn a_pipe_or_a_device_in_a_files_place_is_refused() {
+fn a_pipe_or_a_device_is_refused_as_a_session_or_where_mortise_finds_it() {
     let (user, model) = (user(), echo());
     make_fifo(&user, &user.path("fifo"));
     for path in ["fifo", "/dev/zero"] {
-        let (script, attached) = (format!("--model=script:{path}"), format!("@{path}"));
-        let flags = ["--agent", "--session", "--fork"].map(|flag| format!("{flag}={path}"));
-        for flag in flags.iter().chain([&script, &attached]) {
-            capped(&model, &user, &["-p", "go", flag]).failed(1).has("not a regular file");
+        for flag in ["--session", "--fork"] {
+            capped(&model, &user, &["-p", "go", flag, path]).failed(1).has("not a regular file");
         }
     }
 
@@ -225,6 +223,9 @@ fn each_kind_of_file_has_its_size() {
         ("big", "@big", "8 MiB"),
         ("big", "--agent=big", "256 KiB"),
         ("big", "--model=script:big", "32 MiB"),
+        ("big", "@/dev/zero", "8 MiB"),
+        ("big", "--agent=/dev/zero", "256 KiB"),
+        ("big", "--model=script:/dev/zero", "32 MiB"),
         (".mortise/prompts/t.md", "/t", "256 KiB"),
         (config.to_str().unwrap(), "go", "1 MiB"),
     ] {

@@ -9,6 +9,7 @@ mod crash;
 mod failures;
 mod limits;
 mod mock;
+mod pipes;
 mod print;
 mod prompts;
 mod providers;

@@ -252,7 +252,7 @@ async fn r6_gemini_gets_json_schema_with_items_on_every_array() {
         thinking: None,
         prefix: "",
     };
-    let model = Models::new(&Config::default(), options).first(None).unwrap().unwrap();
+    let model = Models::new(&Config::default(), options).first(None).await.unwrap().unwrap();
     model.reply(request, &|_| {}).await.unwrap();
     let expected = schema(json!({ "type": ["array", "null"], "items": {} }));
     let declared = &gemini.last()["tools"][0]["functionDeclarations"][0];

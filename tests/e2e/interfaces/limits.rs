@@ -116,3 +116,11 @@ async fn mcp_over_http_bounds_its_token_headers_and_messages() {
     // The server may hang up while the request is still being written.
     assert!(padded(1, 65 << 10).await.ok().is_none_or(|response| response.status() == 431));
 }
+
+#[test]
+fn rpc_counts_images_towards_the_size_of_a_prompt() {
+    let (user, model) = (User::new(), ModelServer::replaying(Vec::new()));
+    let image = json!({ "data": "iVBORw0KGgoA".to_owned() + &"A".repeat(4 << 20) });
+    let prompt = json!({ "type": "prompt", "message": "a", "images": vec![image; 8] });
+    Rpc::start(&user, &model).error(prompt).has("the prompt is over 32 MiB");
+}

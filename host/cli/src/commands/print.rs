@@ -22,7 +22,7 @@ pub async fn run(home: &Home, setup: Setup, mode: Mode, mut input: Input) -> Res
     let json = (mode == Mode::Json).then(|| Arc::new(JsonOutput::default()));
     let observer = observer(json.clone());
     let prepare = async {
-        input.piped = input::piped().await?;
+        input.piped = input::piped(&input, &setup).await?;
         if input.text.trim().is_empty() && input.files.is_empty() && input.piped.is_empty() {
             bail!(UsageError(NO_PROMPT.into()));
         }
@@ -41,20 +41,21 @@ pub async fn run(home: &Home, setup: Setup, mode: Mode, mut input: Input) -> Res
 
     let focus = input.text.strip_prefix("/compact");
     let focus = focus.filter(|rest| rest.chars().next().is_none_or(char::is_whitespace));
-    let work = async {
-        let Some(focus) = focus else {
-            return Ok(conversation.prompt(handle.compose(input.clone())?).await?);
+    let outcome = if let Some(focus) = focus {
+        match until_interrupted(&handle, conversation.compact(focus.trim())).await {
+            Err(RunError::Aborted) => Ok(Outcome::Aborted),
+            compaction => compaction.map(|done| Outcome::Answered(done.summary)),
+        }
+    } else {
+        let message = tokio::select! {
+            biased;
+            message = handle.compose_patiently(input) => message?,
+            Ok(()) = tokio::signal::ctrl_c() => return Ok(INTERRUPTED.into()),
         };
-        match conversation.compact(focus.trim()).await {
-            Err(RunError::Aborted) => anyhow::Ok(Outcome::Aborted),
-            compaction => Ok(Outcome::Answered(compaction?.summary)),
-        }
+        until_interrupted(&handle, conversation.prompt(message)).await
     };
-    let outcome = until_interrupted(&handle, work).await;
     match json {
-        Some(json) => {
-            json.failure().map_or(Ok(()), Err).map_err(Into::into).and(outcome).and_then(status)
-        }
+        Some(json) => json.failure().map_or_else(|| status(outcome?), |error| Err(error.into())),
         None => answer(outcome?),
     }
 }

@@ -48,6 +48,15 @@ impl Handle {
         self.prompt.library.compose(input.into(), &self.prompt.skills)
     }
 
+    /// Like `compose`, but leaves this thread free while it waits for a file that is a pipe.
+    pub async fn compose_patiently(&self, input: Input) -> Result<Message> {
+        if input.files.is_empty() {
+            return self.compose(input);
+        }
+        let handle = self.clone();
+        tokio::task::spawn_blocking(move || handle.compose(input)).await?
+    }
+
     /// The templates and skills that a prompt can start with.
     pub fn commands(&self) -> Vec<Command> {
         self.prompt.library.commands(&self.prompt.skills)

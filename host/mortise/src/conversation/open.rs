@@ -45,7 +45,7 @@ impl Conversation {
         on_compile: &(dyn Fn(&Source) + Sync),
     ) -> Result<Self> {
         let Setup { mut tools, tool_choice, max_turns, .. } = setup;
-        let mut agent = AgentFile::load(setup.agent.as_deref())?;
+        let mut agent = AgentFile::load(setup.agent).await?;
         tools.tools = tools.tools.or(agent.tools.take());
 
         let sessions = Sessions::of(home, tools.workspace.as_deref())?;
@@ -58,7 +58,7 @@ impl Conversation {
         }
 
         let models = Models::new(config, setup.model);
-        let model = models.first(session.choices().model.as_ref())?.or(setup.fallback_model);
+        let model = models.first(session.choices().model.as_ref()).await?.or(setup.fallback_model);
         let model = model.ok_or_else(|| models.advice())?;
         let thinking = setup.thinking.or(session.choices().thinking).or(config.thinking);
 

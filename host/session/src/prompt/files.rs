@@ -2,7 +2,7 @@
 //! the model.
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
@@ -34,20 +34,24 @@ impl Files {
 
     /// The user's naming a file stands in for a grant, unless a link in the workspace redirects it.
     pub(super) fn named(&self, path: &Path) -> Result<PathBuf> {
-        let real = fs::canonicalize(path)?;
+        fs::metadata(path)?;
         let mut steps = path.ancestors().filter(|step| step.is_symlink());
         let is_redirected = steps.any(|link| {
             let directory = link.parent().and_then(|parent| parent.canonicalize().ok());
             directory.is_some_and(|directory| directory.starts_with(&self.workspace))
         });
-        match (self.access)(path) {
-            Err(Withheld { is_only_ungranted: true, .. }) if !is_redirected => Ok(real),
+        match (fs::canonicalize(path), (self.access)(path)) {
+            (Ok(real), Err(Withheld { is_only_ungranted: true, .. })) if !is_redirected => Ok(real),
+            // A shell's pipe, such as `/dev/fd/63`, has no real path for a rule to speak of.
+            (Err(error), _) if !is_redirected && error.kind() == ErrorKind::NotFound => {
+                Ok(path.into())
+            }
             _ => self.granted(path),
         }
     }
 
     pub(super) fn text(&self, path: &Path) -> Result<String> {
-        read_text(&self.granted(path)?, MAX_TEXT_BYTES)
+        read_text(&self.granted(path)?, MAX_TEXT_BYTES, Accept::Regular)
     }
 
     pub(super) fn or_warn<T>(&self, path: &Path, result: Result<T>) -> Option<T> {
@@ -58,13 +62,26 @@ impl Files {
     }
 }
 
-/// A regular file of up to `limit` bytes, however its editor marks the encoding and ends lines.
-pub fn read_text(path: &Path, limit: usize) -> Result<String> {
-    Ok(decode(read_bytes(path, limit)?)?.replace("\r\n", "\n"))
+/// What may stand at a path.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Accept {
+    /// Or `/dev/null`. Where Mortise looks by itself, a pipe would make it wait for ever.
+    Regular,
+    /// Pipes and devices too, for a path on the command line. The read can block.
+    Any,
 }
 
-pub(super) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
-    ensure!(fs::metadata(path)?.is_file(), "it is not a regular file");
+/// A file of up to `limit` bytes, however its editor marks the encoding and ends lines.
+pub fn read_text(path: &Path, limit: usize, accept: Accept) -> Result<String> {
+    Ok(decode(read_bytes(path, limit, accept)?)?.replace("\r\n", "\n"))
+}
+
+pub(super) fn read_bytes(path: &Path, limit: usize, accept: Accept) -> Result<Vec<u8>> {
+    let is_null = || fs::canonicalize(path).is_ok_and(|real| real == Path::new("/dev/null"));
+    ensure!(
+        accept == Accept::Any || fs::metadata(path)?.is_file() || is_null(),
+        "it is not a regular file"
+    );
     let mut bytes = Vec::new();
     File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() <= limit, "it is over {}; shorten or split it", size(limit));

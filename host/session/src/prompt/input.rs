@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use mortise_core::{Content, MAX_IMAGE_BYTES, Message, UserMessage};
 
-use super::{Library, Skill, files, front_matter, templates};
+use super::{Accept, Library, Skill, files, front_matter, templates};
 
 /// For one file, or for piped input. As text it is twice the largest context window.
 pub const MAX_INPUT_BYTES: usize = 8 << 20;
@@ -23,10 +23,12 @@ pub struct Input {
     /// As typed. A leading `/template` or `/skill:NAME` is expanded, and each `@path` that names a
     /// file which tools may read is attached.
     pub text: String,
-    /// Files that the user named outright, which must be there.
+    /// Files that the user named outright, which must be there. One may be a pipe.
     pub files: Vec<PathBuf>,
     /// Text or an image. It is data, so nothing in it is expanded.
     pub piped: Vec<u8>,
+    /// Each is checked, since one that a server refuses would spoil every later request.
+    pub images: Vec<Vec<u8>>,
 }
 
 /// Something that a prompt can start with, after a slash.
@@ -62,13 +64,13 @@ impl Library {
         add(vec![Content::text(self.expand(input.text.trim(), skills)?)])?;
         for name in &input.files {
             let real = self.files.named(&self.files.workspace.join(name));
-            let attached = real.and_then(|real| attach(name, &real));
+            let attached = real.and_then(|real| attach(name, &real, Accept::Any));
             add(attached.with_context(|| format!("cannot attach {}", name.display()))?)?;
         }
         let mut attached: HashSet<_> = input.files.into_iter().collect();
         for name in self.mentions(&input.text).filter(|name| attached.insert(name.clone())) {
             let real = self.files.granted(&self.files.workspace.join(&name));
-            let blocks = real.and_then(|real| attach(&name, &real));
+            let blocks = real.and_then(|real| attach(&name, &real, Accept::Regular));
             add(self.files.or_warn(&name, blocks).unwrap_or_default())?;
         }
         ensure!(
@@ -77,6 +79,9 @@ impl Library {
             files::size(MAX_INPUT_BYTES)
         );
         add(vec![block(input.piped).context("cannot use the piped input")?])?;
+        for (number, bytes) in (1..).zip(input.images) {
+            add(vec![image(bytes).with_context(|| format!("cannot use image {number}"))?])?;
+        }
 
         content.retain(|block| !matches!(block, Content::Text { text } if text.trim().is_empty()));
         ensure!(!content.is_empty(), "the prompt is empty");
@@ -136,8 +141,8 @@ impl Library {
     }
 }
 
-fn attach(name: &Path, real: &Path) -> Result<Vec<Content>> {
-    Ok(match block(files::read_bytes(real, MAX_INPUT_BYTES)?)? {
+fn attach(name: &Path, real: &Path, accept: Accept) -> Result<Vec<Content>> {
+    Ok(match block(files::read_bytes(real, MAX_INPUT_BYTES, accept)?)? {
         Content::Text { text } => {
             vec![Content::text(format!("<file name={name:?}>\n{text}\n</file>"))]
         }
@@ -146,13 +151,25 @@ fn attach(name: &Path, real: &Path) -> Result<Vec<Content>> {
 }
 
 fn block(bytes: Vec<u8>) -> Result<Content> {
-    let kind = match &bytes[..] {
-        [0x89, b'P', b'N', b'G', ..] => "png",
-        [0xff, 0xd8, 0xff, ..] => "jpeg",
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => "gif",
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "webp",
-        _ => return files::decode(bytes).map(Content::text),
-    };
+    if image_kind(&bytes).is_some() {
+        image(bytes)
+    } else {
+        files::decode(bytes).map(Content::text)
+    }
+}
+
+fn image_kind(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
+        [0x89, b'P', b'N', b'G', ..] => Some("png"),
+        [0xff, 0xd8, 0xff, ..] => Some("jpeg"),
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("gif"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("webp"),
+        _ => None,
+    }
+}
+
+fn image(bytes: Vec<u8>) -> Result<Content> {
+    let kind = image_kind(&bytes).context("it is not PNG, JPEG, GIF or WebP")?;
     ensure!(
         bytes.len() <= MAX_IMAGE_BYTES,
         "the image is over {} KiB; scale it down",

@@ -8,7 +8,7 @@ mod templates;
 
 use std::path::PathBuf;
 
-pub use self::files::{Access, Files, MAX_TEXT_BYTES, Withheld, read_text};
+pub use self::files::{Accept, Access, Files, MAX_TEXT_BYTES, Withheld, read_text};
 pub use self::input::{Command, Input, MAX_INPUT_BYTES};
 pub use self::skills::Skill;
 

@@ -19,8 +19,8 @@ pub async fn run(home: &Home, setup: Setup, offline: bool) -> Result<ExitCode> {
     })?;
     let config = config.unwrap_or_default();
 
-    let model =
-        report.check("model", model::choose(&config, setup.model), |it| it.info().to_string())?;
+    let model = model::choose(&config, setup.model).await;
+    let model = report.check("model", model, |it| it.info().to_string())?;
     match model {
         Some(_) if offline => report.line(Mark::Note, "key", "not tried, because of --offline")?,
         Some(model) => _ = report.check("key", model::greet(&*model).await, String::clone)?,

@@ -10,9 +10,9 @@ use tokio::sync::Notify;
 /// A local server may have to load the model first.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-pub fn choose(config: &Config, options: ModelOptions) -> Result<Arc<dyn Model>> {
+pub async fn choose(config: &Config, options: ModelOptions) -> Result<Arc<dyn Model>> {
     let models = Models::new(config, options);
-    Ok(models.first(None)?.ok_or_else(|| models.advice())?)
+    Ok(models.first(None).await?.ok_or_else(|| models.advice())?)
 }
 
 /// Sends a few words, with nothing of the user's, and hangs up at the first token.

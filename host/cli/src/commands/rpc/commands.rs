@@ -2,11 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mortise::{
-    Content, Conversation, Handle, History, Input, Message, ThinkingLevel, TreeMessage, UserMessage,
-};
+use mortise::{Conversation, Handle, History, Input, Message, ThinkingLevel, TreeMessage};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -179,16 +177,12 @@ impl Command {
 
 impl Said {
     fn compose(self, handle: &Handle) -> Result<Message> {
-        let images = self.images.unwrap_or_default();
-        let mut content = Vec::new();
-        if images.is_empty() || !self.message.trim().is_empty() {
-            content = blocks(handle, self.message.as_str().into())?;
-        }
-        for (number, image) in (1..).zip(images) {
-            let block = image.compose(handle);
-            content.push(block.with_context(|| format!("cannot use image {number}"))?);
-        }
-        Ok(Message::User(UserMessage { content }))
+        let images = (1..).zip(self.images.unwrap_or_default()).map(|(number, image)| {
+            let bytes = BASE64_STANDARD.decode(image.data);
+            bytes.with_context(|| format!("cannot use image {number}: `data` is not Base64"))
+        });
+        let images = images.collect::<Result<_>>()?;
+        handle.compose(Input { text: self.message, images, ..Input::default() })
     }
 
     fn queue(self, queue: Queue, handle: &Handle, output: &Output) -> Result<Value> {
@@ -203,22 +197,6 @@ impl Said {
         }
         Ok(json!({ "disposition": "queued" }))
     }
-}
-
-impl Image {
-    /// Checked as a piped image is: one that a server refuses would spoil every later request.
-    fn compose(self, handle: &Handle) -> Result<Content> {
-        let piped = BASE64_STANDARD.decode(self.data).context("`data` is not Base64")?;
-        match blocks(handle, Input { piped, ..Input::default() })?.pop() {
-            Some(image @ Content::Image { .. }) => Ok(image),
-            _ => bail!("it is not PNG, JPEG, GIF or WebP"),
-        }
-    }
-}
-
-fn blocks(handle: &Handle, input: Input) -> Result<Vec<Content>> {
-    let Message::User(user) = handle.compose(input)? else { unreachable!("input is the user's") };
-    Ok(user.content)
 }
 
 /// The user's messages on the current branch.
