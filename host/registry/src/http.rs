@@ -11,16 +11,21 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 pub(crate) const USER_AGENT: &str = concat!("mortise/", env!("CARGO_PKG_VERSION"));
 const MAX_REDIRECTS: usize = 10;
 
-/// A redirect to another host drops the `Authorization` header.
-pub(crate) fn client() -> Result<Client> {
+/// For requests that begin at `first`. A redirect to another host drops the `Authorization` header.
+pub(crate) fn client(first: &Url) -> Result<Client> {
     let redirects = redirect::Policy::custom(|hop| match hop.previous() {
         earlier if earlier.len() > MAX_REDIRECTS => {
             hop.error(format!("it redirects more than {MAX_REDIRECTS} times; check the source"))
         }
-        [first, ..] if may_lead(first, hop.url()) => hop.follow(),
+        [.., last] if may_lead(last, hop.url()) => hop.follow(),
         _ => hop.error("it redirects to an address that is not https"),
     });
-    let client = Client::builder().user_agent(USER_AGENT).redirect(redirects);
+    // An address can hold a token, which is not for the next host.
+    let mut client = Client::builder().user_agent(USER_AGENT).redirect(redirects).referer(false);
+    if first.scheme() == "http" {
+        // A proxy would take the request, and any login, off this machine.
+        client = client.no_proxy();
+    }
     Ok(client.connect_timeout(PATIENCE).read_timeout(PATIENCE).build()?)
 }
 
@@ -44,9 +49,9 @@ pub(crate) async fn body(
     Ok(bytes)
 }
 
-/// Whether a request that began at `first` may go on to `next`.
-pub(crate) fn may_lead(first: &Url, next: &Url) -> bool {
-    next.scheme() == "https" || (first.scheme() == "http" && is_trustworthy(next))
+/// Whether a request to `last` may go on to `next`.
+pub(crate) fn may_lead(last: &Url, next: &Url) -> bool {
+    next.scheme() == "https" || (last.scheme() == "http" && is_trustworthy(next))
 }
 
 /// Plain HTTP can be tampered with, except on this machine.

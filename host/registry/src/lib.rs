@@ -90,7 +90,7 @@ fn read(path: &Path, max_bytes: u64) -> Result<Vec<u8>> {
 }
 
 async fn download(url: &Url, max_bytes: u64, progress: Progress<'_>) -> Result<Vec<u8>> {
-    let response = http::send(http::client()?.get(url.clone())).await?;
+    let response = http::send(http::client(url)?.get(url.clone())).await?;
     ensure!(response.status().is_success(), "the server answered {}", response.status());
     http::body(response, Limit::plugin(max_bytes), progress).await
 }

@@ -68,6 +68,9 @@ fn https_is_verified_and_never_left() {
     install(&user, &format!("https://localhost:{port}/p.wasm")).failed(1).has("certificate");
     trusting(format!("https://127.0.0.1:{port}/p.wasm")).failed(1).has("certificate");
     trusting(format!("https://localhost:{port}/plain/p.wasm")).failed(1).has("not https");
+    let onward = format!("location: https://localhost:{port}/plain/p.wasm");
+    let start = Server::start(move |_, socket| respond(socket, 302, &[&onward], ""));
+    trusting(start.url("/p.wasm")).failed(1).has("not https");
     assert!(plain.requests().is_empty());
     trusting(format!("https://localhost:{port}/moved/p.wasm")).succeeded().has(&sha256(&wasm));
     user.call("t", json!({})).ok();
@@ -86,6 +89,31 @@ fn a_download_is_bounded_in_length_and_redirects() {
     install(&user, &server.url("/endless/p.wasm")).failed(1).has("limit of 256 MiB");
     install(&user, &server.url("/11/p.wasm")).failed(1).has("more than 10 times");
     install(&user, &server.url("/10/p.wasm")).succeeded();
+}
+
+#[test]
+fn a_redirect_is_not_told_the_address_before_it() {
+    let end = Server::start(|_, socket| respond(socket, 200, &[], plugin()));
+    let onward = format!("location: {}", end.url("/"));
+    let start = Server::start(move |_, socket| respond(socket, 302, &[&onward], ""));
+    install(&User::new(), &start.url("/p.wasm?token=private")).succeeded();
+    assert_eq!(end.requests()[0].headers.get("referer"), None);
+}
+
+#[test]
+fn plain_http_goes_to_no_proxy() {
+    let absent = || Server::start(|_, socket| respond(socket, 404, &[], ""));
+    let (user, proxy, server) = (User::new(), absent(), absent());
+    user.write("p.wasm", plugin());
+    let (url, reference) = (server.url("/p.wasm"), format!("oci://127.0.0.1:{}/p", server.port));
+    for arguments in
+        [&["install", &url][..], &["install", &reference], &["push", "p.wasm", &reference]]
+    {
+        let before = server.requests().len();
+        Ran::of(user.command(&["plugin"]).args(arguments).env("ALL_PROXY", proxy.url("")))
+            .failed(1);
+        assert!(proxy.requests().is_empty() && server.requests().len() > before, "{arguments:?}");
+    }
 }
 
 #[test]

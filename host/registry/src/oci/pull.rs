@@ -26,7 +26,11 @@ pub(crate) async fn pull(
     max_bytes: u64,
     progress: Progress<'_>,
 ) -> Result<Vec<u8>> {
-    let mut session = Session { reference, client: http::client()?, auth: RegistryAuth::Anonymous };
+    let scheme = if is_local(reference) { "http" } else { "https" };
+    let (host, repository) = (reference.resolve_registry(), reference.repository());
+    let base = Url::parse(&format!("{scheme}://{host}/v2/{repository}/"))?;
+    let client = http::client(&base)?;
+    let mut session = Session { reference, base, client, auth: RegistryAuth::Anonymous };
     let version = reference.digest().or(reference.tag()).unwrap_or("latest");
     let manifest = document(session.get(&format!("manifests/{version}")).await?).await?;
     reference.digest().map_or(Ok(()), |digest| verify(&manifest, digest))?;
@@ -47,6 +51,7 @@ pub(crate) async fn pull(
 
 struct Session<'a> {
     reference: &'a Reference,
+    base: Url,
     client: Client,
     /// Nothing, until the registry has said what it wants.
     auth: RegistryAuth,
@@ -54,9 +59,7 @@ struct Session<'a> {
 
 impl Session<'_> {
     async fn get(&mut self, path: &str) -> Result<Response> {
-        let scheme = if is_local(self.reference) { "http" } else { "https" };
-        let (host, repository) = (self.reference.resolve_registry(), self.reference.repository());
-        let url = Url::parse(&format!("{scheme}://{host}/v2/{repository}/{path}"))?;
+        let url = self.base.join(path)?;
         let mut response = self.send(&url).await?;
         // A host that the registry redirects to must not be able to ask for the user's login.
         if response.status() == StatusCode::UNAUTHORIZED && response.url().origin() == url.origin()

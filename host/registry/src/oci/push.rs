@@ -62,8 +62,12 @@ fn interfaces(wasm: &[u8]) -> Result<(Vec<String>, Vec<String>)> {
 }
 
 fn client(reference: &Reference) -> Result<Client> {
+    let is_local = is_local(reference);
     Ok(Client::try_from(ClientConfig {
-        protocol: if is_local(reference) { ClientProtocol::Http } else { ClientProtocol::Https },
+        protocol: if is_local { ClientProtocol::Http } else { ClientProtocol::Https },
+        // Only by naming a proxy can oci-client be kept from the environment's. No host uses this one.
+        http_proxy: is_local.then(|| "http://localhost".into()),
+        no_proxy: Some("localhost,127.0.0.1,::1".into()),
         connect_timeout: Some(PATIENCE),
         read_timeout: Some(PATIENCE),
         user_agent: USER_AGENT,
