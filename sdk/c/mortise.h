@@ -115,6 +115,7 @@ typedef struct {
 
 #define MORTISE_INTEGER(value) {.type = MORTISE_INTEGER, .integer = (value)}
 #define MORTISE_REAL(value) {.type = MORTISE_REAL, .real = (value)}
+// NULL binds as a null.
 #define MORTISE_TEXT(value)                                                                        \
     {                                                                                              \
         .type = MORTISE_TEXT, .bytes = {.data = (char *)(value) }                                  \

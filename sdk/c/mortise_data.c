@@ -23,6 +23,7 @@ static mortise_plugin_sql_value_t to_host(mortise_value value) {
     case MORTISE_REAL:
         return (host){MORTISE_PLUGIN_SQL_VALUE_REAL, {.real = value.real}};
     case MORTISE_TEXT:
+        if (!value.bytes.data) return (host){.tag = MORTISE_PLUGIN_SQL_VALUE_NULL};
         return (host){MORTISE_PLUGIN_SQL_VALUE_TEXT, {.text = mortise_lend(value.bytes.data)}};
     case MORTISE_BLOB:
         return (host){MORTISE_PLUGIN_SQL_VALUE_BLOB,

@@ -7,13 +7,17 @@ function parse<T>(stored: Uint8Array | undefined): T | undefined {
   return stored && JSON.parse(decode(stored));
 }
 
+function store(value: unknown): Uint8Array | undefined {
+  return value === undefined ? undefined : encode(toJson(value));
+}
+
 export function get<T>(key: string): T | undefined {
   return parse(fromHost(() => host.get(key)));
 }
 
 /** `undefined` removes the key. */
 export function set(key: string, value: unknown): void {
-  fromHost(() => host.set(key, value === undefined ? undefined : encode(toJson(value))));
+  fromHost(() => host.set(key, store(value)));
 }
 
 /** Stores `change(old)` and returns it. If another call got there first, `change` runs again. */
@@ -21,7 +25,7 @@ export function update<T>(key: string, change: (old: T | undefined) => T): T {
   for (;;) {
     const old = fromHost(() => host.get(key));
     const value = change(parse(old));
-    if (fromHost(() => host.swap(key, old, encode(toJson(value))))) return value;
+    if (fromHost(() => host.swap(key, old, store(value)))) return value;
   }
 }
 

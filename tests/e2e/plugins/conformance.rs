@@ -26,7 +26,8 @@ pub fn build(user: &User, project: &Path) -> Ran {
     )
 }
 
-fn built(language: &str, main: &str) -> User {
+/// The template, with the conformance tools and any `own` of this language added.
+fn built(language: &str, main: &str, own: &str) -> User {
     let user = User::new();
     let project = user.outside.join("sample");
     user.run(&["plugin", "new", project.to_str().unwrap(), "--lang", language])
@@ -36,7 +37,7 @@ fn built(language: &str, main: &str) -> User {
     let rest =
         fs::read_to_string(repository().join("tests/conformance/plugin").with_extension(extension))
             .unwrap();
-    user.write(project.join(main), user.read(project.join(main)) + &rest);
+    user.write(project.join(main), user.read(project.join(main)) + &rest + own);
     let built = build(&user, &project);
     built.stderr.lacks("TOLERATED_TRANSFORM");
     built.succeeded().has("greet, echo, fail");
@@ -143,28 +144,46 @@ fn follows_redirects(user: &User) {
 
 #[test]
 fn rust() {
-    let user = built("rust", "src/lib.rs");
+    let user = built("rust", "src/lib.rs", "");
     conforms(&user);
     follows_redirects(&user);
 }
 
 #[test]
 fn c() {
-    let user = built("c", "plugin.c");
+    let own = r#"
+        MORTISE_TOOL(absent, .description = "Binds no text.", .needs = {"sql:db"}) {
+            mortise_table table;
+            mortise_value none = MORTISE_TEXT(mortise_string("text", NULL));
+            return mortise_sql("db", "SELECT typeof($1)", &none, 1, &table) &&
+                   mortise_print("%s", table.cells[0].bytes.data);
+        }"#;
+    let user = built("c", "plugin.c", own);
+    user.write("empty.sqlite", "");
+    let flags = ["--db", "db=empty.sqlite", "--allow", "sql:db"];
+    assert_eq!(user.call_with("absent", json!({}), &flags).ok(), "null");
     conforms(&user);
     assert_eq!(redirected(&user, 1).ok(), "302 moved");
 }
 
 #[test]
 fn javascript() {
-    let user = built("js", "plugin.js");
+    let own = r#"
+        tool("forget", "Updates a key to nothing.", ["state"], ({ text }) => {
+          mortise.state.set(text, 1);
+          mortise.state.update(text, () => undefined);
+          return `${mortise.state.get(text)} ${mortise.state.keys(text).length}`;
+        });"#;
+    let user = built("js", "plugin.js", own);
+    let forgotten = user.call_with("forget", json!({ "text": "gone" }), &["--allow", "state"]);
+    assert_eq!(forgotten.ok(), "undefined 0");
     conforms(&user).has("deliberately");
     follows_redirects(&user);
 }
 
 #[test]
 fn python() {
-    let user = built("python", "plugin.py");
+    let user = built("python", "plugin.py", "");
     conforms(&user).has(r#"File "plugin.py""#).has("raise ValueError");
     follows_redirects(&user);
 
