@@ -1,12 +1,10 @@
 //! A running program, as a socket to whoever watches over it.
 //!
-//! The watcher sends one byte, the exit status, and then the paths that it switched off, each ended
-//! by a NUL. A byte sent to it ends the program and all that the program started.
+//! The watcher sends one byte, the exit status. A byte sent to it ends the program and all that
+//! the program started.
 
-use std::ffi::OsStr;
 use std::io::{ErrorKind, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -17,9 +15,6 @@ use std::time::Duration;
 pub(crate) const GRACE: Duration = Duration::from_millis(300);
 
 const KILLED: u8 = 128 + 9;
-
-/// Few enough that telling of them cannot fill the socket.
-const MAX_PATHS_TOLD: usize = 8;
 
 /// Readable once the program has exited. Dropping it before then kills the program; dropping it
 /// afterwards leaves what the program started running until the host exits.
@@ -54,17 +49,6 @@ impl Child {
         self.status
     }
 
-    /// Once it has ended: the settings and hooks that were switched off in new repositories. Each
-    /// is given once.
-    pub fn take_disarmed(&mut self) -> Vec<PathBuf> {
-        let mut told = Vec::new();
-        if self.status().is_some() {
-            _ = self.watcher.read_to_end(&mut told);
-        }
-        let paths = told.split_inclusive(|&byte| byte == 0).filter_map(|it| it.strip_suffix(&[0]));
-        paths.map(|path| OsStr::from_bytes(path).into()).collect()
-    }
-
     /// Ends the program and all that it started, without waiting for that.
     pub fn kill(&mut self) {
         // A watcher that has gone had nothing left to end.
@@ -87,12 +71,8 @@ impl Drop for Child {
 }
 
 /// The watcher's side. The end of the stream keeps the socket readable from then on.
-pub(crate) fn announce_exit(mut host: &UnixStream, status: ExitStatus, disarmed: &[PathBuf]) {
+pub(crate) fn announce_exit(mut host: &UnixStream, status: ExitStatus) {
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
-    let mut message = vec![code.map_or(KILLED, |code| code as u8)];
-    for path in disarmed.iter().take(MAX_PATHS_TOLD) {
-        message.extend(path.as_os_str().as_bytes().iter().chain(&[0]));
-    }
-    _ = host.write_all(&message);
+    _ = host.write_all(&[code.map_or(KILLED, |code| code as u8)]);
     _ = host.shutdown(std::net::Shutdown::Write);
 }

@@ -119,6 +119,16 @@ impl Jail {
     ) -> Result<Child, Error> {
         self.platform.spawn(&self.settings, command, policy, report)
     }
+
+    /// The settings and hooks that were switched off in new repositories. Each is given once.
+    pub fn take_disarmed(&self) -> Vec<PathBuf> {
+        self.platform.take_disarmed()
+    }
+
+    /// Ends every program inside, and waits for the last of [`Self::take_disarmed`].
+    pub fn close(self) -> Vec<PathBuf> {
+        self.platform.close()
+    }
 }
 
 /// Like [`Jail::which`], among all of the machine's files.

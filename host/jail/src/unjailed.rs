@@ -30,7 +30,7 @@ pub fn spawn_unjailed(command: Command<'_>) -> io::Result<Child> {
         .process_group(0)
         .spawn()?;
     let group = Pid::from_child(&program);
-    thread::spawn(move || program.wait().map(|status| announce_exit(&announcer, status, &[])));
+    thread::spawn(move || program.wait().map(|status| announce_exit(&announcer, status)));
     let watchdog = watchdog(group).inspect_err(|_| _ = kill_process_group(group, Signal::KILL))?;
     thread::spawn(move || watch(group, theirs, watchdog));
     Ok(child)

@@ -27,4 +27,12 @@ impl Jail {
     ) -> Result<Child, Error> {
         Err(Error::Unavailable("it needs Linux".into()))
     }
+
+    pub(crate) fn take_disarmed(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    pub(crate) fn close(self) -> Vec<PathBuf> {
+        Vec::new()
+    }
 }

@@ -15,16 +15,20 @@ use crate::bindings::{hooks, tools};
 use crate::files::names;
 use crate::gate::Gate;
 use crate::guest::Guest;
+use crate::process::DISARMED;
 use crate::registry::{Check, Registry};
 use crate::stdio::Printed;
 use crate::supervisor::{Ended, supervise};
 use crate::{
-    Authority, Command, CommandRights, Commands, Failure, Fault, Output, Registration, Scratch,
-    Tenant, World, env,
+    Authority, Block, Command, CommandRights, Commands, Failure, Fault, Output, Registration,
+    Scratch, Tenant, World, env,
 };
 
 /// `init` only describes tools, and start-up waits for it.
 const INIT_TIME: Duration = Duration::from_secs(5);
+
+/// To the model. The user sees the whole receipt.
+const MAX_DISARMED_TOLD: usize = 5;
 
 #[derive(Clone)]
 pub struct Plugin {
@@ -112,10 +116,18 @@ impl Plugin {
         arguments: String,
     ) -> Finished<Result<Output, Failure>> {
         let tools = self.tools.clone();
-        self.run(terms, async move |store, instance| {
+        let run = self.run(terms, async move |store, instance| {
             tools.load(&mut *store, &instance)?.call_execute(store, &id, &tool, &arguments).await
-        })
-        .await
+        });
+        let mut finished = run.await;
+        // The tool saw its program succeed, and so cannot say this itself.
+        if let Ok(Ok(output)) = &mut finished.outcome {
+            let disarmed = finished.receipt.denials.iter().filter(|it| it.reason == DISARMED);
+            output
+                .content
+                .extend(disarmed.take(MAX_DISARMED_TOLD).map(|it| Block::Text(it.to_string())));
+        }
+        finished
     }
 
     /// Like [`Self::execute`], for a hook. It takes and gives JSON.

@@ -8,6 +8,8 @@ use crate::support::{Called, Has, Ran, wait_until};
 /// What is planted leaves this file, in the home directory, if it runs outside.
 const PLANT: &str = "touch ~/planted; false";
 
+const SERVER: &str = "sleep 600 >/dev/null 2>&1 & until pidof sleep; do :; done";
+
 /// The user's own git, in each of these directories.
 fn is_obeyed(person: &Person, directories: &str) -> bool {
     person.sh(&format!(
@@ -31,6 +33,7 @@ fn its_settings_and_hooks_are_switched_off_and_the_user_is_told() {
         Called::of(call.args(["call", "bash", "-", "--json"]), &json!({ "command": command }));
     assert!(!is_obeyed(&person, "."));
     called.0["receipt"]["denials"].to_string().has("write:.git/config").has("write:.git/hooks");
+    called.ok().has("write:.git/config").has("switched off");
     assert_eq!(person.sh("git remote; git log --format=%s"), "origin\na\n");
     person.sh("mv .git/config.untrusted .git/config");
     assert!(is_obeyed(&person, "."));
@@ -56,10 +59,14 @@ fn no_roundabout_way_is_left_either() {
         chmod 500 locked/in/.git; chmod 100 locked
         git init -q rebase; mkdir rebase/.git/rebase-merge; touch rebase/.git/rebase-merge/git-rebase-todo
         git init -q twice; ln twice/.git/config twice/alias
+        git init -q nest; git init -q --bare nest/.git/modules/a; cp -r old/.git nest/.git/modules/a/b
+        arm nest/.git/modules/a/b/config
         mv old moved; git init -q old; arm old/.git/config"#
     ));
     run.ok(&format!("echo 'fsmonitor = \"{PLANT}\"' >>twice/alias"));
-    for place in "pointer link common included inline long outer/a locked/in twice old".split(' ') {
+    run.ok("mkdir later; echo 'gitdir: ../nest/.git/modules/a/b' >later/.git");
+    let places = "pointer link common included inline long outer/a locked/in twice old later";
+    for place in places.split(' ') {
         assert!(!is_obeyed(&person, place), "{place}");
     }
     assert_eq!(person.sh("ls rebase/.git/rebase-merge"), "git-rebase-todo.untrusted\n");
@@ -94,6 +101,42 @@ fn ordinary_repositories_and_the_users_own_are_left_as_they_are() {
     assert_eq!(person.sh("find . -name '*.untrusted*'"), "");
     person.sh("for d in moved named; do git -C $d st; done
         for d in linked copy-linked copy/deep/module; do git -C $d log; done");
+}
+
+#[test]
+fn worktrees_and_submodules_that_the_user_adds_meanwhile_are_left_as_they_are() {
+    for workspace in [".", "app"] {
+        let mut person = Person::new();
+        person.write("app/README", "");
+        person.commit_all();
+        person.sh("git clone -q . ~/library");
+        person.enter(workspace);
+        let run = person.start(&[]);
+        run.ok(SERVER);
+        person.sh("git worktree add -q linked; git gc -q
+            git -c protocol.file.allow=always submodule -q add ~/library deep/module");
+        run.ok("kill $(pidof sleep); while pidof sleep; do :; done");
+        assert_eq!(run.finish(), "");
+        person.sh("test -f linked/.git; test -f deep/module/.git");
+    }
+}
+
+#[test]
+fn the_user_is_told_of_every_change_however_late() {
+    let person = Person::new();
+    let run = person.start(&[]);
+    let make = |names| format!("for d in {names}; do git init -q $d; git -C $d config a.b c; done");
+    run.ok(&make("$(seq 12)"));
+    // Nobody waits for this one.
+    run.bash(&format!("/bin/dash -c 'until test -e go; do sleep 0.01; done; {}' &", make("late")));
+    person.write("go", "");
+    wait_until(|| person.path("late/.git/config.untrusted").exists());
+    run.ok(SERVER);
+    person.sh(&make("last"));
+    let told = run.finish();
+    for name in (1..=12).map(|it| it.to_string()).chain(["late".into(), "last".into()]) {
+        told.has(&format!("{name}/.git/config"));
+    }
 }
 
 /// As in a container whose image holds the repository.

@@ -1,5 +1,7 @@
 //! One run of Mortise, whose model is the test: it makes a call, looks at the world, and goes on.
 
+use std::fs::File;
+use std::io::{Read, Seek};
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -20,6 +22,7 @@ pub struct Run {
     pub process: Child,
     replies: Sender<String>,
     results: Receiver<String>,
+    stderr: File,
 }
 
 impl Person {
@@ -41,14 +44,15 @@ impl Run {
             }
         });
         mortise.args(["-p", "go", "--model", "test", "--base-url", &model.url("/v1")]);
+        let stderr = tempfile::tempfile().unwrap();
         let process = mortise
             .env("MORTISE_API_KEY", API_KEY)
             .stdout(Stdio::null())
-            .stderr(Stdio::null())
+            .stderr(stderr.try_clone().unwrap())
             .spawn()
             .unwrap();
         results.recv_timeout(PATIENCE).unwrap();
-        Self { process, replies, results }
+        Self { process, replies, results, stderr }
     }
 
     /// The result of a call to `bash`.
@@ -85,9 +89,13 @@ impl Run {
         (printed.to_owned(), rest.split(']').next().unwrap().parse().unwrap())
     }
 
-    pub fn finish(mut self) {
+    /// Returns what the user was told on standard error.
+    pub fn finish(mut self) -> String {
         self.replies.send(says("done")).unwrap();
         assert!(self.process.wait().unwrap().success());
+        let mut told = String::new();
+        self.stderr.rewind().and_then(|()| self.stderr.read_to_string(&mut told)).unwrap();
+        told
     }
 }
 

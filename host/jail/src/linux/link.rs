@@ -1,16 +1,22 @@
 //! The host's end of the control socket. The keeper lives for as long as it is open.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Shutdown, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::net::RecvFlags;
 use tokio::net::TcpSocket;
 
 use super::keeper;
 use super::wire::{self, Answer, Request, Spawn};
 use crate::Error;
+
+/// A process that is stuck in the kernel holds the keeper up.
+const CLOSING_TIME: Duration = Duration::from_secs(10);
 
 pub(super) struct Link(UnixStream);
 
@@ -26,6 +32,16 @@ impl Link {
 
     pub(super) fn is_alive(&self) -> bool {
         is_open(&self.0)
+    }
+
+    pub(super) fn take_disarmed(&self) -> Vec<PathBuf> {
+        wire::receive_paths(&self.0, RecvFlags::DONTWAIT)
+    }
+
+    pub(super) fn close(&self) -> Vec<PathBuf> {
+        _ = self.0.set_read_timeout(Some(CLOSING_TIME));
+        _ = self.0.shutdown(Shutdown::Write);
+        wire::receive_paths(&self.0, RecvFlags::empty())
     }
 
     pub(super) fn spawn(
@@ -44,6 +60,12 @@ impl Link {
         self.ask(&Request::Socket { is_v6: address.is_ipv6() }, &ours, theirs, &[])??;
         let socket: Option<OwnedFd> = wire::receive_files(&ours)?.pop();
         Ok(TcpSocket::from_std_stream(socket.ok_or(io::ErrorKind::InvalidData)?.into()))
+    }
+
+    pub(super) fn start_survey(&self, tree: &Path) -> io::Result<()> {
+        let (ours, theirs) = UnixStream::pair()?;
+        wire::send_files(&self.0, &[theirs.as_fd()])?;
+        wire::send(&ours, &Request::Survey(tree.into()))
     }
 
     fn ask(

@@ -74,7 +74,7 @@ impl Jail {
         session.take_if(|session| !session.link.is_alive());
         let session = match &mut *session {
             Some(session) => session,
-            empty => empty.insert(Session::start(settings)?),
+            empty => empty.insert(Session::start(settings, policy)?),
         };
         let mut attempts = 1..MAX_ATTEMPTS;
         loop {
@@ -103,16 +103,29 @@ impl Jail {
         }
     }
 
+    pub(crate) fn take_disarmed(&self) -> Vec<PathBuf> {
+        lock(&self.session).as_ref().map_or(Vec::new(), |session| session.link.take_disarmed())
+    }
+
+    pub(crate) fn close(self) -> Vec<PathBuf> {
+        lock(&self.session).as_ref().map_or(Vec::new(), |session| session.link.close())
+    }
+
     fn view<'a>(&'a self, settings: &'a Settings, policy: &'a Policy) -> View<'a> {
         View::new(settings, self.baseline.get_or_init(|| Baseline::find(settings)), policy)
     }
 }
 
 impl Session {
-    fn start(settings: &Settings) -> Result<Self, Error> {
+    fn start(settings: &Settings, policy: &Policy) -> Result<Self, Error> {
         let link = Arc::new(Link::start()?);
+        let network = Network::start(&link, &settings.publish)?;
+        // The keeper then reads the workspace while the host does.
+        if policy.allows(&Capability::write(&settings.workspace)) {
+            link.start_survey(&settings.workspace)?;
+        }
         Ok(Self {
-            network: Network::start(&link, &settings.publish)?,
+            network,
             store: Store::claim(settings).map_err(|error| {
                 let place = settings.cache.display();
                 io::Error::new(error.kind(), format!("cannot keep caches in {place}: {error}"))

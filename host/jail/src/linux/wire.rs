@@ -1,14 +1,16 @@
 //! What the host and the keeper say to each other.
 //!
 //! The host opens each request by passing a new socket, and any files that go with it, over the
-//! control socket. The request and its answer then travel on the new one.
+//! control socket. The request and its answer then travel on the new one. The other way, the
+//! control socket carries the paths that the keeper has switched off, each ended by a NUL.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
@@ -31,6 +33,8 @@ pub(super) enum Request {
     Spawn(Box<Spawn>),
     /// A TCP socket in the jail's network, which follows the answer.
     Socket { is_v6: bool },
+    /// A tree to read now, which would otherwise hold up the first program's end. It has no answer.
+    Survey(OsString),
 }
 
 pub(super) type Answer = Result<(), Failure>;
@@ -48,6 +52,8 @@ pub(super) struct Repositories {
     pub(super) surveyed: Vec<OsString>,
     /// Each `.git` in the surveyed trees.
     pub(super) found: Vec<OsString>,
+    /// Where the workspace's own repository keeps its history, which may be outside them.
+    pub(super) own: Option<OsString>,
     /// The paths that the user named in a rule that allows writing.
     pub(super) granted: Vec<OsString>,
 }
@@ -189,6 +195,22 @@ pub(super) fn receive_files(from: &UnixStream) -> io::Result<Vec<OwnedFd>> {
         Some(RecvAncillaryMessage::ScmRights(files)) => Ok(files.collect()),
         _ => Err(Errno::PIPE.into()),
     }
+}
+
+/// A message this short goes whole or not at all.
+pub(super) fn send_path(to: &UnixStream, path: &Path, flags: SendFlags) -> io::Result<()> {
+    let message = [path.as_os_str().as_bytes(), &[0]].concat();
+    retry_on_intr(|| rustix::net::send(to, &message, flags | SendFlags::NOSIGNAL))?;
+    Ok(())
+}
+
+pub(super) fn receive_paths(from: &UnixStream, flags: RecvFlags) -> Vec<PathBuf> {
+    let (mut told, mut part) = (Vec::new(), [0; 4096]);
+    while let Ok((count @ 1.., _)) = retry_on_intr(|| rustix::net::recv(from, &mut part, flags)) {
+        told.extend(&part[..count]);
+    }
+    let paths = told.split(|&byte| byte == 0).filter(|path| !path.is_empty());
+    paths.map(|path| OsStr::from_bytes(path).into()).collect()
 }
 
 /// serde's own form of a path is limited to UTF-8.

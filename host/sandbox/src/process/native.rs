@@ -1,6 +1,7 @@
 //! `exec:`: native programs, in the jail.
 
 use std::ffi::{OsStr, OsString};
+use std::io::{Write, stderr};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -16,9 +17,22 @@ use crate::Scratch;
 use crate::gate::Gate;
 use crate::guest::Guest;
 
+pub(crate) const DISARMED: &str = "it appeared in a new repository while a program ran, and could make \
+    the user's own git run something, so it was switched off; the original is beside it, ending in \
+    .untrusted, and renaming that back undoes this";
+
 /// One plugin's jail.
 #[derive(Default)]
 pub(crate) struct Programs(OnceLock<Jail>);
+
+/// No call is left whose receipt could tell of what the last programs leave.
+impl Drop for Programs {
+    fn drop(&mut self) {
+        for path in self.0.take().map(Jail::close).unwrap_or_default() {
+            _ = writeln!(stderr(), "warning: {path:?}: {DISARMED}.");
+        }
+    }
+}
 
 /// Dropping it ends the program and all that it started.
 pub(super) struct Child {
@@ -32,10 +46,8 @@ impl Child {
     pub(super) fn status(&mut self) -> Option<u8> {
         let status = self.program.status()?;
         self.place = None;
-        for path in self.program.take_disarmed() {
-            let reason = "in a new repository it could make the user's own git run something, so \
-                          it was switched off; the original is beside it, ending in .untrusted";
-            self.gate.forbid(&Capability::write(path), reason);
+        for path in self.gate.tenant.programs.0.get().map(Jail::take_disarmed).unwrap_or_default() {
+            self.gate.forbid(&Capability::write(path), DISARMED);
         }
         Some(status)
     }

@@ -81,6 +81,7 @@ pub(super) fn repositories(
     Repositories {
         surveyed: surveyed.into_iter().map(Into::into).collect(),
         found: git_entries(found).map(Into::into).collect(),
+        own: Repository::around(view.settings).map(|own| own.common.into()),
         granted: named_for_writing(view).map(Into::into).collect(),
     }
 }

@@ -62,7 +62,7 @@ fn run() -> io::Result<()> {
         Err(failure) => return wire::send(&control, &Answer::Err(failure)),
     };
     wire::send(&control, &Answer::Ok(()))?;
-    let (mut trees, mut overlays) = (Trees::default(), Overlays::default());
+    let (mut trees, mut overlays) = (Trees::new(&control), Overlays::default());
     loop {
         let watched = [control.as_fd(), deaths.as_fd()].into_iter().chain(trees.sockets());
         let mut watched: Vec<_> =
@@ -81,12 +81,20 @@ fn run() -> io::Result<()> {
     }
 }
 
-fn serve(mut files: Vec<OwnedFd>, trees: &mut Trees, overlays: &mut Overlays) -> io::Result<()> {
+fn serve(
+    mut files: Vec<OwnedFd>,
+    trees: &mut Trees<'_>,
+    overlays: &mut Overlays,
+) -> io::Result<()> {
     let host = UnixStream::from(files.pop().ok_or(io::ErrorKind::InvalidData)?);
     match wire::receive(&host)? {
         Request::Spawn(spawn) => {
             let stdio = files.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
             trees.plant(*spawn, stdio, host, overlays)
+        }
+        Request::Survey(tree) => {
+            trees.survey.of(&[paths::on_host(tree.as_ref())]);
+            Ok(())
         }
         Request::Socket { is_v6 } => {
             let family = if is_v6 { AddressFamily::INET6 } else { AddressFamily::INET };

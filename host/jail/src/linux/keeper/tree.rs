@@ -4,9 +4,10 @@
 //! Each has a user namespace of its own, which none of its processes can leave. That keeps them
 //! out of each other's memory and files, and tells the keeper who belongs to which.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
+use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
+use rustix::net::SendFlags;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 
 use super::disarm::Watch;
@@ -28,12 +30,12 @@ use crate::platform::wire::{self, Answer, During, Failure, Spawn};
 /// A process may fork between being listed and being killed, so killing repeats.
 const KILL_INTERVAL: Duration = Duration::from_millis(10);
 
-#[derive(Default)]
-pub(super) struct Trees {
+pub(super) struct Trees<'a> {
+    control: &'a UnixStream,
     all: Vec<Tree>,
-    survey: Survey,
-    /// What was switched off in new repositories. The host hears of it with the next exit.
-    disarmed: Vec<PathBuf>,
+    pub(super) survey: Survey,
+    /// What was switched off in new repositories, and has yet to fit into the control socket.
+    untold: VecDeque<PathBuf>,
 }
 
 struct Tree {
@@ -63,7 +65,11 @@ impl Drop for Placeholders {
     }
 }
 
-impl Trees {
+impl<'a> Trees<'a> {
+    pub(super) fn new(control: &'a UnixStream) -> Self {
+        Self { control, all: Vec::new(), survey: Survey::default(), untold: VecDeque::new() }
+    }
+
     pub(super) fn plant(
         &mut self,
         spawn: Spawn,
@@ -126,12 +132,12 @@ impl Trees {
             }
             let exit = ended.iter().find(|(pid, _)| tree.program == Some(*pid));
             if exit.is_some() || !lives {
-                self.disarmed.extend(tree.watch.disarm(&mut self.survey));
+                self.untold.extend(tree.watch.disarm(&mut self.survey));
+                tell(self.control, &mut self.untold, SendFlags::DONTWAIT);
             }
             if let Some((_, status)) = exit {
                 tree.program = None;
-                let status = ExitStatus::from_raw(status.as_raw());
-                announce_exit(&tree.host, status, &std::mem::take(&mut self.disarmed));
+                announce_exit(&tree.host, ExitStatus::from_raw(status.as_raw()));
             }
             lives
         });
@@ -139,7 +145,7 @@ impl Trees {
 }
 
 /// Placeholders must outlast the processes that they hold off.
-impl Drop for Trees {
+impl Drop for Trees<'_> {
     fn drop(&mut self) {
         loop {
             processes().for_each(|(pid, _)| _ = kill_process(pid, Signal::KILL));
@@ -149,9 +155,16 @@ impl Drop for Trees {
         }
         for Tree { placeholders, watch, .. } in self.all.drain(..) {
             drop(placeholders);
-            watch.disarm(&mut self.survey);
+            self.untold.extend(watch.disarm(&mut self.survey));
         }
+        tell(self.control, &mut self.untold, SendFlags::empty());
+        // The host need not wait for the survey's watches to be taken down.
+        _ = self.control.shutdown(Shutdown::Write);
     }
+}
+
+fn tell(control: &UnixStream, paths: &mut VecDeque<PathBuf>, flags: SendFlags) {
+    while paths.pop_front_if(|path| wire::send_path(control, path, flags).is_ok()).is_some() {}
 }
 
 impl Tree {

@@ -26,6 +26,7 @@ pub(super) struct Watch {
     mounts: Vec<(PathBuf, bool)>,
     /// Held open, so that no new one is given the same inode.
     old: HashMap<Identity, Option<OwnedFd>>,
+    own: Option<PathBuf>,
     granted: Vec<PathBuf>,
 }
 
@@ -45,7 +46,9 @@ impl Watch {
         trees.dedup_by(|inner, outer| inner.starts_with(outer));
         let old = repositories.found.iter().map(Path::new);
         let old = old.filter_map(|git| Some((identity(git)?, open_on_host(git).ok()))).collect();
-        Self { trees, mounts, old, granted: repositories.granted.iter().map(Into::into).collect() }
+        let own = repositories.own.as_ref().map(Into::into);
+        let granted = repositories.granted.iter().map(Into::into).collect();
+        Self { trees, mounts, old, own, granted }
     }
 
     /// Returns the paths that it had to switch off.

@@ -31,14 +31,18 @@ struct Repository<'a> {
 /// `git` is any entry named `.git`. Returns what was changed.
 pub(super) fn disarm(git: &Path, watch: &Watch) -> Vec<PathBuf> {
     let mut repository = Repository { watch, git, changed: Vec::new() };
-    if is_directory(git) {
-        repository.disarm_from(git);
-    } else if let Some((outer, inner)) = target(git).filter(|(outer, _)| watch.is_new(outer)) {
-        let mut repository = Repository { git: &outer, ..repository };
-        repository.disarm_from(&inner);
-        return repository.changed;
-    } else if !target(git).is_some_and(|(outer, _)| watch.is_granted(&outer)) {
-        repository.set_aside(git);
+    let inner = target(git);
+    match (inner.as_deref(), inner.as_deref().and_then(outer_of)) {
+        _ if is_directory(git) => repository.disarm_from(git),
+        (Some(inner), Some(outer)) if watch.is_new(outer) => {
+            repository.git = outer;
+            repository.disarm_from(inner);
+        }
+        (_, Some(outer)) if watch.is_granted(outer) => {}
+        // A worktree or submodule of a repository that is the user's, or was seen to when new.
+        (Some(inner), Some(outer)) if watch.is_writable(outer) && holds(outer, inner) => {}
+        (Some(inner), _) if watch.own.as_ref().is_some_and(|own| holds(own, inner)) => {}
+        _ => repository.set_aside(git),
     }
     repository.changed
 }
@@ -56,7 +60,9 @@ impl Repository<'_> {
             // It can hold commands, which `git status` would invite the user to go on with.
             self.set_aside(&directory.join("rebase-merge/git-rebase-todo"));
             pending.extend(self.common_directory(&directory));
-            pending.extend(self.inner_repositories(&directory));
+            for inner in inner_repositories(&directory) {
+                if is_directory(&inner) { pending.push(inner) } else { self.set_aside(&inner) }
+            }
             if exists(&directory.join("index")) {
                 _ = write_new(&directory.join(JAIL_MARK), MARK_TEXT);
             }
@@ -97,22 +103,6 @@ impl Repository<'_> {
         common.map(Path::to_owned)
     }
 
-    fn inner_repositories(&mut self, directory: &Path) -> Vec<PathBuf> {
-        let mut pending = vec![directory.join("modules"), directory.join("worktrees")];
-        let mut found = Vec::new();
-        while let Some(path) = pending.pop() {
-            if on_host(&path).is_symlink() {
-                self.set_aside(&path);
-            } else if exists(&path.join("HEAD")) && path.parent() != Some(directory) {
-                found.push(path);
-            } else {
-                // A submodule's name can have slashes in it.
-                pending.extend(entries(&path));
-            }
-        }
-        found
-    }
-
     /// Like a default protection, this yields to a rule that names the path.
     fn set_aside(&mut self, path: &Path) {
         if !exists(path) || self.watch.is_granted(path) || !self.watch.is_writable(path) {
@@ -127,17 +117,40 @@ impl Repository<'_> {
     }
 }
 
-/// The `.git` and the git directory in it that a `.git` file leads to, by way of no link.
-fn target(pointer: &Path) -> Option<(PathBuf, PathBuf)> {
+/// The git directories of its submodules and linked worktrees, and any links in their place.
+fn inner_repositories(directory: &Path) -> Vec<PathBuf> {
+    let mut pending = vec![directory.join("modules"), directory.join("worktrees")];
+    let mut found = Vec::new();
+    while let Some(path) = pending.pop() {
+        let has_head = || exists(&path.join("HEAD")) && path.parent() != Some(directory);
+        if on_host(&path).is_symlink() || has_head() {
+            found.push(path);
+        } else {
+            // A submodule's name can have slashes in it.
+            pending.extend(entries(&path));
+        }
+    }
+    found
+}
+
+/// Whether disarming `outer` reaches `inner`.
+fn holds(outer: &Path, inner: &Path) -> bool {
+    let next = |at: &PathBuf| inner_repositories(at).into_iter().find(|it| inner.starts_with(it));
+    std::iter::successors(Some(outer.to_owned()), next).skip(1).any(|reached| reached == inner)
+}
+
+/// The git directory that a `.git` file leads to, by way of no link.
+fn target(pointer: &Path) -> Option<PathBuf> {
     let text = read(pointer)?;
     let named =
         text.strip_prefix(b"gitdir: ")?.strip_suffix(b"\n").filter(|it| !it.ends_with(b"\r"))?;
-    let inner = real_directory(&pointer.parent()?.join(OsStr::from_bytes(named)))?;
-    let group = inner
-        .ancestors()
-        .skip(1)
-        .find(|it| it.ends_with(".git/modules") || it.ends_with(".git/worktrees"))?;
-    Some((group.parent()?.to_owned(), inner))
+    real_directory(&pointer.parent()?.join(OsStr::from_bytes(named)))
+}
+
+/// The `.git` that has `inner` among its submodules or linked worktrees.
+fn outer_of(inner: &Path) -> Option<&Path> {
+    let is_group = |it: &&Path| it.ends_with(".git/modules") || it.ends_with(".git/worktrees");
+    inner.ancestors().skip(1).find(is_group)?.parent()
 }
 
 /// `path` without its `..`, if it is a directory and passes through no link.
