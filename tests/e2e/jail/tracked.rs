@@ -29,9 +29,11 @@ fn every_form_of_index_is_understood() {
         }
         make two '' --index-version=2; make four '' --index-version=4
         make long-hash --object-format=sha256 --untracked-cache; make split '' --split-index
-        make three '' --index-version=3; git -C three add -N .env");
+        make three '' --index-version=3; git -C three add -N .env
+        make replaced '' --split-index; cd replaced; git config splitIndex.maxPercentChange 100
+        echo later-open | tee $(seq -f .a/%g 150) >z/.env; git add .a z");
     let read = person.start(&[]).bash("cat */.env */z/.env");
-    for form in ["two", "three", "four", "long-hash", "split"] {
+    for form in ["two", "three", "four", "long-hash", "split", "later"] {
         read.has(&format!("{form}-open"));
     }
     read.lacks("decoy-secret");

@@ -24,24 +24,37 @@ const INTENT_TO_ADD: u16 = 0x2000;
 /// By their paths from the top of the work tree.
 pub(super) type EnvFiles = HashMap<PathBuf, ObjectId>;
 
+#[derive(Default)]
 struct Index<'a> {
     /// With the place of each among all the entries.
-    env_files: Vec<(usize, PathBuf, ObjectId)>,
-    /// Of a split index: the name of its shared part, and which of that part's entries are gone.
+    env_files: Vec<(u64, PathBuf, ObjectId)>,
+    /// Of a split index: the name of its shared part, and which of that part's entries are gone
+    /// or replaced.
     link: Option<(ObjectId, &'a [u8])>,
+    /// What they are replaced by: the entries without a name. `None` if only meant to be added.
+    replacements: Vec<Option<ObjectId>>,
 }
 
 /// `None` for an index that is missing, damaged or past a limit.
 pub(super) fn env_files(git: &Path) -> Option<EnvFiles> {
     let bytes = read_regular(&git.join("index"), MAX_INDEX_BYTES)?;
-    let Index { mut env_files, link } = parse(&bytes)?;
-    if let Some((id, deleted)) = link {
+    let (Index { env_files, link, replacements }, mut all) = (parse(&bytes)?, EnvFiles::new());
+    if let Some((id, bitmaps)) = link {
         let bytes = read_regular(&git.join(format!("sharedindex.{id}")), MAX_INDEX_BYTES)?;
-        let mut shared = parse(&bytes)?.env_files;
-        remove_deleted(&mut shared, Cursor(deleted))?;
-        env_files.splice(..0, shared);
+        let (shared, mut bitmaps) = (parse(&bytes)?.env_files, Cursor(bitmaps));
+        let places: Vec<_> = shared.iter().map(|&(place, ..)| place).collect();
+        let (deleted, replaced) = (ranks(&places, &mut bitmaps)?, ranks(&places, &mut bitmaps)?);
+        for ((_, path, id), change) in shared.into_iter().zip(deleted.into_iter().zip(replaced)) {
+            let id = match change {
+                (Some(_), _) => None,
+                (None, Some(rank)) => *replacements.get(rank as usize)?,
+                (None, None) => Some(id),
+            };
+            all.extend(id.map(|id| (path, id)));
+        }
     }
-    Some(env_files.into_iter().map(|(_, path, id)| (path, id)).collect())
+    all.extend(env_files.into_iter().map(|(_, path, id)| (path, id)));
+    Some(all)
 }
 
 /// An index does not say which hash it uses; with the wrong one, its lengths do not add up.
@@ -52,8 +65,8 @@ fn parse(bytes: &[u8]) -> Option<Index<'_>> {
 fn parse_as(mut rest: Cursor<'_>, kind: Kind) -> Option<Index<'_>> {
     let (signature, version, count) = (rest.array()?, rest.u32()?, rest.u32()?);
     (&signature == b"DIRC" && (2..=4).contains(&version)).then_some(())?;
-    let (mut index, mut name) = (Index { env_files: Vec::new(), link: None }, Vec::new());
-    for place in 0..count as usize {
+    let (mut index, mut name) = (Index::default(), Vec::new());
+    for place in 0..u64::from(count) {
         let before = rest.0.len();
         rest.take(STAT_BYTES)?;
         let (id, flags) = (rest.id(kind)?, rest.u16()?);
@@ -66,7 +79,10 @@ fn parse_as(mut rest: Cursor<'_>, kind: Kind) -> Option<Index<'_>> {
         (name.len() <= MAX_NAME_BYTES && name.len().min(0xfff) == stated).then_some(())?;
 
         let is_env = name.rsplit(|&byte| byte == b'/').next()?.starts_with(b".env");
-        if is_env && more_flags & INTENT_TO_ADD == 0 && index.env_files.len() < MAX_ENV_FILES {
+        let is_added = more_flags & INTENT_TO_ADD == 0;
+        if name.is_empty() {
+            index.replacements.push(is_added.then_some(id));
+        } else if is_env && is_added && index.env_files.len() < MAX_ENV_FILES {
             index.env_files.push((place, OsStr::from_bytes(&name).into(), id));
         }
     }
@@ -80,23 +96,22 @@ fn parse_as(mut rest: Cursor<'_>, kind: Kind) -> Option<Index<'_>> {
     Some(index)
 }
 
+/// For each of the rising `places` whose bit is set, how many set bits come before it.
+///
 /// The bitmap is in EWAH form: each marker word gives a run of equal words, and how many literal
 /// ones follow it.
-fn remove_deleted(
-    entries: &mut Vec<(usize, PathBuf, ObjectId)>,
-    mut bitmap: Cursor<'_>,
-) -> Option<()> {
-    let (_bits, words) = (bitmap.u32()?, bitmap.u32()?);
-    let mut bitmap = Cursor(bitmap.take(words as usize * 8)?);
-    let (mut start, mut next, mut deleted) = (0, 0, vec![false; entries.len()]);
+fn ranks(places: &[u64], rest: &mut Cursor<'_>) -> Option<Vec<Option<u64>>> {
+    let (_bits, words) = (rest.u32()?, rest.u32()?);
+    let (mut bitmap, _last_marker) = (Cursor(rest.take(words as usize * 8)?), rest.u32()?);
+    let (mut start, mut before, mut ranks) = (0, 0, Vec::new());
     let mut apply = |word: u64, count: u64| {
-        start = (count * 64).saturating_add(start);
-        while let Some((place, ..)) =
-            entries.get(next).filter(|(place, ..)| (*place as u64) < start)
-        {
-            deleted[next] = word >> (place % 64) & 1 == 1;
-            next += 1;
+        let (end, ones) = ((count * 64).saturating_add(start), u64::from(word.count_ones()));
+        while let Some(place) = places.get(ranks.len()).filter(|&&place| place < end) {
+            let (words, bit) = ((place - start) / 64, 1 << (place % 64));
+            let rank = before + words * ones + u64::from((word & (bit - 1)).count_ones());
+            ranks.push((word & bit != 0).then_some(rank));
         }
+        (start, before) = (end, (count * ones).saturating_add(before));
     };
     while let Some(marker) = bitmap.u64() {
         apply(if marker & 1 == 1 { u64::MAX } else { 0 }, marker >> 1 & 0xffff_ffff);
@@ -104,9 +119,8 @@ fn remove_deleted(
             apply(bitmap.u64()?, 1);
         }
     }
-    let mut deleted = deleted.into_iter();
-    entries.retain(|_| deleted.next() == Some(false));
-    Some(())
+    ranks.resize(places.len(), None);
+    Some(ranks)
 }
 
 struct Cursor<'a>(&'a [u8]);
