@@ -23,7 +23,11 @@ pub fn between(start: Date, end: Date, dialect: Dialect) -> Result<Range> {
     if start.0.year() > 0 && all_compare_as_days(dialect).context(TABLE)? {
         // This can use an index. A time sorts before `~`.
         let condition = match dialect {
-            Dialect::Postgres => "date >= CAST($1 AS date) AND date < CAST($2 AS date) + 1",
+            // Where clocks go back to midnight, a day starts an hour before PostgreSQL takes it to.
+            Dialect::Postgres => {
+                "date >= CAST($1 AS date) - 1 AND date < CAST($2 AS date) + 1
+                 AND CAST(date AS date) BETWEEN CAST($1 AS date) AND CAST($2 AS date)"
+            }
             _ => "date >= $1 AND date < $2 || '~'",
         };
         return Ok(Range { condition: condition.into(), params: params![start, end].to_vec() });

@@ -134,6 +134,18 @@ fn a_postgres_date_that_is_no_day_is_an_error() {
 }
 
 #[test]
+fn a_day_whose_midnight_comes_twice_starts_at_the_first() {
+    let server = Postgres::get();
+    let name = server.database(
+        "ALTER USER ROLE SET timezone = 'Atlantic/Azores';
+        CREATE TABLE orders AS SELECT 'x' AS sku, 1 AS qty, timestamptz '2026-10-25 00:30+00' AS date",
+    );
+    let user = User::new().with(&["--db", &format!("sales={}", server.url(&name))]);
+    let on = |day| user.call("query_sales", json!({ "start": day, "end": day })).json();
+    assert_eq!([on("2026-10-24"), on("2026-10-25")], [rows(&[]), rows(&[("x", 1)])]);
+}
+
+#[test]
 fn a_bad_range_is_an_error() {
     let user = with_order("1", "'2026-06-09'");
     let ask = |start, end| user.call("query_sales", json!({ "start": start, "end": end })).error();
