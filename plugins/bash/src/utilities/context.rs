@@ -229,7 +229,7 @@ impl Context {
 pub struct Input {
     pub stream: Rc<Stream>,
     /// The start of a line whose end has not come yet.
-    partial: Bytes,
+    pub partial: Bytes,
     name: Bytes,
 }
 

@@ -61,7 +61,8 @@ impl Search {
         let mut progress = Progress { name: shows_name.then_some(name), ..Progress::default() };
         while let Some(mut block) = context.read_lines(&mut input, b'\n').await? {
             let length = block.len();
-            if self.binary != Some("a") && block.find_byte(0).is_some() {
+            let has_nul = || [&block, &input.partial].iter().any(|it| it.find_byte(0).is_some());
+            if self.binary != Some("a") && has_nul() {
                 if self.binary == Some("I") {
                     progress.selected = 0;
                     break;
