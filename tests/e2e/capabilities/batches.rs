@@ -43,6 +43,14 @@ fn a_batch_does_not_mistake_scratch_space_for_the_real_tmp() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_batch_leaves_out_a_file_that_misstates_its_size() {
+    let user = User::with_probe(&["read:/proc/version"]);
+    user.steps(&["read /proc/version"]).ok().has("Linux");
+    assert_eq!(user.steps(&["batch /proc/version"]).ok(), "-");
+}
+
+#[test]
 fn what_the_host_holds_for_batches_is_bounded() {
     let user = User::with_probe(&["read:."]);
     user.write("fits", vec![b'x'; 256 << 10]);
