@@ -9,7 +9,7 @@
 //! Seeds: tests/fuzz/seeds/shell/*
 
 #![no_main]
-#![expect(dead_code, unused_imports, reason = "most of the plugin is never run here")]
+#![expect(dead_code, reason = "most of the plugin is never run here")]
 
 #[path = "../../../../plugins/bash/src"]
 mod plugin {
