@@ -6,12 +6,16 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use futures_util::{StreamExt, stream};
 use mortise_core::ToolSpec;
 use mortise_policy::{Capability, Name, is_name};
 
 use crate::arguments::Schema;
 use crate::discovery::Stamp;
 use crate::{Cache, Entry, Source, ToolDefinition};
+
+/// Compiling one plugin has stretches that use a single core, and a second plugin fills them.
+const COMPILED_AT_ONCE: usize = 2;
 
 /// The user's say in which tools are offered.
 #[derive(Clone, Debug, Default)]
@@ -68,9 +72,13 @@ impl Catalog {
         selection: Selection,
         on_compile: &(dyn Fn(&Source) + Sync),
     ) -> Result<Self> {
-        let mut catalog = Self::empty(Arc::new(cache), selection, &sources);
-        for source in sources {
-            match catalog.add_new(&source, on_compile).await {
+        let cache = Arc::new(cache);
+        let mut catalog = Self::empty(Arc::clone(&cache), selection, &sources);
+        let loads: Vec<_> =
+            sources.iter().map(|source| Entry::load(&cache, source.clone(), on_compile)).collect();
+        let loaded: Vec<_> = stream::iter(loads).buffered(COMPILED_AT_ONCE).collect().await;
+        for (source, plugin) in sources.into_iter().zip(loaded) {
+            match plugin.and_then(|plugin| catalog.add(Arc::new(plugin))) {
                 Ok(()) => {}
                 Err(cause) if source.is_bundled() => {
                     return Err(cause.context(format!("cannot load {}", source.label())));
@@ -106,7 +114,8 @@ impl Catalog {
             });
             let added = match old {
                 Some(old) if is_same => next.add(Arc::clone(old)),
-                _ => next.add_new(&source, &|_| {}).await,
+                _ => (Entry::load(&self.cache, source.clone(), &|_| {}).await)
+                    .and_then(|plugin| next.add(Arc::new(plugin))),
             };
             match added {
                 Ok(()) if is_same && old.is_some() => {}
@@ -190,15 +199,6 @@ impl Catalog {
             selection,
             stamps: stamps(sources),
         }
-    }
-
-    async fn add_new(
-        &mut self,
-        source: &Source,
-        on_compile: &(dyn Fn(&Source) + Sync),
-    ) -> Result<()> {
-        let plugin = Entry::load(&self.cache, source.clone(), on_compile).await?;
-        self.add(Arc::new(plugin))
     }
 
     /// Changes nothing if it fails.

@@ -46,6 +46,8 @@ impl Sandbox {
             .epoch_interruption(true)
             .async_stack_size(STACK_BYTES)
             .max_wasm_stack(GUEST_STACK_BYTES);
+        // Only backtraces need these, and none is shown.
+        config.native_unwind_info(false).generate_address_map(false);
         // By default each memory reserves 4 GiB of address space, which spares it bounds checks.
         if getrlimit(Resource::As).current.is_some_and(|limit| limit < ROOMY_ADDRESS_SPACE) {
             config
