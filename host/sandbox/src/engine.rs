@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::sync::LazyLock;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use rustix::process::{Resource, getrlimit};
 use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Engine};
@@ -19,6 +19,9 @@ const STACK_BYTES: usize = 16 << 20;
 
 /// The part of that for the guest's own calls. Interpreters recurse past wasmtime's default.
 const GUEST_STACK_BYTES: usize = 2 << 20;
+
+/// With less, compiling the bundled plugins aborts for want of memory.
+const LEAST_ADDRESS_SPACE: u64 = 512 << 20;
 
 /// Enough for the memories of as many instances as can run at once.
 const ROOMY_ADDRESS_SPACE: u64 = 4 << 40;
@@ -48,8 +51,15 @@ impl Sandbox {
             .max_wasm_stack(GUEST_STACK_BYTES);
         // Only backtraces need these, and none is shown.
         config.native_unwind_info(false).generate_address_map(false);
+        let address_space = getrlimit(Resource::As).current.unwrap_or(u64::MAX);
+        ensure!(
+            address_space >= LEAST_ADDRESS_SPACE,
+            "plugins need at least {} MiB of address space, and `ulimit -v` allows {}; raise it",
+            LEAST_ADDRESS_SPACE >> 20,
+            address_space >> 20
+        );
         // By default each memory reserves 4 GiB of address space, which spares it bounds checks.
-        if getrlimit(Resource::As).current.is_some_and(|limit| limit < ROOMY_ADDRESS_SPACE) {
+        if address_space < ROOMY_ADDRESS_SPACE {
             config
                 .memory_reservation(0)
                 .memory_reservation_for_growth(16 << 20)

@@ -8,9 +8,11 @@ use anyhow::{Error, Result};
 use crate::bindings::files::{self, Batch};
 pub use crate::bindings::files::{Entry, EntryKind};
 
-/// Enough to be worth waking a thread for, and little enough to stay in the processor's cache.
-const BATCH_BYTES: usize = 512 << 10;
-const MIN_BATCH_FILES: usize = 32;
+/// Batches grow with what has been read, so that a short search holds little memory and a long one
+/// wakes threads less often.
+const GROWTH: usize = 32;
+const MAX_BATCH_BYTES: usize = 1 << 20;
+const MIN_BATCH_FILES: usize = 24;
 const MAX_BATCH_FILES: usize = 256;
 const BATCHES_AHEAD: usize = 6;
 
@@ -42,7 +44,7 @@ pub fn read_ahead<P: AsRef<Path>>(
 ) -> impl Iterator<Item = (P, Option<Vec<u8>>)> {
     let (mut paths, mut ahead) = (paths.into_iter().fuse(), VecDeque::new());
     let directory = std::env::current_dir().unwrap_or_default();
-    let mut count = MIN_BATCH_FILES;
+    let (mut count, mut files_read) = (MIN_BATCH_FILES, 0);
     let batches = std::iter::from_fn(move || {
         while ahead.len() < BATCHES_AHEAD {
             let some: Vec<_> = paths.by_ref().take(count).collect();
@@ -56,7 +58,9 @@ pub fn read_ahead<P: AsRef<Path>>(
         let (some, batch) = ahead.pop_front()?;
         let contents = batch.map(Batch::finish).unwrap_or_default();
         let bytes: usize = contents.iter().flatten().map(Vec::len).sum();
-        count = (BATCH_BYTES / (1 + bytes / some.len())).clamp(MIN_BATCH_FILES, MAX_BATCH_FILES);
+        let fitting = MAX_BATCH_BYTES / (1 + bytes / some.len());
+        files_read += some.len();
+        count = fitting.min(files_read / GROWTH).clamp(MIN_BATCH_FILES, MAX_BATCH_FILES);
         Some(some.into_iter().zip(contents.into_iter().chain(std::iter::repeat(None))))
     });
     batches.flatten()

@@ -62,6 +62,14 @@ fn tools_run_under_a_limit_on_address_space() {
 }
 
 #[test]
+fn too_little_address_space_is_named() {
+    let script = r#"ulimit -v 409600 && exec "$0" call ls"#;
+    let user = User::with_empty_cache();
+    let ran = Ran::of(user.program("sh").args(["-c", script, BINARY]));
+    ran.failed(1).has("at least 512 MiB").has("`ulimit -v` allows 400");
+}
+
+#[test]
 fn a_full_disk_under_the_cache_is_named() {
     let user = User::with_empty_cache();
     let script = r#"mount -t tmpfs -o size=64k,mode=700 none "$MORTISE_HOME" && exec "$0" call ls"#;
