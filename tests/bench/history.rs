@@ -4,6 +4,7 @@
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../e2e/support/mod.rs"]
 mod support;
+mod times;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -15,6 +16,7 @@ use serde_json::json;
 use crate::support::model::{ModelServer, says, stream};
 use crate::support::server::{Server, respond};
 use crate::support::{Has, Ran, User};
+use crate::times::median;
 
 const TURNS: usize = 10_000;
 /// Each figure is the median of this many turns.
@@ -95,10 +97,4 @@ fn exchanges(server: &Server, bytes: usize) -> impl Iterator<Item = Duration> {
         assert!(reply[..length].ends_with(b"[DONE]\n\n"));
         began.elapsed()
     })
-}
-
-fn median(times: impl Iterator<Item = Duration>) -> f64 {
-    let mut times: Vec<_> = times.collect();
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1000.0
 }

@@ -4,6 +4,7 @@
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../e2e/support/mod.rs"]
 mod support;
+mod times;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use serde_json::{Value, json};
 use crate::support::model::stream;
 use crate::support::server::{Server, respond};
 use crate::support::{BINARY, Ran, User};
+use crate::times::median;
 
 const STARTS: usize = 11;
 const TURNS: usize = 200;
@@ -291,12 +293,6 @@ fn installed_mib(agent: Agent) -> f64 {
         .succeeded();
     sizes.lines().last().unwrap().split('\t').next().unwrap().parse::<f64>().unwrap()
         / f64::from(1 << 20)
-}
-
-fn median(times: impl Iterator<Item = Duration>) -> f64 {
-    let mut times: Vec<_> = times.collect();
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1000.0
 }
 
 fn row(name: &str, unit: &str, [ours, pi, codex]: [f64; 3]) {

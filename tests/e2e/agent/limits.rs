@@ -11,14 +11,12 @@ use super::mock::{APIS, Mock, PNG, Reply, messages, user};
 use super::sessions::{echo, said};
 use super::wire::{calls, chat, piece, says, sse};
 use crate::support::server::Server;
-use crate::support::{BINARY, Has, Ran, User};
+use crate::support::{Has, Ran, User};
 
 const MIB: usize = 1 << 20;
 
-/// The time limit is only there so that a broken test ends.
 fn capped(model: &Mock, user: &User, arguments: &[&str]) -> Ran {
-    let mut command = user.program("sh");
-    command.args(["-c", r#"ulimit -d 600000 && exec timeout 120 "$@""#, "sh", BINARY]);
+    let mut command = user.capped(600_000 << 10);
     command.env("MORTISE_MODEL", "test").env("MORTISE_BASE_URL", model.server.url("/v1"));
     Ran::of(command.args(arguments).args(["--api", model.api]))
 }

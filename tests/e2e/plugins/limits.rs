@@ -8,15 +8,12 @@ use serde_json::{Value, json};
 use super::conformance::build;
 use crate::support::components::mimic;
 use crate::support::model::{ModelServer, says};
-use crate::support::{BINARY, Has, Ran, User};
+use crate::support::{Has, Ran, User};
 
 const ANY: &str = r#"{"type":"object"}"#;
 
-/// With limits on time and memory that only a missing guard would reach.
 fn capped(user: &User, arguments: &[&str], input: &str) -> Ran {
-    let mut command = user.program("timeout");
-    command.args(["--signal=KILL", "120", "prlimit", "--data=2000000000", BINARY]);
-    Ran::fed(command.args(arguments).args(&user.flags), input)
+    Ran::fed(user.capped(2_000_000_000).args(arguments).args(&user.flags), input)
 }
 
 /// Why a tool with this schema did not run.

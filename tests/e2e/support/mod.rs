@@ -106,6 +106,13 @@ impl User {
         command
     }
 
+    /// The binary, under limits on memory and time that only a missing guard would reach.
+    pub fn capped(&self, data_bytes: u64) -> Command {
+        let mut command = self.program("timeout");
+        command.args(["--signal=KILL", "120", "prlimit", &format!("--data={data_bytes}"), BINARY]);
+        command
+    }
+
     pub fn run(&self, arguments: &[&str]) -> Ran {
         Ran::of(&mut self.command(arguments))
     }
