@@ -17,7 +17,7 @@ mod stream;
 mod wire;
 
 pub use body::BodyWriter;
-pub use provider::{Api, ModelSettings, Price, Provider};
+pub use provider::{Api, ForcedTools, ModelSettings, Price, Provider, Server};
 pub use remote::RemoteModel;
 pub use script::ScriptedModel;
 pub use stream::{Deadlines, read_reply};

@@ -43,6 +43,10 @@ pub struct Provider {
     pub api: Option<Api>,
     /// The name of the variable that holds the key.
     pub key_env: Option<String>,
+    /// A shell command that prints the key.
+    pub key_command: Option<String>,
+    /// Set for a server that the user runs, whose window is as they started it.
+    pub server: Option<Server>,
     pub default_model: Option<String>,
     pub models: BTreeMap<String, ModelSettings>,
     pub(crate) key_header: Option<String>,
@@ -55,6 +59,22 @@ pub struct Provider {
     pub(crate) reply_after_tools: Option<bool>,
     pub(crate) cache_marks: Option<bool>,
     pub(crate) named_tool_choice: Option<bool>,
+    /// Takes `prompt_cache_key`.
+    pub cache_key: Option<bool>,
+    /// Takes `eager_input_streaming` on a tool.
+    pub eager_input: Option<bool>,
+    /// Reports what it billed for each reply.
+    pub reports_cost: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Server {
+    Ollama,
+    #[serde(rename = "llama.cpp")]
+    LlamaCpp,
+    LmStudio,
+    Vllm,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -67,6 +87,24 @@ pub struct ModelSettings {
     pub(crate) images: Option<bool>,
     pub(crate) thinking_levels: Option<Vec<ThinkingLevel>>,
     pub(crate) thinking_style: Option<ThinkingStyle>,
+    /// It thinks when it is given no level.
+    pub thinks_by_default: Option<bool>,
+    pub forced_tools: Option<ForcedTools>,
+    /// The API can hold its answer to a schema, in a request that also offers tools.
+    pub structured_output: Option<bool>,
+    /// Outranks the provider's.
+    pub cache_marks: Option<bool>,
+    /// Outranks the provider's.
+    pub(crate) resend_reasoning: Option<Resend>,
+}
+
+/// When a request may oblige the model to call a tool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ForcedTools {
+    Always,
+    WithoutThinking,
+    Never,
 }
 
 /// US dollars for a million tokens.
@@ -90,6 +128,10 @@ pub(crate) enum ThinkingStyle {
     Budget,
     Openrouter,
     Deepseek,
+    /// `thinking.type` alone: on or off, with no effort.
+    Switch,
+    /// `reasoning.enabled` alone.
+    Together,
 }
 
 /// When a chat server gets its reasoning text back.
@@ -114,6 +156,7 @@ impl Provider {
     pub fn over(self, mut preset: Self) -> Self {
         // A provider's key does not follow its name to another address.
         let is_moved = self.base_url.is_some() && self.base_url != preset.base_url;
+        let keeps_variable = !is_moved && self.key_command.is_none();
         for (id, model) in self.models {
             let known = preset.models.remove(&id).unwrap_or_default();
             preset.models.insert(id, model.over(known));
@@ -123,7 +166,9 @@ impl Provider {
         Self {
             base_url: self.base_url.or(preset.base_url),
             api: self.api.or(preset.api),
-            key_env: self.key_env.or(preset.key_env.filter(|_| !is_moved)),
+            key_env: self.key_env.or(preset.key_env.filter(|_| keeps_variable)),
+            key_command: self.key_command,
+            server: self.server.or(preset.server),
             default_model: self.default_model.or(preset.default_model),
             key_header: self.key_header.or(preset.key_header),
             thinking_style: self.thinking_style.or(preset.thinking_style),
@@ -133,13 +178,17 @@ impl Provider {
             reply_after_tools: self.reply_after_tools.or(preset.reply_after_tools),
             cache_marks: self.cache_marks.or(preset.cache_marks),
             named_tool_choice: self.named_tool_choice.or(preset.named_tool_choice),
+            cache_key: self.cache_key.or(preset.cache_key),
+            eager_input: self.eager_input.or(preset.eager_input),
+            reports_cost: self.reports_cost.or(preset.reports_cost),
             ..preset
         }
     }
 }
 
 impl ModelSettings {
-    fn over(self, preset: Self) -> Self {
+    /// Fills in from `preset` what the user left out.
+    pub fn over(self, preset: Self) -> Self {
         Self {
             context_window: self.context_window.or(preset.context_window),
             long_price: self.long_price.or(preset.long_price.filter(|_| self.price.is_none())),
@@ -148,6 +197,11 @@ impl ModelSettings {
             images: self.images.or(preset.images),
             thinking_levels: self.thinking_levels.or(preset.thinking_levels),
             thinking_style: self.thinking_style.or(preset.thinking_style),
+            thinks_by_default: self.thinks_by_default.or(preset.thinks_by_default),
+            forced_tools: self.forced_tools.or(preset.forced_tools),
+            structured_output: self.structured_output.or(preset.structured_output),
+            cache_marks: self.cache_marks.or(preset.cache_marks),
+            resend_reasoning: self.resend_reasoning.or(preset.resend_reasoning),
         }
     }
 
