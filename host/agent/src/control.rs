@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use mortise_core::{Event, Message, Observer};
 use tokio_util::sync::CancellationToken;
 
@@ -16,7 +18,10 @@ struct Shared {
     steering: Vec<Message>,
     follow_ups: Vec<Message>,
     abort: CancellationToken,
+    pace: Option<Pace>,
 }
+
+type Pace = Arc<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>;
 
 impl Control {
     pub fn new(observer: Observer) -> Self {
@@ -48,6 +53,21 @@ impl Control {
         let token = CancellationToken::new();
         self.lock().abort = token.clone();
         token
+    }
+
+    /// Before each request to the model, waits for what `ready` gives.
+    pub fn set_pace<F>(&self, ready: impl Fn() -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        self.lock().pace = Some(Arc::new(move || ready().boxed()));
+    }
+
+    pub(crate) async fn keep_pace(&self) {
+        let pace = self.lock().pace.clone();
+        if let Some(ready) = pace {
+            ready().await;
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {

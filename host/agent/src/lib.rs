@@ -46,8 +46,17 @@ impl Agent<'_> {
             Err(RunError::Aborted) => Ok(Outcome::Aborted),
             outcome => outcome,
         };
+        self.sync().await;
         (self.observer)(Event::AgentEnd(outcome.as_ref()));
         outcome
+    }
+
+    /// Puts the history on the disk itself, or warns that it is not.
+    pub async fn sync(&mut self) {
+        if let Err(error) = self.history.sync().await {
+            let warning = format!("the end of the session may not have reached the disk: {error}");
+            (self.observer)(Event::Warning(&warning));
+        }
     }
 
     async fn turns(&mut self, prompt: Message) -> Result<Outcome, RunError> {
@@ -60,6 +69,7 @@ impl Agent<'_> {
             for message in prompt.take().into_iter().chain(self.control.take_steering()) {
                 self.record(&message)?;
             }
+            self.abort.run_until_cancelled(self.control.keep_pace()).await;
             let reply = self.ask(&mut asking, is_new_prompt).await?;
             self.record(&Message::Assistant(reply.clone()))?;
 

@@ -18,6 +18,11 @@ pub trait History: Send + Sync {
     /// Once this returns, the message outlives the process.
     fn append(&mut self, message: &Message) -> io::Result<()>;
 
+    /// Once this succeeds, all that was appended outlives a power cut.
+    async fn sync(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
     /// Whether compacting for this reason is due and would shorten the context.
     fn should_compact(&self, reason: CompactionReason, window: Option<u64>) -> bool;
 

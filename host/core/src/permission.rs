@@ -1,6 +1,10 @@
 //! Asking the user for a grant.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
+
+use crate::ToolCall;
 
 /// A front end that can put a question to the user. It gets one question at a time.
 #[async_trait]
@@ -11,10 +15,12 @@ pub trait Approver: Send + Sync {
     fn warn(&self, message: &str);
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Question {
     pub plugin: String,
     pub tool: String,
+    /// The call that asks, with its arguments as hooks left them. A hook asks with none.
+    pub call: Option<Arc<ToolCall>>,
     pub wanted: Vec<Wanted>,
     /// A yes cannot be remembered, so offer only `Once` and `No`.
     pub once_only: bool,

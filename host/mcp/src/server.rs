@@ -12,10 +12,13 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, Peer, RoleServer, ServerHandler};
 use serde_json::json;
-use tokio::sync::{Mutex, Semaphore, mpsc};
+use tokio::sync::{Mutex, Semaphore, mpsc, watch};
 
 /// A client that falls further behind than this misses some progress, and never holds up the tool.
 const PROGRESS_BACKLOG: usize = 256;
+
+/// With more messages than this unread, no further call starts.
+const UNSENT_BEFORE_CALLS_WAIT: usize = 64;
 
 /// Clones share the tools and their limits.
 #[derive(Clone)]
@@ -28,6 +31,8 @@ struct Shared {
     turn: Mutex<()>,
     /// Each running call has a thread and a memory limit of its own.
     slots: Semaphore,
+    /// How many messages are waiting for the client on standard output to read them.
+    unsent: watch::Sender<usize>,
 }
 
 impl Server {
@@ -35,7 +40,12 @@ impl Server {
     /// each plugin that changes.
     pub fn new(mortise: Mortise, max_calls: NonZero<u16>, on_news: fn(&str)) -> Self {
         let slots = Semaphore::new(max_calls.get().into());
-        Self(Arc::new(Shared { mortise, on_news, turn: Mutex::default(), slots }))
+        let unsent = watch::Sender::new(0);
+        Self(Arc::new(Shared { mortise, on_news, turn: Mutex::default(), slots, unsent }))
+    }
+
+    pub(crate) fn unsent(&self) -> watch::Sender<usize> {
+        self.0.unsent.clone()
     }
 
     /// Looked at anew for each request, so that servers that share a directory offer the same tools.
@@ -46,10 +56,11 @@ impl Server {
     }
 
     async fn run(&self, call: &ToolCall, is_sequential: bool, progress: Progress) -> ToolResult {
-        let Shared { mortise, turn, slots, .. } = &*self.0;
+        let Shared { mortise, turn, slots, unsent, .. } = &*self.0;
         // In this order, so that calls that wait for their turn keep no other from a slot.
         let _turn = if is_sequential { Some(turn.lock().await) } else { None };
         let _slot = slots.acquire().await;
+        _ = unsent.subscribe().wait_for(|&count| count <= UNSENT_BEFORE_CALLS_WAIT).await;
         mortise.tools().call(call, progress).await
     }
 

@@ -11,10 +11,14 @@ use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::io::{StdioReader, StdioWriter, stdio_pipes};
 use rmcp::{RoleServer, ServiceExt};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, Empty};
+use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 use crate::Server;
 use crate::message::{self, MAX_MESSAGE_BYTES, Outline};
+
+/// With more messages than this unread, no further request is read.
+const UNSENT_BEFORE_READING_WAITS: usize = 1024;
 
 /// Returns when standard input has ended.
 pub async fn serve_stdio(server: Server) -> Result<()> {
@@ -25,6 +29,7 @@ pub async fn serve_stdio(server: Server) -> Result<()> {
         line: Vec::new(),
         is_skipping: false,
         refusal: None,
+        unsent: server.unsent(),
     };
     match server.serve(lines).await {
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
@@ -42,6 +47,23 @@ struct Lines {
     is_skipping: bool,
     /// An error that is being written. Nothing more is read meanwhile.
     refusal: Option<JoinHandle<io::Result<()>>>,
+    unsent: watch::Sender<usize>,
+}
+
+/// Counts one message as unsent, until it is written or given up.
+struct Unsent(watch::Sender<usize>);
+
+impl Unsent {
+    fn new(count: &watch::Sender<usize>) -> Self {
+        count.send_modify(|count| *count += 1);
+        Self(count.clone())
+    }
+}
+
+impl Drop for Unsent {
+    fn drop(&mut self) {
+        self.0.send_modify(|count| *count -= 1);
+    }
 }
 
 impl Lines {
@@ -66,7 +88,12 @@ impl Transport<RoleServer> for Lines {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        self.output.send(message)
+        let unsent = Unsent::new(&self.unsent);
+        let send = self.output.send(message);
+        async move {
+            let _unsent = unsent;
+            send.await
+        }
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
@@ -76,6 +103,8 @@ impl Transport<RoleServer> for Lines {
                 self.refusal = None;
                 written.ok()?.ok()?;
             }
+            let has_room = |&count: &usize| count <= UNSENT_BEFORE_READING_WAITS;
+            _ = self.unsent.subscribe().wait_for(has_room).await;
             let line = self.next_line().await?;
             let json = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
             let checked = message::check_size(&line);

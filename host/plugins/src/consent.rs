@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use async_trait::async_trait;
-use mortise_core::{Answer, Approver, Question, Wanted};
+use mortise_core::{Answer, Approver, Question, ToolCall, Wanted};
 use mortise_policy::{Capability, Effect, Policy, Refusal, Rule, UserRule};
 use mortise_sandbox::{Authority, Scratch};
 
@@ -90,6 +90,7 @@ pub(crate) struct CallAuthority {
     pub(crate) consent: Arc<Consent>,
     pub(crate) plugin: Arc<Entry>,
     pub(crate) tool: String,
+    pub(crate) call: Option<Arc<ToolCall>>,
     pub(crate) scratch: Arc<Scratch>,
     pub(crate) policy: Policy,
 }
@@ -121,6 +122,7 @@ impl Authority for CallAuthority {
         let question = Question {
             plugin: plugin.source.name.clone(),
             tool: tool.clone(),
+            call: self.call.clone(),
             wanted: wanted.iter().map(describe).collect(),
             once_only: false,
         };
@@ -143,6 +145,7 @@ impl Authority for CallAuthority {
         let question = Question {
             plugin: self.plugin.source.name.clone(),
             tool: self.tool.clone(),
+            call: self.call.clone(),
             wanted: vec![wanted],
             once_only: true,
         };

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::arguments::{Arguments, validate};
-use crate::rights::Rights;
+use crate::rights::{Asker, Rights};
 use crate::{Catalog, Entry, HookDefinition, HookEvent, Tool, output};
 
 /// Every call waits for its hooks.
@@ -209,13 +209,13 @@ impl Hooks {
     }
 
     fn terms(&self, Hook { plugin, definition, .. }: &Hook) -> Terms {
-        let name = format!("hook {}", definition.name);
+        let asker = Asker { name: format!("hook {}", definition.name), call: None };
         Terms {
             ask_first: false,
             ..self.rights.terms(
                 &self.catalog,
                 plugin,
-                &name,
+                asker,
                 &definition.needs,
                 HOOK_TIME,
                 Arc::new(|_| {}),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use mortise_core::Progress;
+use mortise_core::{Progress, ToolCall};
 use mortise_policy::{Capability, Effect, Policy, Rule};
 use mortise_sandbox::{Command, CommandRights, Commands, Scratch, Tenant, Terms, World};
 
@@ -17,6 +17,13 @@ pub(crate) struct Rights {
     pub(crate) rules: Rules,
     pub(crate) consent: Arc<Consent>,
     tenants: Mutex<Tenants>,
+}
+
+/// The tool, hook or command that is to run, as a question names it.
+pub(crate) struct Asker {
+    pub(crate) name: String,
+    /// The call that it runs for.
+    pub(crate) call: Option<Arc<ToolCall>>,
 }
 
 impl Rights {
@@ -33,18 +40,19 @@ impl Rights {
         self: &Arc<Self>,
         catalog: &Arc<Catalog>,
         plugin: &Arc<Entry>,
-        tool: &str,
+        asker: Asker,
         needs: &[Capability],
         time_limit: Duration,
         progress: Progress,
     ) -> Terms {
         let tenant = self.tenants().get(&plugin.source);
-        let (policy, authority) = self.authorise(plugin, tool, needs, &tenant.scratch);
         let commands = CallCommands {
             rights: Arc::clone(self),
             catalog: Arc::clone(catalog),
             scratch: Arc::clone(&tenant.scratch),
+            call: asker.call.clone(),
         };
+        let (policy, authority) = self.authorise(plugin, asker, needs, &tenant.scratch);
         Terms {
             world: Arc::clone(&self.world),
             // A grant of any size shows that the user has already thought about this plugin.
@@ -62,11 +70,11 @@ impl Rights {
     fn authorise(
         &self,
         plugin: &Arc<Entry>,
-        tool: &str,
+        Asker { name, call }: Asker,
         needs: &[Capability],
         scratch: &Arc<Scratch>,
     ) -> (Policy, Arc<CallAuthority>) {
-        let mut policy = self.rules.policy(&plugin.source, tool, needs, scratch);
+        let mut policy = self.rules.policy(&plugin.source, &name, needs, scratch);
         let remembered =
             self.consent.rules(plugin, scratch).into_iter().map(|rule| match rule.effect {
                 Effect::Allow => Rule { effect: Effect::Remembered, ..rule },
@@ -76,7 +84,8 @@ impl Rights {
         let authority = CallAuthority {
             consent: Arc::clone(&self.consent),
             plugin: Arc::clone(plugin),
-            tool: tool.to_owned(),
+            tool: name,
+            call,
             scratch: Arc::clone(scratch),
             policy: policy.clone(),
         };
@@ -89,6 +98,7 @@ struct CallCommands {
     rights: Arc<Rights>,
     catalog: Arc<Catalog>,
     scratch: Arc<Scratch>,
+    call: Option<Arc<ToolCall>>,
 }
 
 #[async_trait]
@@ -104,8 +114,8 @@ impl Commands for CallCommands {
             .find(|command| command.source.name == name)
             .context("command not found")?;
         let rights = (!entry.source.is_bundled()).then(|| {
-            let (policy, authority) =
-                self.rights.authorise(entry, &format!("command {name}"), &[], &self.scratch);
+            let asker = Asker { name: format!("command {name}"), call: self.call.clone() };
+            let (policy, authority) = self.rights.authorise(entry, asker, &[], &self.scratch);
             let state_file = self.rights.tenants().get(&entry.source).state_file.clone();
             let tenant = Tenant::new(Arc::clone(&self.scratch), state_file);
             CommandRights { rules: policy.rules, authority, tenant: Arc::new(tenant) }

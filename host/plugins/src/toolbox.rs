@@ -11,7 +11,7 @@ use mortise_sandbox::World;
 
 use crate::arguments::validate;
 use crate::hooks::Hooks;
-use crate::rights::Rights;
+use crate::rights::{Asker, Rights};
 use crate::{Catalog, Consent, Discovery, Permission, Rules, Tenants, output};
 
 pub struct PluginToolbox {
@@ -117,17 +117,19 @@ impl PluginToolbox {
         let plugin = plugin.map_err(|cause| {
             refused(format!("{} did not load: {cause:#}", tool.plugin.source.label()))
         })?;
+        let running = Arc::new(ToolCall { arguments, ..ToolCall::parse(&call.id, name, "") });
+        let arguments = &running.arguments;
         let terms = self.rights.terms(
             &loaded.catalog,
             &tool.plugin,
-            name,
+            Asker { name: name.clone(), call: Some(Arc::clone(&running)) },
             &tool.needs,
             tool.time_limit,
             progress,
         );
-        let json = serde_json::to_string(&arguments).expect("JSON stays JSON");
+        let json = serde_json::to_string(arguments).expect("JSON stays JSON");
         let finished = plugin.execute(terms, call.id.clone(), name.clone(), json).await;
-        Ok(loaded.hooks.after(call, &arguments, output::result(name, finished)).await)
+        Ok(loaded.hooks.after(call, arguments, output::result(name, finished)).await)
     }
 
     async fn take_in(&self, catalog: &Arc<Catalog>) -> Result<()> {

@@ -20,12 +20,24 @@ pub(crate) struct Log {
     pub(crate) length: u64,
     /// A write failed, and may have left part of a line.
     is_torn: bool,
+    /// The file has changed since the last sync.
+    is_dirty: bool,
+    /// Directories that have gained the file, or a directory on the way to it, since the last sync.
+    dirty_directories: Vec<PathBuf>,
 }
 
 impl Log {
     pub(crate) fn new(path: Option<PathBuf>, header: String) -> Self {
         let length = header.len() as u64;
-        Self { path, file: None, unsaved: header.into(), length, is_torn: false }
+        Self {
+            path,
+            file: None,
+            unsaved: header.into(),
+            length,
+            is_torn: false,
+            is_dirty: false,
+            dirty_directories: Vec::new(),
+        }
     }
 
     /// Takes the file for this process alone, until the log is dropped or the process dies.
@@ -39,7 +51,8 @@ impl Log {
             }
             locked => locked?,
         }
-        Self::of(path, file)
+        // This run may have made the file, or one that was killed before it could sync.
+        Ok(Self { dirty_directories: directories_to_sync(path), ..Self::of(path, file)? })
     }
 
     /// For reading, even while another process appends.
@@ -63,19 +76,40 @@ impl Log {
                 if self.is_torn {
                     file.set_len(self.length)?;
                 }
-                self.is_torn = true;
-                file.write_all(bytes)?;
                 self.is_torn = false;
+                if let Err(error) = file.write_all(bytes) {
+                    self.is_torn = file.set_len(self.length).is_err();
+                    return Err(explain(error, self.path.as_deref().unwrap_or(Path::new(""))));
+                }
             }
             (None, Some(path)) => {
+                self.dirty_directories = directories_to_sync(path);
                 self.file = Some(create(path, &[&self.unsaved, bytes].concat())?);
                 self.unsaved.clear();
             }
             (None, None) => self.unsaved.extend(bytes),
         }
+        self.is_dirty = true;
         let start = self.length;
         self.length += bytes.len() as u64;
         Ok(start..self.length)
+    }
+
+    /// Waits until the disk itself has what was appended, on another thread.
+    pub(crate) async fn sync(&mut self) -> io::Result<()> {
+        let Some(file) = self.file.as_ref().filter(|_| self.is_dirty) else { return Ok(()) };
+        let file = file.try_clone()?;
+        let directories = std::mem::take(&mut self.dirty_directories);
+        self.is_dirty = false;
+        let sync = move || {
+            file.sync_data()?;
+            // Some file systems cannot sync a directory, and one may be closed to reading.
+            for directory in directories {
+                _ = File::open(directory).and_then(|directory| directory.sync_all());
+            }
+            Ok(())
+        };
+        tokio::task::spawn_blocking(sync).await?
     }
 
     /// Moves all from `start` on to the end of another file, and gives that file's path.
@@ -109,6 +143,24 @@ fn open(path: &Path, options: &mut OpenOptions) -> Result<File> {
     Ok(options.read(true).mode(0o600).open(path)?)
 }
 
+/// The directory of `file`, and each one above it that has to gain a directory for that to exist.
+fn directories_to_sync(file: &Path) -> Vec<PathBuf> {
+    let file = std::path::absolute(file).unwrap_or_default();
+    let missing = file.ancestors().skip(1).take_while(|directory| !directory.exists()).count();
+    file.ancestors().skip(1).take(missing + 1).map(Path::to_owned).collect()
+}
+
+/// Says what a failed write has cost, and what to do.
+fn explain(error: io::Error, path: &Path) -> io::Error {
+    let is_full = matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
+    let remedy = if is_full { "Make room on that disk" } else { "Mend that" };
+    let message = format!(
+        "{}: {error}. It holds all but the latest message. {remedy}, and go on with the session",
+        path.display()
+    );
+    io::Error::new(error.kind(), message)
+}
+
 fn create(path: &Path, contents: &[u8]) -> io::Result<File> {
     let directory = path.parent().unwrap_or(path);
     let in_place = |error: io::Error| {
@@ -122,7 +174,7 @@ fn create(path: &Path, contents: &[u8]) -> io::Result<File> {
     options.read(true).append(true).create_new(true).mode(0o600);
     let mut file = options.open(path).map_err(in_place)?;
     file.lock()?;
-    file.write_all(contents).inspect_err(|_| _ = std::fs::remove_file(path))?;
+    file.write_all(contents).inspect_err(|_| _ = std::fs::remove_file(path)).map_err(in_place)?;
     Ok(file)
 }
 

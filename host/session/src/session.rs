@@ -269,6 +269,10 @@ impl History for Session {
         Ok(())
     }
 
+    async fn sync(&mut self) -> io::Result<()> {
+        self.log.sync().await
+    }
+
     fn should_compact(&self, reason: CompactionReason, window: Option<u64>) -> bool {
         self.compaction.plan(&self.context, reason, window).is_some()
     }

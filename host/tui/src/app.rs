@@ -12,6 +12,7 @@ use mortise::{
 
 use crate::commands::{self, Typed};
 use crate::line::Line;
+use crate::outlet;
 use crate::signals::INTERRUPTED;
 use crate::theme::{BOLD, DIM};
 use crate::transcript::{Transcript, typed};
@@ -26,7 +27,8 @@ pub struct App {
 }
 
 /// Holds a conversation at the terminal until the user quits, starting with `first` if that has
-/// anything in it. Standard input and output must both be the terminal.
+/// anything in it. Standard input and output must both be the terminal. The last of the output
+/// may still be in the [`outlet`], for the caller to flush.
 pub async fn run(home: &Home, config: &Config, mut setup: Setup, first: Input) -> Result<ExitCode> {
     let (mut ui, approver) = Ui::open()?;
     setup.tools.approver = Some(approver);
@@ -34,6 +36,7 @@ pub async fn run(home: &Home, config: &Config, mut setup: Setup, first: Input) -
         return Ok(ui.exit.unwrap_or(INTERRUPTED).into());
     };
     let handle = conversation.handle();
+    handle.set_pace(|| outlet::stdout().caught_up());
     ui.handle = Some(handle.clone());
     let mut app = App { ui, conversation, handle, attachments: Vec::new() };
     app.greet();

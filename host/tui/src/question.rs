@@ -4,12 +4,13 @@
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use mortise::{Answer, Approver, Question, Wanted};
-use terminput::KeyCode::{Down, Enter, Up};
+use mortise::{Answer, Approver, Question};
+use terminput::KeyCode::{Down, Enter, PageDown, PageUp, Up};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::keyboard::Key::{self, Plain};
 use crate::line::{Break, Line};
+use crate::statement::{self, Part};
 use crate::theme::{BAD, BOLD, CAUTION, DIM, PLAIN};
 use crate::transcript::Shared;
 
@@ -34,7 +35,8 @@ impl Approver for Asker {
     async fn ask(&self, question: &Question) -> Answer {
         let (reply, answer) = oneshot::channel();
         let question = question.clone();
-        _ = self.questions.send(Asking { question, reply, still_since: None, chosen: None });
+        let asking = Asking { question, reply, stated: None, still_since: None, chosen: None };
+        _ = self.questions.send(asking);
         answer.await.unwrap_or(Answer::No)
     }
 
@@ -44,11 +46,23 @@ impl Approver for Asker {
 }
 
 pub struct Asking {
-    pub question: Question,
+    question: Question,
     reply: oneshot::Sender<Answer>,
-    /// When the question was drawn, or a key last pressed that was not meant for it.
+    stated: Option<Stated>,
+    /// When the question reached the terminal, or a key last pressed that was not meant for it.
     still_since: Option<Instant>,
     chosen: Option<usize>,
+}
+
+/// The question, as it went into the scrollback.
+struct Stated {
+    width: usize,
+    rows: Vec<Line>,
+    /// Some of it has been pushed off the top of the screen.
+    has_scrolled: bool,
+    /// The first row to show again above the answers, since a scrollback may be too short.
+    page_start: Option<usize>,
+    page_rows: usize,
 }
 
 pub enum Response {
@@ -59,25 +73,36 @@ pub enum Response {
 }
 
 impl Asking {
-    /// All of the question. It goes into the scrollback, where no length is too much.
-    pub fn statement(&self, width: usize) -> Vec<Line> {
-        let Question { plugin, tool, wanted, .. } = &self.question;
-        let mut lines = vec![
-            (bar().with("The tool ", PLAIN).with(tool, BOLD))
-                .with(", of the plugin ", PLAIN)
-                .with(plugin, BOLD)
-                .with(", asks for:", PLAIN),
-        ];
-        for Wanted { capability, warning } in wanted {
-            lines.push(bar().with("  ", PLAIN).with(capability, CAUTION.bold()));
-            lines.extend(warning.iter().map(|it| bar().with(&format!("    careful: {it}"), BAD)));
+    /// All of the question, for the scrollback, unless it is there already at this width. Some
+    /// terminals cut old rows when they get narrower, so it is stated again, to be read again.
+    pub fn state(&mut self, width: usize) -> Vec<Line> {
+        if self.stated.as_ref().is_some_and(|stated| stated.width == width) {
+            return Vec::new();
         }
-        // Deeper than any line starts, so that a long path cannot pass for two.
+        let lines = statement::of(&self.question).into_iter().map(|(part, text)| match part {
+            Part::Heading => bar().with(&text, BOLD),
+            Part::Argument => bar().with("  ", PLAIN).with(&text, PLAIN),
+            Part::Line => bar().with("  │ ", DIM).with(&text, PLAIN),
+            Part::Capability => bar().with("  ", PLAIN).with(&text, CAUTION.bold()),
+            Part::Warning => bar().with("    ", PLAIN).with(&text, BAD),
+        });
+        // Deeper than any line starts, so that a long one cannot pass for two.
         let hang = bar().then(&Line::blank(6));
-        lines.into_iter().flat_map(|line| line.wrapped(width, &hang, Break::AtWords)).collect()
+        let rows: Vec<_> = lines.flat_map(|it| it.wrapped(width, &hang, Break::AtWords)).collect();
+        self.stated = Some(Stated {
+            width,
+            rows: rows.clone(),
+            has_scrolled: false,
+            page_start: None,
+            page_rows: 1,
+        });
+        self.still_since = None;
+        self.chosen = None;
+        [Line::default()].into_iter().chain(rows).collect()
     }
 
-    pub fn rows(&self, width: usize) -> Vec<Line> {
+    /// The answers. They and the question have `height` rows of the screen between them.
+    pub fn rows(&mut self, width: usize, height: usize) -> Vec<Line> {
         let is_ready = self.ready_at().is_some_and(|time| time <= Instant::now());
         let choices = self.answers().enumerate().map(|(place, (_, offer, _))| match self.chosen {
             Some(chosen) if chosen == place => bar().with(&format!("→ {offer}"), CAUTION.bold()),
@@ -86,15 +111,20 @@ impl Asking {
         let hint =
             if is_ready { "↑↓ to choose, then Enter · Esc stops the agent" } else { "…" };
         let rows = [bar()].into_iter().chain(choices).chain([bar().with(hint, DIM)]);
-        rows.map(|row| row.clipped(width)).collect()
+        let rows: Vec<_> = rows.map(|row| row.clipped(width)).collect();
+        let room = height.saturating_sub(rows.len());
+        self.stated.iter_mut().flat_map(|stated| stated.reminder(room)).chain(rows).collect()
     }
 
-    pub fn is_drawn(&self) -> bool {
-        self.still_since.is_some()
+    pub fn is_stated(&self) -> bool {
+        self.stated.is_some()
     }
 
-    pub fn mark_drawn(&mut self) {
-        self.still_since.get_or_insert_with(Instant::now);
+    /// Says that the terminal has taken all that was drawn so far.
+    pub fn mark_delivered(&mut self) {
+        if self.is_stated() {
+            self.still_since.get_or_insert_with(Instant::now);
+        }
     }
 
     /// `time` is when the key arrived, which may be long before it is handled.
@@ -102,6 +132,9 @@ impl Asking {
         let is_ready = self.ready_at().is_some_and(|ready| ready <= time);
         let count = self.answers().count();
         match key {
+            Plain(PageDown | PageUp) => {
+                self.stated.iter_mut().for_each(|stated| stated.turn_page(*key == Plain(PageDown)));
+            }
             Plain(Down) if is_ready => {
                 self.chosen = Some(self.chosen.map_or(0, |at| (at + 1) % count))
             }
@@ -148,6 +181,35 @@ impl Asking {
         let once_only = self.question.once_only;
         let is_offered = move |answer| !once_only || matches!(answer, Answer::Once | Answer::No);
         ANSWERS.into_iter().filter(move |&(answer, ..)| is_offered(answer))
+    }
+}
+
+impl Stated {
+    /// Either key opens the first page.
+    fn turn_page(&mut self, is_forward: bool) {
+        let last = self.rows.len().saturating_sub(self.page_rows);
+        self.page_start = self.has_scrolled.then_some(match self.page_start {
+            None => 0,
+            Some(start) if is_forward => (start + self.page_rows).min(last),
+            Some(start) => start.saturating_sub(self.page_rows),
+        });
+    }
+
+    /// What goes above the answers, which leave `room` rows of the screen.
+    fn reminder(&mut self, room: usize) -> Vec<Line> {
+        let total = self.rows.len();
+        self.has_scrolled |= total > room;
+        self.page_rows = room.saturating_sub(1).max(1);
+        let notice = |text: String| bar().with(&text, BAD.bold()).clipped(self.width);
+        match self.page_start {
+            _ if !self.has_scrolled => Vec::new(),
+            None => vec![notice(format!("↑ It starts off screen: PgUp shows all {total} rows"))],
+            Some(start) => {
+                let end = (start + self.page_rows).min(total);
+                let place = format!("Rows {} to {end} of {total} · PgUp, PgDn", start + 1);
+                self.rows[start..end].iter().cloned().chain([notice(place)]).collect()
+            }
+        }
     }
 }
 

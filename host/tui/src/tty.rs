@@ -1,12 +1,12 @@
 //! The terminal's modes, and putting them back however the program ends.
 
-use std::fs::File;
-use std::io::{self, Write, stdin, stdout};
-use std::os::fd::AsFd;
+use std::io::{self, stdin, stdout};
 use std::sync::{Mutex, PoisonError};
 
 use rustix::process::{Signal, kill_current_process_group};
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
+
+use crate::outlet;
 
 /// Bracketed paste, and kitty's key codes, which tell Shift+Enter from Enter.
 const MODES_ON: &str = "\x1b[?2004h\x1b[>1u";
@@ -27,6 +27,7 @@ impl Tty {
             if std::thread::current().id() == owner {
                 _ = send(FRESH_ROW);
                 restore();
+                outlet::stdout().flush_briefly();
             }
             report(panic);
         }));
@@ -52,6 +53,7 @@ impl Tty {
     /// Returns once the user's shell has continued the job.
     pub fn suspend(&self) {
         restore();
+        outlet::stdout().flush_briefly();
         _ = kill_current_process_group(Signal::TSTP);
     }
 
@@ -68,9 +70,10 @@ impl Drop for Tty {
     }
 }
 
-/// In one write, where standard output's buffer would split it at the last line feed.
+/// Fails if the terminal has gone.
 pub fn send(text: &str) -> io::Result<()> {
-    File::from(stdout().as_fd().try_clone_to_owned()?).write_all(text.as_bytes())
+    outlet::stdout().write(text);
+    outlet::stdout().check()
 }
 
 fn restore() {

@@ -9,3 +9,4 @@ mod reference;
 mod rpc;
 mod rpc_client;
 mod served;
+mod stalled;

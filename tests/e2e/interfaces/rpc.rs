@@ -131,6 +131,21 @@ fn only_a_clear_yes_to_the_open_question_grants() {
 }
 
 #[test]
+fn a_question_carries_the_whole_call_also_in_its_title() {
+    let user = User::new();
+    let script = format!("{}\ngit reset\u{200b} --hard", "git add . && ".repeat(100));
+    let arguments = json!({ "command": script, "needs": ["write:.git"] });
+    let model = ModelServer::replaying(vec![calls(&[("bash", arguments.clone())])]);
+    let mut rpc = Rpc::start(&user, &model);
+    rpc.prompt("go");
+    let question = rpc.until("extension_ui_request");
+    assert_eq!(question["permission"]["args"], arguments);
+    assert_eq!(question["permission"]["toolCallId"], "call_0");
+    let shown = script.replace('\n', r"\n").replace('\u{200b}', r"\u{200b}");
+    question["title"].as_str().unwrap().has(&shown);
+}
+
+#[test]
 fn the_end_of_input_answers_no() {
     let user = User::new();
     let model =

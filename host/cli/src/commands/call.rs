@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use mortise::{Config, Content, Home, Options, ToolCall, check_json_width};
 
-use crate::terminal::{note, one_line, print};
+use crate::terminal::{note, one_line, print, say};
 
 const MAX_ARGUMENT_BYTES: u64 = 128 << 20;
 
@@ -41,7 +41,7 @@ pub async fn run(home: &Home, options: Options, call: ToolCall, json: bool) -> R
     } else {
         // A crash's own text has it already.
         if !result.printed.is_empty() && !result.text().contains(&result.printed) {
-            note(&result.printed);
+            say(&format!("{}\n", result.printed));
         }
         for block in &result.content {
             match block {
@@ -53,7 +53,7 @@ pub async fn run(home: &Home, options: Options, call: ToolCall, json: bool) -> R
         }
         // An error's own text has them already.
         for denial in result.receipt.denials.iter().filter(|_| !result.is_error) {
-            note(&one_line(&denial.to_string()));
+            say(&format!("{}\n", one_line(&denial.to_string())));
         }
     }
     Ok(if result.is_error { ExitCode::FAILURE } else { ExitCode::SUCCESS })

@@ -11,11 +11,10 @@ use anyhow::{Context, Result};
 use mortise::{Capability, Config, Home, Options, UsageError, UserRule};
 use mortise_mcp::{Access, PATH, Server, serve_http, serve_stdio};
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 use url::Url;
 
 use crate::terminal::{note, one_line};
-use crate::{INTERRUPTED, stop_signal};
+use crate::{INTERRUPTED, signals};
 
 const TOKEN_VARIABLE: &str = "MORTISE_MCP_TOKEN";
 
@@ -64,7 +63,7 @@ pub async fn run(home: &Home, options: Options, args: McpArgs) -> Result<ExitCod
         }
         return tokio::select! {
             biased;
-            () = stop_signal()? => Ok(INTERRUPTED.into()),
+            _ = signals::stop()? => Ok(INTERRUPTED.into()),
             served = async { serve_stdio(open.await?).await } => served.map(|()| ExitCode::SUCCESS),
         };
     };
@@ -82,9 +81,9 @@ pub async fn run(home: &Home, options: Options, args: McpArgs) -> Result<ExitCod
     if !address.ip().is_loopback() {
         note("warning: other machines can reach this, unencrypted; put a TLS proxy in front of it");
     }
-    let mut terminate = signal(SignalKind::terminate())?;
+    let terminate = signals::terminate()?;
     note(&format!("Serving MCP at http://{}{PATH}", listener.local_addr()?));
-    serve_http(server, listener, access, async { _ = terminate.recv().await }).await;
+    serve_http(server, listener, access, async { _ = terminate.await }).await;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,24 +1,26 @@
 //! `mortise -p`, and `--mode json`.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
 use std::pin::pin;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, bail};
 use mortise::{
-    CompactionReason, Config, Conversation, Event, Handle, Home, Input, JsonEvents, Observer,
-    Outcome, RunError, Setup, UsageError, json_line,
+    CompactionReason, Config, Conversation, Event, Handle, Home, Input, Observer, Outcome,
+    RunError, Setup, UsageError, json_line,
 };
+use mortise_tui::outlet::stdout;
 
 use crate::args::Mode;
+use crate::events::JsonOutput;
 use crate::terminal::{note, one_line, print};
-use crate::{INTERRUPTED, input};
+use crate::{INTERRUPTED, input, signals};
 
 const NO_PROMPT: &str = "give a prompt, as an argument or on standard input";
 
 pub async fn run(home: &Home, setup: Setup, mode: Mode, mut input: Input) -> Result<ExitCode> {
+    let mut interrupt = signals::interrupt()?;
     let json = (mode == Mode::Json).then(|| Arc::new(JsonOutput::default()));
     let observer = observer(json.clone());
     let prepare = async {
@@ -30,19 +32,19 @@ pub async fn run(home: &Home, setup: Setup, mode: Mode, mut input: Input) -> Res
     };
     let mut conversation = tokio::select! {
         biased;
-        Ok(()) = tokio::signal::ctrl_c() => return Ok(INTERRUPTED.into()),
+        code = &mut interrupt => return Ok(code.into()),
         conversation = prepare => conversation?,
     };
     let handle = conversation.handle();
-    if let Some(json) = &json {
-        json.handle.get_or_init(|| handle.clone());
-        json.write(&json_line(conversation.session().header()));
+    if json.is_some() {
+        handle.set_pace(|| stdout().caught_up());
+        stdout().write(&json_line(conversation.session().header()));
     }
 
     let focus = input.text.strip_prefix("/compact");
     let focus = focus.filter(|rest| rest.chars().next().is_none_or(char::is_whitespace));
     let outcome = if let Some(focus) = focus {
-        match until_interrupted(&handle, conversation.compact(focus.trim())).await {
+        match until_stopped(&handle, interrupt, conversation.compact(focus.trim())).await {
             Err(RunError::Aborted) => Ok(Outcome::Aborted),
             compaction => compaction.map(|done| Outcome::Answered(done.summary)),
         }
@@ -50,24 +52,31 @@ pub async fn run(home: &Home, setup: Setup, mode: Mode, mut input: Input) -> Res
         let message = tokio::select! {
             biased;
             message = handle.compose_patiently(input) => message?,
-            Ok(()) = tokio::signal::ctrl_c() => return Ok(INTERRUPTED.into()),
+            code = &mut interrupt => return Ok(code.into()),
         };
-        until_interrupted(&handle, conversation.prompt(message)).await
+        until_stopped(&handle, interrupt, conversation.prompt(message)).await
     };
     match json {
-        Some(json) => json.failure().map_or_else(|| status(outcome?), |error| Err(error.into())),
+        Some(_) => stdout().check().map_err(Into::into).and_then(|()| status(outcome?)),
         None => answer(outcome?),
     }
 }
 
-/// Ctrl-C aborts the work rather than dropping it, so that the history and the events say so.
-async fn until_interrupted<T>(handle: &Handle, work: impl Future<Output = T>) -> T {
+/// Ctrl-C aborts the work rather than dropping it, so that the history and the events say so. So
+/// does closed output, or the run would go on spending and changing things unseen.
+async fn until_stopped<T>(
+    handle: &Handle,
+    interrupt: impl Future<Output = u8>,
+    work: impl Future<Output = T>,
+) -> T {
     let mut work = pin!(work);
     tokio::select! {
         biased;
         done = &mut work => return done,
-        Ok(()) = tokio::signal::ctrl_c() => handle.abort(),
+        _ = interrupt => {}
+        () = stdout().failed() => {}
     }
+    handle.abort();
     work.await
 }
 
@@ -135,30 +144,4 @@ pub fn remark(event: Event<'_>) {
         _ => return,
     };
     note(&one_line(&text));
-}
-
-#[derive(Default)]
-pub struct JsonOutput {
-    events: Mutex<JsonEvents>,
-    pub handle: OnceLock<Handle>,
-    failure: OnceLock<io::Error>,
-}
-
-impl JsonOutput {
-    fn send(&self, event: Event<'_>) {
-        let mut events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
-        self.write(&events.lines(event));
-    }
-
-    /// With nobody reading, the run would go on spending and changing things unseen.
-    pub fn write(&self, lines: &str) {
-        if let Err(error) = io::stdout().write_all(lines.as_bytes()) {
-            self.failure.get_or_init(|| error);
-            self.handle.get().inspect(|handle| handle.abort());
-        }
-    }
-
-    pub fn failure(&self) -> Option<io::Error> {
-        self.failure.get().map(|error| io::Error::new(error.kind(), error.to_string()))
-    }
 }

@@ -83,6 +83,15 @@ impl Handle {
         self.control.abort();
     }
 
+    /// Before each request to the model, the agent waits for what `ready` gives. An observer must
+    /// not block, so this is how a front end keeps the agent from running ahead of a slow reader.
+    pub fn set_pace<F>(&self, ready: impl Fn() -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        self.control.set_pace(ready);
+    }
+
     /// Up to date by the time that each message's or compaction's end is observed.
     pub fn state(&self) -> State {
         self.lock().clone()
@@ -150,6 +159,10 @@ impl History for Busy<'_> {
 
     fn append(&mut self, message: &Message) -> io::Result<()> {
         self.session.append(message).inspect(|()| self.publish())
+    }
+
+    async fn sync(&mut self) -> io::Result<()> {
+        self.session.sync().await
     }
 
     fn should_compact(&self, reason: CompactionReason, window: Option<u64>) -> bool {

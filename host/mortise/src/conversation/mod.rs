@@ -79,7 +79,9 @@ impl Conversation {
         let (history, abort) = (&mut Busy::new(session, handle), control.begin());
         let mut agent =
             Agent { model, tools, history, system: "", settings, control, observer, abort };
-        agent.compact(CompactionReason::Manual, focus).await
+        let compaction = agent.compact(CompactionReason::Manual, focus).await;
+        agent.sync().await;
+        compaction
     }
 
     /// `name` is as for [`Models::connect`].

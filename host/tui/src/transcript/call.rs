@@ -61,7 +61,7 @@ impl Running {
     }
 }
 
-pub fn headline(call: &ToolCall) -> Line {
+fn headline(call: &ToolCall) -> Line {
     let subject =
         SUBJECTS.iter().find_map(|&name| Some((name, call.arguments.get(name)?.as_str()?)));
     let mut line = Line::new(&gist(&call.name, ROW_CHARACTERS), BOLD);

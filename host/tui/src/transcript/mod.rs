@@ -178,12 +178,6 @@ impl Transcript {
         self.activity.is_some()
     }
 
-    /// The calls of this tool that are under way.
-    pub fn headlines(&self, tool: &str) -> Vec<Line> {
-        let calls = self.running.iter().filter(|running| running.call.name == tool);
-        calls.map(|it| call::headline(&it.call).indented().clipped(self.width)).collect()
-    }
-
     /// What is under way, and what waits for it.
     pub fn live(&self) -> Vec<Line> {
         let mut rows = self.stream.clone().map_or_else(Vec::new, |it| it.finish(self.width));

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::{Picker, Ui};
 use crate::line::Line;
+use crate::outlet::stdout;
 use crate::question::Asking;
 use crate::screen::Frame;
 use crate::status;
@@ -13,14 +14,18 @@ use crate::transcript::waiting;
 
 impl Ui {
     pub(super) fn draw(&mut self) -> io::Result<()> {
+        self.drawn_at = Some(Instant::now());
+        self.is_stale = true;
+        if stdout().is_flushed() {
+            self.asking.iter_mut().for_each(Asking::mark_delivered);
+        } else if !self.has_finished_rows() {
+            // A terminal that is behind needs only the latest of the live rows.
+            return Ok(());
+        }
         if self.screen.yield_to_resize()? {
-            (self.is_stale, self.drawn_at) = (true, Some(Instant::now()));
             return Ok(());
         }
         let (width, height) = self.screen.room();
-        let mut frame = self.above_editor(width);
-        frame.live.push(Line::default());
-
         let (rows, (row, column)) = match &self.picker {
             Some(Picker { title, query, .. }) => {
                 let line =
@@ -30,33 +35,46 @@ impl Ui {
             }
             None => self.editor.rows(width, (height / 3).max(1)),
         };
-        frame.cursor = (frame.live.len() + row, column);
-        frame.live.extend(rows);
-        frame.live.push(Line::new(&"─".repeat(width), DIM));
-        frame.live.extend(self.below_editor(width));
+        let mut lower: Vec<_> = self.waiting.iter().map(|it| waiting("next", it, width)).collect();
+        lower.push(Line::default());
+        let row = lower.len() + row;
+        lower.extend(rows);
+        lower.push(Line::new(&"─".repeat(width), DIM));
+        lower.extend(self.below_editor(width));
 
+        let mut frame = self.upper_part(width, height.saturating_sub(lower.len()));
+        frame.cursor = (frame.live.len() + row, column);
+        frame.live.extend(lower);
         self.screen.draw(frame)?;
-        self.asking.iter_mut().for_each(Asking::mark_drawn);
-        (self.is_stale, self.drawn_at) = (false, Some(Instant::now()));
+        self.is_stale = false;
+        self.drawn_at = Some(Instant::now());
         Ok(())
     }
 
-    fn above_editor(&self, width: usize) -> Frame {
+    /// Nothing may come between a question and its answers.
+    fn is_held(&self) -> bool {
+        self.asking.as_ref().is_some_and(Asking::is_stated)
+    }
+
+    fn has_finished_rows(&self) -> bool {
+        !self.is_held() && !self.transcript.lock().finished.is_empty()
+    }
+
+    /// The transcript or a question, which has `height` rows of the screen.
+    fn upper_part(&mut self, width: usize, height: usize) -> Frame {
         let mut transcript = self.transcript.lock();
         transcript.width = width;
-        // Nothing may come between a question and its answers.
-        let is_held = self.asking.as_ref().is_some_and(Asking::is_drawn);
         let mut finished = Vec::new();
-        if !is_held {
+        if !self.is_held() {
             finished.append(&mut transcript.finished);
         }
-        if let Some(asking) = self.asking.as_ref().filter(|_| !is_held) {
-            finished.push(Line::default());
-            finished.extend(transcript.headlines(&asking.question.tool));
-            finished.extend(asking.statement(width));
-        }
-        let mut live = self.asking.as_ref().map_or_else(|| transcript.live(), |it| it.rows(width));
-        live.extend(self.waiting.iter().map(|text| waiting("next", text, width)));
+        let live = match &mut self.asking {
+            Some(asking) => {
+                finished.extend(asking.state(width));
+                asking.rows(width, height)
+            }
+            None => transcript.live(),
+        };
         Frame { finished, live, ..Frame::default() }
     }
 

@@ -16,6 +16,7 @@ use crate::completion::Completion;
 use crate::editor::Editor;
 use crate::keyboard::{self, Key};
 use crate::menu::{Item, Menu};
+use crate::outlet;
 use crate::question::{Asker, Asking};
 use crate::screen::{Frame, Screen};
 use crate::signals::{Signals, exit_code};
@@ -147,12 +148,15 @@ impl Ui {
     }
 
     pub fn quit(&mut self, code: u8) -> Intent {
+        if code != 0 {
+            outlet::hurry();
+        }
         self.exit.get_or_insert(code);
         Intent::Quit
     }
 
     fn withdraw(&mut self) {
-        if self.asking.take().is_some_and(|asking| asking.is_drawn()) {
+        if self.asking.take().is_some_and(|asking| asking.is_stated()) {
             self.transcript.lock().close_question(Asking::unanswered());
         }
     }

@@ -10,16 +10,17 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use mortise::{Config, Conversation, Handle, Home, Message, Options, Setup};
+use mortise_tui::outlet::stdout;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::Receiver;
 
 use self::commands::{Action, Agent, Work};
 use self::permission::Questions;
 use self::wire::{Output, Request};
-use crate::{INTERRUPTED, stop_signal};
+use crate::{INTERRUPTED, signals};
 
 pub async fn run(home: &Home, setup: Setup) -> Result<ExitCode> {
-    let mut stop = pin!(stop_signal()?);
+    let mut stop = signals::stop()?;
     let output = Arc::new(Output::default());
     // A guard can ask for its grant before there is a conversation, so reading starts first.
     let questions = Arc::new(Questions::new(output.clone()));
@@ -28,10 +29,10 @@ pub async fn run(home: &Home, setup: Setup) -> Result<ExitCode> {
     let setup = Setup { tools: Options { approver: Some(questions), ..setup.tools }, ..setup };
     let config = Config::load(home)?;
     let conversation = tokio::select! {
-        () = &mut stop => return Ok(INTERRUPTED.into()),
+        _ = &mut stop => return Ok(INTERRUPTED.into()),
         opened = Conversation::open(home, &config, setup, output.observer(), &super::on_compile) => opened?,
     };
-    output.attach(conversation.handle());
+    conversation.handle().set_pace(|| stdout().caught_up());
     let inbox = Inbox { requests, stop, is_stopped: false };
     Server { inbox, output: &output }.serve(conversation).await
 }
@@ -42,20 +43,26 @@ struct Inbox<Stop> {
     is_stopped: bool,
 }
 
-impl<Stop: Future<Output = ()> + Unpin> Inbox<Stop> {
-    /// `None` after a signal, or once input has ended unless the caller `is_busy`: the end of
-    /// input lets a run finish.
+impl<Stop: Future<Output = u8> + Unpin> Inbox<Stop> {
+    /// `None` after a signal or a failed write. Also once input has ended and all output is read,
+    /// unless the caller `is_busy`: the end of input lets a run finish.
     async fn next(&mut self, is_busy: bool) -> Option<Request> {
         let request = async {
+            wire::room_to_respond().await;
             match self.requests.recv().await {
                 None if is_busy => std::future::pending().await,
+                None => {
+                    stdout().backlog_within(0).await;
+                    None
+                }
                 request => request,
             }
         };
         if !self.is_stopped {
             tokio::select! {
                 biased;
-                () = &mut self.stop => self.is_stopped = true,
+                _ = &mut self.stop => self.is_stopped = true,
+                () = stdout().failed() => {}
                 request = request => return request,
             }
         }
@@ -68,7 +75,7 @@ struct Server<'a, Stop> {
     output: &'a Output,
 }
 
-impl<Stop: Future<Output = ()> + Unpin> Server<'_, Stop> {
+impl<Stop: Future<Output = u8> + Unpin> Server<'_, Stop> {
     async fn serve(mut self, mut conversation: Conversation) -> Result<ExitCode> {
         let output = self.output;
         while let Some(Request { reply, command }) = self.inbox.next(false).await {
@@ -90,7 +97,6 @@ impl<Stop: Future<Output = ()> + Unpin> Server<'_, Stop> {
                 }
                 Err(error) => output.respond(reply, Err(error)),
             }
-            output.check()?;
         }
         Ok(if self.inbox.is_stopped { INTERRUPTED.into() } else { ExitCode::SUCCESS })
     }

@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use mortise::{Answer, Approver, Event, Question, Wanted};
+use mortise_tui::statement::spelt_out;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::wire::Output;
 use crate::commands::print::remark;
-use crate::terminal::one_line;
 
 type Choice = (&'static str, Answer);
 
@@ -77,7 +77,8 @@ impl Questions {
 
 #[async_trait]
 impl Approver for Questions {
-    async fn ask(&self, Question { plugin, tool, wanted, once_only }: &Question) -> Answer {
+    async fn ask(&self, question: &Question) -> Answer {
+        let Question { plugin, tool, call, wanted, once_only } = question;
         let choices = if *once_only { &CHOICES[..2] } else { &CHOICES };
         let (sender, answer) = oneshot::channel();
         let id = {
@@ -93,10 +94,18 @@ impl Approver for Questions {
         let list = wanted.iter().map(describe).collect::<Vec<_>>().join(", ");
         let wanted =
             wanted.iter().map(|it| json!({ "capability": it.capability, "warning": it.warning }));
+        let mut title = format!("The tool {tool}, of the plugin {plugin}, asks for {list}");
+        let mut permission =
+            json!({ "plugin": plugin, "tool": tool, "wanted": wanted.collect::<Vec<_>>() });
+        // A client that knows only pi's dialogs shows nothing but the title.
+        if let Some(call) = call {
+            title += &format!(", in the call {} {}", call.name, json!(call.arguments));
+            permission["toolCallId"] = json!(call.id);
+            permission["args"] = json!(call.arguments);
+        }
         self.output.send(&json!({
             "type": "extension_ui_request", "id": id, "method": "select", "options": names(choices),
-            "title": one_line(&format!("The tool {tool}, of the plugin {plugin}, asks for {list}")),
-            "permission": { "plugin": plugin, "tool": tool, "wanted": wanted.collect::<Vec<_>>() },
+            "title": spelt_out(&title), "permission": permission,
         }));
         answer.await.unwrap_or(Answer::No)
     }

@@ -5,18 +5,23 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, anyhow};
-use mortise::{Event, Handle, Observer, Outcome, RunError, check_json_width, json_line};
+use mortise::{Event, Observer, Outcome, RunError, check_json_width, json_line};
+use mortise_tui::outlet::stdout;
 use serde_json::{Map, Value, json};
 use tokio::sync::mpsc::{Receiver, channel};
 
 use super::commands::Command;
 use super::permission::Questions;
-use crate::commands::print::{JsonOutput, observer};
+use crate::commands::print::observer;
+use crate::events::JsonOutput;
 
 /// Room for a prompt with a dozen of the largest images.
 const MAX_LINE_BYTES: usize = 64 << 20;
 /// Past this many unanswered commands, the client's writes wait.
 const BACKLOG: usize = 64;
+/// With more output than this unread, commands wait. It is above what live output can fill, so
+/// that a noisy tool can still be aborted.
+const UNREAD_BYTES: usize = 16 << 20;
 
 pub struct Request {
     pub reply: Reply,
@@ -37,9 +42,15 @@ impl Reply {
     }
 }
 
+/// Returns once the client has read enough to be sent another response.
+pub async fn room_to_respond() {
+    stdout().backlog_within(UNREAD_BYTES).await;
+}
+
 /// Reads on a thread of its own, which also passes on answers to questions.
 pub fn read(questions: Arc<Questions>, output: Arc<Output>) -> Receiver<Request> {
     let (sender, requests) = channel(BACKLOG);
+    let runtime = tokio::runtime::Handle::current();
     std::thread::spawn(move || {
         let (mut input, mut is_cut) = (io::stdin().lock(), false);
         while let Some(record) = next_record(&mut input, &mut is_cut) {
@@ -47,6 +58,7 @@ pub fn read(questions: Arc<Questions>, output: Arc<Output>) -> Receiver<Request>
             let record = record.map(Value::Object);
             if reply.name == "extension_ui_response" {
                 if let Err(error) = record.and_then(|record| questions.answer(record)) {
+                    runtime.block_on(room_to_respond());
                     output.respond(reply, Err(error));
                 }
                 continue;
@@ -114,11 +126,6 @@ impl Output {
         })
     }
 
-    /// From now on, a write that fails aborts the run.
-    pub fn attach(&self, handle: Handle) {
-        self.json.handle.get_or_init(|| handle);
-    }
-
     pub fn queued(&self) -> (usize, usize) {
         *self.queued.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -131,7 +138,7 @@ impl Output {
     }
 
     pub fn send(&self, record: &Value) {
-        self.json.write(&json_line(record));
+        stdout().write(&json_line(record));
     }
 
     /// `Null` stands for no data.
@@ -146,10 +153,5 @@ impl Output {
             Err(error) => record["error"] = format!("{error:#}").into(),
         }
         self.send(&record);
-    }
-
-    /// Fails once a write has.
-    pub fn check(&self) -> io::Result<()> {
-        self.json.failure().map_or(Ok(()), Err)
     }
 }

@@ -1,0 +1,177 @@
+//! Standard output and standard error, written by threads of their own.
+//!
+//! The main thread keeps the clocks, the jail's proxy and the signals, and a tool's thread keeps the
+//! tool's own timeout, so neither may wait for a reader. What they write is queued in order. The queue
+//! stays bounded because each producer either waits for room where that is harmless, or is left out.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, Once, PoisonError};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::fstat;
+use rustix::io::Errno;
+use tokio::sync::{Notify, SetOnce};
+
+/// With more than this unread, the agent starts no further turn.
+const TURN_BACKLOG: usize = 1 << 20;
+/// With more than this unread, live output and remarks are left out.
+const OPTIONAL_BACKLOG: usize = 8 << 20;
+/// The backlog is counted down after each write of this size.
+const WRITE_BYTES: usize = 64 << 10;
+/// How long a reader has for the rest, once the user has asked Mortise to stop.
+const GRACE_TIME: Duration = Duration::from_secs(2);
+
+static STDOUT: Outlet = Outlet::new(|| Box::new(io::stdout()));
+static STDERR: Outlet = Outlet::new(|| Box::new(io::stderr()));
+static IS_HURRIED: SetOnce<()> = SetOnce::const_new();
+
+pub fn stdout() -> &'static Outlet {
+    &STDOUT
+}
+
+/// Where both streams go to one place, they share a queue, which keeps them in order.
+pub fn stderr() -> &'static Outlet {
+    static IS_SHARED: LazyLock<bool> = LazyLock::new(|| {
+        let identity = |outlet: &Outlet| fstat((outlet.stream)()).map(|it| (it.st_dev, it.st_ino));
+        identity(&STDOUT) == identity(&STDERR)
+    });
+    if *IS_SHARED { &STDOUT } else { &STDERR }
+}
+
+/// Says that the user has asked Mortise to stop, so [`Outlet::flush`] will not wait for long.
+pub fn hurry() {
+    _ = IS_HURRIED.set(());
+}
+
+pub struct Outlet {
+    stream: fn() -> Box<dyn AsFd>,
+    queue: Mutex<Queue>,
+    writer: Once,
+    has_work: Condvar,
+    has_written: Notify,
+    failure: SetOnce<Errno>,
+}
+
+struct Queue {
+    bytes: Vec<u8>,
+    /// Those bytes, and the ones that the writer has taken and not yet written.
+    backlog: usize,
+}
+
+impl Outlet {
+    const fn new(stream: fn() -> Box<dyn AsFd>) -> Self {
+        Self {
+            stream,
+            queue: Mutex::new(Queue { bytes: Vec::new(), backlog: 0 }),
+            writer: Once::new(),
+            has_work: Condvar::new(),
+            has_written: Notify::const_new(),
+            failure: SetOnce::const_new(),
+        }
+    }
+
+    /// Never waits. After a failure, nothing more is written.
+    pub fn write(&'static self, text: &str) {
+        if text.is_empty() || self.failure.initialized() {
+            return;
+        }
+        self.writer.call_once(|| _ = std::thread::spawn(|| self.run_writer()));
+        let mut queue = self.lock();
+        queue.bytes.extend(text.as_bytes());
+        queue.backlog += text.len();
+        drop(queue);
+        self.has_work.notify_one();
+    }
+
+    /// Fails once a write has.
+    pub fn check(&self) -> io::Result<()> {
+        self.failure.get().map_or(Ok(()), |&error| Err(error.into()))
+    }
+
+    /// Returns once a write has failed.
+    pub async fn failed(&self) {
+        self.failure.wait().await;
+    }
+
+    pub fn is_flushed(&self) -> bool {
+        self.lock().backlog == 0
+    }
+
+    /// Whether the reader is so far behind that what it can do without should be left out.
+    pub fn is_swamped(&self) -> bool {
+        self.lock().backlog > OPTIONAL_BACKLOG
+    }
+
+    /// Returns once the reader is near enough for another turn.
+    pub async fn caught_up(&self) {
+        self.backlog_within(TURN_BACKLOG).await;
+    }
+
+    pub async fn backlog_within(&self, bytes: usize) {
+        loop {
+            let written = self.has_written.notified();
+            if self.lock().backlog <= bytes {
+                return;
+            }
+            written.await;
+        }
+    }
+
+    /// Returns once all is written, or soon after [`hurry`].
+    pub async fn flush(&self) -> io::Result<()> {
+        let out_of_time = async {
+            IS_HURRIED.wait().await;
+            tokio::time::sleep(GRACE_TIME).await;
+        };
+        tokio::select! {
+            biased;
+            () = self.backlog_within(0) => {}
+            () = out_of_time => {}
+        }
+        self.check()
+    }
+
+    /// Blocks, for a moment at most: for when the process is about to be suspended, or to crash.
+    pub fn flush_briefly(&self) {
+        let start = Instant::now();
+        while !self.is_flushed() && start.elapsed() < GRACE_TIME {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    fn run_writer(&self) {
+        loop {
+            let queue = self.has_work.wait_while(self.lock(), |queue| queue.bytes.is_empty());
+            let bytes = std::mem::take(&mut queue.unwrap_or_else(PoisonError::into_inner).bytes);
+            for part in bytes.chunks(WRITE_BYTES) {
+                if !self.failure.initialized()
+                    && let Err(error) = self.write_all(part)
+                {
+                    _ = self.failure.set(error);
+                }
+                self.lock().backlog -= part.len();
+                self.has_written.notify_waiters();
+            }
+        }
+    }
+
+    fn write_all(&self, mut bytes: &[u8]) -> Result<(), Errno> {
+        let stream = (self.stream)();
+        while !bytes.is_empty() {
+            match rustix::io::write(&stream, bytes) {
+                Ok(written) => bytes = &bytes[written..],
+                // Whoever shares the stream may have made it non-blocking.
+                Err(Errno::AGAIN) => _ = poll(&mut [PollFd::new(&stream, PollFlags::OUT)], None),
+                Err(Errno::INTR) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

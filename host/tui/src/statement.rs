@@ -1,0 +1,87 @@
+//! What a question shows, wherever it is asked: all of the call, and all that the call asks for.
+//! Nothing is cut, and nothing in it is invisible or can push the rest out of view unnoticed.
+
+use mortise::{Question, Wanted};
+use serde_json::Value;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// Longer runs are counted instead of drawn.
+const MAX_SPACES: usize = 32;
+const MAX_BLANK_LINES: usize = 2;
+
+/// Letters and symbols that are drawn as nothing: the Hangul fillers, and Braille's blank.
+const BLANKS: [char; 5] = ['\u{115f}', '\u{1160}', '\u{3164}', '\u{ffa0}', '\u{2800}'];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Heading,
+    /// An argument's name, with its value if that is one line.
+    Argument,
+    /// One line of an argument that has several.
+    Line,
+    Capability,
+    Warning,
+}
+
+/// A line for each part. What is asked for comes last, next to the answers.
+pub fn of(Question { plugin, tool, call, wanted, .. }: &Question) -> Vec<(Part, String)> {
+    let mut lines = Vec::new();
+    if let Some(call) = call.as_ref().filter(|call| !call.arguments.is_empty()) {
+        lines.push((Part::Heading, format!("In this call of {}:", call.name)));
+        for (name, value) in &call.arguments {
+            match value {
+                Value::String(text) if text.contains('\n') => {
+                    lines.push((Part::Argument, format!("{name}:")));
+                    lines.extend(lines_of(text).into_iter().map(|line| (Part::Line, line)));
+                }
+                Value::String(text) => lines.push((Part::Argument, format!("{name}: {text}"))),
+                other => lines.push((Part::Argument, format!("{name}: {other}"))),
+            }
+        }
+    }
+    lines.push((Part::Heading, format!("The tool {tool}, of the plugin {plugin}, asks for:")));
+    for Wanted { capability, warning } in wanted {
+        lines.push((Part::Capability, capability.clone()));
+        lines.extend(warning.iter().map(|it| (Part::Warning, format!("careful: {it}"))));
+    }
+    lines.into_iter().map(|(part, text)| (part, spelt_out(&text))).collect()
+}
+
+/// `text` on one line, with each invisible character as its escape, and a long gap as its size.
+pub fn spelt_out(text: &str) -> String {
+    let characters: Vec<char> = text.replace('\t', "    ").chars().collect();
+    let mut spelt = String::with_capacity(text.len());
+    for run in characters.chunk_by(|&a, &b| a == ' ' && b == ' ') {
+        match run {
+            [c] if is_invisible(*c) => spelt.extend(c.escape_default()),
+            _ if run.len() > MAX_SPACES => spelt += &format!(" [{} spaces] ", run.len()),
+            _ => spelt.extend(run),
+        }
+    }
+    spelt
+}
+
+/// The rows that `text` takes at a terminal that wraps it.
+pub fn height(text: &str, columns: usize) -> usize {
+    text.lines().map(|line| line.width().div_ceil(columns).max(1)).sum()
+}
+
+fn lines_of(text: &str) -> Vec<String> {
+    let all: Vec<&str> = text.split_terminator('\n').collect();
+    let is_blank = |line: &str| line.trim_matches([' ', '\t']).is_empty();
+    let mut lines = Vec::new();
+    for run in all.chunk_by(|a, b| is_blank(a) && is_blank(b)) {
+        if run.len() > MAX_BLANK_LINES {
+            lines.push(format!("[{} blank lines]", run.len()));
+        } else {
+            lines.extend(run.iter().map(|&line| line.to_owned()));
+        }
+    }
+    lines
+}
+
+/// The vowel signs of some scripts have no width, but are plain to see.
+fn is_invisible(c: char) -> bool {
+    let is_unseen = c.width().is_none_or(|width| width == 0) && !c.is_alphabetic();
+    is_unseen || c.is_control() || (c.is_whitespace() && c != ' ') || BLANKS.contains(&c)
+}
