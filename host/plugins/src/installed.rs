@@ -11,12 +11,27 @@ use serde::{Deserialize, Serialize};
 use crate::stored::write_whole;
 use crate::{Grant, StoredFile, StoredGrants, create_private_directory};
 
-const FORMAT: u32 = 1;
+/// Format 1 had no `hold`.
+const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pin {
     pub sha256: String,
     pub source: String,
+    #[serde(default)]
+    pub hold: Hold,
+}
+
+/// Whether an installed plugin may be replaced by other bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Hold {
+    /// The user named these bytes, by their hash or by a registry's digest.
+    Pinned,
+    Free,
+    /// Installed by 0.1.0, which did not record whether the user had named them.
+    #[default]
+    Unknown,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -28,7 +28,7 @@ pub use definition::{HookDefinition, HookEvent, Offer, ToolDefinition};
 pub use discovery::Discovery;
 pub use entry::Entry;
 pub use grants::{Grant, StoredGrants};
-pub use installed::{Installed, Pin};
+pub use installed::{Hold, Installed, Pin};
 pub use permission::{Basis, Permission};
 pub use places::Places;
 pub use rules::Rules;

@@ -60,6 +60,11 @@ impl Location {
         last.strip_suffix(".wasm").unwrap_or(&last).to_owned()
     }
 
+    /// Whether it names its contents by a digest, which fetching verifies.
+    pub fn is_immutable(&self) -> bool {
+        matches!(self, Self::Oci(reference) if reference.digest().is_some())
+    }
+
     /// Refuses more than `max_bytes`, before reading them where it can.
     pub async fn fetch(&self, max_bytes: u64, progress: Progress<'_>) -> Result<Vec<u8>> {
         let fetched = match self {

@@ -70,8 +70,8 @@ fn check_names_what_would_mislead_a_model_or_a_user() {
 #[test]
 fn the_bundled_plugins_pass_the_check() {
     let user = User::new();
-    let listed = user.run(&["plugin", "list"]).succeeded();
-    for name in listed.lines().filter_map(|line| Some(line.split_once(" (bundled)")?.0)) {
-        user.run(&["plugin", "check", name]).succeeded();
+    for plugin in mortise_bundled::PLUGINS {
+        user.run(&["plugin", "check", plugin.name]).succeeded().has("No problems found.");
     }
+    assert!(mortise_bundled::PLUGINS.iter().any(|plugin| plugin.name == "bash"));
 }

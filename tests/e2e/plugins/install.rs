@@ -4,15 +4,15 @@ use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::time::{Duration, Instant};
 
+use mortise_plugins::sha256;
 use serde_json::{Value, json};
 
 use super::download::Running;
 use crate::support::components::{component, mimic};
 use crate::support::pty::Terminal;
 use crate::support::server::{Server, respond};
-use crate::support::{Has, Ran, User, wait_until};
+use crate::support::{BINARY, Has, Ran, User, wait_until};
 
 const ANY: &str = r#"{"type":"object"}"#;
 
@@ -140,6 +140,71 @@ fn an_update_keeps_its_grants_and_asks_only_if_it_wants_more() {
 }
 
 #[test]
+fn a_pin_holds_until_the_user_moves_or_drops_it() {
+    let user = User::new();
+    let hash = || sha256(&fs::read(user.path("p.wasm")).unwrap());
+    let offer_version = |tool: &str| user.write("p.wasm", mimic(&[&[tool, ANY]]));
+    offer_version("first");
+    let first = hash();
+    install(&user, &["--yes", "--sha256", &first]).succeeded();
+    user.run(&["plugin", "update"]).succeeded().has("up to date");
+    install(&user, &["--yes"]).succeeded();
+    user.run(&["plugin", "list"]).succeeded().has("p.wasm, pinned)");
+    user.write("q.wasm", mimic(&[&["old", ANY]]));
+    user.run(&["plugin", "install", "q.wasm", "--yes"]).succeeded();
+
+    offer_version("second");
+    user.write("elsewhere/p.wasm", mimic(&[&["third", ANY]]));
+    let before = store(&user);
+    for command in [
+        &["update", "p"][..],
+        &["update", "p", "--yes"],
+        &["update", "p", "elsewhere/p.wasm", "--yes"],
+        &["update", "--yes"],
+        &["install", "p.wasm", "--yes"],
+    ] {
+        let refusal = user.run(&[&["plugin"], command].concat()).failed(1);
+        refusal.has(&format!("pinned to the SHA-256 {first}")).has("--unpin");
+        assert_eq!(store(&user), before, "{command:?}");
+    }
+    user.run(&["plugin", "update", "--unpin"]).failed(2).has("name it");
+
+    // One that is pinned does not keep the others from being updated.
+    user.write("q.wasm", mimic(&[&["new", ANY]]));
+    user.run(&["plugin", "update"]).failed(1);
+    user.call("new", json!({})).ok();
+    user.call("first", json!({})).ok();
+
+    user.run(&["plugin", "update", "p", "--sha256", &hash()]).succeeded();
+    user.call("second", json!({})).ok();
+    offer_version("third");
+    user.run(&["plugin", "update", "p"]).failed(1).has("pinned");
+    user.run(&["plugin", "update", "p", "--unpin"]).succeeded();
+    offer_version("fourth");
+    user.run(&["plugin", "update"]).succeeded();
+    user.call("fourth", json!({})).ok();
+
+    // The bytes that are in place can be pinned, too.
+    user.run(&["plugin", "update", "p", "--sha256", &hash()]).succeeded();
+    offer_version("fifth");
+    user.run(&["plugin", "update", "p"]).failed(1).has("pinned");
+}
+
+#[test]
+fn a_question_that_is_taller_than_the_screen_says_so() {
+    let user = User::new();
+    let hosts: Vec<_> = (0..40).map(|number| format!("net:host{number}.example.com")).collect();
+    let needs = hosts.iter().map(String::as_str).chain(["read:/srv/a\u{200b}b"]);
+    offer(&user, &needs.collect::<Vec<_>>());
+    let mut terminal = Terminal::run(user.command(&["plugin", "install", "p.wasm"]));
+    terminal.expect("It asks for:");
+    hosts.iter().for_each(|host| _ = terminal.expect(host));
+    terminal.expect(r"read:/srv/a\u{200b}b").expect("taller than the screen").expect("[y/N]");
+    terminal.type_line("n");
+    assert_eq!(terminal.finish().0, 1);
+}
+
+#[test]
 fn a_file_changed_after_approval_has_none_of_its_grants() {
     let user = User::new();
     offer(&user, &["state"]);
@@ -220,7 +285,7 @@ fn a_bad_download_or_file_gets_a_clear_error_and_changes_nothing() {
 }
 
 #[test]
-fn concurrent_and_killed_installs_leave_a_working_store() {
+fn concurrent_installs_leave_a_working_store() {
     let user = User::new();
     for version in 0..4 {
         user.write(
@@ -245,16 +310,44 @@ fn concurrent_and_killed_installs_leave_a_working_store() {
         user.call(tool, json!({})).ok();
     }
     user.run(&["plugin", "list"]).succeeded().lacks("changed since");
+}
 
-    let began = Instant::now();
-    start("0/p.wasm".into()).wait().unwrap();
-    let whole: Duration = began.elapsed();
-    for step in 0..40 {
-        let mut install = start(format!("{}/p.wasm", step % 4));
-        std::thread::sleep(whole * step / 35);
-        install.kill().and_then(|()| install.wait()).unwrap();
-        user.call("t", json!({})).ok();
+/// `strace` kills the install as it starts its first rename, then its second, and so on. Each file of
+/// the store is put in place by one, and the draft that is left shows that the kill was in time.
+#[test]
+fn an_install_that_is_killed_at_any_write_leaves_the_old_plugin_or_the_new() {
+    let user = User::new();
+    for version in ["old", "new"] {
+        let tools: [&[&str]; 2] = [&["t", ANY, "state"], &[version, ANY]];
+        user.write(format!("{version}/p.wasm"), mimic(&tools));
     }
+    let install = |version: &str| {
+        user.run(&["plugin", "install", &format!("{version}/p.wasm"), "--yes"]).succeeded();
+    };
+    let drafts = || {
+        let is_draft =
+            |path: &PathBuf| path.file_name().unwrap().to_str().unwrap().starts_with(".tmp");
+        store(&user).into_keys().filter(is_draft).count()
+    };
+    install("new");
+    let mut survivors = Vec::new();
+    for rename in 1.. {
+        install("old");
+        let drafts_before = drafts();
+        let mut killed = user.program("strace");
+        killed.args(["-o", "/dev/null", "-e", "trace=/^rename"]);
+        killed.args(["-e", &format!("inject=/^rename:signal=KILL:when={rename}"), BINARY]);
+        let ran = Ran::of(killed.args(["plugin", "install", "new/p.wasm", "--yes"]));
+        if ran.code == Some(0) {
+            break;
+        }
+        assert_eq!((ran.code, drafts()), (None, drafts_before + 1), "{ran:#?}");
+        user.call("t", json!({})).ok();
+        survivors.push(if user.run(&["call", "new"]).code == Some(0) { "new" } else { "old" });
+    }
+    survivors.dedup();
+    assert_eq!(survivors, ["old", "new"]);
+    user.run(&["plugin", "list"]).succeeded().lacks("changed since");
 }
 
 #[test]
@@ -307,6 +400,16 @@ fn push_and_install_work_with_a_real_registry_and_dockers_login() {
         (&json!("wasip2"), &json!(["mortise:plugin/tools@0.1.0"]))
     );
 
+    // A digest pins the plugin, as --sha256 does.
+    let is_manifest = |blob: &&str| {
+        fs::read_to_string(author.path(blob)).is_ok_and(|it| it.contains("\"layers\""))
+    };
+    let digest = sha256(author.read(blobs.lines().find(is_manifest).unwrap()).as_bytes());
+    let exact = format!("{host}/team/p@sha256:{digest}");
+    user.run(&["plugin", "update", "p", "--unpin"]).succeeded().lacks("pinned");
+    user.run(&["plugin", "update", "p", &exact]).succeeded().has(", pinned");
+    user.run(&["plugin", "update"]).succeeded().has("up to date");
+
     // A registry that serves other bytes than its manifest names is caught.
     let layer = blobs
         .lines()
@@ -317,5 +420,6 @@ fn push_and_install_work_with_a_real_registry_and_dockers_login() {
 
     offer(&author, &[]);
     author.run(&["plugin", "push", "p.wasm", &reference]).succeeded();
-    user.run(&["plugin", "update"]).succeeded().has("Installed p");
+    user.run(&["plugin", "update", "p", &reference]).failed(1).has("pinned");
+    user.run(&["plugin", "update", "p", &reference, "--unpin"]).succeeded().has("Installed p");
 }

@@ -127,7 +127,7 @@ fn what_hooks_and_tools_give_back_is_bounded() {
     built.succeeded();
     let user = user.with(&["--plugins", "p/dist", "--allow", "p=hooks"]);
 
-    user.run(&["plugin", "info", "p"]).succeeded().has(&format!(": {}… (cut)", "a ".repeat(300)));
+    user.run(&["plugin", "info", "p"]).succeeded().has(&format!(": {}a\n", "a ".repeat(512)));
     user.call("deep", json!({})).0["details"].to_string().has("up to 64 levels");
     user.call("current_time", json!({})).error().has("over 1000000 JSON values");
     user.call("ls", json!({})).error().has("time limit of 10 s");

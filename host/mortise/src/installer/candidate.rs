@@ -3,8 +3,8 @@
 use std::fs;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
-use mortise_plugins::{Entry, Grant, MAX_PLUGIN_BYTES, Pin, Source, sha256};
+use anyhow::{Context, Result, ensure};
+use mortise_plugins::{Entry, Grant, Hold, MAX_PLUGIN_BYTES, Pin, Source, sha256};
 use mortise_policy::{Capability, Policy, Protection, Refusal, is_name};
 use mortise_registry::{Location, Progress};
 
@@ -20,9 +20,57 @@ pub struct Candidate {
     pub needs: Vec<Need>,
     /// The grants that it takes over from the version that it updates.
     pub carried: Vec<Grant>,
-    /// The same bytes are already in place.
+    /// The same bytes are already in place, under the same record.
     pub is_current: bool,
     wasm: Vec<u8>,
+}
+
+impl Candidate {
+    /// Whether it replaces bytes that the user may have pinned, so that they must be asked.
+    pub fn may_break_a_pin(&self) -> bool {
+        self.pin.hold != Hold::Pinned
+            && (self.replaces.as_ref())
+                .is_some_and(|old| old.hold == Hold::Unknown && old.sha256 != self.pin.sha256)
+    }
+}
+
+/// What the user said about the bytes to install.
+#[derive(Clone, Copy, Debug)]
+pub enum Pinning<'a> {
+    /// Nothing, so a pin that the installed plugin has still holds.
+    Keep,
+    /// They must have this SHA-256, now and at each update.
+    To(&'a str),
+    Unpin,
+}
+
+impl Pinning<'_> {
+    /// The record for the bytes that came from `location`, if they may replace `old`.
+    fn judge(self, location: &Location, sha256: String, old: Option<&Pin>) -> Result<Pin> {
+        let hold = match (self, old) {
+            (Self::To(expected), _) => {
+                ensure!(
+                    expected.eq_ignore_ascii_case(&sha256),
+                    "{location} has the SHA-256 {sha256}, and not {expected}. Nothing was installed"
+                );
+                Hold::Pinned
+            }
+            (Self::Unpin, _) => Hold::Free,
+            (Self::Keep, _) if location.is_immutable() => Hold::Pinned,
+            (Self::Keep, Some(old)) if old.sha256 == sha256 => old.hold,
+            (Self::Keep, Some(old)) => {
+                ensure!(
+                    old.hold != Hold::Pinned,
+                    "it is pinned to the SHA-256 {}, but {location} has {sha256}. Nothing was \
+                     installed. To take other bytes, pass their hash as --sha256, or --unpin",
+                    old.sha256
+                );
+                Hold::Free
+            }
+            (Self::Keep, None) => Hold::Free,
+        };
+        Ok(Pin { sha256, source: location.to_string(), hold })
+    }
 }
 
 pub struct Need {
@@ -54,7 +102,7 @@ impl Installer {
         &self,
         source: &str,
         name: Option<&str>,
-        expected_sha256: Option<&str>,
+        pinning: Pinning<'_>,
         is_update: bool,
         progress: Progress<'_>,
         on_compile: &(dyn Fn(&Source) + Sync),
@@ -78,15 +126,7 @@ impl Installer {
         );
 
         let wasm = location.fetch(MAX_PLUGIN_BYTES, progress).await?;
-        let pin = Pin { sha256: sha256(&wasm), source: location.to_string() };
-        if let Some(expected) =
-            expected_sha256.filter(|expected| !expected.eq_ignore_ascii_case(&pin.sha256))
-        {
-            bail!(
-                "{location} has the SHA-256 {}, and not {expected}. Nothing was installed",
-                pin.sha256
-            );
-        }
+        let pin = pinning.judge(&location, sha256(&wasm), replaces.as_ref())?;
         let directory = tempfile::tempdir()?;
         let draft = directory.path().join(format!("{name}.wasm"));
         fs::write(&draft, &wasm)?;
@@ -102,7 +142,8 @@ impl Installer {
             .ok()
             .filter(|old| replaces.as_ref().is_some_and(|pin| pin.sha256 == old.sha256));
         let is_current = old.is_some() && replaces.as_ref() == Some(&pin);
-        let old = old.filter(|_| is_update || is_current);
+        let is_same = |old: &Pin| old.sha256 == pin.sha256 && old.source == pin.source;
+        let old = old.filter(|_| is_update || replaces.as_ref().is_some_and(is_same));
         let old_needs = old.as_ref().map(|old| old.offer.needs()).unwrap_or_default();
         let needs = plugin
             .offer

@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use mortise_plugins::{Catalog, Entry, Installed, Origin, Pin, Places, Source, Tenants};
 use mortise_policy::{Protections, is_name};
 
-pub use self::candidate::{Candidate, Need};
+pub use self::candidate::{Candidate, Need, Pinning};
 use crate::{Config, Home, Mortise, Options, UsageError, defaults, tools};
 
 pub struct Installer {

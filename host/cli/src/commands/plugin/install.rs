@@ -1,15 +1,19 @@
 //! `plugin install` and `plugin update`: showing a plugin, and getting the user's answer.
 
-use std::io::{IsTerminal, Write, stderr, stdin};
+use std::io::{IsTerminal, stderr, stdin};
 use std::process::ExitCode;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use mortise::{Candidate, Capability, Installer, Need, Source, UsageError, UserRule};
-use rustix::termios::{QueueSelector, tcflush};
+use mortise::{
+    Candidate, Capability, Hold, Installer, Need, Pinning, Source, UsageError, UserRule,
+};
+use mortise_tui::outlet;
+use mortise_tui::statement::spelt_out;
 
 use super::show::contents;
+use crate::approver::{prompt, warn_if_scrolled};
 use crate::terminal::{listed, note, one_line, print};
 
 #[derive(clap::Args)]
@@ -18,9 +22,23 @@ pub struct Terms {
     #[arg(short, long)]
     yes: bool,
 
-    /// Refuse it unless it has this hash
+    /// Refuse it unless it has this hash, now and at each update
     #[arg(long, value_name = "HEX", value_parser = hash)]
     sha256: Option<String>,
+
+    /// Drop its pin to a hash, and take what the source has
+    #[arg(long, conflicts_with = "sha256")]
+    unpin: bool,
+}
+
+impl Terms {
+    fn pinning(&self) -> Pinning<'_> {
+        match &self.sha256 {
+            Some(hash) => Pinning::To(hash),
+            None if self.unpin => Pinning::Unpin,
+            None => Pinning::Keep,
+        }
+    }
 }
 
 pub async fn install(
@@ -45,8 +63,8 @@ pub async fn update(
     if let Some(name) = &name {
         pins.retain(|installed, _| installed == name);
         ensure!(!pins.is_empty(), UsageError(format!("no plugin named `{name}` is installed")));
-    } else if terms.sha256.is_some() || !allow.is_empty() {
-        bail!(UsageError("--sha256 and --allow are for one plugin; name it".into()));
+    } else if terms.sha256.is_some() || terms.unpin || !allow.is_empty() {
+        bail!(UsageError("--sha256, --unpin and --allow are for one plugin; name it".into()));
     } else if pins.is_empty() {
         print("No plugins are installed.")?;
     }
@@ -85,7 +103,8 @@ async fn fetch(
     terms: &Terms,
     is_update: bool,
 ) -> Result<Candidate> {
-    // It draws only at a terminal, and only if there is a download.
+    // The bar does not go through the outlet. It draws only at a terminal, and only for a download.
+    outlet::stdout().flush().await?;
     let bar = LazyLock::new(|| {
         let style = ProgressStyle::with_template("Downloading {wide_bar} {bytes}/{total_bytes}");
         ProgressBar::no_length().with_style(style.expect("the template is valid"))
@@ -100,9 +119,8 @@ async fn fetch(
             note(&format!("Compiling {}, to see what it needs…", source.name));
         }
     };
-    let candidate = installer
-        .prepare(source, name, terms.sha256.as_deref(), is_update, &progress, &on_compile)
-        .await;
+    let candidate =
+        installer.prepare(source, name, terms.pinning(), is_update, &progress, &on_compile).await;
     bar.finish_and_clear();
     candidate
 }
@@ -123,15 +141,20 @@ async fn settle(
         );
         named.push(installer.resolve_grant(&candidate.plugin, capability)?);
     }
-    show(&candidate)?;
+    let is_in_doubt = candidate.may_break_a_pin() && !terms.unpin;
+    let statement = statement(&candidate, is_in_doubt);
+    print(&statement)?;
 
     let wanted = candidate.needs.iter().filter(|need| need.is_new);
     let agreed: Vec<_> = if terms.yes {
         wanted.filter(|need| !need.must_be_named()).collect()
     } else if must_agree && allow.is_empty() {
-        ensure!(confirm().await?, "nothing was installed");
+        confirm(&statement, "Pass --yes, or --allow for each thing to grant").await?;
         wanted.collect()
     } else {
+        if is_in_doubt {
+            confirm(&statement, "Pass --yes, or the new hash as --sha256").await?;
+        }
         Vec::new()
     };
 
@@ -158,47 +181,56 @@ async fn settle(
 }
 
 /// What is asked for comes last, next to the question.
-fn show(Candidate { plugin, pin, replaces, needs, .. }: &Candidate) -> Result<()> {
-    print(&one_line(&format!("{}, from {}", plugin.source.name, pin.source)))?;
-    print(&format!("SHA-256 {}", pin.sha256))?;
-    if let Some(old) = replaces {
-        print(&one_line(&format!(
+fn statement(
+    Candidate { plugin, pin, replaces, needs, .. }: &Candidate,
+    is_in_doubt: bool,
+) -> String {
+    let pinned = if pin.hold == Hold::Pinned { ", pinned" } else { "" };
+    let mut lines = vec![
+        spelt_out(&format!("{}, from {}", plugin.source.name, pin.source)),
+        format!("SHA-256 {}{pinned}", pin.sha256),
+    ];
+    lines.extend(replaces.iter().map(|old| {
+        spelt_out(&format!(
             "It replaces, and takes over the state of, {:.12} from {}",
             old.sha256, old.source
-        )))?;
+        ))
+    }));
+    if is_in_doubt {
+        lines.push("You may have pinned that one: Mortise 0.1.0 did not record --sha256.".into());
     }
-    print(&format!("\n{}", contents(&plugin.offer)))?;
+    lines.push(format!("\n{}\n", contents(&plugin.offer).trim_end()));
     let wanted: Vec<_> = needs.iter().filter(|need| need.is_new).collect();
-    print(match wanted[..] {
+    lines.push(String::from(match wanted[..] {
         [] if needs.is_empty() => "It asks for nothing.",
         [] => "It asks for nothing new.",
         _ => "It asks for:",
-    })?;
+    }));
     for Need { declared, capability, protection, .. } in wanted {
         let warning = protection
             .map(|protection| protection.to_string())
             .or(mortise_authoring::breadth(declared).map(|how| format!("this {how}")));
-        print(&one_line(&format!(
-            "  {capability}{}",
-            warning.map(|warning| format!("  (careful: {warning})")).unwrap_or_default()
-        )))?;
+        let warning = warning.map(|warning| format!("  (careful: {warning})")).unwrap_or_default();
+        lines.push(spelt_out(&format!("  {capability}{warning}")));
     }
-    Ok(())
+    lines.join("\n")
 }
 
-async fn confirm() -> Result<bool> {
+/// Fails unless the user agrees to `statement`, which they can see. `remedy` is for a script.
+async fn confirm(statement: &str, remedy: &str) -> Result<()> {
     ensure!(
         stdin().is_terminal() && std::io::stdout().is_terminal(),
-        UsageError("nothing was installed, since there is no terminal to ask at. Pass --yes, or --allow for each thing to grant".into())
+        UsageError(format!(
+            "nothing was installed, since there is no terminal to ask at. {remedy}"
+        ))
     );
-    // What was typed before the question is no answer to it.
-    _ = tcflush(stdin(), QueueSelector::IFlush);
-    write!(stderr(), "Go ahead? [y/N] ")?;
-    let answer = tokio::task::spawn_blocking(|| stdin().lines().next())
-        .await?
-        .transpose()
-        .context("cannot read the answer")?;
-    Ok(answer.is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")))
+    outlet::stdout().flush().await?;
+    warn_if_scrolled(statement);
+    ensure!(
+        matches!(prompt("Go ahead? [y/N] ").await.as_str(), "y" | "yes"),
+        "nothing was installed"
+    );
+    Ok(())
 }
 
 fn hash(text: &str) -> Result<String, &'static str> {

@@ -48,7 +48,7 @@ pub enum PluginCommand {
         #[command(flatten)]
         terms: Terms,
     },
-    /// Fetch installed plugins again; one that wants more asks again
+    /// Fetch installed plugins again; one that wants more asks again, and a pinned one stays
     Update {
         /// All by default
         name: Option<String>,

@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use mortise::{Capability, Entry, Installer, Offer, Pin};
+use mortise::{Capability, Entry, Hold, Installer, Offer, Pin};
+use mortise_tui::statement::spelt_out;
 
 use crate::terminal::{listed, note, one_line, print};
-
-/// A long description must not push the needs off the screen.
-const SHOWN_CHARS: usize = 600;
 
 pub fn list(installer: &Installer) -> Result<()> {
     let (catalog, pins) = (installer.catalog(), installer.pins()?);
@@ -44,7 +42,7 @@ pub fn info(installer: &Installer, name: &str) -> Result<()> {
     Ok(print(&one_line(&format!("Stored grants: {}", listed(&grants))))?)
 }
 
-/// Each tool and hook, with its description and needs.
+/// Each tool and hook, with its needs and all of its description, since the model will read all of it.
 pub fn contents(offer: &Offer) -> String {
     let tools = offer.tools.iter().map(|tool| {
         (
@@ -58,10 +56,7 @@ pub fn contents(offer: &Offer) -> String {
         .iter()
         .map(|hook| (&hook.name, format!("A hook: {:?}.", hook.event), &hook.needs));
     let item = |(name, description, needs): (&String, String, &Vec<_>)| {
-        let cut = if description.chars().count() > SHOWN_CHARS { "… (cut)" } else { "" };
-        let (description, needs) =
-            (one_line(&format!("{description:.SHOWN_CHARS$}{cut}")), one_line(&listed(needs)));
-        format!("  {name}: {description}\n    needs {needs}\n")
+        format!("  {name}: {}\n    needs {}\n", spelt_out(&description), spelt_out(&listed(needs)))
     };
     let command = if offer.is_command {
         "  A shell command, with only what both it and the shell are granted.\n"
@@ -74,7 +69,10 @@ pub fn contents(offer: &Offer) -> String {
 fn heading(installer: &Installer, pins: &BTreeMap<String, Pin>, plugin: &Entry) -> String {
     let pin = pins.get(&plugin.source.name).filter(|_| installer.is_in_store(plugin));
     let origin = match (pin, plugin.source.file()) {
-        (Some(pin), _) if pin.sha256 == plugin.sha256 => format!("installed from {}", pin.source),
+        (Some(pin), _) if pin.sha256 == plugin.sha256 => {
+            let pinned = if pin.hold == Hold::Pinned { ", pinned" } else { "" };
+            format!("installed from {}{pinned}", pin.source)
+        }
         (Some(pin), _) => {
             format!("changed since it was installed from {}, so its grants are void", pin.source)
         }
