@@ -43,6 +43,11 @@ impl Agent<'_> {
         let calls: Vec<&ToolCall> = reply.tool_calls().collect();
         let groups: Vec<&[&ToolCall]> = calls.chunk_by(|a, b| parallel(a) && parallel(b)).collect();
 
+        // Only a sequential tool can change a file.
+        if !calls.iter().all(|call| parallel(call)) {
+            tools.recall(self.history.context());
+        }
+
         let mut last_words = Vec::new();
         for group in groups {
             let runs: Vec<_> = group.iter().map(|call| batch.run(call)).collect();

@@ -7,6 +7,7 @@ mod message;
 mod model;
 mod permission;
 mod receipt;
+mod sighting;
 mod text;
 mod tool;
 
@@ -22,5 +23,6 @@ pub use model::{
 };
 pub use permission::{Answer, Approver, Question, Wanted};
 pub use receipt::{Denial, Receipt};
+pub use sighting::{Basis, Sighting};
 pub use text::{json_line, random};
 pub use tool::{Progress, ToolResult, ToolSpec, Toolbox};

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Content, Receipt, ToolCall};
+use crate::{Content, Message, Receipt, Sighting, ToolCall};
 
 #[async_trait]
 pub trait Toolbox: Send + Sync {
@@ -18,6 +18,10 @@ pub trait Toolbox: Send + Sync {
     async fn refresh(&self) -> Vec<String> {
         Vec::new()
     }
+
+    /// Says what the model had before it when it made the calls that follow, so that tools can
+    /// refuse to replace what it has not seen.
+    fn recall(&self, _context: &[Message]) {}
 
     /// Runs one call. Whatever goes wrong is an error result. Dropping the future stops the tool.
     async fn call(&self, call: &ToolCall, progress: Progress) -> ToolResult;
@@ -51,6 +55,9 @@ pub struct ToolResult {
     pub details: Value,
     #[serde(default)]
     pub receipt: Receipt,
+    /// What the call let the model know of files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub seen: Vec<Sighting>,
     /// The end of what the tool printed, for its author.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub printed: String,

@@ -14,7 +14,7 @@ const IMAGE_TYPES: &[&str] = &["image/png", "image/jpeg", "image/gif", "image/we
 
 pub(crate) fn result(
     tool: &str,
-    Finished { outcome, receipt, scratch, printed }: Finished<Result<Output, Failure>>,
+    Finished { outcome, receipt, scratch, printed, seen }: Finished<Result<Output, Failure>>,
 ) -> ToolResult {
     let (is_error, Output { content, details, terminate }) = match outcome {
         Ok(Ok(output)) => (false, output),
@@ -47,6 +47,7 @@ pub(crate) fn result(
         is_error,
         details: details.map_or(Value::Null, |json| parse_details(&json)),
         receipt,
+        seen,
         printed,
         terminate,
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use anyhow::Result;
 use async_trait::async_trait;
-use mortise_core::{Progress, ToolCall, ToolResult, ToolSpec, Toolbox};
+use mortise_core::{Message, Progress, ToolCall, ToolResult, ToolSpec, Toolbox};
 use mortise_policy::Refusal;
 use mortise_sandbox::World;
 
@@ -146,6 +146,10 @@ impl PluginToolbox {
 impl Toolbox for PluginToolbox {
     fn specs(&self) -> Arc<[ToolSpec]> {
         Arc::clone(&self.loaded().specs)
+    }
+
+    fn recall(&self, context: &[Message]) {
+        self.rights.world.seen.recall(context);
     }
 
     async fn call(&self, call: &ToolCall, progress: Progress) -> ToolResult {

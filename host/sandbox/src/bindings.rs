@@ -10,6 +10,8 @@ wasmtime::component::bindgen!({
         "mortise:plugin/sql.query": async,
         "mortise:plugin/state": async,
         // These trap on a handle that is not the guest's.
+        "mortise:plugin/drafts.[method]draft.write": trappable,
+        "mortise:plugin/drafts.[static]draft.commit": trappable,
         "mortise:plugin/files.[static]batch.finish": trappable,
         "mortise:plugin/process.wait": trappable,
         "mortise:plugin/process.[method]channel.read": trappable,
@@ -21,6 +23,7 @@ wasmtime::component::bindgen!({
     },
     exports: { default: async },
     with: {
+        "mortise:plugin/drafts.draft": crate::files::Draft,
         "mortise:plugin/files.batch": crate::files::Batch,
         "mortise:plugin/process.channel": crate::process::Channel,
         "mortise:plugin/process.child": crate::process::Child,

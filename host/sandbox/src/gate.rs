@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use mortise_core::{Denial, Receipt};
 use mortise_policy::{Capability, Permit, Policy, Refusal, Rule};
 
-use crate::files::TMP;
+use crate::files::{Sightings, TMP};
 use crate::limits::Usage;
 use crate::supervisor::Clock;
 use crate::{CommandRights, Commands, Tenant, Terms, World};
@@ -37,6 +37,7 @@ pub(crate) struct Gate {
     pub(crate) commands: Arc<dyn Commands>,
     pub(crate) clock: Arc<Clock>,
     pub(crate) usage: Arc<Usage>,
+    pub(crate) sightings: Arc<Sightings>,
     started: SystemTime,
     policy: RwLock<Policy>,
     authority: Arc<dyn Authority>,
@@ -64,6 +65,7 @@ impl Gate {
             commands: terms.commands,
             policy: RwLock::new(terms.policy),
             authority: terms.authority,
+            sightings: Arc::default(),
             started: SystemTime::now(),
             declined: Arc::default(),
             log: Arc::default(),
@@ -83,6 +85,7 @@ impl Gate {
             commands: Arc::clone(&self.commands),
             clock: Arc::clone(&self.clock),
             usage: Arc::clone(&self.usage),
+            sightings: Arc::clone(&self.sightings),
             started: self.started,
             declined: Arc::clone(&self.declined),
             log: Arc::clone(&self.log),

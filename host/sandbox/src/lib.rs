@@ -22,7 +22,7 @@ mod world;
 pub use bindings::{Block, Failure, HookRegistration, Image, Output, ToolRegistration};
 pub use engine::{Code, Linked, Sandbox};
 pub use fault::Fault;
-pub use files::Scratch;
+pub use files::{Scratch, Seen};
 pub use gate::Authority;
 pub use limits::Limits;
 pub use net::SecretSource;

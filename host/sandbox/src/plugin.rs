@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use async_trait::async_trait;
-use mortise_core::{Progress, Receipt};
+use mortise_core::{Progress, Receipt, Sighting};
 use mortise_policy::{Capability, Policy, Refusal};
 use wasmtime::Store;
 use wasmtime::component::{Instance, InstancePre};
@@ -57,6 +57,8 @@ pub struct Finished<T> {
     pub scratch: Option<PathBuf>,
     /// The end of what the guest printed.
     pub printed: String,
+    /// What a tool's result lets the model know of files.
+    pub seen: Vec<Sighting>,
 }
 
 impl Plugin {
@@ -116,10 +118,16 @@ impl Plugin {
         arguments: String,
     ) -> Finished<Result<Output, Failure>> {
         let tools = self.tools.clone();
+        let (sender, seen) = std::sync::mpsc::channel();
         let run = self.run(terms, async move |store, instance| {
-            tools.load(&mut *store, &instance)?.call_execute(store, &id, &tool, &arguments).await
+            let tools = tools.load(&mut *store, &instance)?;
+            let result = tools.call_execute(&mut *store, &id, &tool, &arguments).await?;
+            // This reads files, and so belongs on the guest's thread.
+            sender.send(store.data_mut().files.sightings(&texts(&result), &arguments))?;
+            Ok(result)
         });
         let mut finished = run.await;
+        finished.seen = seen.try_recv().unwrap_or_default();
         // The tool saw its program succeed, and so cannot say this itself.
         if let Ok(Ok(output)) = &mut finished.outcome {
             let disarmed = finished.receipt.denials.iter().filter(|it| it.reason == DISARMED);
@@ -182,7 +190,16 @@ impl Plugin {
             }
         };
         let (receipt, scratch) = gate.close(!matches!(outcome, Ok(Ok(_))));
-        Finished { outcome, receipt, scratch, printed }
+        Finished { outcome, receipt, scratch, printed, seen: Vec::new() }
+    }
+}
+
+fn texts(result: &Result<Output, Failure>) -> Vec<&str> {
+    match result {
+        Ok(output) => (output.content.iter())
+            .filter_map(|block| if let Block::Text(text) = block { Some(&**text) } else { None })
+            .collect(),
+        Err(failure) => vec![&failure.message],
     }
 }
 

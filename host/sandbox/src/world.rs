@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use mortise_jail::Published;
 
-use crate::files::HardLinks;
+use crate::files::{HardLinks, Seen};
 use crate::net::Network;
 use crate::process::Programs;
 use crate::{Database, Limits, Scratch, SecretSource};
@@ -20,6 +20,7 @@ pub struct World {
     pub variables: BTreeMap<String, String>,
     pub limits: Limits,
     pub jail: JailOptions,
+    pub seen: Seen,
     pub(crate) published: OnceLock<Arc<Published>>,
     pub(crate) network: Network,
 }
@@ -33,6 +34,7 @@ impl World {
             variables: BTreeMap::new(),
             limits: Limits::default(),
             jail: JailOptions::default(),
+            seen: Seen::default(),
             published: OnceLock::new(),
             network: Network::new(secrets),
         }

@@ -196,6 +196,9 @@ pub(crate) fn shorten(message: &mut Message, bytes: usize) {
     if result.content.iter().any(|block| matches!(block, Content::Image { .. })) {
         text += "\n[An image is left out, to fit the context.]";
     }
+    if text != result.text() {
+        result.seen.clear();
+    }
     result.content = vec![Content::text(text)];
 }
 

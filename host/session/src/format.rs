@@ -205,12 +205,14 @@ impl Kind {
             tool_name: String,
             content: Vec<Content>,
             is_error: bool,
+            #[serde(default)]
+            seen: Vec<mortise_core::Sighting>,
         }
         if self != Self::ToolResult {
             return self.message(line);
         }
-        let Shown { tool_call_id, tool_name, content, is_error } = message(line)?;
-        let result = ToolResult { content, is_error, ..ToolResult::default() };
+        let Shown { tool_call_id, tool_name, content, is_error, seen } = message(line)?;
+        let result = ToolResult { content, is_error, seen, ..ToolResult::default() };
         Ok(Message::ToolResult(ToolResultMessage { tool_call_id, tool_name, result }))
     }
 }

@@ -3,7 +3,8 @@
 use std::fs;
 use std::time::Duration;
 
-use mortise_sdk::{Context, Result, ensure, files};
+use mortise_sdk::files::Draft;
+use mortise_sdk::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use similar::TextDiff;
 
@@ -15,6 +16,9 @@ const MAX_DIFF_BYTES: usize = 256 << 10;
 pub const MAX_DIFF_LINES: usize = 500_000;
 /// After this the diff is still right, but no longer the shortest.
 pub const DIFF_TIME: Duration = Duration::from_millis(200);
+
+/// Each failed attempt means that somebody else's change has landed.
+const MAX_ATTEMPTS: usize = 100;
 
 const UTF8_BOM: &[u8] = b"\xef\xbb\xbf";
 
@@ -33,6 +37,23 @@ enum Encoding {
     Utf16 {
         big_endian: bool,
     },
+}
+
+/// Runs `attempt` with a fresh draft until it gives a result, which it does unless the file changed
+/// under it.
+pub fn change<T>(target: &Target, attempt: impl Fn(Draft) -> Result<Option<T>>) -> Result<T> {
+    for _ in 0..MAX_ATTEMPTS {
+        let draft = Draft::start(&target.path).map_err(|error| {
+            if target.path.is_dir() {
+                return target.explain(std::io::ErrorKind::IsADirectory.into());
+            }
+            error.context(target.to_string()).context("nothing was changed")
+        })?;
+        if let Some(result) = attempt(draft)? {
+            return Ok(result);
+        }
+    }
+    bail!("another program keeps changing {target}, so nothing was changed. Read it again.")
 }
 
 impl Document {
@@ -73,20 +94,22 @@ impl Document {
     }
 
     /// Replaces the file with `text` in the file's own encoding, and returns the result's details.
-    pub fn save(&self, target: &Target, text: &[u8]) -> Result<Value> {
-        let saved = match self.encoding {
-            Encoding::Unmarked => files::replace(&target.path, text),
-            Encoding::Utf8 => files::replace(&target.path, [UTF8_BOM, text].concat()),
+    /// `None` if the file has changed since the draft was started.
+    pub fn save(&self, target: &Target, draft: Draft, text: &[u8]) -> Result<Option<Value>> {
+        let written = match self.encoding {
+            Encoding::Unmarked => draft.write(text),
+            Encoding::Utf8 => draft.write(UTF8_BOM).and_then(|()| draft.write(text)),
             Encoding::Utf16 { big_endian } => {
                 let units = "\u{feff}".encode_utf16().chain(str::from_utf8(text)?.encode_utf16());
                 let bytes = units.flat_map(|unit| {
                     if big_endian { unit.to_be_bytes() } else { unit.to_le_bytes() }
                 });
-                files::replace(&target.path, bytes.collect::<Vec<_>>())
+                draft.write(bytes.collect::<Vec<_>>())
             }
         };
-        saved.context("nothing was changed")?;
-        Ok(self.details(target, text))
+        let committed = written.and_then(|()| draft.commit());
+        let has_landed = committed.context(target.to_string()).context("nothing was changed")?;
+        Ok(has_landed.then(|| self.details(target, text)))
     }
 
     fn details(&self, target: &Target, text: &[u8]) -> Value {

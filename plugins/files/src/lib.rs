@@ -11,5 +11,6 @@ mod listing;
 mod ls;
 mod read;
 mod target;
+mod unseen;
 mod walk;
 mod write;

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use mortise_sdk::{Output, Result, bail, ensure, image_type, tool};
+use mortise_sdk::{Output, Result, bail, image_type, seen, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -31,6 +31,11 @@ struct Args {
 #[tool(needs = ["read:*", "env:HOME"])]
 fn read(Args { path, offset, limit }: Args) -> Result<Output> {
     let target = Target::to_read(&path)?;
+    // So that `write` can tell if somebody creates it.
+    if target.path.try_exists().is_ok_and(|exists| !exists) {
+        _ = seen::mark(&target.path);
+        return Err(target.explain(io::ErrorKind::NotFound.into()));
+    }
     let found = target.metadata()?;
     if found.is_dir() {
         return Err(target.explain(io::ErrorKind::IsADirectory.into()));
@@ -47,37 +52,53 @@ fn read(Args { path, offset, limit }: Args) -> Result<Output> {
     let mut head = Vec::new();
     reader.by_ref().take(4096).read_to_end(&mut head)?;
     if let Some(media_type) = image_type(&head) {
-        ensure!(
-            size <= Output::MAX_IMAGE_BYTES as u64,
-            "{target} is an image of {size} bytes, and the limit is 3.75 MiB. It needs scaling down."
-        );
+        if size > Output::MAX_IMAGE_BYTES as u64 {
+            mark_no_lines(&target)?;
+            bail!(
+                "{target} is an image of {size} bytes, and the limit is 3.75 MiB. It needs scaling down."
+            );
+        }
+        let image = fs::read(&target.path)?;
+        seen::mark(&target.path)?;
         return Ok(Output::text(format!("{target} ({media_type}, {size} bytes)"))
-            .with_image(media_type, fs::read(&target.path)?));
+            .with_image(media_type, image));
     }
-    ensure!(
-        !head.contains(&0),
-        "{target} is a binary file of {size} bytes: it has NUL bytes, and no UTF-16 byte-order mark."
-    );
-    page(
-        &mut head.as_slice().chain(reader),
-        offset.unwrap_or(1),
-        limit.unwrap_or(MAX_LINES).min(MAX_LINES),
-        size,
-    )
-    .map(Output::text)
+    if head.contains(&0) {
+        mark_no_lines(&target)?;
+        bail!(
+            "{target} is a binary file of {size} bytes: it has NUL bytes, and no UTF-16 byte-order mark."
+        );
+    }
+    let first = offset.unwrap_or(1);
+    let limit = limit.unwrap_or(MAX_LINES).min(MAX_LINES);
+    let Page { text, last } = page(&mut head.as_slice().chain(reader), first, limit, size)?;
+    seen::mark_lines(&target.path, first, last)?;
+    Ok(Output::text(text))
 }
 
-fn page(reader: &mut impl BufRead, first: u64, limit: u64, size: u64) -> Result<String> {
+/// A file that cannot be shown has still been looked at, or `write` would ask for a read for ever.
+fn mark_no_lines(target: &Target) -> Result<()> {
+    seen::mark_lines(&target.path, 1, Some(0))
+}
+
+struct Page {
+    text: String,
+    /// The last line that it shows whole, unless that is the file's last.
+    last: Option<u64>,
+}
+
+fn page(reader: &mut impl BufRead, first: u64, limit: u64, size: u64) -> Result<Page> {
     let skipped = skip_lines(reader, first - 1)?;
     if reader.fill_buf()?.is_empty() {
         match first {
-            1 => return Ok("[The file is empty.]".into()),
+            1 => return Ok(Page { text: "[The file is empty.]".into(), last: None }),
             _ => bail!("offset {first} is past the end: the file has {skipped} lines."),
         }
     }
 
     let (mut text, mut notes, mut line) = (String::new(), Vec::new(), Vec::new());
     let (mut shown, mut held_back, mut is_lossy) = (0, 0, false);
+    let mut last_whole = None;
     while shown < limit {
         line.clear();
         // With room for a CRLF, to tell a line that just fits from one that does not.
@@ -102,6 +123,7 @@ fn page(reader: &mut impl BufRead, first: u64, limit: u64, size: u64) -> Result<
         text.push_str(kept);
         shown += 1;
         if !fits {
+            last_whole = Some(first - 1);
             notes.push(format!(
                 "[Line {first} is cut at 50 KiB. Use grep to see other parts of it.]"
             ));
@@ -111,6 +133,7 @@ fn page(reader: &mut impl BufRead, first: u64, limit: u64, size: u64) -> Result<
 
     if held_back > 0 || !reader.fill_buf()?.is_empty() {
         let last = first + shown - 1;
+        last_whole = last_whole.or(Some(last));
         let whole = match size {
             ..=MAX_COUNTED_BYTES => (last + held_back + skip_lines(reader, u64::MAX)?).to_string(),
             _ => format!("a file of {} MiB", size >> 20),
@@ -133,7 +156,7 @@ fn page(reader: &mut impl BufRead, first: u64, limit: u64, size: u64) -> Result<
         text.push_str(if text.ends_with('\n') { "\n" } else { "\n\n" });
         text.push_str(&notes.join("\n"));
     }
-    Ok(text)
+    Ok(Page { text, last: last_whole })
 }
 
 /// Returns how many lines there were to skip, counting a last one that has no line break.

@@ -2,13 +2,15 @@
 
 use std::fs;
 
-use mortise_sdk::{Context, Output, Result, ensure, tool};
+use mortise_sdk::files::Draft;
+use mortise_sdk::{Context, Output, Result, ensure, seen, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::document::{Document, MAX_BYTES};
+use crate::document::{Document, MAX_BYTES, change};
 use crate::line_breaks::{has_bare_crs, keep_line_breaks};
 use crate::target::Target;
+use crate::unseen;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -18,7 +20,7 @@ struct Args {
     content: String,
 }
 
-/// Creates a file and its directories, or replaces all of one. To change part of a file use edit. All or nothing; an existing file keeps its mode, encoding and line endings. Up to 64 MiB. Example: {"path":"notes/todo.md","content":"# To do\n"}
+/// Creates a file and its directories, or replaces all of one that you have read. To change part of a file use edit. All or nothing; an existing file keeps its mode, encoding and line endings. Up to 64 MiB. Example: {"path":"notes/todo.md","content":"# To do\n"}
 #[tool(needs = ["write:*", "env:HOME"])]
 fn write(Args { path, content }: Args) -> Result<Output> {
     ensure!(
@@ -26,28 +28,37 @@ fn write(Args { path, content }: Args) -> Result<Output> {
         "the content is over the limit of {} MiB.",
         MAX_BYTES >> 20
     );
-    ensure!(!path.ends_with('/'), "{path} names a directory. Give a file's name.");
+    let is_directory = matches!(path.rsplit_once('/'), Some((_, "" | "." | "..")));
+    ensure!(!is_directory, "{path} names a directory. Give a file's name.");
     let target = Target::to_write(&path)?;
-    if !target.path.exists() {
-        if let Some(directory) = target.path.parent() {
-            fs::create_dir_all(directory)
-                .with_context(|| format!("cannot create {}", directory.display()))?;
-        }
-        let details = Document::default().save(&target, content.as_bytes())?;
-        return Ok(Output::text(format!("Created {target} ({} bytes).", content.len()))
-            .with_details(&details));
+    if let Some(directory) = target.path.parent().filter(|_| !target.path.exists()) {
+        unseen::check_creation(&target)?;
+        fs::create_dir_all(directory)
+            .with_context(|| format!("cannot create {}", directory.display()))?;
     }
+    let output = change(&target, |draft| {
+        let save = if target.path.exists() { replace } else { create };
+        save(&target, draft, &content)
+    })?;
+    seen::mark(&target.path)?;
+    Ok(output)
+}
 
-    let old = Document::open(&target)?;
+fn create(target: &Target, draft: Draft, content: &str) -> Result<Option<Output>> {
+    unseen::check_creation(target)?;
+    let details = Document::default().save(target, draft, content.as_bytes())?;
+    let said = format!("Created {target} ({} bytes).", content.len());
+    Ok(details.map(|details| Output::text(said).with_details(&details)))
+}
+
+fn replace(target: &Target, draft: Draft, content: &str) -> Result<Option<Output>> {
+    let old = Document::open(target)?;
     ensure!(
         old.is_utf8() || !content.contains('\u{fffd}'),
         "{target} is not UTF-8, and the content has \u{fffd} where its bytes could not be shown. Writing that would lose them. Use edit."
     );
-    let content = if old.is_marked() {
-        content.strip_prefix('\u{feff}').unwrap_or(&content)
-    } else {
-        &content
-    };
+    let content =
+        if old.is_marked() { content.strip_prefix('\u{feff}').unwrap_or(content) } else { content };
     // Content that has a CR of its own was written with its line breaks in mind.
     // A file with CRs but none at its end is a progress bar's output, not lines.
     let is_as_meant =
@@ -57,12 +68,15 @@ fn write(Args { path, content }: Args) -> Result<Output> {
     } else {
         keep_line_breaks(&old.text, 0..old.text.len(), content)
     };
-    let details = old.save(&target, &text)?;
+    if text != old.text {
+        unseen::check_replacement(target, &old)?;
+    }
+    let details = old.save(target, draft, &text)?;
     let note = if old.is_utf8() || content.is_ascii() {
         ""
     } else {
         " It was in another encoding, and is now UTF-8."
     };
-    Ok(Output::text(format!("Replaced {target} ({} bytes).{note}", text.len()))
-        .with_details(&details))
+    let said = format!("Replaced {target} ({} bytes).{note}", text.len());
+    Ok(details.map(|details| Output::text(said).with_details(&details)))
 }

@@ -29,6 +29,7 @@ pub mod http;
 mod output;
 pub mod process;
 mod schema;
+pub mod seen;
 pub mod sql;
 pub mod state;
 

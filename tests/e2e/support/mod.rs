@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod components;
+pub mod mcp;
 pub mod model;
 pub mod postgres;
 pub mod pty;

@@ -3,6 +3,7 @@
 mod change;
 mod fetch;
 mod ignored;
+mod lost_work;
 mod read;
 mod sales;
 mod search;

@@ -63,7 +63,7 @@ impl files::HostBatch for Guest {
 }
 
 impl Files {
-    fn at<T>(
+    pub(super) fn at<T>(
         &mut self,
         path: &str,
         act: impl FnOnce(&mut Self, &Place) -> io::Result<T>,

@@ -13,11 +13,47 @@ use super::{Files, TMP, names};
 
 pub(super) const MAX_PATH_BYTES: usize = 4096;
 
+/// Linux's limit on the links in one lookup.
+const MAX_LINKS: usize = 40;
+
 /// A path with no links, `.` or `..` in it, as each side spells it. They differ in scratch space.
 #[derive(Clone, Debug)]
 pub(crate) struct Place {
     pub(crate) guest: PathBuf,
     pub(crate) host: PathBuf,
+    pub(super) ending: Ending,
+}
+
+/// How a path was spelt. A final `/` or `/.` asks for a directory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Ending {
+    Name,
+    Slash,
+    Dot,
+}
+
+impl Ending {
+    fn of(path: &[u8]) -> Self {
+        match path {
+            [.., b'/', b'.'] => Self::Dot,
+            [rest @ .., b'/'] => {
+                let end = rest.iter().rposition(|&byte| byte != b'/').map_or(0, |last| last + 1);
+                if rest[..end].ends_with(b"/.") { Self::Dot } else { Self::Slash }
+            }
+            _ => Self::Name,
+        }
+    }
+}
+
+impl Place {
+    /// Fails, as the system does, where a file is to be made by a path that asks for a directory.
+    pub(super) fn require_file_name(&self, entry: &Entry) -> io::Result<()> {
+        match self.ending {
+            Ending::Name => Ok(()),
+            Ending::Slash => Err(Errno::ISDIR.into()),
+            Ending::Dot => entry.stat().and(Err(Errno::ISDIR.into())),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,6 +89,12 @@ impl Files {
         self.locate_from(&workspace, path, true)
     }
 
+    /// Like `locate`, but a final link is itself the place.
+    pub(super) fn locate_name(&mut self, path: &str) -> io::Result<Place> {
+        let workspace = self.gate.world.workspace.clone();
+        self.locate_from(&workspace, path, false)
+    }
+
     pub(super) fn locate_from(
         &mut self,
         base: &Path,
@@ -66,19 +108,37 @@ impl Files {
         if path.as_os_str().len() > MAX_PATH_BYTES {
             return Err(Errno::NAMETOOLONG.into());
         }
-        // A final slash asks for a directory, and so looks through a link.
-        let spelt = path.as_os_str().as_encoded_bytes();
-        let wants_directory = spelt.ends_with(b"/") || spelt.ends_with(b"/.");
-        let guest =
-            mortise_policy::resolve(&path, follow || wants_directory, self)?.ok_or(Errno::LOOP)?;
-        let place = Place { host: self.to_host(&guest), guest };
-        if wants_directory
+        let place = self.resolve(path, follow)?;
+        if place.ending != Ending::Name
             && self.is_revealed(&place)
             && fs::symlink_metadata(&place.host).is_ok_and(|found| !found.is_dir())
         {
             return Err(Errno::NOTDIR.into());
         }
         Ok(place)
+    }
+
+    /// Follows final links one by one, since a link's target can ask for a directory too.
+    fn resolve(&mut self, mut path: PathBuf, follow: bool) -> io::Result<Place> {
+        let mut ending = Ending::Name;
+        for _ in 0..=MAX_LINKS {
+            if ending == Ending::Name {
+                ending = Ending::of(path.as_os_str().as_encoded_bytes());
+            }
+            let mut guest = mortise_policy::resolve(&path, false, self)?.ok_or(Errno::LOOP)?;
+            // Asking for a directory looks through a link.
+            let follows = follow || ending != Ending::Name;
+            let Some(target) = follows.then(|| self.read_link(&guest)).flatten() else {
+                return Ok(self.place(guest, ending));
+            };
+            guest.pop();
+            path = guest.join(target);
+        }
+        Err(Errno::LOOP.into())
+    }
+
+    fn place(&self, guest: PathBuf, ending: Ending) -> Place {
+        Place { host: self.to_host(&guest), guest, ending }
     }
 
     /// Checks the access, then opens the directory that holds the file.
@@ -147,7 +207,7 @@ impl Disk for Files {
         if self.link_free.starts_with(directory) {
             return Ok(());
         }
-        let place = Place { host: self.to_host(directory), guest: directory.to_owned() };
+        let place = self.place(directory.to_owned(), Ending::Name);
         self.permit(&place, Access::Look)?;
         if fs::symlink_metadata(&place.host)?.is_dir() { Ok(()) } else { Err(Errno::NOTDIR.into()) }
     }

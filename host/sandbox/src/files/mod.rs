@@ -4,27 +4,37 @@
 //! result, and then reaches the file by a route that refuses links. A link that appears between the
 //! decision and the act therefore fails the act, and cannot redirect it.
 
+mod attributes;
 mod batch;
+mod draft;
 mod extras;
 mod hard_links;
 mod listing;
 mod locate;
 pub(crate) mod names;
 mod operations;
+mod permissions;
 mod replace;
+mod rivals;
 mod scratch;
+mod seen;
 mod streams;
+mod version;
 mod wasi;
 
 use std::cell::Cell;
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use wasmtime_wasi::p2::bindings::filesystem::types::MetadataHashValue;
 
 pub use batch::Batch;
+pub use draft::Draft;
 pub(crate) use hard_links::HardLinks;
 pub use scratch::Scratch;
+pub use seen::Seen;
+pub(crate) use seen::Sightings;
 pub(crate) use wasi::replace_in_linker;
 
 use crate::gate::Gate;
@@ -56,4 +66,10 @@ impl Files {
     pub(crate) fn forget_lookups(&mut self) {
         (self.link_free, self.just_listed) = (PathBuf::new(), None);
     }
+}
+
+/// The system's own words, as a shell would print them.
+pub(crate) fn describe(error: io::Error) -> String {
+    let text = error.to_string();
+    text.split(" (os error").next().unwrap_or_default().to_owned()
 }

@@ -11,7 +11,7 @@ use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Stat, Timestamps};
 use rustix::io::Errno;
 
 use super::listing::Listing;
-use super::locate::{Access, Entry, Place};
+use super::locate::{Access, Ending, Entry, Place};
 use super::{Files, names};
 
 pub(super) enum Opened {
@@ -35,6 +35,9 @@ impl Files {
             flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC);
         let access = if writes { Access::Write } else { Access::Read };
         let entry = self.reach(place, access)?;
+        if flags.contains(OFlags::CREATE) {
+            place.require_file_name(&entry)?;
+        }
         // Merely opening a device can have an effect, so look first.
         match entry.stat() {
             Ok(_) if flags.contains(OFlags::CREATE | OFlags::EXCL) => {
@@ -57,15 +60,13 @@ impl Files {
         if !flags.contains(OFlags::WRONLY) {
             self.gate.record_read(&place.host);
         }
+        self.note_opening(place, &stat, access);
         Ok(Opened::File(file))
     }
 
     /// Opens a regular file by its absolute path.
     pub(crate) fn open_regular(&mut self, path: &OsStr, flags: OFlags) -> io::Result<File> {
         let place = self.locate(&names::to_guest(path))?;
-        if flags.contains(OFlags::CREATE) && path.as_bytes().ends_with(b"/") {
-            return Err(Errno::ISDIR.into());
-        }
         match self.open(&place, flags)? {
             Opened::File(file) => Ok(file),
             Opened::Directory => Err(Errno::ISDIR.into()),
@@ -91,6 +92,9 @@ impl Files {
             return Err(Errno::EXIST.into());
         }
         self.change(place, |_, Entry { parent, name }| {
+            if place.ending == Ending::Dot {
+                return Err(Errno::NOENT.into());
+            }
             Ok(rustix::fs::mkdirat(parent, name, Mode::from_raw_mode(0o777))?)
         })
     }
@@ -100,7 +104,9 @@ impl Files {
             if place.guest != place.host && place.host == files.gate.tenant.scratch.path() {
                 return Err(Errno::BUSY.into());
             }
-            Ok(rustix::fs::unlinkat(parent, name, flags)?)
+            rustix::fs::unlinkat(parent, name, flags)?;
+            files.note_removal(place);
+            Ok(())
         })
     }
 
@@ -108,17 +114,6 @@ impl Files {
         self.change(place, |files, entry| {
             files.check_hard_links(place, &entry.stat()?, Access::Write)?;
             Ok(rustix::fs::utimensat(entry.parent, entry.name, times, AtFlags::SYMLINK_NOFOLLOW)?)
-        })
-    }
-
-    pub(super) fn set_mode(&mut self, place: &Place, mode: Mode) -> io::Result<()> {
-        self.change(place, |files, entry| {
-            let stat = entry.stat()?;
-            if !kind(&stat).is_dir() {
-                files.require_regular(place, &stat)?;
-            }
-            files.check_hard_links(place, &stat, Access::Write)?;
-            Ok(rustix::fs::fchmod(entry.open(OFlags::RDONLY)?, mode - Mode::SUID - Mode::SGID)?)
         })
     }
 
@@ -149,7 +144,9 @@ impl Files {
                 if kind.is_dir() {
                     files.require_movable_contents(&from.host, &to.host)?;
                 }
-                Ok(rustix::fs::renameat(source.parent, source.name, parent, name)?)
+                rustix::fs::renameat(source.parent, source.name, parent, name)?;
+                files.note_removal(from);
+                Ok(())
             })
         })
     }
@@ -178,7 +175,7 @@ impl Files {
         }
     }
 
-    fn require_unanchored(&self, place: &Place) -> io::Result<()> {
+    pub(super) fn require_unanchored(&self, place: &Place) -> io::Result<()> {
         let is_anchor = self.gate.policy().is_anchor(&place.host);
         if is_anchor {
             let reason = "a rule or protection names this path or one beneath it, so it cannot be \

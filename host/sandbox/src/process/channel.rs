@@ -18,6 +18,7 @@ use wasmtime::component::Resource;
 
 use crate::bindings::process::{HostChannel, OpenMode};
 use crate::files::Files;
+pub(super) use crate::files::describe;
 use crate::guest::Guest;
 
 const MAX_READ_BYTES: usize = 256 << 10;
@@ -83,12 +84,6 @@ pub(super) fn wait(watched: &mut [PollFd<'_>], limit: Duration, stop: &Cancellat
         && let Some(left) = limit.checked_sub(start.elapsed())
         && poll(watched, left.min(STOP_CHECK_TIME).try_into().ok().as_ref()) == Ok(0)
     {}
-}
-
-/// The system's own words, as a shell would print them.
-pub(super) fn describe(error: io::Error) -> String {
-    let text = error.to_string();
-    text.split(" (os error").next().unwrap_or_default().to_owned()
 }
 
 impl Guest {

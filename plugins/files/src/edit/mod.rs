@@ -8,7 +8,7 @@ use mortise_sdk::{Context, Output, Result, bail, ensure, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::document::Document;
+use crate::document::{Document, change};
 use crate::line_breaks::{Unified, keep_line_breaks};
 use crate::target::Target;
 
@@ -34,9 +34,13 @@ struct Edit {
 #[tool(needs = ["write:*", "env:HOME"])]
 fn edit(Args { path, edits }: Args) -> Result<Output> {
     let target = Target::to_write(&path)?;
-    let document = Document::open(&target)?;
-    let text = apply(&document, &edits).with_context(|| format!("{target} was not changed"))?;
-    let details = document.save(&target, &text)?;
+    // Says that the file is missing, where a draft would speak of its directory.
+    target.metadata()?;
+    let details = change(&target, |draft| {
+        let document = Document::open(&target)?;
+        let text = apply(&document, &edits).with_context(|| format!("{target} was not changed"))?;
+        document.save(&target, draft, &text)
+    })?;
     let count = if edits.len() == 1 { "1 edit".into() } else { format!("{} edits", edits.len()) };
     Ok(Output::text(format!("Made {count} in {target}.")).with_details(&details))
 }

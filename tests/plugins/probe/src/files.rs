@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::absolute;
 use std::time::UNIX_EPOCH;
 
+use mortise_sdk::files::{Access, Draft, Target};
 use mortise_sdk::{Result, bail, files, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -41,6 +41,26 @@ fn step(words: &[String]) -> Result<String> {
         ["stat", path] => return Ok(fs::metadata(path)?.len().to_string()),
         ["readlink", path] => return Ok(fs::read_link(path)?.display().to_string()),
         ["mode", path] => return Ok(format!("{:o}", files::mode(path)?)),
+        ["umask"] => return Ok(format!("{:03o}", files::umask())),
+        ["allows", path] => {
+            let rights = [(Access::Read, 'r'), (Access::Write, 'w'), (Access::Execute, 'x')];
+            let letter = |(access, letter)| if files::allows(path, access) { letter } else { '-' };
+            return Ok(rights.map(letter).iter().collect());
+        }
+        // Runs the rest as a step between the draft's start and its commit.
+        ["draft", path, text, ref between @ ..] => {
+            let draft = Draft::start(path)?;
+            draft.write(text)?;
+            if !between.is_empty() {
+                step(&words[3..])?;
+            }
+            return Ok(draft.commit()?.to_string());
+        }
+        ["draft-name", path, text, backup] => {
+            let draft = Draft::replacing(path, Target::Name)?;
+            draft.write(text)?;
+            return Ok(draft.commit_with_backup(backup)?.to_string());
+        }
         ["list", path] => {
             let names =
                 fs::read_dir(path)?.map(|entry| Ok(entry?.file_name().display().to_string()));
@@ -82,6 +102,12 @@ fn step(words: &[String]) -> Result<String> {
         ["rename", from, to] => fs::rename(from, to)?,
         ["link", from, to] => fs::hard_link(from, to)?,
         ["symlink", target, path] => root().symlink_at(target, &from_root(path)?)?,
+        // Leaves the file's identity, size and time as they were.
+        ["write-unseen", path, text] => {
+            let modified = fs::metadata(path)?.modified()?;
+            fs::write(path, text)?;
+            File::options().write(true).open(path)?.set_modified(modified)?
+        }
         ["request", capability] => mortise_sdk::request(capability)?,
         _ => bail!("unknown step {words:?}"),
     }
@@ -93,5 +119,5 @@ fn root() -> wasip2::filesystem::types::Descriptor {
 }
 
 fn from_root(path: &str) -> Result<String> {
-    Ok(absolute(path)?.strip_prefix("/")?.display().to_string())
+    Ok(format!(".{}", std::env::current_dir()?.join(path).display()))
 }

@@ -85,6 +85,16 @@ impl Guest {
         Ok(place)
     }
 
+    /// A name for a new link, which cannot be spelt as a directory's.
+    fn link_name(&mut self, handle: &Handle, path: &str) -> FsResult<Place> {
+        let place = self.name(handle, path)?;
+        if path.ends_with('/') {
+            wasi(self.files.stat(&place))?;
+            return Err(ErrorCode::Exist.into());
+        }
+        Ok(place)
+    }
+
     fn stat_path(&mut self, handle: &Handle, path: &str, flags: PathFlags) -> FsResult<Stat> {
         let place = self.place(handle, path, flags)?;
         wasi(self.files.stat(&place))
@@ -146,9 +156,6 @@ impl types::HostDescriptor for Guest {
         let exclusive = open.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE);
         let place =
             self.place(&handle, &path, if exclusive { PathFlags::empty() } else { follow })?;
-        if open.contains(OpenFlags::CREATE) && path.ends_with('/') {
-            return Err(ErrorCode::IsDirectory.into());
-        }
         let node = match wasi(self.files.open(&place, convert::open_flags(open, flags)))? {
             Opened::File(file) => Node::File { file: Arc::new(file), flags },
             Opened::Directory => Node::Directory(place.guest),
@@ -348,12 +355,13 @@ impl types::HostDescriptor for Guest {
         to_handle: Handle,
         to: String,
     ) -> FsResult<()> {
-        let (from, to) = (self.place(&from_handle, &from, follow)?, self.name(&to_handle, &to)?);
+        let from = self.place(&from_handle, &from, follow)?;
+        let to = self.link_name(&to_handle, &to)?;
         wasi(self.files.hard_link(&from, &to))
     }
 
     async fn symlink_at(&mut self, handle: Handle, target: String, path: String) -> FsResult<()> {
-        let place = self.name(&handle, &path)?;
+        let place = self.link_name(&handle, &path)?;
         wasi(self.files.symlink(&target, &place))
     }
 }
