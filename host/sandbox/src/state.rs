@@ -24,6 +24,7 @@ impl Store {
         if let Some(directory) = path.parent() {
             DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
         }
+        crate::sql::locks::install()?;
         let connection = Connection::open(path)?;
         connection.busy_timeout(Duration::from_secs(20))?;
         match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {

@@ -2,7 +2,8 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Has, User};
+use crate::support::mcp::McpClient;
+use crate::support::{Has, User, wait_until};
 
 fn user() -> User {
     let user = User::with_probe(&["sql:db"]).with(&["--db", "db=db.sqlite"]);
@@ -83,4 +84,62 @@ fn a_query_is_bounded_in_time_and_size() {
     ])
     .error()
     .has("the query was stopped at its time limit of 0.2 s");
+}
+
+/// Whether another process can now change the database's own file.
+fn is_open_to_writers(user: &User) -> bool {
+    let writer = rusqlite::Connection::open(user.path("db.sqlite")).unwrap();
+    writer.busy_timeout(std::time::Duration::ZERO).unwrap();
+    let is_held = || writer.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0));
+    writer.execute("UPDATE t SET a = a + 1", []).is_ok() && is_held() == Ok(false)
+}
+
+/// How many of a process's descriptors for a file hold a wanted lock.
+fn locks(process: u32, suffix: &str, is_wanted: fn(&str) -> bool) -> usize {
+    let descriptors = fs::read_dir(format!("/proc/{process}/fd")).unwrap().flatten();
+    let holds = |descriptor: &fs::DirEntry| {
+        let about = format!("/proc/{process}/fdinfo/{}", descriptor.file_name().display());
+        let about = fs::read_to_string(about).unwrap_or_default();
+        fs::read_link(descriptor.path()).is_ok_and(|file| file.to_string_lossy().ends_with(suffix))
+            && about.lines().any(|line| line.starts_with("lock:") && is_wanted(line))
+    };
+    descriptors.filter(holds).count()
+}
+
+#[test]
+fn a_query_keeps_its_locks_whatever_else_opens_the_files() {
+    const ENDLESS: &str = "WITH RECURSIVE n(i) AS (SELECT count(*) FROM t UNION ALL SELECT i FROM n) \
+                           SELECT count(*) FROM n";
+    for mode in ["delete", "wal"] {
+        let user = user();
+        user.configure("[limits]\ncall_seconds = 3600\nquery_seconds = 3600");
+        user.sqlite("db.sqlite", &format!("PRAGMA journal_mode = {mode}"));
+        fs::hard_link(user.path("db.sqlite"), user.path("alias")).unwrap();
+        let mut client = McpClient::start(&user);
+        let process = client.process.id();
+        // A reader of a write-ahead log locks one of the bytes from 123 to 127 of its index.
+        let readers = || match mode {
+            "wal" => locks(process, "-shm", |line| {
+                line.contains("READ") && (123..=127).any(|byte| line.contains(&format!(" {byte} ")))
+            }),
+            _ => locks(process, "db.sqlite", |line| line.contains(" 1073741826 ")),
+        };
+        let query = |text: &str| json!({ "database": "db", "query": text });
+
+        let first = client.begin("sql", query(ENDLESS));
+        wait_until(|| readers() == 1);
+        client.call("grep", json!({ "pattern": "hello" })).ok();
+        client.call("read", json!({ "path": "alias" })).error().has("binary");
+        client.call("bash", json!({ "command": "cat db.sqlite* | wc -c" })).ok();
+        client.call("sql", query("SELECT count(*) FROM t")).ok();
+        assert!(!is_open_to_writers(&user), "{mode}");
+
+        let second = client.begin("sql", query(ENDLESS));
+        wait_until(|| readers() == 2);
+        client.cancel(first);
+        wait_until(|| readers() == 1);
+        assert!(!is_open_to_writers(&user), "{mode}");
+        client.cancel(second);
+        wait_until(|| is_open_to_writers(&user));
+    }
 }

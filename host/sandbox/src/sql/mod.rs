@@ -1,5 +1,6 @@
 //! `sql:NAME`: read-only queries on a database that the user bound.
 
+pub(crate) mod locks;
 mod postgres;
 mod sqlite;
 

@@ -37,6 +37,7 @@ pub(crate) struct Connection(rusqlite::Connection);
 
 impl Connection {
     pub(super) fn open(path: &Path) -> Result<Self> {
+        super::locks::install()?;
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         // The library's message would show the path.
         let mut connection = rusqlite::Connection::open_with_flags(path, flags)
