@@ -1,7 +1,8 @@
 //! `write` and `edit`.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
 use std::process::Stdio;
 
 use proptest::prelude::*;
@@ -141,33 +142,43 @@ fn a_full_disk_loses_nothing() {
 }
 
 #[test]
-fn a_kill_leaves_the_old_file_or_the_new() {
+fn a_kill_in_the_middle_of_the_writing_leaves_the_old_file_and_nothing_else() {
     let user = User::new();
-    let body = "x".repeat(8 << 20);
-    let (old, new) = (format!("old\n{body}"), format!("new\n{body}"));
+    let body = "x".repeat(16 << 20);
+    let old = format!("old\n{body}");
+    let new = format!("new\n{body}");
     let arguments = edits("f", &[("old", "new")]).to_string();
-    for delay in 0..10 {
+    let is_partial = |file: &File| (1..new.len() as u64).contains(&file.metadata().unwrap().len());
+    // On a busy machine the writing can be over before the kill arrives.
+    let lands_midway = |_| {
         user.write("f", &old);
         let mut host =
             user.command(&["call", "edit", &arguments]).stdout(Stdio::null()).spawn().unwrap();
-        // The kill is aimed at the time when the host holds a file of the workspace open to write.
-        let is_writing = |id| {
-            let open = fs::read_dir(format!("/proc/{id}/fd"))
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|fd| fd.path());
-            let mut for_writing = open.filter(|fd| {
-                fd.symlink_metadata().is_ok_and(|link| link.permissions().mode() & 0o200 != 0)
-            });
-            for_writing
-                .any(|fd| fs::read_link(fd).is_ok_and(|file| file.starts_with(&user.workspace)))
-        };
-        while !is_writing(host.id()) && host.try_wait().unwrap().is_none() {}
-        std::thread::sleep(std::time::Duration::from_millis(delay * delay / 4));
+        let mut written = None;
+        while !written.as_ref().is_some_and(is_partial) && host.try_wait().unwrap().is_none() {
+            written = written.or_else(|| file_being_written(host.id(), &user.workspace));
+        }
         host.kill().and_then(|()| host.wait()).unwrap();
-        assert!([&old, &new].contains(&&user.read("f")), "the file was torn");
-    }
+        // This descriptor outlives the host, and shows how far it got.
+        let is_midway = written.as_ref().is_some_and(is_partial);
+        let found = user.read("f");
+        assert!(found == old || (found == new && !is_midway), "the file was torn");
+        if is_midway {
+            assert_eq!(fs::read_dir(&user.workspace).unwrap().count(), 1);
+        }
+        is_midway
+    };
+    assert!((0..100).any(lands_midway), "no kill landed in the middle of a write");
+}
+
+/// A file in `directory`, named or not, that the process has open for writing.
+fn file_being_written(process: u32, directory: &Path) -> Option<File> {
+    let descriptors = fs::read_dir(format!("/proc/{process}/fd")).ok()?;
+    let descriptor = descriptors.flatten().map(|entry| entry.path()).find(|descriptor| {
+        descriptor.symlink_metadata().is_ok_and(|link| link.permissions().mode() & 0o200 != 0)
+            && fs::read_link(descriptor).is_ok_and(|file| file.starts_with(directory))
+    })?;
+    File::open(descriptor).ok()
 }
 
 proptest! {
