@@ -87,6 +87,41 @@ bool mortise_request(const char *capability);
 // Writes the whole file or, even after a crash or on a full disk, none of it. Keeps its mode.
 bool mortise_replace(const char *path, const void *data, size_t length);
 
+// A file's next contents, which land only if nobody else has changed it. Start one before you read
+// the file. A draft that is not committed leaves nothing behind.
+typedef struct {
+    int32_t handle;
+} mortise_draft;
+
+bool mortise_draft_start(const char *path, mortise_draft *draft);
+bool mortise_draft_write(mortise_draft draft, const void *data, size_t length);
+// Ends the draft. `landed` is false if the file is no longer as it was at the start.
+bool mortise_draft_commit(mortise_draft draft, bool *landed);
+void mortise_draft_discard(mortise_draft draft);
+
+// What the model had seen of a file when it made this call. Outside a conversation, a file that no
+// call has shown is unknown.
+typedef enum {
+    MORTISE_WHOLE,
+    MORTISE_PART,
+    MORTISE_STALE,
+    MORTISE_UNSEEN,
+    MORTISE_UNKNOWN
+} mortise_sight;
+
+#define MORTISE_END UINT64_MAX
+
+bool mortise_seen_status(const char *path, mortise_sight *sight);
+// Notes that this call shows these lines of a file that it opened: from 1 to MORTISE_END for all.
+bool mortise_seen_mark(const char *path, uint64_t first, uint64_t last);
+
+typedef enum { MORTISE_READ, MORTISE_WRITE, MORTISE_EXECUTE } mortise_access;
+
+// Whether `path` exists, and both the system and the tool's rights allow this. Sets no error.
+bool mortise_allows(const char *path, mortise_access access);
+// The bits that new files are made without, such as 022.
+uint32_t mortise_umask(void);
+
 typedef struct {
     // GET by default.
     const char *method;
@@ -101,9 +136,13 @@ typedef struct {
     // Where a redirect leads, or NULL. Redirects are not followed.
     const char *location;
     mortise_bytes body;
+    // Each is "name: value", with the name in lower case. A name can repeat. Ends with NULL.
+    const char **headers;
 } mortise_http_response;
 
 bool mortise_http(const mortise_http_request *request, mortise_http_response *response);
+// The values of a header, joined by commas, or NULL. Take set-cookie from `headers` instead.
+const char *mortise_http_header(const mortise_http_response *response, const char *name);
 
 typedef struct {
     enum { MORTISE_NULL, MORTISE_INTEGER, MORTISE_REAL, MORTISE_TEXT, MORTISE_BLOB } type;

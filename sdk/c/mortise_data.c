@@ -1,4 +1,4 @@
-// Grants, files, SQL and state.
+// Grants, SQL and state.
 
 #include <stdio.h>
 
@@ -7,12 +7,6 @@
 bool mortise_request(const char *capability) {
     guest_string_t wanted = mortise_lend(capability), error;
     return mortise_plugin_grants_request(&wanted, &error) || mortise_relay(error);
-}
-
-bool mortise_replace(const char *path, const void *data, size_t length) {
-    guest_string_t name = mortise_lend(path), error;
-    guest_list_u8_t contents = {(uint8_t *)data, length};
-    return mortise_plugin_files_replace(&name, &contents, &error) || mortise_relay(error);
 }
 
 static mortise_plugin_sql_value_t to_host(mortise_value value) {

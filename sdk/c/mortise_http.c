@@ -1,6 +1,7 @@
 // HTTP, over wasi:http.
 
 #include <stdio.h>
+#include <strings.h>
 
 #include "mortise_internal.h"
 
@@ -25,7 +26,8 @@ static bool failed(const char *url, const wasi_http_types_error_code_t *code) {
 
 static bool add_header(wasi_http_types_own_fields_t fields, const char *line) {
     size_t length = strcspn(line, ":");
-    const char *text = line + length + strspn(line + length, ": ");
+    const char *text = line + length + (line[length] == ':');
+    text += strspn(text, " ");
     wasi_http_types_field_name_t name = {(uint8_t *)line, length};
     wasi_http_types_field_value_t value = {(uint8_t *)text, strlen(text)};
     wasi_http_types_header_error_t error;
@@ -76,6 +78,33 @@ static void write_body(wasi_http_types_own_outgoing_body_t body, mortise_bytes b
     wasi_http_types_static_outgoing_body_finish(body, NULL, &code);
 }
 
+static const char **header_lines(wasi_http_types_borrow_fields_t fields) {
+    wasi_http_types_list_tuple2_field_name_field_value_t entries;
+    wasi_http_types_method_fields_entries(fields, &entries);
+    mortise_buffer lines = {0};
+    for (size_t at = 0; at <= entries.len; at++) {
+        mortise_buffer line = {0};
+        if (at < entries.len) {
+            mortise_append(&line, entries.ptr[at].f0.ptr, entries.ptr[at].f0.len);
+            mortise_append(&line, ": ", 2);
+            mortise_append(&line, entries.ptr[at].f1.ptr, entries.ptr[at].f1.len);
+        }
+        mortise_append(&lines, (const void *)&line.bytes.data, sizeof line.bytes.data);
+    }
+    return (const char **)lines.bytes.data;
+}
+
+const char *mortise_http_header(const mortise_http_response *response, const char *name) {
+    size_t length = strlen(name);
+    mortise_buffer joined = {0};
+    for (const char **line = response->headers; *line; line++) {
+        if (strncasecmp(*line, name, length) != 0 || (*line)[length] != ':') continue;
+        if (joined.bytes.data) mortise_append(&joined, ", ", 2);
+        mortise_append(&joined, *line + length + 2, strlen(*line + length + 2));
+    }
+    return joined.bytes.data;
+}
+
 static bool receive(wasi_http_types_borrow_incoming_response_t incoming,
                     mortise_http_response *response) {
     wasi_http_types_own_headers_t headers =
@@ -84,6 +113,7 @@ static bool receive(wasi_http_types_borrow_incoming_response_t incoming,
     wasi_http_types_method_fields_get(wasi_http_types_borrow_fields(headers),
                                       &(wasi_http_types_field_name_t){(uint8_t *)"location", 8},
                                       &locations);
+    const char **lines = header_lines(wasi_http_types_borrow_fields(headers));
     wasi_http_types_fields_drop_own(headers);
 
     wasi_http_types_own_incoming_body_t body;
@@ -106,7 +136,7 @@ static bool receive(wasi_http_types_borrow_incoming_response_t incoming,
     const char *location =
         locations.len ? mortise_copy(locations.ptr->ptr, locations.ptr->len).data : NULL;
     *response = (mortise_http_response){wasi_http_types_method_incoming_response_status(incoming),
-                                        location, received.bytes};
+                                        location, received.bytes, lines};
     return end.tag == WASI_IO_STREAMS_STREAM_ERROR_CLOSED || mortise_fail("the response broke off");
 }
 

@@ -5,10 +5,14 @@ const MAX_REDIRECTS = 10;
 /** Each redirect needs its own grant. Credentials stay with their origin. */
 export function followRedirects(send: typeof fetch): typeof fetch {
   return async (input, options = {}) => {
-    if (input instanceof Request || options.redirect === "manual") return send(input, options);
-    let url = new URL(input);
-    let { method = "GET", body } = options;
-    let headers = [...new Headers(options.headers)];
+    const request = input instanceof Request ? input : undefined;
+    if ((options.redirect ?? request?.redirect) === "manual") return send(input, options);
+    const start = new URL(input instanceof Request ? input.url : input);
+    let url = start;
+    let method = options.method ?? request?.method ?? "GET";
+    // Read whole, since a redirect may need it again.
+    let body = options.body ?? (request?.body ? await request.arrayBuffer() : undefined);
+    let headers = [...new Headers(options.headers ?? request?.headers)];
     for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
       const response = await send(url.href, { ...options, method, body, headers });
       const location = response.headers.get("location");
@@ -26,6 +30,6 @@ export function followRedirects(send: typeof fetch): typeof fetch {
       }
       url = target;
     }
-    throw new TypeError(`${input} redirects more than ${MAX_REDIRECTS} times`);
+    throw new TypeError(`${start} redirects more than ${MAX_REDIRECTS} times`);
   };
 }

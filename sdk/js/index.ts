@@ -12,6 +12,7 @@ export * as files from "./files.ts";
 export { run } from "./process.ts";
 export { Output, registerHook, registerTool } from "./registry.ts";
 export type { FromSchema, Schema } from "./schema.ts";
+export * as seen from "./seen.ts";
 export * as sql from "./sql.ts";
 export * as state from "./state.ts";
 

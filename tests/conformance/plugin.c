@@ -41,6 +41,39 @@ TEXT_TOOL(post, "Posts to a URL with a secret.", "net:127.0.0.1", "secret:TOKEN@
            mortise_print("%d %s", response.status, response.body.data);
 }
 
+TEXT_TOOL(shout, "Shouts a file, once with a rival's change in between.", "write:.") {
+    mortise_sight before = MORTISE_WHOLE;
+    mortise_draft late, draft;
+    if (!mortise_seen_status(text(), &before) || !mortise_draft_start(text(), &late)) return false;
+    mortise_draft_discard(late);
+    if (!mortise_draft_start(text(), &late) || !mortise_draft_start(text(), &draft)) return false;
+    FILE *file = fopen(text(), "r");
+    if (!file) return mortise_fail("%s", strerror(errno));
+    bool is_written = true;
+    for (char line[256]; is_written && fgets(line, sizeof line, file);) {
+        is_written = mortise_draft_write(draft, line, strcspn(line, "\n")) &&
+                     mortise_draft_write(draft, "!\n", 2);
+    }
+    (void)fclose(file);
+    bool first = false, second = false;
+    return is_written && mortise_draft_commit(draft, &first) &&
+           mortise_draft_commit(late, &second) && mortise_seen_mark(text(), 2, MORTISE_END) &&
+           mortise_print("%d %d%d %d%d %u", before == MORTISE_UNKNOWN, first, second,
+                         mortise_allows(text(), MORTISE_WRITE),
+                         mortise_allows(text(), MORTISE_EXECUTE), mortise_umask());
+}
+
+TEXT_TOOL(links, "Gives a response's links and cookies.", "net:127.0.0.1") {
+    mortise_http_request request = {.url = text(), .headers = {"x-tag: a", "X-Tag: ::b"}};
+    mortise_http_response response;
+    if (!mortise_http(&request, &response)) return false;
+    mortise_print("%s", mortise_http_header(&response, "Link"));
+    for (const char **line = response.headers; *line; line++) {
+        if (strncmp(*line, "set-cookie: ", 12) == 0) mortise_print("\n%s", *line + 12);
+    }
+    return true;
+}
+
 TEXT_TOOL(total, "Gives the total for a SKU.", "sql:shop") {
     const char *query = "SELECT sku, sum(qty) AS sold FROM orders WHERE sku = $1 AND qty > $2";
     mortise_table table;

@@ -40,6 +40,28 @@ tool(
   },
 );
 
+tool("shout", "Shouts a file, once with a rival's change in between.", ["write:."], ({ text }) => {
+  const { files, seen } = mortise;
+  const isUnknown = seen.status(text) === "unknown";
+  new files.Draft(text).discard();
+  const late = new files.Draft(text);
+  const draft = new files.Draft(text);
+  for (const line of files.readText(text).trimEnd().split("\n")) draft.write(`${line}!\n`);
+  const landed = `${+draft.commit()}${+late.commit()}`;
+  seen.mark(text, 2);
+  const allowed = `${+files.allows(text, "write")}${+files.allows(text, "execute")}`;
+  return `${+isUnknown} ${landed} ${allowed} ${files.umask()}`;
+});
+
+tool("links", "Gives a response's links and cookies.", ["net:127.0.0.1"], async ({ text }) => {
+  const tags = [
+    ["x-tag", "a"],
+    ["X-Tag", "::b"],
+  ];
+  const { headers } = await fetch(text, { headers: tags });
+  return [headers.get("Link"), ...headers.getSetCookie()].join("\n");
+});
+
 tool("total", "Gives the total for a SKU.", ["sql:shop"], ({ text }) => {
   const query = "SELECT sku, sum(qty) AS sold FROM orders WHERE sku = $1 AND qty > $2";
   const [row] = mortise.sql.query("shop", query, [text, 1]);

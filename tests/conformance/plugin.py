@@ -41,6 +41,27 @@ def post(text: Text):
     return f"{response.status} {response.text}"
 
 
+@mortise.tool(needs="write:.")
+def shout(text: Text):
+    """Shouts a file, once with a rival's change in between, and says what it finds on the way."""
+    is_unknown = mortise.seen.status(text) == "unknown"
+    late = mortise.files.Draft(text)
+    draft = mortise.files.Draft(text)
+    for line in Path(text).read_text().splitlines():
+        draft.write(f"{line}!\n")
+    landed = f"{draft.commit():d}{late.commit():d}"
+    mortise.seen.mark(text, 2)
+    allowed = f"{mortise.files.allows(text, 'write'):d}{mortise.files.allows(text, 'execute'):d}"
+    return f"{is_unknown:d} {landed} {allowed} {mortise.files.umask()}"
+
+
+@mortise.tool(needs="net:127.0.0.1")
+def links(text: Text):
+    """Sends a header twice, and gives the response's links and cookies."""
+    response = mortise.http.get(text, headers=[("x-tag", "a"), ("X-Tag", "::b")])
+    return "\n".join([response.headers["link"], *response.header_values("Set-Cookie")])
+
+
 @mortise.tool(needs="sql:shop")
 def total(text: Text):
     """Gives the total for a SKU."""

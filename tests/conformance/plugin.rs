@@ -1,7 +1,7 @@
 // Appended to the template's source. Each language's file here is the same plugin.
 
 use mortise_sdk::hook::{BeforeCall, Verdict};
-use mortise_sdk::{bail, files, hook, http, params, process, progress, sql, state};
+use mortise_sdk::{bail, files, hook, http, params, process, progress, seen, sql, state};
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Input {
@@ -37,6 +37,30 @@ fn post(Input { text }: Input) -> Result<String> {
     let response = http::post(text).header("x-key", http::secret("TOKEN")).body("é".repeat(5000)).send()?;
     let status = response.status;
     Ok(format!("{status} {}", response.text()?))
+}
+
+/// Shouts a file, once with a rival's change in between, and says what it finds on the way.
+#[tool(needs = "write:.")]
+fn shout(Input { text }: Input) -> Result<String> {
+    let before = seen::status(&text)?;
+    let late = files::Draft::start(&text)?;
+    let draft = files::Draft::start(&text)?;
+    for line in std::fs::read_to_string(&text)?.lines() {
+        draft.write(format!("{line}!\n"))?;
+    }
+    let landed = [draft.commit()?, late.commit()?].map(u8::from);
+    seen::mark_lines(&text, 2, None)?;
+    let allowed = [files::Access::Write, files::Access::Execute].map(|it| u8::from(files::allows(&text, it)));
+    let umask = files::umask();
+    Ok(format!("{} {}{} {}{} {umask}", u8::from(before == seen::Sight::Unknown), landed[0], landed[1], allowed[0], allowed[1]))
+}
+
+/// Sends a header twice, and gives the response's links and cookies.
+#[tool(needs = "net:127.0.0.1")]
+fn links(Input { text }: Input) -> Result<String> {
+    let response = http::get(text).header("x-tag", "a").header("X-Tag", "::b").send()?;
+    let cookies = response.header_values("set-cookie").join("\n");
+    Ok(format!("{}\n{cookies}", response.header("Link").unwrap_or_default()))
 }
 
 /// Gives the total for a SKU.

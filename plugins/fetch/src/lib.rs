@@ -40,7 +40,8 @@ fn fetch(Args { url, offset }: Args) -> Result<Output> {
         );
         return Ok(Output::text(format!("{source} ({media_type})")).with_image(media_type, body));
     }
-    let content_type = response.header("content-type").unwrap_or_default().to_ascii_lowercase();
+    let content_type = response.header_values("content-type").last();
+    let content_type = content_type.map_or("", String::as_str).to_ascii_lowercase();
     let coding = response.header("content-encoding").filter(|coding| is_compression(coding));
     let page = coding.is_none().then(|| readable(&body, &content_type)).flatten();
     if !is_success {

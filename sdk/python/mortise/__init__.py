@@ -12,7 +12,7 @@ Modules are read when the plugin is built, so import them at the top of a file.
 from wit_world.imports import grants as _grants
 from wit_world.imports import progress as _progress
 
-from . import files, http, process, sql, state
+from . import files, http, process, seen, sql, state
 from ._errors import MortiseError, from_host
 from ._output import Image, Output
 from ._registry import hook, tool
@@ -27,6 +27,7 @@ __all__ = [
     "process",
     "progress",
     "request",
+    "seen",
     "sql",
     "state",
     "tool",

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import json as _json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
@@ -19,15 +19,27 @@ _WRITE_BYTES = 4096
 _READ_BYTES = 65536
 _SECRET_OPENING = "{{secret:"
 
+# Pairs can repeat a name.
+Headers = Mapping[str, str] | Iterable[tuple[str, str]]
+_Lines = list[tuple[str, str]]
+
 
 @dataclasses.dataclass
 class Response:
-    """Any status is a response. Header names are in lower case."""
+    """Any status is a response.
+
+    Header names are in lower case, and the values of a repeated one are joined by commas.
+    """
 
     status: int
     url: str
     headers: dict[str, str]
     body: bytes
+    _lines: _Lines = dataclasses.field(default_factory=list, repr=False)
+
+    def header_values(self, name: str) -> list[str]:
+        """Each value on its own, as `set-cookie` needs, since a cookie can hold a comma."""
+        return [value for found, value in self._lines if found == name.lower()]
 
     @property
     def text(self) -> str:
@@ -45,7 +57,7 @@ def secret(name: str) -> str:
     return _SECRET_OPENING + name + "}}"
 
 
-def get(url: str, *, headers: Mapping[str, str] | None = None) -> Response:
+def get(url: str, *, headers: Headers | None = None) -> Response:
     return request("GET", url, headers=headers)
 
 
@@ -54,21 +66,21 @@ def post(
     body: bytes | None = None,
     *,
     json: object = None,
-    headers: Mapping[str, str] | None = None,
+    headers: Headers | None = None,
 ) -> Response:
     if json is not None:
-        body, headers = (
-            to_json(json).encode(),
-            {"content-type": "application/json", **(headers or {})},
-        )
+        body = to_json(json).encode()
+        headers = _lines(headers)
+        if "content-type" not in dict(headers):
+            headers.append(("content-type", "application/json"))
     return request("POST", url, body or b"", headers=headers)
 
 
 def request(
-    method: str, url: str, body: bytes | None = None, *, headers: Mapping[str, str] | None = None
+    method: str, url: str, body: bytes | None = None, *, headers: Headers | None = None
 ) -> Response:
     """Follows redirects, each of which needs its own grant. Credentials stay with their origin."""
-    fields = {name.lower(): value for name, value in (headers or {}).items()}
+    fields = _lines(headers)
     for _ in range(_MAX_REDIRECTS + 1):
         try:
             response = _send(method.upper(), url, body, fields)
@@ -76,27 +88,33 @@ def request(
             raise MortiseError(f"cannot get {url}: {_describe(error.value)}") from None
         if response.status not in (301, 302, 303, 307, 308) or "location" not in response.headers:
             return response
-        target = urljoin(url, response.headers["location"])
+        target = urljoin(url, response.header_values("location")[0])
         if urlsplit(target)[:2] != urlsplit(url)[:2]:
-            fields = {
-                name: value
-                for name, value in fields.items()
+            fields = [
+                (name, value)
+                for name, value in fields
                 if name not in ("authorization", "cookie") and _SECRET_OPENING not in value
-            }
+            ]
         if response.status == 303 or (response.status in (301, 302) and method.upper() == "POST"):
             method, body = "GET", None
         url = target
     raise MortiseError(f"{url} redirects more than {_MAX_REDIRECTS} times")
 
 
-def _send(method: str, url: str, body: bytes | None, headers: Mapping[str, str]) -> Response:
+def _lines(headers: Headers | None) -> _Lines:
+    pairs = headers.items() if isinstance(headers, Mapping) else headers or ()
+    return [(name.lower(), value) for name, value in pairs]
+
+
+def _send(method: str, url: str, body: bytes | None, headers: _Lines) -> Response:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https"):
         raise MortiseError(f"{url} is not an http or https URL")
     if body is not None:
-        headers = {**headers, "content-length": str(len(body))}
+        headers = [line for line in headers if line[0] != "content-length"]
+        headers.append(("content-length", str(len(body))))
     outgoing = wasi.OutgoingRequest(
-        wasi.Fields.from_list([(name, value.encode()) for name, value in headers.items()])
+        wasi.Fields.from_list([(name, value.encode()) for name, value in headers])
     )
     outgoing.set_method(wasi.Method_Other(method))
     outgoing.set_scheme(wasi.Scheme_Https() if parts.scheme == "https" else wasi.Scheme_Http())
@@ -116,10 +134,11 @@ def _send(method: str, url: str, body: bytes | None, headers: Mapping[str, str])
         raise outcome.value
     incoming = outcome.value.value
     with incoming.headers() as fields:
-        received = {
-            name.lower(): value.decode(errors="replace") for name, value in fields.entries()
-        }
-    return Response(incoming.status(), url, received, _read(incoming.consume()))
+        lines = _lines((name, value.decode(errors="replace")) for name, value in fields.entries())
+    joined: dict[str, str] = {}
+    for name, value in lines:
+        joined[name] = f"{joined[name]}, {value}" if name in joined else value
+    return Response(incoming.status(), url, joined, _read(incoming.consume()), lines)
 
 
 def _write(writer: wasi.OutgoingBody, body: bytes) -> None:

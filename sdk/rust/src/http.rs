@@ -7,6 +7,7 @@
 //!     .json()?;
 //! ```
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -51,10 +52,17 @@ pub struct Response {
     pub status: u16,
     /// Where the response came from, after redirects.
     pub url: String,
-    headers: Vec<(String, Vec<u8>)>,
+    /// By name, in lower case.
+    headers: BTreeMap<String, Header>,
     // The stream is a child of the body, and so must be dropped first.
     stream: InputStream,
     _body: IncomingBody,
+}
+
+#[derive(Default)]
+struct Header {
+    values: Vec<String>,
+    joined: String,
 }
 
 impl Request {
@@ -67,7 +75,11 @@ impl Request {
         }
     }
 
+    /// Adds a header. A name can repeat, but for `content-type`, where the last one holds.
     pub fn header(mut self, name: &str, value: impl Into<String>) -> Self {
+        if name.eq_ignore_ascii_case("content-type") {
+            self.headers.retain(|(earlier, _)| earlier != "content-type");
+        }
         self.headers.push((name.to_ascii_lowercase(), value.into()));
         self
     }
@@ -77,8 +89,11 @@ impl Request {
         self
     }
 
-    pub fn json(self, body: &impl Serialize) -> Result<Self> {
-        Ok(self.header("content-type", "application/json").body(serde_json::to_vec(body)?))
+    pub fn json(mut self, body: &impl Serialize) -> Result<Self> {
+        if !self.headers.iter().any(|(name, _)| name == "content-type") {
+            self = self.header("content-type", "application/json");
+        }
+        Ok(self.body(serde_json::to_vec(body)?))
     }
 
     /// Follows redirects, each of which needs its own grant. Credentials stay with their origin.
@@ -89,7 +104,8 @@ impl Request {
         for _ in 0..=MAX_REDIRECTS {
             let response = self.send_once(&url)?;
             let Some(location) = response
-                .header("location")
+                .header_values("location")
+                .first()
                 .filter(|_| matches!(response.status, 301..=303 | 307 | 308))
             else {
                 return Ok(response);
@@ -161,10 +177,15 @@ impl Request {
             .expect("it is ready")
             .expect("the response is taken once")
             .map_err(failed)?;
-        let (status, headers) = (incoming.status(), incoming.headers().entries());
+        let mut headers = BTreeMap::<_, Header>::new();
+        for (name, value) in incoming.headers().entries() {
+            let header = headers.entry(name.to_ascii_lowercase()).or_default();
+            header.values.push(String::from_utf8_lossy(&value).into_owned());
+            header.joined = header.values.join(", ");
+        }
         let body = incoming.consume().expect("the body is taken once");
         Ok(Response {
-            status,
+            status: incoming.status(),
             url: url.to_string(),
             headers,
             stream: body.stream().expect("the stream is taken once"),
@@ -174,9 +195,14 @@ impl Request {
 }
 
 impl Response {
+    /// The values of a repeated header are joined by commas.
     pub fn header(&self, name: &str) -> Option<&str> {
-        let (_, value) = self.headers.iter().find(|(found, _)| found.eq_ignore_ascii_case(name))?;
-        str::from_utf8(value).ok()
+        Some(&self.headers.get(&name.to_ascii_lowercase())?.joined)
+    }
+
+    /// Each value on its own, as `set-cookie` needs, since a cookie can hold a comma.
+    pub fn header_values(&self, name: &str) -> &[String] {
+        self.headers.get(&name.to_ascii_lowercase()).map_or(&[], |header| &header.values)
     }
 
     pub fn bytes(mut self) -> Result<Vec<u8>> {

@@ -91,6 +91,9 @@ fn conforms(user: &User) -> String {
         ("POST", "/a?b=c", "hunter2")
     );
 
+    changes_files(user);
+    keeps_repeated_headers(user);
+
     user.sqlite("shop.sqlite", "CREATE TABLE orders (sku, qty); INSERT INTO orders VALUES ('чай', 1), ('чай', 2), ('чай', 3)");
     assert_eq!(
         call("total", "чай", &["--db", "shop=shop.sqlite", "--allow", "sql:shop"]).ok(),
@@ -120,6 +123,40 @@ fn conforms(user: &User) -> String {
     );
     call("native", "a b", &[]).error().has("--allow sample=exec:printf");
     failed.0["printed"].as_str().unwrap_or_default().to_owned()
+}
+
+fn changes_files(user: &User) {
+    user.write("lines.txt", "eins\nzwölf\n");
+    let mut command = user.program("sh");
+    command.args(["-c", r#"umask 027; exec "$@""#, "sh", BINARY, "call", "shout", "-", "--json"]);
+    command.args(["--allow", "write:."]).args(&user.flags);
+    let called = Called::of(&mut command, &json!({ "text": "lines.txt" }));
+    assert_eq!(called.ok(), format!("1 10 10 {}", 0o027));
+    assert_eq!(user.read("lines.txt"), "eins!\nzwölf!\n");
+    let marked = &called.0["seen"][1];
+    assert_eq!(
+        json!([marked["path"], marked["first"], marked["last"]]),
+        json!(["lines.txt", 2, null])
+    );
+}
+
+fn keeps_repeated_headers(user: &User) {
+    let server = Server::start(|_, socket| {
+        let headers = [
+            "Link: </2>; rel=next",
+            "Set-Cookie: a=1; Expires=Tue, 1 Jan 2030 00:00:00 GMT",
+            "link: </9>; rel=last",
+            "Set-Cookie: b=2",
+        ];
+        respond(socket, 200, &headers, "");
+    });
+    let called =
+        user.call_with("links", json!({ "text": server.url("/") }), &["--allow", "net:127.0.0.1"]);
+    assert_eq!(
+        called.ok(),
+        "</2>; rel=next, </9>; rel=last\na=1; Expires=Tue, 1 Jan 2030 00:00:00 GMT\nb=2"
+    );
+    assert_eq!(server.requests()[0].headers["x-tag"], "a, ::b");
 }
 
 /// Posts to a URL that redirects `hops` times, the last of them to another origin.
@@ -173,8 +210,18 @@ fn javascript() {
           mortise.state.set(text, 1);
           mortise.state.update(text, () => undefined);
           return `${mortise.state.get(text)} ${mortise.state.keys(text).length}`;
+        });
+        tool("resend", "Posts a Request.", ["net:127.0.0.1"], async ({ text }) => {
+          const request = new Request(text, { method: "POST", headers: { a: "b" }, body: "é" });
+          return (await fetch(request)).text();
         });"#;
     let user = built("js", "plugin.js", own);
+    let server = Server::start(|request, socket| match &*request.path {
+        "/" => respond(socket, 307, &["location: /moved"], ""),
+        _ => respond(socket, 200, &[], [request.headers["a"].as_bytes(), &request.body].concat()),
+    });
+    let flags = ["--allow", "net:127.0.0.1"];
+    assert_eq!(user.call_with("resend", json!({ "text": server.url("/") }), &flags).ok(), "bé");
     let forgotten = user.call_with("forget", json!({ "text": "gone" }), &["--allow", "state"]);
     assert_eq!(forgotten.ok(), "undefined 0");
     conforms(&user).has("deliberately");

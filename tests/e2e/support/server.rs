@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 pub struct Request {
     pub method: String,
     pub path: String,
-    /// With names in lower case.
+    /// With names in lower case, and repeated values joined by commas.
     pub headers: BTreeMap<String, String>,
     pub body: Vec<u8>,
 }
@@ -74,7 +74,10 @@ fn read_request(socket: &mut BufReader<TcpStream>) -> Option<Request> {
     let header = |line: String| {
         line.split_once(':').map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()))
     };
-    let headers: BTreeMap<_, _> = lines.filter_map(header).collect();
+    let mut headers = BTreeMap::<_, String>::new();
+    for (name, value) in lines.filter_map(header) {
+        headers.entry(name).and_modify(|all| *all += &format!(", {value}")).or_insert(value);
+    }
     let mut body =
         vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
     socket.read_exact(&mut body).ok()?;
