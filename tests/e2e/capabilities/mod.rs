@@ -2,6 +2,7 @@
 
 mod asking;
 mod batches;
+mod drafts;
 mod files;
 mod grants;
 mod home;
