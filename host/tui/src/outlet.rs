@@ -22,6 +22,8 @@ const OPTIONAL_BACKLOG: usize = 8 << 20;
 const WRITE_BYTES: usize = 64 << 10;
 /// How long a reader has for the rest, once the user has asked Mortise to stop.
 const GRACE_TIME: Duration = Duration::from_secs(2);
+/// A terminal that is being read takes far less.
+const BRIEF_TIME: Duration = Duration::from_millis(300);
 
 static STDOUT: Outlet = Outlet::new(|| Box::new(io::stdout()));
 static STDERR: Outlet = Outlet::new(|| Box::new(io::stderr()));
@@ -133,10 +135,10 @@ impl Outlet {
         self.check()
     }
 
-    /// Blocks, for a moment at most: for when the process is about to be suspended, or to crash.
+    /// Blocks, for a moment at most: for when something else is about to write to the terminal.
     pub fn flush_briefly(&self) {
         let start = Instant::now();
-        while !self.is_flushed() && start.elapsed() < GRACE_TIME {
+        while !self.is_flushed() && start.elapsed() < BRIEF_TIME {
             std::thread::sleep(Duration::from_millis(1));
         }
     }

@@ -27,7 +27,6 @@ impl Tty {
             if std::thread::current().id() == owner {
                 _ = send(FRESH_ROW);
                 restore();
-                outlet::stdout().flush_briefly();
             }
             report(panic);
         }));
@@ -53,7 +52,6 @@ impl Tty {
     /// Returns once the user's shell has continued the job.
     pub fn suspend(&self) {
         restore();
-        outlet::stdout().flush_briefly();
         _ = kill_current_process_group(Signal::TSTP);
     }
 
@@ -80,5 +78,6 @@ fn restore() {
     if let Some(usual) = SAVED.lock().unwrap_or_else(PoisonError::into_inner).take() {
         _ = send(MODES_OFF);
         _ = tcsetattr(stdin(), OptionalActions::Now, &usual);
+        outlet::stdout().flush_briefly();
     }
 }
