@@ -13,6 +13,7 @@ mod options;
 mod prompt;
 mod secrets;
 mod sessions;
+mod sweep;
 mod tools;
 
 use std::sync::Arc;
@@ -35,10 +36,13 @@ pub use crate::model::{KnownModel, ModelOptions, Models};
 pub use crate::options::{Options, UsageError};
 pub use crate::secrets::Secrets;
 pub use crate::sessions::{SessionChoice, Sessions};
+use crate::sweep::LogKeeper;
+pub use crate::sweep::temporary_directory;
 
-/// The loaded plugins, under the user's rules.
+/// The loaded plugins, under the user's rules. Dropping it sweeps up after past runs, now and then.
 pub struct Mortise {
     toolbox: Arc<PluginToolbox>,
+    keeper: LogKeeper,
     warnings: Vec<String>,
 }
 
@@ -61,7 +65,9 @@ impl Mortise {
             .filter(|name| !catalog.names().any(|known| known == *name));
         let strays = strays.map(|name| format!("config.toml denies something to the plugin `{name}`, but there is none of that name"));
         let warnings = catalog.problems.iter().map(ToString::to_string).chain(strays).collect();
-        Ok(Self { toolbox: Arc::new(toolbox), warnings })
+        let toolbox = Arc::new(toolbox);
+        let keeper = LogKeeper { toolbox: Arc::clone(&toolbox), home: home.clone() };
+        Ok(Self { toolbox, keeper, warnings })
     }
 
     /// What the user should be told of the plugins that were loaded at the start.
@@ -80,6 +86,12 @@ impl Mortise {
 
     /// For calling tools with no model.
     pub fn tools(&self) -> &dyn Toolbox {
-        &*self.toolbox
+        &self.keeper
+    }
+}
+
+impl Drop for Mortise {
+    fn drop(&mut self) {
+        sweep::sweep_if_due(&self.keeper.home);
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use mortise_session::{Header, Listing, Session, Shelf};
 
-use crate::{Home, UsageError};
+use crate::{Home, UsageError, sweep};
 
 /// A path may also be the id of one of the workspace's sessions.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +28,11 @@ pub struct Sessions {
     workspace: PathBuf,
 }
 
+/// Holds a directory for each session's scratch space.
+pub(crate) fn scratch_root(home: &Home) -> PathBuf {
+    home.sessions().join("scratch")
+}
+
 impl Sessions {
     /// The current directory's by default.
     pub fn of(home: &Home, workspace: Option<&Path>) -> Result<Self> {
@@ -35,7 +40,7 @@ impl Sessions {
         let workspace = workspace.context("cannot find the working directory")?;
         Ok(Self {
             shelf: Shelf::new(&home.sessions(), &workspace),
-            scratch: home.sessions().join("scratch"),
+            scratch: scratch_root(home),
             workspace,
         })
     }
@@ -43,6 +48,13 @@ impl Sessions {
     /// Where the scratch space of this name is kept.
     pub(crate) fn scratch(&self, name: &str) -> PathBuf {
         self.scratch.join(name)
+    }
+
+    /// Ties the session's scratch space to its file, so that the space can go when the file has.
+    pub(crate) fn record_scratch(&self, session: &Session) {
+        if let Some(path) = session.path() {
+            sweep::record_session(&self.scratch(&session.header().scratch), path);
+        }
     }
 
     /// The latest first.

@@ -28,6 +28,9 @@ pub struct Tenants {
 }
 
 impl Tenants {
+    /// The name of the bundled plugins' scratch space, in a directory where it is kept.
+    pub const BUNDLED_SCRATCH: &str = "bundled";
+
     pub fn new(state_directory: PathBuf, place: ScratchPlace) -> Self {
         Self { state_directory, place, bundled_scratch: None, by_plugin: HashMap::new() }
     }
@@ -42,7 +45,8 @@ impl Tenants {
         let tenant = self.by_plugin.entry(identity(plugin)).or_insert_with_key(|identity| {
             let scratch = match plugin.is_bundled() {
                 true => Arc::clone(
-                    self.bundled_scratch.get_or_insert_with(|| self.place.scratch("bundled")),
+                    self.bundled_scratch
+                        .get_or_insert_with(|| self.place.scratch(Self::BUNDLED_SCRATCH)),
                 ),
                 false => self.place.scratch(identity),
             };

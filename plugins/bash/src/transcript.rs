@@ -1,20 +1,19 @@
 //! What the script prints: shown as it comes, its end kept for the model, and all of it saved.
 
-use std::fs::File;
-use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Write};
+mod log;
+
+use std::io;
 use std::rc::Rc;
 
 use bstr::ByteSlice;
 use mortise_sdk::{Output, progress};
 
+use self::log::Log;
 use crate::Bytes;
 use crate::stream::{CHUNK_BYTES, Stream};
 
 const MAX_LINES: usize = 2000;
 const MAX_BYTES: usize = Output::PAGE_BYTES;
-/// So that `yes` cannot fill the disk.
-const MAX_SAVED_BYTES: u64 = 256 << 20;
 /// More than a pipe holds. A background program may print for ever.
 const MAX_LAST_CHUNKS: usize = 32;
 
@@ -24,9 +23,8 @@ pub struct Transcript {
     tail: Bytes,
     /// How much of the tail's end is not yet shown, being the start of a character.
     unshown: usize,
-    bytes: u64,
     line_breaks: usize,
-    saved: Option<io::Result<(String, File)>>,
+    saved: Option<io::Result<Log>>,
 }
 
 impl Transcript {
@@ -35,7 +33,7 @@ impl Transcript {
         let (source, sink) = Stream::pipe()?;
         sink.is_shown.set(true);
         let tail = Bytes::new();
-        Ok((Self { source, tail, unshown: 0, bytes: 0, line_breaks: 0, saved: None }, sink))
+        Ok((Self { source, tail, unshown: 0, line_breaks: 0, saved: None }, sink))
     }
 
     pub async fn record(&mut self) {
@@ -51,13 +49,7 @@ impl Transcript {
         self.unshown = last.map_or(0, |chunk| chunk.invalid().len());
         progress(&String::from_utf8_lossy(&fresh[..fresh.len() - self.unshown]));
 
-        if self.bytes < MAX_SAVED_BYTES
-            && let Some(Ok((_, file))) = &mut self.saved
-            && let Err(error) = file.write_all(bytes)
-        {
-            self.saved = Some(Err(error));
-        }
-        self.bytes += bytes.len() as u64;
+        self.saved = self.saved.take().map(|log| log?.with(bytes));
         self.line_breaks += memchr::memchr_iter(b'\n', bytes).count();
         if self.tail.len() > 4 * MAX_BYTES {
             self.save();
@@ -65,13 +57,8 @@ impl Transcript {
         }
     }
 
-    fn save(&mut self) -> &io::Result<(String, File)> {
-        self.saved.get_or_insert_with(|| {
-            let path = format!("/tmp/bash-{:08x}.log", RandomState::new().hash_one(0) as u32);
-            let mut file = File::create_new(&path)?;
-            file.write_all(&self.tail)?;
-            Ok((path, file))
-        })
+    fn save(&mut self) -> &io::Result<Log> {
+        self.saved.get_or_insert_with(|| Log::create()?.with(&self.tail))
     }
 
     /// Takes what has been printed so far, without waiting for the pipe's other holders.
@@ -105,10 +92,8 @@ impl Transcript {
             ),
             _ => (text.len() - length, format!("lines {}-{lines} of {lines}", lines - shown + 1)),
         };
-        let is_whole = self.bytes <= MAX_SAVED_BYTES;
         let rest = match self.save() {
-            Ok((path, _)) if is_whole => format!("Full output: {path}"),
-            Ok((path, _)) => format!("The first {} MiB: {path}", MAX_SAVED_BYTES >> 20),
+            Ok(log) => log.to_string(),
             Err(error) => format!("The rest could not be saved in /tmp: {error}"),
         };
         format!("{}\n\n[Showing {part}. {rest}]", text[start..].trim_end_matches('\n'))

@@ -81,6 +81,11 @@ impl Draft {
     }
 }
 
+/// The room that is left on the disk that holds `/tmp`, which may also hold the session.
+pub fn free_scratch_bytes() -> Result<u64> {
+    crate::bindings::scratch::free_bytes().map_err(Error::msg)
+}
+
 /// A whole directory, in no order.
 pub fn entries(directory: impl AsRef<Path>) -> Result<Vec<Entry>> {
     files::entries(&absolute(directory)?).map_err(Error::msg)

@@ -27,7 +27,7 @@ const SCRIPTED: &str = "No model is configured, so the model's turns are scripte
 pub async fn run(home: &Home, mut setup: Setup) -> Result<ExitCode> {
     let config = Config::load(home)?;
     let today = ZonedDateTime::now().date();
-    let directory = tempfile::tempdir()?;
+    let directory = mortise::temporary_directory()?;
     let shop = directory.path().join("shop.sqlite");
     let orders = create_shop(&shop, today)?;
     print(&format!(

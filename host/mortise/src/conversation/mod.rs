@@ -145,6 +145,7 @@ impl Conversation {
     }
 
     fn switch(&mut self, mut session: Session) {
+        self.sessions.record_scratch(&self.session);
         session.compaction = self.session.compaction;
         self.session = session;
         self.publish();
@@ -156,5 +157,11 @@ impl Conversation {
             .warnings
             .drain(..)
             .for_each(|warning| (self.observer)(Event::Warning(&warning)));
+    }
+}
+
+impl Drop for Conversation {
+    fn drop(&mut self) {
+        self.sessions.record_scratch(&self.session);
     }
 }

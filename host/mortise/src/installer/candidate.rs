@@ -9,7 +9,7 @@ use mortise_policy::{Capability, Policy, Protection, Refusal, is_name};
 use mortise_registry::{Location, Progress};
 
 use super::Installer;
-use crate::UsageError;
+use crate::{UsageError, temporary_directory};
 
 /// A plugin that has been fetched and checked, and is not yet installed.
 pub struct Candidate {
@@ -127,7 +127,7 @@ impl Installer {
 
         let wasm = location.fetch(MAX_PLUGIN_BYTES, progress).await?;
         let pin = pinning.judge(&location, sha256(&wasm), replaces.as_ref())?;
-        let directory = tempfile::tempdir()?;
+        let directory = temporary_directory()?;
         let draft = directory.path().join(format!("{name}.wasm"));
         fs::write(&draft, &wasm)?;
         let loaded = self

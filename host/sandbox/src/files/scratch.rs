@@ -1,6 +1,6 @@
 //! The private directory that a guest sees as `/tmp`.
 
-use std::fs::{self, DirBuilder, DirEntry};
+use std::fs::{self, DirBuilder, DirEntry, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
@@ -8,31 +8,47 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
+use mortise_policy::Capability;
+
+use crate::bindings::scratch;
+use crate::guest::Guest;
+
 /// Made on first use, and kept after the run unless it is empty.
 pub struct Scratch {
     path: Option<PathBuf>,
     is_private: bool,
-    created: Mutex<bool>,
+    /// Once it is made: the directory above it, under a shared lock that keeps sweeps away. Programs
+    /// cannot see that directory, so their own locks never meet this one.
+    holder: Mutex<Option<File>>,
 }
 
 impl Scratch {
     /// The name that guests and rules have for it.
     pub const GUEST_PATH: &str = "/tmp";
 
+    /// How a [`Self::random_name`] starts. Sixteen hexadecimal digits follow.
+    pub const NAME_START: &str = "mortise-";
+    /// The name of temporary scratch space, within its randomly named directory.
+    pub const TEMPORARY_NAME: &str = "tmp";
+
+    pub fn random_name() -> String {
+        format!("{}{:016x}", Self::NAME_START, RandomState::new().hash_one(std::process::id()))
+    }
+
     /// Picks an unguessable name in `parent`, which must be free of links.
     pub fn inside(parent: &Path) -> Self {
-        let name = format!("mortise-{:016x}", RandomState::new().hash_one(std::process::id()));
-        Self { path: Some(parent.join(name)), is_private: false, created: Mutex::new(false) }
+        let path = parent.join(Self::random_name()).join(Self::TEMPORARY_NAME);
+        Self { path: Some(path), is_private: false, holder: Mutex::default() }
     }
 
     /// A directory that outlives the run, in a place where only the user can write.
     pub fn at(path: PathBuf) -> Self {
-        Self { path: Some(path), is_private: true, created: Mutex::new(false) }
+        Self { path: Some(path), is_private: true, holder: Mutex::default() }
     }
 
     /// No scratch space: `/tmp` is the real one, like any other path.
     pub fn none() -> Self {
-        Self { path: None, is_private: false, created: Mutex::new(false) }
+        Self { path: None, is_private: false, holder: Mutex::default() }
     }
 
     /// What `/tmp` stands for.
@@ -43,6 +59,13 @@ impl Scratch {
     /// Where in scratch space a real path is, if it is there.
     pub fn relative<'a>(&self, path: &'a Path) -> Option<&'a Path> {
         path.strip_prefix(self.path.as_ref()?).ok()
+    }
+
+    /// What this user can still write to the disk that holds `path`.
+    pub fn free_bytes_at(path: &Path) -> io::Result<u64> {
+        let disk = rustix::fs::statvfs(path)?;
+        // A file system with no fixed size, such as ramfs, has no blocks at all.
+        Ok(if disk.f_blocks == 0 { u64::MAX } else { disk.f_bavail.saturating_mul(disk.f_frsize) })
     }
 
     pub(crate) fn holds(&self, path: &Path) -> bool {
@@ -66,12 +89,28 @@ impl Scratch {
 
     /// In a shared place, fails rather than adopt a directory that somebody else made.
     pub(crate) fn create(&self) -> io::Result<()> {
-        let mut created = self.created.lock().unwrap_or_else(PoisonError::into_inner);
-        if !*created {
-            DirBuilder::new().recursive(self.is_private).mode(0o700).create(self.path())?;
-            *created = true;
+        let mut holder = self.holder.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(above) =
+            self.path.as_deref().and_then(Path::parent).filter(|_| holder.is_none())
+        {
+            DirBuilder::new().recursive(self.is_private).mode(0o700).create(above)?;
+            let lock = File::open(above)?;
+            // Where there are no locks, a sweep cannot get one either.
+            _ = lock.lock_shared();
+            let made = DirBuilder::new().recursive(true).mode(0o700).create(self.path());
+            made.inspect_err(|_| _ = fs::remove_dir(above))?;
+            *holder = Some(lock);
         }
         Ok(())
+    }
+}
+
+impl scratch::Host for Guest {
+    fn free_bytes(&mut self) -> Result<u64, String> {
+        let scratch = &self.gate.tenant.scratch;
+        self.gate.check(&Capability::write(scratch.path())).map_err(|denial| denial.to_string())?;
+        let free = scratch.create().and_then(|()| Scratch::free_bytes_at(scratch.path()));
+        free.map_err(|error| error.to_string())
     }
 }
 
@@ -85,8 +124,13 @@ fn holds_a_file(directory: &Path) -> bool {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if self.created.get_mut().is_ok_and(|created| *created) {
+        // A fork of the session may be running, with the same scratch space.
+        if let Ok(Some(holder)) = self.holder.get_mut()
+            && holder.unlock().is_ok()
+            && holder.try_lock().is_ok()
+        {
             _ = fs::remove_dir(self.path());
+            _ = self.path().parent().map(fs::remove_dir);
         }
     }
 }
