@@ -5,6 +5,7 @@ mod capabilities;
 mod interfaces;
 mod jail;
 mod plugins;
+mod released;
 mod shell;
 mod support;
 mod terminal;
