@@ -72,5 +72,5 @@ fn only_the_protocol_goes_to_stdout_and_the_end_of_input_ends_the_server() {
 #[test]
 fn the_end_of_input_does_not_wait_for_a_call_that_never_ends() {
     let input = format!("{}\n{}\n", initialize(), misbehave(1, "sleep"));
-    Ran::fed(&mut patient_user().command(&["mcp"]), input).succeeded().lacks("woke");
+    Ran::fed(&mut patient_user().command(&["mcp"]), input).succeeded().has("started").lacks("woke");
 }

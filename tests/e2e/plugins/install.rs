@@ -309,7 +309,7 @@ fn concurrent_installs_leave_a_working_store() {
     for tool in ["t", "q0", "q1", "q2", "q3"] {
         user.call(tool, json!({})).ok();
     }
-    user.run(&["plugin", "list"]).succeeded().lacks("changed since");
+    user.run(&["plugin", "list"]).succeeded().has("\np (installed from ");
 }
 
 /// `strace` kills the install as it starts its first rename, then its second, and so on. Each file of
@@ -347,7 +347,7 @@ fn an_install_that_is_killed_at_any_write_leaves_the_old_plugin_or_the_new() {
     }
     survivors.dedup();
     assert_eq!(survivors, ["old", "new"]);
-    user.run(&["plugin", "list"]).succeeded().lacks("changed since");
+    user.run(&["plugin", "list"]).succeeded().has("\np (installed from ");
 }
 
 #[test]
