@@ -13,7 +13,7 @@ fn it_can_use_state_files_sql_and_programs() {
         ("use_state", "false true Some([51])\n[]"),
         ("use_files", "750\na true\n[Some([116, 119, 111]), None]"),
         ("use_sql", "shop sqlite\na b c d e f sku\nnull 1 -7 0.5 é [1] TEA\ntruncated: true"),
-        ("use_process", "(Some([113, 117]), true)\nQUIET 0 137\nhas shout: true"),
+        ("use_process", "(Some([113, 117]), true)\nQUIET 0 143\nhas shout: true"),
     ] {
         assert_eq!(user.call(tool, json!({})).ok(), report);
     }
