@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 QUESTION = "Which SKU sold best in June 2026?"
+WINDOW = 4096
 ORDERS = [
     ("B-204", 1000, "2026-06-01"),
     ("B-204", 287, "2026-06-30"),
@@ -32,7 +33,7 @@ def start_llama(directory: Path, log: Path) -> tuple[subprocess.Popen[bytes], in
     template = Path(__file__).with_name("smol-tools.jinja")
     command = [directory / "llama/bin/llama-server", "-m", directory / "smol.gguf", "--jinja"]
     command += ["--chat-template-file", template, "--host", "127.0.0.1", "--port", str(port)]
-    command += ["-c", "4096", "-n", "200", "-t", "1", "-np", "1", "--temp", "0", "--no-webui"]
+    command += ["-c", str(WINDOW), "-n", "200", "-t", "1", "-np", "1", "--temp", "0", "--no-webui"]
     with log.open("wb") as output:
         return subprocess.Popen(command, stdout=output, stderr=output), port
 
@@ -55,15 +56,19 @@ def start_relay(port: int, accepted: list[str]) -> int:
     """Passes requests and their streams on unchanged, and keeps those that the server took."""
 
     class Relay(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            self.do_POST()
+
         def do_POST(self) -> None:
-            body = self.rfile.read(int(self.headers["content-length"]))
+            body = self.rfile.read(int(self.headers.get("content-length", 0)))
             with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
-                connection.request("POST", self.path, body, dict(self.headers))
+                connection.request(self.command, self.path, body, dict(self.headers))
                 response = connection.getresponse()
-                if response.status == 200:
+                if response.status == 200 and body:
                     accepted.append(body.decode())
-                self.send_response(response.status)
-                self.send_header("content-type", response.headers["content-type"])
+                self.send_response_only(response.status)
+                for name in ("content-type", "server"):
+                    self.send_header(name, response.headers[name])
                 self.end_headers()
                 while chunk := response.read1():
                     self.wfile.write(chunk)
@@ -76,16 +81,19 @@ def start_relay(port: int, accepted: list[str]) -> int:
     return relay.server_port
 
 
+def environment(work: Path) -> dict[str, str]:
+    return {"HOME": str(work.parent), "MORTISE_HOME": str(work.parent / "mortise")}
+
+
 def ask(binary: Path, work: Path, api: str, port: int, *arguments: str) -> list[Any]:
     """Gives the messages of a run that must succeed."""
     command = [binary, "--mode", "json", *arguments, "--agent", "agent.toml", "--max-turns", "2"]
     command += ["--db", "sales=shop.sqlite", "--model", "smol", "--api", api]
     command += ["--base-url", f"http://127.0.0.1:{port}/v1"]
-    environment = {"HOME": str(work.parent), "MORTISE_HOME": str(work.parent / "mortise")}
     ran = subprocess.run(
         command,
         cwd=work,
-        env=environment,
+        env=environment(work),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         timeout=600,
@@ -120,6 +128,27 @@ def round_trip(binary: Path, work: Path, api: str, port: int, accepted: list[str
     print(f"{api}: ok. The session went on: {later[-1]['content'][0].get('text')}")
 
 
+def learn_window(binary: Path, work: Path, port: int) -> None:
+    """With nothing but the server's address, the window must be the one it was started with."""
+    command = [binary, "--mode", "rpc", "--agent", "agent.toml", "--max-turns", "1"]
+    command += ["--db", "sales=shop.sqlite", "--model", "smol"]
+    command += ["--base-url", f"http://127.0.0.1:{port}/v1"]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        command, cwd=work, env=environment(work), stdin=pipe, stdout=pipe, text=True
+    ) as mortise:
+
+        def request(record: dict[str, str], until: str) -> Any:
+            assert mortise.stdin and mortise.stdout
+            print(json.dumps(record), file=mortise.stdin, flush=True)
+            return next(it for it in map(json.loads, mortise.stdout) if it["type"] == until)
+
+        request({"type": "prompt", "message": QUESTION}, until="agent_settled")
+        model = request({"type": "get_state"}, until="response")["data"]["model"]
+    assert model["contextWindow"] == WINDOW, model
+    print(f"window: ok. {model['contextWindow']} tokens")
+
+
 def main() -> None:
     binary, directory = Path(sys.argv[1]).resolve(), Path(sys.argv[2])
     with tempfile.TemporaryDirectory() as home:
@@ -137,6 +166,7 @@ def main() -> None:
             relay = start_relay(port, accepted)
             for api in sys.argv[3:] or ["chat", "responses", "messages"]:
                 round_trip(binary, work, api, relay, accepted)
+            learn_window(binary, work, port)
         finally:
             llama.terminate()
             llama.wait()

@@ -2,8 +2,10 @@
 
 mod batch;
 mod control;
+mod fullness;
 mod reply;
 mod retry;
+mod spending;
 
 use std::num::NonZero;
 
@@ -15,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use crate::control::Control;
 pub use crate::retry::Retries;
+pub use crate::spending::Spending;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -23,6 +26,7 @@ pub struct Settings {
     pub thinking: Option<ThinkingLevel>,
     pub max_turns: Option<NonZero<u32>>,
     pub retries: Retries,
+    pub spending: Spending,
 }
 
 /// The parts of one run.

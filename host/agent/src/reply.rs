@@ -8,8 +8,8 @@ use mortise_core::{
     Request, RunError, ToolChoice, ToolSpec,
 };
 
-use crate::Agent;
 use crate::retry::Retrying;
+use crate::{Agent, fullness};
 
 /// What lasts from one request of a run to the next.
 pub(crate) struct Asking<'a> {
@@ -42,6 +42,8 @@ impl<'a> Agent<'a> {
         asking: &mut Asking<'_>,
         is_new_prompt: bool,
     ) -> Result<AssistantMessage, RunError> {
+        self.settings.spending.check()?;
+        self.abort.run_until_cancelled(self.model.learn_window(self.history.context())).await;
         let news = self.abort.run_until_cancelled(self.tools.refresh()).await.unwrap_or_default();
         news.iter().for_each(|message| (self.observer)(Event::Warning(message)));
         let tools = self.tools.specs();
@@ -88,6 +90,7 @@ impl<'a> Agent<'a> {
         asking: &Asking<'_>,
         is_new_prompt: bool,
     ) -> Result<AssistantMessage, RunError> {
+        self.settings.spending.check()?;
         let mut prefix = asking.preamble.clone();
         self.history.epoch().hash(&mut prefix);
         let prefix = format!("{:016x}", prefix.finish());
@@ -109,6 +112,10 @@ impl<'a> Agent<'a> {
         let on_delta = |delta: Delta<'_>| (self.observer)(Event::MessageUpdate(delta));
         let reply = self.abort.run_until_cancelled(model.reply(request, &on_delta)).await;
         let reply = reply.ok_or(RunError::Aborted)??;
+        let window = self.model.info().context_window;
+        if let Some(warning) = fullness::warning(request, reply.usage.prompt(), window) {
+            (self.observer)(Event::Warning(&warning));
+        }
         if !obeys(&reply, request.tool_choice) {
             (self.observer)(Event::Warning("the model's server did not keep to --tool-choice"));
         }
@@ -120,7 +127,13 @@ impl<'a> Agent<'a> {
         'a: 'b,
     {
         let Self { observer, settings, .. } = *self;
-        Retrying { model, retries: settings.retries, observer, on_attempt }
+        Retrying {
+            model,
+            retries: settings.retries,
+            spending: &settings.spending,
+            observer,
+            on_attempt,
+        }
     }
 }
 

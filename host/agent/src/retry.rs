@@ -5,8 +5,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use mortise_core::{
     AssistantMessage, Event, Model, ModelError, ModelInfo, Observer, OnDelta, Recovery, Request,
-    random,
+    Usage, random,
 };
+
+use crate::Spending;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Retries {
@@ -35,8 +37,16 @@ impl Retries {
 pub(crate) struct Retrying<'a> {
     pub(crate) model: &'a dyn Model,
     pub(crate) retries: Retries,
+    pub(crate) spending: &'a Spending,
     pub(crate) observer: &'a Observer,
     pub(crate) on_attempt: &'a (dyn Fn() + Sync),
+}
+
+impl Retrying<'_> {
+    fn count(&self, usage: &Usage) {
+        self.spending.add(usage);
+        (self.observer)(Event::Usage(usage));
+    }
 }
 
 #[async_trait]
@@ -53,9 +63,15 @@ impl Model for Retrying<'_> {
         let Retries { attempts: max_attempts, max_wait, .. } = self.retries;
         let mut attempt = 0;
         let reply = loop {
+            if let Err(refusal) = self.spending.check() {
+                break Err(ModelError::fatal(refusal.to_string()));
+            }
             (self.on_attempt)();
             let error = match self.model.reply(request, on_delta).await {
-                Ok(reply) => break Ok(reply),
+                Ok(reply) => {
+                    self.count(&reply.usage);
+                    break Ok(reply);
+                }
                 Err(error) => error,
             };
             let delay = match error.recovery {

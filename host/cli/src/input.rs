@@ -1,11 +1,11 @@
 //! The first prompt, from the command line and standard input.
 
-use std::io::{Read, stdin};
+use std::io::stdin;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use mortise::{Input, MAX_INPUT_BYTES, Setup};
+use mortise::{Input, Setup};
 use rustix::fs::{FileType, Stat, fstat, stat};
 
 use crate::terminal::note;
@@ -40,10 +40,7 @@ pub async fn piped(input: &Input, setup: &Setup) -> Result<Vec<u8>> {
     {
         return Ok(Vec::new());
     }
-    let mut reading = tokio::task::spawn_blocking(|| {
-        let mut bytes = Vec::new();
-        stdin().take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
-    });
+    let mut reading = tokio::task::spawn_blocking(|| Input::read(stdin()));
     let bytes = match tokio::time::timeout(QUIET_TIME, &mut reading).await {
         Ok(bytes) => bytes,
         Err(_) => {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::{
     Compaction, CompactionReason, Delta, Message, ModelError, Outcome, RunError, ToolCall,
-    ToolResult,
+    ToolResult, Usage,
 };
 
 /// Called on whichever thread the event happens, so it must not block for long.
@@ -23,6 +23,8 @@ pub enum Event<'a> {
     MessageUpdate(Delta<'a>),
     /// A finished message has entered the history.
     MessageEnd(&'a Message),
+    /// What one request used, whatever it was for and whether or not its reply is kept.
+    Usage(&'a Usage),
     ToolExecutionStart(&'a ToolCall),
     ToolExecutionUpdate {
         call_id: &'a str,

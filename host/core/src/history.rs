@@ -5,7 +5,7 @@ use std::io;
 use async_trait::async_trait;
 use serde::Serialize;
 
-use crate::{Message, Model, ModelError, Usage};
+use crate::{Dollars, Message, Model, ModelError, Usage};
 
 #[async_trait]
 pub trait History: Send + Sync {
@@ -74,6 +74,10 @@ pub enum RunError {
     Model(#[from] ModelError),
     #[error("cannot save the session: {0}")]
     Session(io::Error),
+    #[error(
+        "stopped at the cost cap of {cap}, with ${spent:.4} spent; raise --max-cost, or go on with -c"
+    )]
+    CostCap { cap: Dollars, spent: f64 },
     #[error("there is too little history to compact")]
     NothingToCompact,
     #[error("it was aborted")]

@@ -10,13 +10,14 @@ mod receipt;
 mod sighting;
 mod text;
 mod tool;
+mod totals;
 
 pub use event::{Event, Observer};
 pub use history::{Compaction, CompactionReason, History, Outcome, RunError};
 pub use json::{JsonShape, MAX_JSON_DEPTH, TooWide, check_json_width, json_depth};
 pub use message::{
-    AssistantMessage, Block, Content, Cost, MAX_IMAGE_BYTES, MAX_REPLY_BLOCKS, Message, Signature,
-    StopReason, ToolCall, ToolResultMessage, Usage, UserMessage,
+    AssistantMessage, Block, Content, Cost, MAX_REPLY_BLOCKS, Message, Signature, StopReason,
+    ToolCall, ToolResultMessage, Usage, UserMessage,
 };
 pub use model::{
     Delta, Model, ModelError, ModelInfo, OnDelta, Recovery, Request, ThinkingLevel, ToolChoice,
@@ -26,3 +27,4 @@ pub use receipt::{Denial, Receipt};
 pub use sighting::{Basis, Sighting};
 pub use text::{json_line, random};
 pub use tool::{Progress, ToolResult, ToolSpec, Toolbox};
+pub use totals::{Dollars, Totals};

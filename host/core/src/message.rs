@@ -7,10 +7,6 @@ use serde_json::{Map, Value};
 
 use crate::{MAX_JSON_DEPTH, ToolResult, json_depth};
 
-/// Anthropic's limit of 5 MiB is on the Base64. An image that a server refuses would stay in the
-/// history and have every later request refused too.
-pub const MAX_IMAGE_BYTES: usize = (5 << 20) / 4 * 3;
-
 /// For one reply, and far above what models send at once. It bounds searches among the blocks.
 pub const MAX_REPLY_BLOCKS: usize = 2000;
 

@@ -13,6 +13,15 @@ use crate::{AssistantMessage, Message, ToolSpec};
 pub trait Model: Send + Sync {
     fn info(&self) -> &ModelInfo;
 
+    /// Whether its replies come with a cost, billed or worked out from a price.
+    fn knows_cost(&self) -> bool {
+        false
+    }
+
+    /// Asks the server for the context window, if that is unknown and matters for a request with
+    /// this history. [`Self::info`] then has it.
+    async fn learn_window(&self, _history: &[Message]) {}
+
     /// Streams one reply to `on_delta` and returns it whole. Dropping the future aborts it.
     async fn reply(
         &self,

@@ -1,7 +1,8 @@
 //! `config.toml`, which lives in Mortise's home and never in a workspace.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::fs;
+use std::io::{self, Write};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use mortise_agent::Retries;
 use mortise_core::ThinkingLevel;
+use mortise_plugins::create_private_directory;
 use mortise_policy::{UserRule, is_name};
 use mortise_providers::{Api, Deadlines, Provider};
 use mortise_sandbox::Limits;
@@ -44,6 +46,9 @@ pub struct Config {
     /// directory cannot load a workspace's plugins.
     #[serde(skip)]
     pub(crate) directory: PathBuf,
+    /// Where the stored keys are.
+    #[serde(skip)]
+    pub(crate) home: Option<Home>,
 }
 
 #[derive(Default, Deserialize)]
@@ -73,20 +78,35 @@ impl Config {
     /// A missing file gives the defaults.
     pub fn load(home: &Home) -> Result<Self> {
         let path = home.config();
-        let is_missing = |error: &anyhow::Error| {
-            error
-                .downcast_ref()
-                .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::NotFound)
-        };
-        let config = match read_text(&path, MAX_BYTES, Accept::Regular) {
-            Err(error) if is_missing(&error) => Ok(Self::default()),
-            text => text.and_then(|text| Self::parse(&text)),
-        };
+        let config = read(&path).and_then(|text| match text.as_str() {
+            "" => Ok(Self::default()),
+            text => Self::parse(text),
+        });
         let mut config = config.with_context(|| format!("cannot use {}", path.display()))?;
         config.directory = path.with_file_name("");
+        config.home = Some(home.clone());
         config.plugins =
             config.plugins.iter().map(|path| from_base(&config.directory, path)).collect();
         Ok(config)
+    }
+
+    /// Adds `model` to the file, and any `tables`. The user's own text stays as it is, and so
+    /// nothing is written if it already has one of these keys.
+    pub fn remember(home: &Home, model: &str, tables: &str) -> Result<()> {
+        let path = fs::canonicalize(home.config()).unwrap_or_else(|_| home.config());
+        let write = || -> Result<()> {
+            let text = format!("model = {}\n{}\n{tables}", quoted(model), read(&path)?);
+            Self::parse(&text)?;
+            ensure!(!path.exists() || path.is_file(), "it is not a regular file");
+            let directory = path.with_file_name("");
+            create_private_directory(&directory)?;
+            let mut draft = tempfile::NamedTempFile::new_in(directory)?;
+            writeln!(draft, "{}", text.trim_end())?;
+            draft.as_file().sync_data()?;
+            draft.persist(&path)?;
+            Ok(())
+        };
+        write().with_context(|| format!("cannot add to {}", path.display()))
     }
 
     fn parse(text: &str) -> Result<Self> {
@@ -104,6 +124,20 @@ impl Config {
         }
         Ok(config)
     }
+}
+
+/// A missing file is an empty one.
+fn read(path: &Path) -> Result<String> {
+    let is_missing = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
+    match read_text(path, MAX_BYTES, Accept::Regular) {
+        Err(error) if error.downcast_ref().is_some_and(is_missing) => Ok(String::new()),
+        text => text,
+    }
+}
+
+/// As a TOML string, whose escapes include JSON's.
+pub(crate) fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
 }
 
 /// Reads TOML whose `version`, if it has one, must not be above `format`.

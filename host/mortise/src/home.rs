@@ -76,6 +76,10 @@ impl Home {
         self.data.join("secrets.json")
     }
 
+    pub(crate) fn keys(&self) -> PathBuf {
+        self.data.join("keys.json")
+    }
+
     pub(crate) fn state(&self) -> PathBuf {
         self.data.join("state")
     }
@@ -97,6 +101,7 @@ impl Home {
             self.grants(),
             self.installed(),
             self.secrets(),
+            self.keys(),
             self.state(),
             self.sessions(),
             self.compiled(),

@@ -2,7 +2,7 @@
 
 use mortise_core::{
     AssistantMessage, Block, CompactionReason, Content, Delta, Event, Message, Outcome, RunError,
-    json_line,
+    Totals, json_line,
 };
 use serde_json::{Value, json};
 
@@ -14,6 +14,7 @@ pub struct JsonEvents {
     started: Vec<usize>,
     /// The id and tool name of each running call.
     running: Vec<(String, String)>,
+    totals: Totals,
 }
 
 impl JsonEvents {
@@ -23,8 +24,12 @@ impl JsonEvents {
     }
 
     fn records(&mut self, event: Event<'_>) -> Vec<Value> {
+        self.totals.add(event);
         let record = match event {
-            Event::AgentStart => json!({ "type": "agent_start" }),
+            Event::AgentStart => {
+                self.totals = Totals::default();
+                json!({ "type": "agent_start" })
+            }
             Event::AgentEnd(result) => return self.end(result),
             Event::TurnStart => json!({ "type": "turn_start" }),
             Event::TurnEnd => {
@@ -85,7 +90,7 @@ impl JsonEvents {
                 "type": "auto_retry_end", "success": error.is_none(), "attempt": attempt,
                 "finalError": error.map(ToString::to_string),
             })),
-            Event::Warning(_) => return Vec::new(),
+            Event::Usage(_) | Event::Warning(_) => return Vec::new(),
         };
         vec![record]
     }
@@ -144,11 +149,14 @@ impl JsonEvents {
             Ok(Outcome::Terminated(_)) => "terminated",
             Ok(Outcome::OutOfTurns(_)) => "max_turns",
             Ok(Outcome::Aborted) => "aborted",
+            Err(RunError::CostCap { .. }) => "max_cost",
             Err(_) => "error",
         };
+        let Totals { usage, denials } = std::mem::take(&mut self.totals);
         let end = json!({
             "type": "agent_end", "messages": std::mem::take(&mut self.messages), "willRetry": false,
             "outcome": outcome, "errorMessage": result.err().map(ToString::to_string),
+            "usage": usage, "denials": denials,
         });
         vec![
             without_nulls(end),

@@ -32,7 +32,7 @@ pub use crate::conversation::{Conversation, Handle, Setup, State};
 pub use crate::home::Home;
 pub use crate::installer::{Candidate, Installer, Need, Pinning};
 pub use crate::json::JsonEvents;
-pub use crate::model::{KnownModel, ModelOptions, Models};
+pub use crate::model::{KnownModel, ModelOptions, Models, Offering};
 pub use crate::options::{Options, UsageError};
 pub use crate::secrets::Secrets;
 pub use crate::sessions::{SessionChoice, Sessions};

@@ -1,12 +1,13 @@
 //! Gathers the prompt's layers: from an agent file, the user's home, the workspace and this run.
 
 use std::collections::BTreeMap;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use jiff::ZonedDateTime;
-use mortise_core::{Observer, Toolbox};
+use mortise_core::{Dollars, Observer, ThinkingLevel, Toolbox};
 use mortise_plugins::PluginToolbox;
 use mortise_policy::Refusal;
 use mortise_session::prompt::{
@@ -21,7 +22,8 @@ const FORMAT: u32 = 1;
 
 const DEFAULT_AGENT: &str = include_str!("../../../examples/agents/coder.toml");
 
-/// It holds text, and can narrow the tools. It can grant, load and redirect nothing.
+/// It holds text and limits, can narrow the tools, and can choose among the user's models. It can
+/// grant, load and redirect nothing.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct AgentFile {
@@ -34,6 +36,10 @@ pub(crate) struct AgentFile {
     #[serde(default)]
     context: BTreeMap<String, String>,
     pub(crate) tools: Option<Vec<String>>,
+    pub(crate) model: Option<String>,
+    pub(crate) thinking: Option<ThinkingLevel>,
+    pub(crate) max_turns: Option<NonZero<u32>>,
+    pub(crate) max_cost: Option<Dollars>,
 }
 
 impl AgentFile {

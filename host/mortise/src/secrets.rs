@@ -1,4 +1,4 @@
-//! The secrets that `secret:` capabilities name, in a file that only the user can read.
+//! Secrets, in files that only the user can read.
 
 use std::collections::BTreeMap;
 
@@ -22,8 +22,14 @@ impl Secrets {
     /// Servers refuse longer headers.
     pub const MAX_BYTES: usize = 16 << 10;
 
+    /// Those that `secret:` capabilities name.
     pub fn of(home: &Home) -> Self {
         Self(StoredFile::new(home.secrets(), FORMAT))
+    }
+
+    /// The model providers' keys. They are kept apart, so that no grant can reach them.
+    pub fn keys(home: &Home) -> Self {
+        Self(StoredFile::new(home.keys(), FORMAT))
     }
 
     /// Stores `value` without the line ending or byte-order mark that a file or `echo` adds.
@@ -53,10 +59,14 @@ impl Secrets {
     }
 
     pub fn names(&self) -> Result<Vec<String>> {
-        Ok(self.0.read()?.secrets.into_keys().collect())
+        Ok(self.all()?.into_keys().collect())
+    }
+
+    pub(crate) fn all(&self) -> Result<BTreeMap<String, String>> {
+        Ok(self.0.read()?.secrets)
     }
 
     pub(crate) fn get(&self, name: &str) -> Result<Option<String>> {
-        Ok(self.0.read()?.secrets.remove(name))
+        Ok(self.all()?.remove(name))
     }
 }

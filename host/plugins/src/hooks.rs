@@ -162,7 +162,8 @@ impl Hooks {
                     result.is_error = is_error.unwrap_or(result.is_error);
                     // Details can hold what the hook meant to take out.
                     if let Some(text) = text {
-                        (result.content, result.details) = (output::bound_text(text), Value::Null);
+                        result.content = output::bound_text(text).await;
+                        result.details = Value::Null;
                     }
                 }
                 Err(cause) => {

@@ -10,6 +10,7 @@ mod effort;
 mod entry;
 mod grants;
 mod hooks;
+mod images;
 mod installed;
 mod output;
 mod permission;

@@ -1,18 +1,18 @@
 //! From what a guest returned to a bounded result.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use mortise_core::{Content, MAX_IMAGE_BYTES, MAX_JSON_DEPTH, ToolResult, json_depth};
-use mortise_sandbox::{Block, Failure, Fault, Finished, Image, Output};
+use mortise_core::{Content, MAX_JSON_DEPTH, ToolResult, json_depth};
+use mortise_sandbox::{Block, Failure, Fault, Finished, Output};
 use serde_json::{Value, json};
+
+use crate::images::Images;
 
 /// A backstop. Tools keep far below it, and say how to get the rest.
 const MAX_TEXT_BYTES: usize = 256 << 10;
 const MAX_BLOCKS: usize = 64;
 const MAX_DETAILS_BYTES: usize = 1 << 20;
 const MAX_DENIALS_TOLD: usize = 5;
-const IMAGE_TYPES: &[&str] = &["image/png", "image/jpeg", "image/gif", "image/webp"];
 
-pub(crate) fn result(
+pub(crate) async fn result(
     tool: &str,
     Finished { outcome, receipt, scratch, printed, seen }: Finished<Result<Output, Failure>>,
 ) -> ToolResult {
@@ -24,7 +24,9 @@ pub(crate) fn result(
             (true, failure(format!("{tool} {fault}. Ask it for less, or try another way."), None))
         }
     };
-    let mut content = bound(content);
+    let mut images = Images::default();
+    let mut content = bound(content, &mut images).await;
+    let is_error = is_error || images.has_failed;
     if is_error {
         // A guest sees only "permission denied", and so cannot say which rule it met.
         let said = Content::join_text(&content);
@@ -49,7 +51,7 @@ pub(crate) fn result(
         receipt,
         seen,
         printed,
-        terminate,
+        terminate: terminate && !images.has_failed,
     }
 }
 
@@ -57,13 +59,14 @@ fn failure(message: String, details: Option<String>) -> Output {
     Output { content: vec![Block::Text(message)], details, terminate: false }
 }
 
-pub(crate) fn bound_text(text: String) -> Vec<Content> {
-    bound(vec![Block::Text(text)])
+pub(crate) async fn bound_text(text: String) -> Vec<Content> {
+    bound(vec![Block::Text(text)], &mut Images::default()).await
 }
 
-fn bound(blocks: Vec<Block>) -> Vec<Content> {
+async fn bound(blocks: Vec<Block>, images: &mut Images) -> Vec<Content> {
     let extra_blocks = blocks.len().saturating_sub(MAX_BLOCKS);
-    let (mut text_left, mut image_left, mut cut_bytes) = (MAX_TEXT_BYTES, MAX_IMAGE_BYTES, 0);
+    let mut text_left = MAX_TEXT_BYTES;
+    let mut cut_bytes = 0;
     let mut content = Vec::new();
     for block in blocks.into_iter().take(MAX_BLOCKS) {
         match block {
@@ -75,26 +78,7 @@ fn bound(blocks: Vec<Block>) -> Vec<Content> {
                     content.push(Content::text(kept));
                 }
             }
-            Block::Image(Image { media_type, .. })
-                if !IMAGE_TYPES.contains(&media_type.as_str()) =>
-            {
-                content.push(Content::text(format!(
-                    "[An image was left out: models cannot read {media_type:.100}.]"
-                )));
-            }
-            Block::Image(Image { data, .. }) if data.len() > image_left => {
-                content.push(Content::text(format!(
-                    "[An image was left out: the limit is {} KiB.]",
-                    MAX_IMAGE_BYTES >> 10
-                )));
-            }
-            Block::Image(Image { media_type, data }) => {
-                image_left -= data.len();
-                content.push(Content::Image {
-                    data: BASE64_STANDARD.encode(data),
-                    mime_type: media_type,
-                });
-            }
+            Block::Image(image) => content.extend(images.admit(image).await),
         }
     }
     if cut_bytes > 0 {

@@ -129,7 +129,7 @@ impl PluginToolbox {
         );
         let json = serde_json::to_string(arguments).expect("JSON stays JSON");
         let finished = plugin.execute(terms, call.id.clone(), name.clone(), json).await;
-        Ok(loaded.hooks.after(call, arguments, output::result(name, finished)).await)
+        Ok(loaded.hooks.after(call, arguments, output::result(name, finished).await).await)
     }
 
     async fn take_in(&self, catalog: &Arc<Catalog>) -> Result<()> {

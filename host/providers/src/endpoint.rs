@@ -6,21 +6,27 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use mortise_core::ModelError;
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Response, Url};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, SERVER};
+use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
+use serde_json::Value;
 
 use crate::wire::Protocol;
-use crate::{Provider, failure};
+use crate::{KeyCommand, Provider, Server, failure};
 
 const CONNECT_TIME: Duration = Duration::from_secs(20);
 const MAX_ERROR_BYTES: usize = 64 << 10;
+const MAX_DOCUMENT_BYTES: usize = 4 << 20;
 /// Anything shorter is a placeholder such as `none`, which may well be a word of a message.
 const MIN_KEY_LENGTH: usize = 8;
 
 pub(crate) struct Endpoint {
     client: Client,
+    base_url: Url,
     url: Url,
     key: Option<String>,
+    key_header: HeaderName,
+    pub(crate) key_command: Option<KeyCommand>,
+    is_llama_cpp: AtomicBool,
     has_answered: AtomicBool,
 }
 
@@ -35,10 +41,16 @@ impl Endpoint {
         let base_url = (base_url.filter(|url| matches!(url.scheme(), "http" | "https")))
             .context("the base URL must look like https://HOST/v1 or http://localhost:8080/v1")?;
         let key = key.map(str::trim);
+        let key_header =
+            header_name(provider.key_header.as_deref().unwrap_or(protocol.key_header))?;
+        let mut headers = headers(provider, protocol)?;
+        if let Some(key) = key {
+            headers.insert(key_header.clone(), key_value(&key_header, key)?);
+        }
 
         let mut client = Client::builder()
             .user_agent(concat!("mortise/", env!("CARGO_PKG_VERSION")))
-            .default_headers(headers(provider, protocol, key)?)
+            .default_headers(headers)
             .connect_timeout(CONNECT_TIME)
             // The key and the conversation go to this address and no other.
             .redirect(reqwest::redirect::Policy::none());
@@ -49,29 +61,89 @@ impl Endpoint {
         if matches!(base_url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
             client = client.no_proxy();
         }
-        let key = key.filter(|key| key.len() >= MIN_KEY_LENGTH).map(String::from);
         let url = beneath(&base_url, &(protocol.path)(id));
-        Ok(Self { client: client.build()?, url, key, has_answered: AtomicBool::new(false) })
+        Ok(Self {
+            client: client.build()?,
+            base_url,
+            url,
+            key: key.map(String::from),
+            key_header,
+            key_command: None,
+            is_llama_cpp: AtomicBool::new(false),
+            has_answered: AtomicBool::new(false),
+        })
     }
 
     /// Gives a response that is a stream of events.
     pub(crate) async fn post(&self, body: Bytes) -> Result<Response, ModelError> {
-        let sent = self.client.post(self.url.clone()).body(body).send().await;
-        let mut response = sent.map_err(|error| self.unreachable(&error))?;
-        self.has_answered.store(true, Ordering::Relaxed);
-
+        let mut response =
+            self.send(|| self.client.post(self.url.clone()).body(body.clone())).await?;
         let kind = response.headers().get(CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
         let is_document = kind.starts_with(b"application/json") || kind.starts_with(b"text/html");
         if response.status().is_success() && !is_document {
             return Ok(response);
         }
-        let mut body = Vec::new();
-        while body.len() < MAX_ERROR_BYTES
-            && let Ok(Some(chunk)) = response.chunk().await
-        {
-            body.extend(chunk);
-        }
+        let body = read_body(&mut response, MAX_ERROR_BYTES).await;
         Err(failure::of_response(response.status().as_u16(), response.headers(), &body))
+    }
+
+    /// The JSON at `path` from the base URL. With a `body` it is a POST.
+    pub(crate) async fn query(
+        &self,
+        path: &str,
+        body: Option<Value>,
+        time: Duration,
+    ) -> Result<Value, ModelError> {
+        let url = beneath(&self.base_url, path);
+        let request = || match &body {
+            Some(body) => self.client.post(url.clone()).body(body.to_string()).timeout(time),
+            None => self.client.get(url.clone()).timeout(time),
+        };
+        let mut response = self.send(request).await?;
+        let body = read_body(&mut response, MAX_DOCUMENT_BYTES).await;
+        let document =
+            serde_json::from_slice(&body).ok().filter(|_| response.status().is_success());
+        document.ok_or_else(|| {
+            self.without_key(failure::of_response(
+                response.status().as_u16(),
+                response.headers(),
+                &body,
+            ))
+        })
+    }
+
+    /// The kind of server, if its responses have said.
+    pub(crate) fn server(&self) -> Option<Server> {
+        self.is_llama_cpp.load(Ordering::Relaxed).then_some(Server::LlamaCpp)
+    }
+
+    /// A command's key may expire, so one that is refused is fetched anew.
+    async fn send(&self, request: impl Fn() -> RequestBuilder) -> Result<Response, ModelError> {
+        let Some(command) = &self.key_command else { return self.exchange(request()).await };
+        let failed = |error: anyhow::Error| {
+            ModelError::fatal(format!("the key_command in config.toml gave no key: {error:#}"))
+        };
+        let with_key = |key: &str| {
+            let value = key_value(&self.key_header, key).map_err(failed)?;
+            Ok::<_, ModelError>(request().header(self.key_header.clone(), value))
+        };
+        if let Some(key) = command.latest() {
+            let response = self.exchange(with_key(&key)?).await?;
+            if !matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+                return Ok(response);
+            }
+        }
+        let key = command.run().await.map_err(failed)?;
+        self.exchange(with_key(&key)?).await
+    }
+
+    async fn exchange(&self, request: RequestBuilder) -> Result<Response, ModelError> {
+        let response = request.send().await.map_err(|error| self.unreachable(&error))?;
+        self.has_answered.store(true, Ordering::Relaxed);
+        if response.headers().get(SERVER).is_some_and(|name| name == "llama.cpp") {
+            self.is_llama_cpp.store(true, Ordering::Relaxed);
+        }
+        Ok(response)
     }
 
     /// An address that has never answered is more likely wrong than busy, so it is not retried.
@@ -88,11 +160,23 @@ impl Endpoint {
 
     /// Some servers quote the key that they refuse, and errors end up in logs.
     pub(crate) fn without_key(&self, mut error: ModelError) -> ModelError {
-        if let Some(key) = &self.key {
-            error.message = error.message.replace(key, "[the key]");
+        let key = self.key.clone().or_else(|| self.key_command.as_ref()?.latest());
+        if let Some(key) = key.filter(|key| key.len() >= MIN_KEY_LENGTH) {
+            error.message = error.message.replace(&key, "[the key]");
         }
         error
     }
+}
+
+/// Stops soon after `limit`.
+async fn read_body(response: &mut Response, limit: usize) -> Vec<u8> {
+    let mut body = Vec::new();
+    while body.len() < limit
+        && let Ok(Some(chunk)) = response.chunk().await
+    {
+        body.extend(chunk);
+    }
+    body
 }
 
 /// `target` is a path, and perhaps a query.
@@ -106,28 +190,29 @@ fn beneath(base_url: &Url, target: &str) -> Url {
     url
 }
 
-fn headers(provider: &Provider, protocol: &Protocol, key: Option<&str>) -> Result<HeaderMap> {
-    let name = |name: &str| {
-        HeaderName::try_from(name).with_context(|| format!("`{name}` cannot name a header"))
-    };
+fn headers(provider: &Provider, protocol: &Protocol) -> Result<HeaderMap> {
     let mut headers =
         HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
     let own = provider.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
     for (header, value) in protocol.headers.iter().copied().chain(own) {
         let value =
             value.parse().with_context(|| format!("the header `{header}` must be one line"));
-        headers.insert(name(header)?, value?);
-    }
-    if let Some(key) = key {
-        ensure!(
-            key.bytes().all(|byte| byte.is_ascii_graphic()),
-            "the API key has a character that no key has; copy it again"
-        );
-        let header = name(provider.key_header.as_deref().unwrap_or(protocol.key_header))?;
-        let scheme = if header == AUTHORIZATION { "Bearer " } else { "" };
-        let mut value = HeaderValue::try_from(format!("{scheme}{key}"))?;
-        value.set_sensitive(true);
-        headers.insert(header, value);
+        headers.insert(header_name(header)?, value?);
     }
     Ok(headers)
+}
+
+fn header_name(name: &str) -> Result<HeaderName> {
+    HeaderName::try_from(name).with_context(|| format!("`{name}` cannot name a header"))
+}
+
+fn key_value(header: &HeaderName, key: &str) -> Result<HeaderValue> {
+    ensure!(
+        key.bytes().all(|byte| byte.is_ascii_graphic()),
+        "the API key has a character that no key has; copy it again"
+    );
+    let scheme = if *header == AUTHORIZATION { "Bearer " } else { "" };
+    let mut value = HeaderValue::try_from(format!("{scheme}{key}"))?;
+    value.set_sensitive(true);
+    Ok(value)
 }

@@ -45,6 +45,9 @@ pub struct Provider {
     pub key_env: Option<String>,
     /// A shell command that prints the key.
     pub key_command: Option<String>,
+    /// What its key is stored under, if it has no `key_env`.
+    #[serde(skip)]
+    pub secret_name: Option<String>,
     /// Set for a server that the user runs, whose window is as they started it.
     pub server: Option<Server>,
     pub default_model: Option<String>,
@@ -152,6 +155,17 @@ impl Provider {
         Self { base_url: Some(base_url.into()), ..Self::default() }
     }
 
+    /// What this table says of the model `id`, or of all its models, over what is `known` of it.
+    pub fn describe(&self, id: &str, known: ModelSettings) -> ModelSettings {
+        let general = ModelSettings {
+            thinking_style: self.thinking_style,
+            cache_marks: self.cache_marks,
+            resend_reasoning: self.resend_reasoning,
+            ..ModelSettings::default()
+        };
+        self.models.get(id).cloned().unwrap_or_default().over(general).over(known)
+    }
+
     /// Fills in from `preset` what the user left out.
     pub fn over(self, mut preset: Self) -> Self {
         // A provider's key does not follow its name to another address.
@@ -168,6 +182,7 @@ impl Provider {
             api: self.api.or(preset.api),
             key_env: self.key_env.or(preset.key_env.filter(|_| keeps_variable)),
             key_command: self.key_command,
+            secret_name: self.secret_name,
             server: self.server.or(preset.server),
             default_model: self.default_model.or(preset.default_model),
             key_header: self.key_header.or(preset.key_header),
@@ -187,8 +202,31 @@ impl Provider {
 }
 
 impl ModelSettings {
+    /// What still holds of a model that its maker serves on `api`, once `provider` serves it.
+    pub fn moved(mut self, api: Api, provider: &Provider) -> Self {
+        let is_same_api = api == provider.api.unwrap_or_default();
+        if !is_same_api
+            || provider.server.is_some()
+            || (api == Api::Chat && provider.thinking_style.is_some())
+        {
+            self.thinking_style = None;
+            self.resend_reasoning = None;
+            self.structured_output = None;
+        }
+        // The other APIs need no limit, and their gateways differ in how they take one.
+        if provider.api != Some(Api::Messages) {
+            self.max_output = None;
+        }
+        if provider.server.is_some() {
+            self.context_window = None;
+            self.price = None;
+            self.long_price = None;
+        }
+        self
+    }
+
     /// Fills in from `preset` what the user left out.
-    pub fn over(self, preset: Self) -> Self {
+    fn over(self, preset: Self) -> Self {
         Self {
             context_window: self.context_window.or(preset.context_window),
             long_price: self.long_price.or(preset.long_price.filter(|_| self.price.is_none())),

@@ -6,18 +6,20 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 use async_trait::async_trait;
 use bytes::Bytes;
-use mortise_core::{AssistantMessage, Model, ModelError, ModelInfo, OnDelta, Request};
+use mortise_core::{AssistantMessage, Message, Model, ModelError, ModelInfo, OnDelta, Request};
 
 use crate::endpoint::Endpoint;
+use crate::window::Window;
 use crate::wire::protocol;
-use crate::{Api, BodyWriter, Deadlines, ModelSettings, Provider, stream};
+use crate::{Api, BodyWriter, Deadlines, KeyCommand, ModelSettings, Provider, stream};
 
 pub struct RemoteModel {
     pub(crate) info: ModelInfo,
     pub(crate) api: Api,
     pub(crate) provider: Provider,
     pub(crate) settings: ModelSettings,
-    endpoint: Endpoint,
+    pub(crate) endpoint: Endpoint,
+    pub(crate) window: Window,
     deadlines: Deadlines,
 }
 
@@ -36,11 +38,17 @@ impl RemoteModel {
         Ok(Self {
             info: ModelInfo { provider: name.into(), id: id.into(), context_window },
             endpoint: Endpoint::new(&provider, protocol(api), id, key)?,
+            window: Window::default(),
             api,
             provider,
             settings,
             deadlines,
         })
+    }
+
+    /// The command is run at the first request, and again if its key stops working.
+    pub fn set_key_command(&mut self, command: KeyCommand) {
+        self.endpoint.key_command = Some(command);
     }
 
     async fn send(
@@ -55,6 +63,7 @@ impl RemoteModel {
             stream::read_reply(self.api, bytes, self.deadlines, on_delta).await
         };
         let mut reply = exchange.await.map_err(|error| self.endpoint.without_key(error))?;
+        self.ask_for_window(&[]).await;
         reply.usage.cost = self.settings.cost(&reply.usage);
         let ModelInfo { provider, id: model, .. } = self.info.clone();
         Ok(AssistantMessage { api: self.api.name().into(), provider, model, ..reply })
@@ -64,7 +73,15 @@ impl RemoteModel {
 #[async_trait]
 impl Model for RemoteModel {
     fn info(&self) -> &ModelInfo {
-        &self.info
+        self.window.learnt.get().unwrap_or(&self.info)
+    }
+
+    fn knows_cost(&self) -> bool {
+        self.settings.price.is_some() || self.provider.reports_cost == Some(true)
+    }
+
+    async fn learn_window(&self, history: &[Message]) {
+        self.ask_for_window(history).await;
     }
 
     async fn reply(
@@ -89,7 +106,7 @@ struct Series<'a> {
 #[async_trait]
 impl Model for Series<'_> {
     fn info(&self) -> &ModelInfo {
-        &self.model.info
+        self.model.info()
     }
 
     async fn reply(

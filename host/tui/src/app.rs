@@ -11,6 +11,7 @@ use mortise::{
 };
 
 use crate::commands::{self, Typed};
+use crate::composing::{Composing, Queue};
 use crate::line::Line;
 use crate::outlet;
 use crate::signals::INTERRUPTED;
@@ -123,7 +124,16 @@ impl App {
         match commands::parse(text, &self.handle)? {
             Typed::Command(command, argument) => self.command(command, argument).await?,
             Typed::Shell(command) => self.shell(command).await?,
-            Typed::Prompt => self.prompt(self.handle.compose(text)?).await,
+            Typed::Prompt if !Input::from(text).may_block() => {
+                self.prompt(self.handle.compose(text)?).await;
+            }
+            Typed::Prompt => {
+                let composing = self.handle.compose_patiently(text.into());
+                match until_stopped(&mut self.ui, composing).await {
+                    Some(message) => self.prompt(message?).await,
+                    None => self.ui.editor.give_back(text),
+                }
+            }
         }
         Ok(())
     }
@@ -135,13 +145,16 @@ impl App {
         }
         ui.transcript.change(|transcript| transcript.set_activity("Working"));
         let mut run = pin!(conversation.prompt(message));
+        let mut composing = Composing::default();
         let outcome = loop {
             tokio::select! {
                 biased;
-                intent = ui.next(), if ui.exit.is_none() => interject(ui, handle, intent),
+                (text, error) = composing.failure() => refuse(ui, &text, &error),
+                intent = ui.next(), if ui.exit.is_none() => interject(ui, handle, &mut composing, intent),
                 outcome = &mut run => break outcome,
             }
         };
+        ui.waiting.extend(composing.abandon());
         ui.transcript.change(|transcript| transcript.end_run(outcome.as_ref()));
         if !matches!(outcome, Ok(Outcome::Answered(_) | Outcome::Terminated(_))) {
             take_back(ui);
@@ -166,24 +179,24 @@ impl App {
 }
 
 /// What the user does while the agent works.
-fn interject(ui: &mut Ui, handle: &Handle, intent: Intent) {
-    let (text, queue): (_, fn(&Handle, Message)) = match intent {
+fn interject(ui: &mut Ui, handle: &Handle, composing: &mut Composing, intent: Intent) {
+    let (text, queue): (_, Queue) = match intent {
         Intent::Send(text) => (text, Handle::steer),
         Intent::FollowUp(text) => (text, Handle::follow_up),
         Intent::Stop | Intent::Quit => return handle.abort(),
-        Intent::TakeBack => return take_back(ui),
+        Intent::TakeBack => {
+            ui.waiting.extend(composing.abandon());
+            return take_back(ui);
+        }
         Intent::CycleThinking | Intent::Pick(_) => return,
     };
-    let sent = commands::parse(&text, handle).and_then(|typed| {
-        match typed {
-            Typed::Prompt => queue(handle, handle.compose(text.as_str())?),
-            Typed::Command(commands::Command::Quit, _) => {
-                ui.quit(0);
-                handle.abort();
-            }
-            Typed::Command(..) | Typed::Shell(_) => ui.waiting.push_back(text.clone()),
+    let sent = commands::parse(&text, handle).map(|typed| match typed {
+        Typed::Prompt => composing.add(&text, handle, queue),
+        Typed::Command(commands::Command::Quit, _) => {
+            ui.quit(0);
+            handle.abort();
         }
-        Ok(())
+        Typed::Command(..) | Typed::Shell(_) => ui.waiting.push_back(text.clone()),
     });
     if let Err(error) = sent {
         refuse(ui, &text, &error);

@@ -6,6 +6,7 @@
 mod app;
 mod commands;
 mod completion;
+mod composing;
 mod editor;
 mod keyboard;
 mod line;

@@ -30,13 +30,17 @@ fn fetch(Args { url, offset }: Args) -> Result<Output> {
         .send()?;
     let mut body = Vec::new();
     response.by_ref().take(MAX_DOWNLOAD_BYTES as u64 + 1).read_to_end(&mut body)?;
+    if image_type(&body).is_some() {
+        let rest = Output::MAX_IMAGE_BYTES - MAX_DOWNLOAD_BYTES;
+        response.by_ref().take(rest as u64).read_to_end(&mut body)?;
+    }
     let (source, is_success) = (&response.url, (200..300).contains(&response.status));
     let is_cut = body.len() > MAX_DOWNLOAD_BYTES;
 
     if let Some(media_type) = image_type(&body).filter(|_| is_success) {
         ensure!(
             body.len() <= Output::MAX_IMAGE_BYTES,
-            "{source} is an image over the limit of 3.75 MiB."
+            "{source} is an image over the limit of 32 MiB."
         );
         return Ok(Output::text(format!("{source} ({media_type})")).with_image(media_type, body));
     }

@@ -55,7 +55,7 @@ fn read(Args { path, offset, limit }: Args) -> Result<Output> {
         if size > Output::MAX_IMAGE_BYTES as u64 {
             mark_no_lines(&target)?;
             bail!(
-                "{target} is an image of {size} bytes, and the limit is 3.75 MiB. It needs scaling down."
+                "{target} is an image of {size} bytes, and the limit is 32 MiB. It needs scaling down."
             );
         }
         let image = fs::read(&target.path)?;

@@ -14,8 +14,8 @@ pub struct Output {
 }
 
 impl Output {
-    /// The host leaves out images past this.
-    pub const MAX_IMAGE_BYTES: usize = 3840 << 10;
+    /// The host leaves out an image past this, and scales any other to fit the model.
+    pub const MAX_IMAGE_BYTES: usize = 32 << 20;
 
     /// The most text that a model should have to read in one result. Say how to get the rest.
     pub const PAGE_BYTES: usize = 50 << 10;

@@ -243,8 +243,8 @@ fn a_prompt_is_limited_with_all_that_it_brings_in() {
     let spellings: String = (0..99).map(|ups| format!(" @{}big", "../work/".repeat(ups))).collect();
     go(&spellings).failed(1).has("the prompt is over 32 MiB");
 
-    user.write("big.png", [PNG, &vec![0; 4 * MIB]].concat());
-    go("@big.png").failed(1).has("over 3840 KiB; scale it down");
+    user.write("big.png", [PNG, &vec![0; 32 * MIB]].concat());
+    go("@big.png").failed(1).has("over 32 MiB; scale it down");
 
     user.write(".mortise/prompts/t.md", "$@".repeat(100_000));
     go(&format!("/t {}", "x".repeat(100_000))).failed(1).has("over 8 MiB once filled in");

@@ -16,7 +16,7 @@ use crate::support::{Ran, User};
 
 pub const APIS: [&str; 4] = ["chat", "responses", "messages", "gemini"];
 pub const QUICK_RETRIES: &str = "[requests]\nretries = 2\nbackoff_seconds = 0.001\n";
-pub const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x06\0\0\0\x1f\x15\xc4\x89\0\0\0\rIDATx\xdac\xf8\xff\xff?\0\x05\xfe\x02\xfe\xa75\x81\x84\0\0\0\0IEND\xaeB`\x82";
+pub const PNG: &[u8] = b"\x89PNG\x0d\x0a\x1a\x0a\0\0\0\x0dIHDR\0\0\0\x01\0\0\0\x01\x08\x02\0\0\0\x90wS\xde\0\0\0\x0cIDATx\x9cc\xf8\xff\xff\x3f\0\x05\xfe\x02\xfe\x0d\xefF\xb8\0\0\0\0IEND\xaeB\x60\x82";
 
 #[derive(Clone)]
 pub enum Reply {

@@ -3,10 +3,15 @@
 //! A test whose name starts like `s1_` or `t3_` replays one of the faults that `docs/models.md` and
 //! `docs/sessions.md` list.
 
+mod agent_files;
+mod catalogue;
 mod compaction;
 mod conversation;
+mod cost;
 mod crash;
 mod failures;
+mod images;
+mod keys;
 mod limits;
 mod mock;
 mod pipes;
@@ -17,4 +22,5 @@ mod requests;
 mod sessions;
 mod streams;
 mod thinking;
+mod windows;
 mod wire;

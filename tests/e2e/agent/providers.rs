@@ -23,7 +23,7 @@ fn with_no_model_the_message_says_how_to_set_one() {
         .has("`openai/gpt-4o` needs a key: set OPENAI_API_KEY");
     user.run(&["-p", "go", "--model", "opnai/x"])
         .failed(2)
-        .has("llama.cpp, mistral, ollama, openai, openrouter");
+        .has("mistral, ollama, openai, openrouter");
     assert!(!user.mortise_home.join("sessions").exists());
 }
 

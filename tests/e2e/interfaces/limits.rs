@@ -2,6 +2,7 @@
 
 use std::fs::File;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::rpc_client::Rpc;
@@ -120,7 +121,9 @@ async fn mcp_over_http_bounds_its_token_headers_and_messages() {
 #[test]
 fn rpc_counts_images_towards_the_size_of_a_prompt() {
     let (user, model) = (User::new(), ModelServer::replaying(Vec::new()));
-    let image = json!({ "data": "iVBORw0KGgoA".to_owned() + &"A".repeat(4 << 20) });
-    let prompt = json!({ "type": "prompt", "message": "a", "images": vec![image; 8] });
+    let mut padded = BASE64_STANDARD.decode(super::mcp::PNG).unwrap();
+    padded.resize(2 << 20, 0);
+    let image = json!({ "data": BASE64_STANDARD.encode(padded) });
+    let prompt = json!({ "type": "prompt", "message": "a", "images": vec![image; 13] });
     Rpc::start(&user, &model).error(prompt).has("the prompt is over 32 MiB");
 }

@@ -8,7 +8,7 @@ use crate::support::components::{repository, target_directory};
 use crate::support::{BINARY, Has, Ran, User};
 
 pub const PNG: &str =
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP4//8/AAX+Av6nNYGEAAAAAElFTkSuQmCC";
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4//8/AAX+Av4N70a4AAAAAElFTkSuQmCC";
 
 /// No call of theirs ends by running out of time.
 pub fn patient_user() -> User {

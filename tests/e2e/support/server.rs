@@ -5,6 +5,8 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
+const WINDOW_PATHS: [&str; 3] = ["/v1/models", "/api/ps", "/api/v0/models"];
+
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
@@ -25,13 +27,17 @@ impl Server {
         let requests = Arc::<Mutex<Vec<Request>>>::default();
         let kept = requests.clone();
         let server = Self::forgetful(move |request, socket| {
+            // A model's server of unknown kind may be asked for its window.
+            if request.method == "GET" && WINDOW_PATHS.contains(&request.path.as_str()) {
+                return respond(socket, 404, &[], "");
+            }
             kept.lock().unwrap().push(request.clone());
             answer(request, socket);
         });
         Self { requests, ..server }
     }
 
-    /// Keeps no requests.
+    /// Keeps no requests, and leaves every one to `answer`.
     pub fn forgetful(answer: impl Fn(&Request, &mut TcpStream) + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self { port: listener.local_addr().unwrap().port(), requests: Arc::default() };

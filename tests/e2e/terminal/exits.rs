@@ -26,7 +26,8 @@ fn control_c_twice_quits_and_so_does_a_failure_to_start() {
     let tmux = Tmux::start(&user, &ModelServer::replaying(Vec::new()), &[]);
     tmux.press(&["C-c"]).wait("Ctrl+C again quits");
     tmux.press(&["C-c"]).wait("exit 130, restored");
-    Tmux::run(&user, &[BINARY]).wait("exit 2, restored").has("error: no model is set").lacks("───");
+    let keyless = Tmux::run(&user, &[BINARY, "--model", "openai"]);
+    keyless.wait("exit 2, restored").has("needs a key").lacks("───");
 }
 
 #[test]

@@ -8,4 +8,5 @@ mod first_run;
 mod limits;
 mod questions;
 mod rendering;
+mod setup;
 mod support;

@@ -55,15 +55,6 @@ fn a_file_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
-fn an_image_is_an_image_block() {
-    let called = read(b"\x89PNG\r\n\x1a\n", json!({}));
-    assert_eq!(
-        called.0["content"][1],
-        json!({ "type": "image", "data": "iVBORw0KGgo=", "mimeType": "image/png" })
-    );
-}
-
-#[test]
 fn a_wrong_path_says_what_to_try() {
     let user = User::new();
     user.call("read", json!({ "path": "nothing" })).error().has("does not exist. Use find or ls");

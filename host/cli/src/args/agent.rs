@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use mortise::{Api, ModelOptions, SessionChoice, Setup, ThinkingLevel, ToolChoice};
+use mortise::{Api, Dollars, ModelOptions, SessionChoice, Setup, ThinkingLevel, ToolChoice};
 
 #[derive(clap::Args)]
 pub struct AgentArgs {
@@ -36,7 +36,7 @@ struct ModelArgs {
     #[arg(long, global = true)]
     api: Option<Api>,
 
-    /// The model's context window, so that compaction can start before it is full
+    /// The model's context window, if it is not known and its server does not say
     #[arg(long, global = true, value_name = "TOKENS")]
     context_window: Option<NonZero<u64>>,
 
@@ -63,6 +63,10 @@ struct RunArgs {
     /// Stop a prompt after this many replies from the model
     #[arg(long, global = true, value_name = "N")]
     max_turns: Option<NonZero<u32>>,
+
+    /// Send no more requests once they have cost this many US dollars
+    #[arg(long, global = true, value_name = "USD")]
+    max_cost: Option<Dollars>,
 }
 
 #[derive(clap::Args)]
@@ -104,6 +108,7 @@ impl From<AgentArgs> for Setup {
             thinking,
             tool_choice: run.tool_choice.unwrap_or_default(),
             max_turns: run.max_turns,
+            max_cost: run.max_cost,
             session: choice.into_iter().flatten().next().unwrap_or_default(),
             from: session.from,
             agent: run.agent,

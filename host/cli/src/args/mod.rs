@@ -91,14 +91,20 @@ pub enum Command {
     /// Work with plugins
     #[command(subcommand)]
     Plugin(PluginCommand),
-    /// Keep the secrets that the host sends on a plugin's behalf
+    /// Keep providers' keys, and the secrets that the host sends on a plugin's behalf
     #[command(subcommand)]
     Secret(SecretCommand),
     /// Look at this directory's sessions
     #[command(subcommand)]
     Session(SessionCommand),
-    /// Show the models whose context window or price is known
-    Models,
+    /// Show the models of the providers that you can use, or search all of them
+    Models {
+        /// Show every model whose name has all of these words
+        words: Vec<String>,
+        /// Show those that need a key too
+        #[arg(long)]
+        all: bool,
+    },
     /// Ask a sample shop which SKU sold best last month; needs no key
     Demo,
     /// Check the model, its key, the jail, the cache and toolchains, and say how to mend each

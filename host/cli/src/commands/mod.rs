@@ -3,6 +3,7 @@
 mod call;
 mod demo;
 mod doctor;
+mod first_run;
 mod interactive;
 mod mcp;
 mod models;
@@ -60,7 +61,7 @@ pub async fn run(Args { prompt, print, mode, agent, tools, command }: Args) -> R
         Command::Man { directory } => reference::man(directory),
         Command::Secret(command) => secret::run(&home, command),
         Command::Session(command) => session::run(&home, command),
-        Command::Models => models::run(&home),
+        Command::Models { words, all } => models::run(&home, &words, all),
         Command::Demo => interruptible(demo::run(&home, Setup { tools, ..agent.into() })).await,
     }
 }

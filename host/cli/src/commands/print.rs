@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Result, bail};
 use mortise::{
     CompactionReason, Config, Conversation, Event, Handle, Home, Input, Observer, Outcome,
-    RunError, Setup, UsageError, json_line,
+    RunError, Setup, Totals, UsageError, json_line,
 };
 use mortise_tui::outlet::stdout;
 
@@ -22,7 +22,8 @@ const NO_PROMPT: &str = "give a prompt, as an argument or on standard input";
 pub async fn run(home: &Home, setup: Setup, mode: Mode, mut input: Input) -> Result<ExitCode> {
     let mut interrupt = signals::interrupt()?;
     let json = (mode == Mode::Json).then(|| Arc::new(JsonOutput::default()));
-    let observer = observer(json.clone());
+    let totals = Arc::new(Mutex::new(Totals::default()));
+    let observer = counting(observer(json.clone()), Arc::clone(&totals));
     let prepare = async {
         input.piped = input::piped(&input, &setup).await?;
         if input.text.trim().is_empty() && input.files.is_empty() && input.piped.is_empty() {
@@ -58,8 +59,22 @@ pub async fn run(home: &Home, setup: Setup, mode: Mode, mut input: Input) -> Res
     };
     match json {
         Some(_) => stdout().check().map_err(Into::into).and_then(|()| status(outcome?)),
-        None => answer(outcome?),
+        None => {
+            let code = outcome.map_err(Into::into).and_then(answer);
+            let totals = totals.lock().unwrap_or_else(PoisonError::into_inner);
+            if !totals.is_empty() {
+                note(&totals.to_string());
+            }
+            code
+        }
     }
+}
+
+fn counting(observer: Observer, totals: Arc<Mutex<Totals>>) -> Observer {
+    Arc::new(move |event| {
+        totals.lock().unwrap_or_else(PoisonError::into_inner).add(event);
+        observer(event);
+    })
 }
 
 /// Ctrl-C aborts the work rather than dropping it, so that the history and the events say so. So

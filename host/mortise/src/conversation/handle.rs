@@ -48,9 +48,9 @@ impl Handle {
         self.prompt.library.compose(input.into(), &self.prompt.skills)
     }
 
-    /// Like `compose`, but leaves this thread free while it waits for a file that is a pipe.
+    /// Like `compose`, but leaves this thread free while it scales an image or waits for a pipe.
     pub async fn compose_patiently(&self, input: Input) -> Result<Message> {
-        if input.files.is_empty() {
+        if !input.may_block() {
             return self.compose(input);
         }
         let handle = self.clone();
@@ -125,16 +125,19 @@ impl State {
 pub(super) struct Busy<'a> {
     session: &'a mut Session,
     handle: &'a Handle,
+    /// It may learn its window during the run.
+    model: &'a dyn Model,
 }
 
 impl<'a> Busy<'a> {
-    pub(super) fn new(session: &'a mut Session, handle: &'a Handle) -> Self {
+    pub(super) fn new(session: &'a mut Session, handle: &'a Handle, model: &'a dyn Model) -> Self {
         handle.lock().is_streaming = true;
-        Self { session, handle }
+        Self { session, handle, model }
     }
 
     fn publish(&self) {
         let mut state = self.handle.lock();
+        state.model.context_window = self.model.info().context_window;
         state.message_count = self.session.context().len();
         state.context_tokens = self.session.context_tokens();
         state.usage = self.session.usage();

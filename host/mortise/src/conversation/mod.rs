@@ -62,7 +62,7 @@ impl Conversation {
         self.session.choose(choices).map_err(RunError::Session)?;
 
         let Self { mortise, model, session, settings, handle, observer, .. } = self;
-        let history = &mut Busy::new(session, handle);
+        let history = &mut Busy::new(session, handle, &**model);
         // If this is aborted, so is the run, before its first request.
         let system = abort.run_until_cancelled(handle.prompt.system(&mortise.toolbox)).await;
         let (model, tools, control) = (&**model, mortise.tools(), &handle.control);
@@ -76,7 +76,7 @@ impl Conversation {
     pub async fn compact(&mut self, focus: &str) -> Result<Compaction, RunError> {
         let Self { mortise, model, session, settings, handle, observer, .. } = self;
         let (model, tools, control) = (&**model, mortise.tools(), &handle.control);
-        let (history, abort) = (&mut Busy::new(session, handle), control.begin());
+        let (history, abort) = (&mut Busy::new(session, handle, model), control.begin());
         let mut agent =
             Agent { model, tools, history, system: "", settings, control, observer, abort };
         let compaction = agent.compact(CompactionReason::Manual, focus).await;
@@ -86,7 +86,9 @@ impl Conversation {
 
     /// `name` is as for [`Models::connect`].
     pub fn set_model(&mut self, name: &str) -> Result<()> {
-        self.model = self.models.connect(name)?;
+        let model = self.models.connect(name)?;
+        open::check_price(&self.settings.spending, &*model)?;
+        self.model = model;
         self.publish();
         Ok(())
     }
@@ -113,7 +115,12 @@ impl Conversation {
         ensure!(path.exists(), "there is no session at {}", path.display());
         let mut session = self.sessions.open(&SessionChoice::File(path), None)?;
         let Choices { model, thinking } = session.choices().clone();
-        match model.map(|model| self.models.restore(&model)) {
+        let restore = |model| {
+            let model = self.models.restore(&model)?;
+            open::check_price(&self.settings.spending, &*model)?;
+            anyhow::Ok(model)
+        };
+        match model.map(restore) {
             Some(Ok(model)) => (self.model, self.settings.thinking) = (model, thinking),
             Some(Err(_)) => session.warnings.push(format!(
                 "this session's model is out of reach, so it will go on with {}",

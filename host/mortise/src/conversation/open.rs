@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
-use mortise_agent::{Control, Settings};
-use mortise_core::{Event, Model, Observer, ThinkingLevel, ToolChoice};
+use mortise_agent::{Control, Settings, Spending};
+use mortise_core::{Dollars, Event, Model, Observer, ThinkingLevel, ToolChoice};
 
 use super::{Conversation, Handle, State};
 use crate::prompt::{AgentFile, Prompt};
@@ -26,6 +26,8 @@ pub struct Setup {
     pub tool_choice: ToolChoice,
     /// For each prompt, with its steering and follow-ups.
     pub max_turns: Option<NonZero<u32>>,
+    /// For all the conversation's requests from now on.
+    pub max_cost: Option<Dollars>,
     pub session: SessionChoice,
     /// The entry to go on from, if not the session's last.
     pub from: Option<String>,
@@ -44,9 +46,11 @@ impl Conversation {
         observer: Observer,
         on_compile: &(dyn Fn(&Source) + Sync),
     ) -> Result<Self> {
-        let Setup { mut tools, tool_choice, max_turns, .. } = setup;
+        let Setup { mut tools, tool_choice, .. } = setup;
         let mut agent = AgentFile::load(setup.agent).await?;
         tools.tools = tools.tools.or(agent.tools.take());
+        let max_turns = setup.max_turns.or(agent.max_turns);
+        let spending = Spending::new(setup.max_cost.or(agent.max_cost));
 
         let sessions = Sessions::of(home, tools.workspace.as_deref())?;
         let mut session = sessions.open(&setup.session, setup.from.as_deref())?;
@@ -57,10 +61,13 @@ impl Conversation {
             tools.scratch.get_or_insert_with(|| sessions.scratch(&scratch));
         }
 
-        let models = Models::new(config, setup.model);
+        let models = Models::for_agent(config, setup.model, agent.model.take())?;
         let model = models.first(session.choices().model.as_ref()).await?.or(setup.fallback_model);
         let model = model.ok_or_else(|| models.advice())?;
-        let thinking = setup.thinking.or(session.choices().thinking).or(config.thinking);
+        check_price(&spending, &*model)?;
+        model.learn_window(&[]).await;
+        let thinking =
+            setup.thinking.or(session.choices().thinking).or(agent.thinking).or(config.thinking);
 
         let mortise = Mortise::open(home, config, tools, on_compile).await?;
         mortise.warnings().iter().for_each(|warning| observer(Event::Warning(warning)));
@@ -72,13 +79,30 @@ impl Conversation {
             prompt: Arc::new(prompt),
             state: Arc::new(Mutex::new(State::of(&session, &*model, thinking))),
         };
-        let settings =
-            Settings { tool_choice, thinking, max_turns, retries: config.requests.retries() };
+        let settings = Settings {
+            tool_choice,
+            thinking,
+            max_turns,
+            spending,
+            retries: config.requests.retries(),
+        };
         let mut conversation =
             Self { mortise, models, sessions, model, session, scratch, settings, handle, observer };
         conversation.publish();
         Ok(conversation)
     }
+}
+
+/// A cap that could not be kept is refused.
+pub(super) fn check_price(spending: &Spending, model: &dyn Model) -> Result<(), UsageError> {
+    if spending.cap().is_none() || model.knows_cost() {
+        return Ok(());
+    }
+    Err(UsageError(format!(
+        "--max-cost cannot be kept, since the price of `{}` is not known. Describe its provider in \
+         config.toml, with the model's `price`, or with `reports_cost = true` if replies have a cost",
+        model.info()
+    )))
 }
 
 fn check(choice: &ToolChoice, mortise: &Mortise) -> Result<(), UsageError> {

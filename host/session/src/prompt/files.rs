@@ -73,19 +73,24 @@ pub enum Accept {
 
 /// A file of up to `limit` bytes, however its editor marks the encoding and ends lines.
 pub fn read_text(path: &Path, limit: usize, accept: Accept) -> Result<String> {
-    Ok(decode(read_bytes(path, limit, accept)?)?.replace("\r\n", "\n"))
+    let mut bytes = Vec::new();
+    open(path, accept)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    check_size(&bytes, limit)?;
+    Ok(decode(bytes)?.replace("\r\n", "\n"))
 }
 
-pub(super) fn read_bytes(path: &Path, limit: usize, accept: Accept) -> Result<Vec<u8>> {
+pub(super) fn open(path: &Path, accept: Accept) -> Result<File> {
     let is_null = || fs::canonicalize(path).is_ok_and(|real| real == Path::new("/dev/null"));
     ensure!(
         accept == Accept::Any || fs::metadata(path)?.is_file() || is_null(),
         "it is not a regular file"
     );
-    let mut bytes = Vec::new();
-    File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(File::open(path)?)
+}
+
+pub(super) fn check_size(bytes: &[u8], limit: usize) -> Result<()> {
     ensure!(bytes.len() <= limit, "it is over {}; shorten or split it", size(limit));
-    Ok(bytes)
+    Ok(())
 }
 
 pub(super) fn size(bytes: usize) -> String {

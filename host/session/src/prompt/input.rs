@@ -1,15 +1,16 @@
 //! Turns what the user gave into a message.
 
 use std::collections::HashSet;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use mortise_core::{Content, MAX_IMAGE_BYTES, Message, UserMessage};
+use mortise_core::{Content, Message, UserMessage};
+use mortise_images::{MAX_SOURCE_BYTES, fit, is_image};
 
 use super::{Accept, Library, Skill, files, front_matter, templates};
 
-/// For one file, or for piped input. As text it is twice the largest context window.
+/// For the text of one file, or of piped input. It is twice the largest context window.
 pub const MAX_INPUT_BYTES: usize = 8 << 20;
 
 /// With all its attachments. Anthropic takes no larger request.
@@ -27,7 +28,7 @@ pub struct Input {
     pub files: Vec<PathBuf>,
     /// Text or an image. It is data, so nothing in it is expanded.
     pub piped: Vec<u8>,
-    /// Each is checked, since one that a server refuses would spoil every later request.
+    /// PNG, JPEG, GIF or WebP files. Like any image, each is checked and scaled to fit.
     pub images: Vec<Vec<u8>>,
 }
 
@@ -42,6 +43,26 @@ pub struct Command {
 impl From<&str> for Input {
     fn from(text: &str) -> Self {
         Self { text: text.into(), ..Self::default() }
+    }
+}
+
+impl Input {
+    /// Whether composing it may read a file or decode an image.
+    pub fn may_block(&self) -> bool {
+        !self.files.is_empty()
+            || !self.images.is_empty()
+            || is_image(&self.piped)
+            || self.text.contains('@')
+    }
+
+    /// Text or an image, to its end or to one byte past the limit for its kind.
+    pub fn read(mut source: impl Read) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        source.by_ref().take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        if bytes.len() > MAX_INPUT_BYTES && is_image(&bytes) {
+            source.take((MAX_SOURCE_BYTES - MAX_INPUT_BYTES) as u64).read_to_end(&mut bytes)?;
+        }
+        Ok(bytes)
     }
 }
 
@@ -74,13 +95,13 @@ impl Library {
             add(self.files.or_warn(&name, blocks).unwrap_or_default())?;
         }
         ensure!(
-            input.piped.len() <= MAX_INPUT_BYTES,
+            input.piped.len() <= MAX_INPUT_BYTES || is_image(&input.piped),
             "the piped input is over {}; put it in a file for the model to read with its tools",
             files::size(MAX_INPUT_BYTES)
         );
-        add(vec![block(input.piped).context("cannot use the piped input")?])?;
+        add(blocks(input.piped).context("cannot use the piped input")?)?;
         for (number, bytes) in (1..).zip(input.images) {
-            add(vec![image(bytes).with_context(|| format!("cannot use image {number}"))?])?;
+            add(fit(&bytes).with_context(|| format!("cannot use image {number}"))?)?;
         }
 
         content.retain(|block| !matches!(block, Content::Text { text } if text.trim().is_empty()));
@@ -142,38 +163,15 @@ impl Library {
 }
 
 fn attach(name: &Path, real: &Path, accept: Accept) -> Result<Vec<Content>> {
-    Ok(match block(files::read_bytes(real, MAX_INPUT_BYTES, accept)?)? {
-        Content::Text { text } => {
-            vec![Content::text(format!("<file name={name:?}>\n{text}\n</file>"))]
-        }
-        image => vec![Content::text(format!("<file name={name:?}/>")), image],
-    })
-}
-
-fn block(bytes: Vec<u8>) -> Result<Content> {
-    if image_kind(&bytes).is_some() {
-        image(bytes)
-    } else {
-        files::decode(bytes).map(Content::text)
+    let bytes = Input::read(files::open(real, accept)?)?;
+    if is_image(&bytes) {
+        return Ok([vec![Content::text(format!("<file name={name:?}/>"))], fit(&bytes)?].concat());
     }
+    files::check_size(&bytes, MAX_INPUT_BYTES)?;
+    let text = files::decode(bytes)?;
+    Ok(vec![Content::text(format!("<file name={name:?}>\n{text}\n</file>"))])
 }
 
-fn image_kind(bytes: &[u8]) -> Option<&'static str> {
-    match bytes {
-        [0x89, b'P', b'N', b'G', ..] => Some("png"),
-        [0xff, 0xd8, 0xff, ..] => Some("jpeg"),
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("gif"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("webp"),
-        _ => None,
-    }
-}
-
-fn image(bytes: Vec<u8>) -> Result<Content> {
-    let kind = image_kind(&bytes).context("it is not PNG, JPEG, GIF or WebP")?;
-    ensure!(
-        bytes.len() <= MAX_IMAGE_BYTES,
-        "the image is over {} KiB; scale it down",
-        MAX_IMAGE_BYTES >> 10
-    );
-    Ok(Content::Image { data: BASE64_STANDARD.encode(bytes), mime_type: format!("image/{kind}") })
+fn blocks(bytes: Vec<u8>) -> Result<Vec<Content>> {
+    if is_image(&bytes) { fit(&bytes) } else { Ok(vec![Content::text(files::decode(bytes)?)]) }
 }

@@ -63,7 +63,7 @@ fn label(level: Option<ThinkingLevel>) -> &'static str {
     level.map_or(DEFAULT, ThinkingLevel::name)
 }
 
-fn item(KnownModel { info, price, missing_key }: &KnownModel) -> Item {
+fn item(KnownModel { info, price, missing_key, .. }: &KnownModel) -> Item {
     let facts = [
         missing_key.as_ref().map(|key| format!("needs {key}")),
         info.context_window.map(count),

@@ -33,5 +33,9 @@ pub async fn greet(model: &dyn Model) -> Result<String> {
         () = tokio::time::sleep(PATIENCE) => Err(anyhow!("no answer in {} s", PATIENCE.as_secs())),
     };
     outcome.context("a request failed. Check the key, the model's id and the server's address")?;
-    Ok(format!("accepted; the model began to answer in {} ms", start.elapsed().as_millis()))
+    let wait = start.elapsed().as_millis();
+    model.learn_window(&[]).await;
+    let window =
+        model.info().context_window.map(|tokens| format!("; its window is {tokens} tokens"));
+    Ok(format!("accepted; the model began to answer in {wait} ms{}", window.unwrap_or_default()))
 }

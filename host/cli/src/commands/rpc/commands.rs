@@ -42,6 +42,9 @@ pub struct Said {
     message: String,
     images: Option<Vec<Image>>,
     streaming_behavior: Option<Queue>,
+    /// Set by [`Command::compose`].
+    #[serde(skip)]
+    composed: Option<Message>,
 }
 
 /// Its type is read from its bytes.
@@ -102,12 +105,20 @@ impl Command {
         serde_json::from_value(record).map_err(|error| anyhow!("{:.1000}", error.to_string()))
     }
 
+    /// Makes the message that it carries, if any. Images are scaled on another thread.
+    pub async fn compose(mut self, handle: &Handle) -> Result<Self> {
+        if let Self::Prompt(said) | Self::Steer(said) | Self::FollowUp(said) = &mut self {
+            said.composed = Some(handle.compose_patiently(said.take_input()?).await?);
+        }
+        Ok(self)
+    }
+
     pub fn take(self, agent: Agent<'_>, handle: &Handle, output: &Output) -> Result<Action> {
         let (steering, follow_ups) = output.queued();
         Ok(Action::Respond(match self {
             Self::Prompt(said) => match (said.streaming_behavior, agent) {
                 (Some(queue), Agent::Busy(Work::Prompt)) => said.queue(queue, handle, output)?,
-                _ => return Ok(Action::Start(said.compose(handle)?.into())),
+                _ => return Ok(Action::Start(said.into_message().into())),
             },
             Self::Steer(said) => said.queue(Queue::Steer, handle, output)?,
             Self::FollowUp(said) => said.queue(Queue::FollowUp, handle, output)?,
@@ -176,13 +187,17 @@ impl Command {
 }
 
 impl Said {
-    fn compose(self, handle: &Handle) -> Result<Message> {
-        let images = (1..).zip(self.images.unwrap_or_default()).map(|(number, image)| {
+    fn take_input(&mut self) -> Result<Input> {
+        let images = (1..).zip(self.images.take().unwrap_or_default()).map(|(number, image)| {
             let bytes = BASE64_STANDARD.decode(image.data);
             bytes.with_context(|| format!("cannot use image {number}: `data` is not Base64"))
         });
         let images = images.collect::<Result<_>>()?;
-        handle.compose(Input { text: self.message, images, ..Input::default() })
+        Ok(Input { text: std::mem::take(&mut self.message), images, ..Input::default() })
+    }
+
+    fn into_message(self) -> Message {
+        self.composed.expect("the inbox composes each command")
     }
 
     fn queue(self, queue: Queue, handle: &Handle, output: &Output) -> Result<Value> {
@@ -192,8 +207,8 @@ impl Said {
             "{MAX_QUEUED} messages are already queued; wait for some to enter, or send clear_queue"
         );
         match queue {
-            Queue::Steer => handle.steer(self.compose(handle)?),
-            Queue::FollowUp => handle.follow_up(self.compose(handle)?),
+            Queue::Steer => handle.steer(self.into_message()),
+            Queue::FollowUp => handle.follow_up(self.into_message()),
         }
         Ok(json!({ "disposition": "queued" }))
     }

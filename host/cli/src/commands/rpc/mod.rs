@@ -4,7 +4,7 @@ mod commands;
 mod permission;
 mod wire;
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -33,12 +33,16 @@ pub async fn run(home: &Home, setup: Setup) -> Result<ExitCode> {
         opened = Conversation::open(home, &config, setup, output.observer(), &super::on_compile) => opened?,
     };
     conversation.handle().set_pace(|| stdout().caught_up());
-    let inbox = Inbox { requests, stop, is_stopped: false };
+    let inbox =
+        Inbox { requests, handle: conversation.handle(), composing: None, stop, is_stopped: false };
     Server { inbox, output: &output }.serve(conversation).await
 }
 
 struct Inbox<Stop> {
     requests: Receiver<Request>,
+    handle: Handle,
+    /// The next request. It is kept here because a run's end interrupts the wait for it.
+    composing: Option<Pin<Box<dyn Future<Output = Request>>>>,
     stop: Stop,
     is_stopped: bool,
 }
@@ -49,14 +53,18 @@ impl<Stop: Future<Output = u8> + Unpin> Inbox<Stop> {
     async fn next(&mut self, is_busy: bool) -> Option<Request> {
         let request = async {
             wire::room_to_respond().await;
-            match self.requests.recv().await {
-                None if is_busy => std::future::pending().await,
-                None => {
-                    stdout().backlog_within(0).await;
-                    None
+            if self.composing.is_none() {
+                match self.requests.recv().await {
+                    None if is_busy => std::future::pending().await,
+                    None => stdout().backlog_within(0).await,
+                    Some(request) => {
+                        self.composing = Some(Box::pin(composed(request, self.handle.clone())));
+                    }
                 }
-                request => request,
             }
+            let request = self.composing.as_mut()?.await;
+            self.composing = None;
+            Some(request)
         };
         if !self.is_stopped {
             tokio::select! {
@@ -68,6 +76,10 @@ impl<Stop: Future<Output = u8> + Unpin> Inbox<Stop> {
         }
         None
     }
+}
+
+async fn composed(Request { reply, command }: Request, handle: Handle) -> Request {
+    Request { reply, command: async { command?.compose(&handle).await }.await }
 }
 
 struct Server<'a, Stop> {

@@ -1,15 +1,27 @@
 //! Choosing the model, and giving each key to its own provider alone.
 
-use std::collections::BTreeMap;
+mod catalogue;
+mod fitted;
+mod keys;
+mod listing;
+mod offering;
+mod providers;
+
 use std::num::NonZero;
-use std::sync::{Arc, OnceLock};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use mortise_core::{Model, ModelInfo};
-use mortise_providers::{Api, Deadlines, Price, Provider, RemoteModel, ScriptedModel};
+use mortise_core::Model;
+use mortise_providers::{Api, Deadlines, KeyCommand, Provider, RemoteModel, ScriptedModel};
 use mortise_session::prompt::{Accept, read_text};
 use tokio::task::spawn_blocking;
 
+use self::fitted::Fitted;
+use self::keys::Keys;
+pub use self::listing::KnownModel;
+pub use self::offering::Offering;
+use self::providers::{PREFERENCE, Providers, fill_address, placeholder};
 use crate::{Config, UsageError};
 
 /// The name of the provider at the base URL.
@@ -17,10 +29,6 @@ const CUSTOM: &str = "custom";
 
 /// Twice the longest reply.
 const MAX_SCRIPT_BYTES: usize = 32 << 20;
-
-/// With no model named, the first of these whose key is set is used, and then the user's own.
-const PREFERENCE: [&str; 7] =
-    ["anthropic", "openai", "google", "openrouter", "deepseek", "groq", "mistral"];
 
 /// Each field that is set overrides the config file.
 #[derive(Clone, Default)]
@@ -35,22 +43,15 @@ pub struct ModelOptions {
     pub context_window: Option<NonZero<u64>>,
 }
 
-/// A model that a preset or the config lists.
-pub struct KnownModel {
-    pub info: ModelInfo,
-    pub price: Option<Price>,
-    /// The variable that must be set before it can be used.
-    pub missing_key: Option<String>,
-}
-
 /// The providers that the user can reach.
 pub struct Models {
     options: ModelOptions,
     /// The model was named for this run, and so outranks a session's.
     is_explicit: bool,
-    own: BTreeMap<String, Provider>,
-    /// With the presets, which a run with a base URL never has to parse.
-    all: OnceLock<BTreeMap<String, Provider>>,
+    providers: Providers,
+    keys: Keys,
+    /// The config's, where a key's command runs.
+    directory: PathBuf,
     deadlines: Deadlines,
 }
 
@@ -60,15 +61,16 @@ impl Models {
         let mut models = Self {
             is_explicit: model.is_some() || base_url.is_some(),
             options: ModelOptions { model, base_url, api_key: filled(options.api_key), ..options },
-            own: config.providers.clone(),
-            all: OnceLock::new(),
+            providers: Providers::new(config.providers.clone()),
+            keys: Keys::new(config.home.clone()),
+            directory: config.directory.clone(),
             deadlines: config.requests.deadlines(),
         };
         // The config's address and API go with its model, and so does the key that was set for it.
         let other = models.options.model.as_ref().filter(|&it| Some(it) != config.model.as_ref());
         let is_elsewhere = models.options.base_url.is_none()
             && other.is_some_and(|model| match config.base_url {
-                Some(_) => models.split(model).is_some(),
+                Some(_) => models.split_beside_base_url(model).is_some(),
                 None => config.model.is_some(),
             });
         let options = &mut models.options;
@@ -81,6 +83,28 @@ impl Models {
             options.context_window = options.context_window.or(config.context_window);
         }
         models
+    }
+
+    /// As [`Self::new`], with the model that an agent file names. That outranks only the config's,
+    /// and is given no key but its provider's own.
+    pub(crate) fn for_agent(
+        config: &Config,
+        options: ModelOptions,
+        named: Option<String>,
+    ) -> Result<Self> {
+        let model = filled(named).filter(|_| filled(options.model.clone()).is_none());
+        let Some(name) = &model else { return Ok(Self::new(config, options)) };
+        if name.starts_with("script:") {
+            return Err(usage("an agent file cannot name a script; pass it with --model"));
+        }
+        let is_explicit = filled(options.base_url.clone()).is_some();
+        let is_users_choice = model == config.model;
+        let mut models =
+            Self { is_explicit, ..Self::new(config, ModelOptions { model, ..options }) };
+        if models.options.base_url.is_none() && !is_users_choice {
+            models.options.api_key = None;
+        }
+        Ok(models)
     }
 
     /// The model to start with: the one named for this run, or a session's `previous` provider and
@@ -99,16 +123,28 @@ impl Models {
             (Some(name), Some(_)) => self.open(CUSTOM, name).map(Some),
             (Some(name), None) => self.connect(name).map(Some),
             (None, Some(_)) => Err(usage("a base URL needs a model too: pass --model ID")),
-            (None, None) => {
-                let names = PREFERENCE.into_iter().chain(self.own.keys().map(String::as_str));
-                let mut usable = names.filter_map(|name| {
-                    let provider = self.providers().get(name)?;
-                    variable(provider.key_env.as_ref()?)?;
-                    Some(self.open(name, provider.default_model.as_ref()?))
-                });
-                usable.next().transpose()
+            (None, None) => self.by_key()?.map(|(name, id)| self.open(name, id)).transpose(),
+        }
+    }
+
+    /// Whether a new session would have a model to try.
+    pub fn has_any(&self) -> Result<bool> {
+        Ok(self.options.model.is_some()
+            || self.options.base_url.is_some()
+            || self.by_key()?.is_some())
+    }
+
+    /// The first provider that has a key, and its default model.
+    fn by_key(&self) -> Result<Option<(&str, &str)>> {
+        for (name, provider) in self.providers.by_preference() {
+            if let Some(id) = &provider.default_model
+                && providers::missing_part(provider).is_none()
+                && (provider.key_command.is_some() || self.keys.of(provider)?.is_some())
+            {
+                return Ok(Some((name, id)));
             }
         }
+        Ok(None)
     }
 
     /// A session can only pick among the user's providers: it holds no address, key or script. If
@@ -120,7 +156,7 @@ impl Models {
             "script" if self.options.model == Some(format!("script:{id}")) => {
                 return self.connect(&format!("script:{id}"));
             }
-            _ => self.providers().contains_key(provider),
+            _ => self.providers.all().contains_key(provider),
         };
         if !is_known {
             return Err(usage(format!(
@@ -139,39 +175,16 @@ impl Models {
         self.open(provider, id)
     }
 
-    pub fn list(&self) -> Vec<KnownModel> {
-        let of_provider = |(name, provider): (&String, &Provider)| {
-            let missing_key = provider.key_env.clone().filter(|key| variable(key).is_none());
-            let models = provider.models.iter().map(|(id, model)| {
-                let context_window = model.context_window.map(NonZero::get);
-                let info = ModelInfo { provider: name.clone(), id: id.clone(), context_window };
-                KnownModel { info, price: model.price, missing_key: missing_key.clone() }
-            });
-            models.collect::<Vec<_>>()
-        };
-        self.providers().iter().flat_map(of_provider).collect()
-    }
-
     /// What to tell a user who has no model.
     pub fn advice(&self) -> UsageError {
-        let keys = PREFERENCE.iter().filter_map(|&name| self.providers()[name].key_env.as_deref());
+        let all = self.providers.all();
+        let keys = PREFERENCE.iter().filter_map(|&name| all[name].key_env.as_deref());
         UsageError(format!(
-            "no model is set. Set one of {}; or for a local server pass --model ollama/ID, or \
-             --base-url URL --model ID. `mortise demo` needs none of these",
+            "no model is set. Run `mortise` at a terminal to choose one; or set one of {}; or for \
+             a local server pass --model ollama/ID, or --base-url URL --model ID. `mortise demo` \
+             needs none of these",
             keys.collect::<Vec<_>>().join(", ")
         ))
-    }
-
-    fn providers(&self) -> &BTreeMap<String, Provider> {
-        self.all.get_or_init(|| {
-            let mut all: BTreeMap<String, Provider> =
-                toml::from_str(include_str!("presets.toml")).expect("the presets are tested");
-            for (name, own) in self.own.clone() {
-                let preset = all.remove(&name).unwrap_or_default();
-                all.insert(name, own.over(preset));
-            }
-            all
-        })
     }
 
     /// `PROVIDER/ID`, or a provider's name alone for its default model.
@@ -179,25 +192,45 @@ impl Models {
         let (prefix, id) =
             name.split_once('/').map_or((name, None), |(prefix, id)| (prefix, Some(id)));
         let (name, provider) =
-            self.providers().iter().find(|(known, _)| known.eq_ignore_ascii_case(prefix))?;
+            self.providers.all().iter().find(|(known, _)| known.eq_ignore_ascii_case(prefix))?;
         Some((name, id.or(provider.default_model.as_deref()).filter(|id| !id.is_empty())?))
     }
 
+    /// Gateways give their models names such as `bedrock/ID`. Those stay with the base URL unless
+    /// the config has a table for that provider.
+    fn split_beside_base_url<'a>(&'a self, name: &'a str) -> Option<(&'a str, &'a str)> {
+        self.split(name).filter(|&(provider, _)| {
+            PREFERENCE.contains(&provider)
+                || self.providers.own.contains_key(provider)
+                || self.providers.all()[provider].server.is_some()
+        })
+    }
+
     fn resolve<'a>(&'a self, name: &'a str) -> Result<(&'a str, &'a str)> {
-        if let Some(found) = self.split(name) {
-            return Ok(found);
-        }
         if self.options.base_url.is_some() {
-            return Ok((CUSTOM, name.strip_prefix("custom/").unwrap_or(name)));
+            let custom = (CUSTOM, name.strip_prefix("custom/").unwrap_or(name));
+            return Ok(self.split_beside_base_url(name).unwrap_or(custom));
         }
-        let owners =
-            self.providers().iter().filter(|(_, provider)| provider.models.contains_key(name));
-        match owners.collect::<Vec<_>>()[..] {
-            [(provider, _)] => Ok((provider, name)),
-            _ => Err(usage(format!(
+        self.split(name).or_else(|| Some((self.owner(name)?, name))).ok_or_else(|| {
+            usage(format!(
                 "the provider of `{name}` is not known. Write PROVIDER/ID with one of {}, or give its address with --base-url",
-                self.providers().keys().cloned().collect::<Vec<_>>().join(", ")
-            ))),
+                self.providers.all().keys().cloned().collect::<Vec<_>>().join(", ")
+            ))
+        })
+    }
+
+    /// The one provider whose table in the config has `id`, or else the first preset to list it.
+    fn owner(&self, id: &str) -> Option<&str> {
+        let mut own = self.providers.own.iter().filter(|(_, own)| own.models.contains_key(id));
+        match (own.next(), own.next()) {
+            (Some((name, _)), None) => Some(name),
+            (Some(_), Some(_)) => None,
+            (None, _) => {
+                let rank =
+                    |name| PREFERENCE.iter().position(|&it| it == name).unwrap_or(usize::MAX);
+                let owners = catalogue::listed().filter(|row| row.id == id).map(|row| row.provider);
+                owners.min_by_key(|&name| rank(name))
+            }
         }
     }
 
@@ -209,23 +242,44 @@ impl Models {
             (None, model) => model.as_deref().and_then(|model| self.resolve(model).ok()),
         };
         let mut provider = match &options.base_url {
-            Some(url) if name == CUSTOM => Provider::at(url),
-            _ => self.providers()[name].clone(),
+            Some(url) if name == CUSTOM => {
+                let mut provider = Provider::at(url);
+                provider.secret_name = Some(keys::FOR_BASE_URL.into());
+                provider
+            }
+            _ => self.providers.all()[name].clone(),
         };
         let mut key = provider.key_env.as_deref().and_then(variable);
         if subject.is_some_and(|(subject, _)| subject == name) {
-            key = key.or(options.api_key.clone());
+            key = key.or(options.api_key.clone().filter(|_| provider.key_command.is_none()));
             provider.api = options.api.or(provider.api);
         }
+        let command = provider.key_command.clone().filter(|_| key.is_none());
+        if key.is_none() && command.is_none() {
+            key = self.keys.of(&provider)?;
+            if let (None, Some(variable)) = (&key, &provider.key_env) {
+                return Err(usage(format!(
+                    "`{name}/{id}` needs a key: set {variable}, or run `mortise secret set {variable}`"
+                )));
+            }
+        }
+
+        let mut facts = self.providers.facts(name, &provider, id);
         if subject.is_none_or(|subject| subject == (name, id)) {
-            let window = &mut provider.models.entry(id.into()).or_default().context_window;
-            *window = options.context_window.or(*window);
+            facts.context_window = options.context_window.or(facts.context_window);
         }
-        if let (None, Some(variable)) = (&key, &provider.key_env) {
-            return Err(usage(format!("`{name}/{id}` needs a key: set {variable}")));
+        provider.models = [(id.into(), facts)].into();
+        let cannot_use = |error| usage(format!("cannot use `{name}/{id}`: {error:#}"));
+        if let Some(url) = &mut provider.base_url {
+            let part = placeholder(url).and_then(variable).unwrap_or_default();
+            *url = fill_address(url, &part).map_err(cannot_use)?;
         }
-        let model = RemoteModel::new(name, provider, id, key.as_deref(), self.deadlines);
-        Ok(Arc::new(model.map_err(|error| usage(format!("cannot use `{name}/{id}`: {error:#}")))?))
+        let mut model = RemoteModel::new(name, provider, id, key.as_deref(), self.deadlines)
+            .map_err(cannot_use)?;
+        if let Some(command) = command {
+            model.set_key_command(KeyCommand::new(&command, self.directory.clone()));
+        }
+        Ok(Arc::new(Fitted::new(model)))
     }
 }
 

@@ -1,0 +1,59 @@
+//! Holds a conversation to its cap on cost.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use mortise_core::{Dollars, ModelError, RunError, Usage};
+
+/// Clones share one account.
+#[derive(Clone, Debug, Default)]
+pub struct Spending {
+    cap: Option<Dollars>,
+    account: Arc<Mutex<Account>>,
+}
+
+#[derive(Debug, Default)]
+struct Account {
+    spent: f64,
+    /// A reply came with nothing to tell its cost by.
+    has_gap: bool,
+}
+
+impl Spending {
+    pub fn new(cap: Option<Dollars>) -> Self {
+        Self { cap, ..Self::default() }
+    }
+
+    pub fn cap(&self) -> Option<Dollars> {
+        self.cap
+    }
+
+    pub(crate) fn add(&self, usage: &Usage) {
+        let mut account = self.lock();
+        match usage.cost {
+            Some(cost) if cost.total > 0.0 || usage.prompt() > 0 => {
+                account.spent += cost.total.max(0.0);
+            }
+            _ => account.has_gap = true,
+        }
+    }
+
+    /// Whether another request may be sent.
+    pub(crate) fn check(&self) -> Result<(), RunError> {
+        let Some(cap) = self.cap else { return Ok(()) };
+        let Account { spent, has_gap } = *self.lock();
+        if spent >= cap.get() {
+            return Err(RunError::CostCap { cap, spent });
+        }
+        if has_gap {
+            return Err(RunError::Model(ModelError::fatal(
+                "the server did not say what its reply used, so --max-cost cannot be kept; \
+                 go on with -c, and --max-turns in its place",
+            )));
+        }
+        Ok(())
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Account> {
+        self.account.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,88 @@
+//! A key that a command prints, as a password manager's or a cloud's does.
+
+use std::io::Read;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::time::{sleep, timeout};
+
+/// The user may have to unlock a vault.
+const RUN_TIME: Duration = Duration::from_secs(120);
+const COMPLAINT_TIME: Duration = Duration::from_secs(1);
+const POLL_TIME: Duration = Duration::from_millis(2);
+const MAX_OUTPUT_BYTES: usize = 64 << 10;
+
+pub struct KeyCommand {
+    command: String,
+    directory: PathBuf,
+    latest: Mutex<Option<String>>,
+}
+
+impl KeyCommand {
+    /// `directory` must be one that tools cannot write, since the command may name a script there.
+    pub fn new(command: &str, directory: PathBuf) -> Self {
+        Self { command: command.into(), directory, latest: Mutex::default() }
+    }
+
+    /// What it printed when it last ran.
+    pub(crate) fn latest(&self) -> Option<String> {
+        self.lock().clone()
+    }
+
+    /// The first line that it prints.
+    pub(crate) async fn run(&self) -> Result<String> {
+        let output = timeout(RUN_TIME, self.output()).await;
+        let output = output.ok().context("it did not end in two minutes")??;
+        let key = output.trim_start().lines().next().context("it printed nothing")?.trim();
+        *self.lock() = Some(key.into());
+        Ok(key.into())
+    }
+
+    async fn output(&self) -> Result<String> {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", &self.command]).current_dir(&self.directory);
+        shell.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = Running(shell.spawn()?);
+        let complaint = collect(child.0.stderr.take());
+        let output = collect(child.0.stdout.take()).await?;
+        ensure!(output.len() <= MAX_OUTPUT_BYTES, "it printed far more than a key");
+        let status = loop {
+            match child.0.try_wait()? {
+                Some(status) => break status,
+                None => sleep(POLL_TIME).await,
+            }
+        };
+        if !status.success() {
+            // An agent that the command started may keep the pipe open.
+            let complaint =
+                timeout(COMPLAINT_TIME, complaint).await.unwrap_or(Ok(String::new()))?;
+            bail!("{status}: {:.300}", complaint.trim().lines().last().unwrap_or("no message"));
+        }
+        Ok(output)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Option<String>> {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Ends with the wait for it.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+fn collect(pipe: Option<impl Read + Send + 'static>) -> JoinHandle<String> {
+    spawn_blocking(move || {
+        let mut bytes = Vec::new();
+        _ = pipe.map(|pipe| pipe.take(MAX_OUTPUT_BYTES as u64 + 1).read_to_end(&mut bytes));
+        String::from_utf8_lossy(&bytes).into_owned()
+    })
+}
