@@ -30,6 +30,11 @@ impl Kind {
         self.0 == EntryKind::File
     }
 
+    /// A pipe, socket or device.
+    pub fn is_special(self) -> bool {
+        self.0 == EntryKind::Other
+    }
+
     pub fn is_symlink(self) -> bool {
         self.0 == EntryKind::Link
     }

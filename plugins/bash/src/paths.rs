@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use bstr::ByteSlice;
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
+use mortise_sdk::files::{self, Access, Draft, Target};
+use rustix::fs::{AtFlags, CWD, FileType, Timespec, Timestamps, UTIME_NOW};
 
 use crate::Bytes;
 use crate::listing::{self, Kind};
@@ -102,15 +103,28 @@ pub fn reason(error: &io::Error) -> String {
 
 /// A working directory. Each subshell has its own, so the C library's cannot serve.
 #[derive(Clone, Default)]
-pub struct Directory(pub std::rc::Rc<[u8]>);
+pub struct Directory {
+    /// With no links in it.
+    pub path: std::rc::Rc<[u8]>,
+    /// Another directory may have taken its name, and must not be mistaken for it.
+    pub is_gone: bool,
+}
 
 impl Directory {
+    pub fn at(path: &[u8]) -> Self {
+        Self { path: path.into(), is_gone: false }
+    }
+
     /// An empty path names nothing. It must never come to mean this directory.
     pub fn absolute(&self, path: &[u8]) -> io::Result<Bytes> {
         match path {
             [] => Err(io::ErrorKind::NotFound.into()),
             [b'/', ..] => Ok(path.into()),
-            _ => Ok(join(&self.0, path)),
+            _ if !self.is_gone => Ok(join(&self.path, path)),
+            [b'.', b'.', rest @ ..] if matches!(rest, [] | [b'/', ..]) => {
+                Ok([parent(&self.path), rest].concat())
+            }
+            _ => Err(io::ErrorKind::NotFound.into()),
         }
     }
 
@@ -144,12 +158,22 @@ impl Directory {
         fs::canonicalize(self.locate(path)?).map(from_wasi)
     }
 
+    /// With every link followed but a last one.
+    pub fn entry(&self, path: &[u8]) -> Option<Bytes> {
+        self.real(parent(path)).ok().map(|above| join(&above, base_name(path)))
+    }
+
+    /// A final slash leads through no link here.
+    pub fn create_directory(&self, path: &[u8]) -> io::Result<()> {
+        fs::create_dir(self.locate(trimmed(path))?)
+    }
+
     pub fn mode(&self, path: &[u8]) -> io::Result<u32> {
-        mortise_sdk::files::mode(self.locate(path)?).map_err(io::Error::other)
+        files::mode(self.locate(path)?).map_err(io::Error::other)
     }
 
     pub fn set_mode(&self, path: &[u8], mode: u32) -> io::Result<()> {
-        mortise_sdk::files::set_mode(self.locate(path)?, mode).map_err(io::Error::other)
+        files::set_mode(self.locate(path)?, mode).map_err(io::Error::other)
     }
 
     /// To those of `like`, or to now.
@@ -173,6 +197,37 @@ impl Directory {
     pub fn identity(&self, path: &[u8]) -> Option<u64> {
         // The C library gives a link's own number even when it follows the link.
         rustix::fs::stat(to_wasi(&self.real(path).ok()?)).ok().map(|stat| stat.st_ino)
+    }
+
+    /// Whether a file has more than one name. Links are followed.
+    pub fn is_hard_linked(&self, path: &[u8]) -> bool {
+        let found = self.locate(path).and_then(|path| Ok(rustix::fs::stat(path)?));
+        found.is_ok_and(|found| {
+            found.st_nlink > 1 && FileType::from_raw_mode(found.st_mode).is_file()
+        })
+    }
+
+    /// Whether both the system and this tool's rights allow it.
+    pub fn allows(&self, path: &[u8], access: Access) -> bool {
+        self.locate(path).is_ok_and(|path| files::allows(path, access))
+    }
+
+    pub fn draft(&self, path: &[u8], target: Target) -> io::Result<Draft> {
+        Draft::replacing(self.locate(path)?, target).map_err(io::Error::other)
+    }
+
+    /// Puts a draft in its file's place. The old file goes on as `backup`.
+    pub fn commit(&self, draft: Draft, backup: Option<&[u8]>) -> io::Result<()> {
+        let landed = match backup {
+            Some(backup) => draft.commit_with_backup(self.locate(backup)?),
+            None => draft.commit(),
+        };
+        match landed.map_err(io::Error::other)? {
+            true => Ok(()),
+            false => {
+                Err(io::Error::other("something else changed it meanwhile, so run this again"))
+            }
+        }
     }
 
     pub fn is_same_file(&self, one: &[u8], other: &[u8]) -> bool {

@@ -22,7 +22,7 @@ pub fn choose(shell: &Shell, source: &str) -> Flow<Plan> {
     let bash = || shell.which(b"bash").filter(|path| fits && may_run(b"bash", path));
     match checked {
         Ok(Script { survey, .. })
-            if reaches_system_files(shell, &survey)
+            if suits_real_bash(shell, &survey)
                 && let Some(bash) = bash() =>
         {
             Ok(Plan::HandOver(bash))
@@ -46,6 +46,9 @@ fn named_commands(survey: &Survey) -> impl Iterator<Item = (Bytes, &[Word])> {
 }
 
 fn check_language(survey: &Survey) -> Result<(), Lacks> {
+    if survey.localized.iter().any(|name| survey.functions.binary_search(name).is_ok()) {
+        return Err(Lacks("a function in another locale".into()));
+    }
     for (name, arguments) in named_commands(survey) {
         let known: Vec<_> = arguments.iter().map_while(literal).collect();
         let is_builtin = builtins::check(&name, &known, known.len() == arguments.len())?;
@@ -59,6 +62,13 @@ fn check_language(survey: &Survey) -> Result<(), Lacks> {
         }
     }
     Ok(())
+}
+
+/// Whether this shell might have to stop, or be denied, where real bash would not.
+fn suits_real_bash(shell: &Shell, survey: &Survey) -> bool {
+    survey.has_list_as_subject
+        || reaches_system_files(shell, survey)
+        || survey.outputs.iter().any(|word| shell.has_other_names(&shell.known_start(word)))
 }
 
 /// Whether the shell itself would have to look at a path that only the jail shows.

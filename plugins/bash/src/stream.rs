@@ -8,15 +8,27 @@ use mortise_sdk::process::{self, Channel, OpenMode};
 
 use crate::Bytes;
 use crate::runtime::{self, Task};
+use crate::shell::Flow;
+use crate::shell::sizes::{self, MAX_VALUE_BYTES};
 
 pub const CHUNK_BYTES: usize = 64 << 10;
 pub const BROKEN_PIPE: &str = "Broken pipe";
 pub const BAD_DESCRIPTOR: &str = "Bad file descriptor";
 
+thread_local! {
+    /// How often a file may have been rewritten, which outdates what was read ahead of it.
+    static REWRITES: Cell<u64> = const { Cell::new(0) };
+}
+
+pub fn note_rewrite() {
+    REWRITES.set(REWRITES.get() + 1);
+}
+
 pub struct Stream {
     channel: Option<Rc<Channel>>,
     /// Read from the channel but not yet used. `read` takes a line, and leaves the rest here.
     ahead: RefCell<VecDeque<u8>>,
+    rewrites_seen: Cell<u64>,
     /// The file that this was opened on.
     pub path: Option<Bytes>,
     /// What is written here goes straight to the result.
@@ -28,12 +40,16 @@ impl Stream {
         Rc::new(Self {
             channel: Some(Rc::new(channel)),
             ahead: RefCell::default(),
+            rewrites_seen: Cell::default(),
             path,
             is_shown: false.into(),
         })
     }
 
     pub fn open(path: Bytes, mode: OpenMode) -> Result<Rc<Self>, String> {
+        if mode == OpenMode::Write && path != b"/dev/null" {
+            note_rewrite();
+        }
         Ok(Self::new(process::open(&path, mode)?, Some(path)))
     }
 
@@ -47,6 +63,7 @@ impl Stream {
         Rc::new(Self {
             channel: None,
             ahead: RefCell::new(text.into()),
+            rewrites_seen: Cell::default(),
             path,
             is_shown: false.into(),
         })
@@ -70,37 +87,48 @@ impl Stream {
         }
     }
 
+    /// Stops once it has more than a value may hold.
     pub async fn read_all(&self) -> Result<Bytes, String> {
         let mut all = Bytes::new();
-        loop {
+        while all.len() <= MAX_VALUE_BYTES {
             match self.read().await? {
-                bytes if bytes.is_empty() => return Ok(all),
+                bytes if bytes.is_empty() => break,
                 bytes => all.extend(bytes),
             }
         }
+        Ok(all)
     }
 
     /// Runs `writer`, which holds the pipe's other end, and gathers what it writes.
-    pub async fn collect<E>(&self, writer: Task<'_, Result<u8, E>>) -> Result<(u8, Bytes), E> {
+    pub async fn collect(&self, writer: Task<'_, Flow>) -> Flow<(u8, Bytes)> {
         let mut output = Bytes::new();
         let reader = async {
             output = self.read_all().await.unwrap_or_default();
-            Ok(0)
+            sizes::check_value(output.len()).map(|()| 0)
         };
         let status = runtime::together(vec![writer, Box::pin(reader)]).await?[0];
         Ok((status, output))
     }
 
-    /// Appends up to and including `delimiter`, and says whether that came before the end.
-    pub async fn read_until(&self, delimiter: u8, line: &mut Bytes) -> Result<bool, String> {
+    /// Appends up to and including `delimiter`, and says whether that came before the end. Stops
+    /// once the line has more than `most` bytes.
+    pub async fn read_until(
+        &self,
+        delimiter: u8,
+        line: &mut Bytes,
+        most: usize,
+    ) -> Result<bool, String> {
+        if self.rewrites_seen.replace(REWRITES.get()) != REWRITES.get() {
+            self.give_back();
+        }
         loop {
             {
                 let mut ahead = self.ahead.borrow_mut();
                 let found = memchr::memchr(delimiter, ahead.make_contiguous());
                 let length = found.map_or(ahead.len(), |at| at + 1);
                 line.extend(ahead.drain(..length));
-                if found.is_some() {
-                    return Ok(true);
+                if found.is_some() || line.len() > most {
+                    return Ok(found.is_some());
                 }
             }
             match self.read().await? {
@@ -140,13 +168,18 @@ impl Stream {
         Ok(())
     }
 
+    /// Returns to a file what was read ahead, and says whether nothing is left here.
+    fn give_back(&self) -> bool {
+        let ahead = self.ahead.borrow().len();
+        let is_empty = ahead == 0 || self.rewind(ahead);
+        if is_empty {
+            self.ahead.take();
+        }
+        is_empty
+    }
+
     /// The channel, if a program that is handed it would miss nothing.
     pub fn channel(&self) -> Option<&Channel> {
-        let ahead = self.ahead.borrow().len();
-        if ahead > 0 && !self.rewind(ahead) {
-            return None;
-        }
-        self.ahead.take();
-        self.channel.as_deref()
+        self.channel.as_deref().filter(|_| self.give_back())
     }
 }

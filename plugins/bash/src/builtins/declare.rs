@@ -79,13 +79,28 @@ fn declare_one(
     name: &str,
     assignment: Option<Assignment<Bytes>>,
 ) -> Flow<()> {
-    if !matches!(command, b"export" | b"readonly")
-        && !call.has(b'g')
-        && !shell.variables.scopes.is_empty()
-    {
+    if call.has(b'g') {
+        shell.variables.swap_with_global(name);
+        let declared = give_attributes(shell, command, call, name, assignment);
+        shell.variables.swap_with_global(name);
+        return declared;
+    }
+    if matches!(command, b"export" | b"readonly") {
+        shell.variables.keep(name);
+    } else if !shell.variables.scopes.is_empty() {
         shell.writable(name)?;
         shell.variables.make_local(name);
     }
+    give_attributes(shell, command, call, name, assignment)
+}
+
+fn give_attributes(
+    shell: &mut Shell,
+    command: &[u8],
+    call: &Call,
+    name: &str,
+    assignment: Option<Assignment<Bytes>>,
+) -> Flow<()> {
     let variable = shell.variables.entry(name);
     variable.is_integer |= call.has(b'i');
     match variable.value {
@@ -110,6 +125,9 @@ pub(super) fn unset(shell: &mut Shell, call: &Call) -> Flow {
         if call.has(b'f') || shell.variables.get(&name).is_none() {
             if !call.has(b'v') {
                 Rc::make_mut(&mut shell.functions).remove(operand);
+            }
+            if !call.has(b'f') && key.is_none() {
+                shell.variables.unset(&name);
             }
             continue;
         }

@@ -1,6 +1,9 @@
 //! `cd` and `pwd`.
 
+use std::io;
+
 use bstr::ByteSlice;
+use mortise_sdk::files::Access;
 
 use super::Call;
 use crate::Bytes;
@@ -17,42 +20,41 @@ pub(super) async fn cd(shell: &mut Shell, call: &Call<'_>) -> Flow {
         [target] => target,
         _ => return Err(Stop::Abandon("too many arguments".into())),
     };
-    let directory = &shell.directory;
-    // `..` undoes the step before it even if that was a link, but the step must exist.
-    let found = directory.absolute(target).and_then(|path| {
-        let logical = normalized(&path);
-        // The way out of a directory that has been removed.
-        if target.starts_with(b"..")
-            && directory.is_directory(&logical)
-            && !directory.is_directory(b".")
-        {
-            return Ok(logical);
-        }
-        directory.stat(target)?;
-        if call.has(b'P') || !directory.is_directory(&logical) {
-            directory.real(&path)
-        } else {
-            Ok(logical)
-        }
-    });
-    let path = match found {
-        Ok(path) if directory.is_directory(&path) => path,
-        Ok(_) => return Err(Stop::Abandon(format!("{}: Not a directory", target.as_bstr()))),
-        Err(error) => {
-            return Err(Stop::Abandon(format!("{}: {}", target.as_bstr(), reason(&error))));
-        }
-    };
-    let path = with_root_of(&directory.absolute(target).unwrap_or_default(), path);
-    shell.variables.export("OLDPWD", shell.directory.0.to_vec());
-    shell.variables.entry("PWD").set(path.clone());
-    shell.directory = Directory(path.into());
+    let (logical, real) = find(shell, target, call.has(b'P'))
+        .map_err(|error| Stop::Abandon(format!("{}: {}", target.as_bstr(), reason(&error))))?;
+    shell.variables.export("OLDPWD", shell.logical.to_vec());
+    shell.variables.entry("PWD").set(logical.clone());
+    shell.logical = logical.into();
+    shell.enter(&real);
     if call.operands == [b"-"] { pwd(shell, call).await } else { Ok(0) }
 }
 
+/// The directory as `pwd` will give it, and its real path.
+fn find(shell: &Shell, target: &[u8], is_physical: bool) -> io::Result<(Bytes, Bytes)> {
+    let directory = &shell.directory;
+    let written = Directory::at(&shell.logical).absolute(target)?;
+    // `..` undoes the step before it even if that was a link, but the step must exist.
+    let mut steps = written.find_iter("/..").map(|end| &written[..end]).chain([&written[..]]);
+    let is_logical = !is_physical && steps.all(|step| directory.is_directory(&normalized(step)));
+    let logical = is_logical.then(|| normalized(&written));
+    let real = directory.real(logical.as_deref().unwrap_or(target))?;
+    if !directory.is_directory(&real) {
+        return Err(io::Error::other("Not a directory"));
+    }
+    if shell.holds_right("read", &real) && !directory.allows(&real, Access::Execute) {
+        return Err(io::Error::other("Permission denied"));
+    }
+    Ok((with_root_of(&written, logical.unwrap_or_else(|| real.clone())), real))
+}
+
 pub(super) async fn pwd(shell: &Shell, call: &Call<'_>) -> Flow {
-    let mut path = shell.directory.0.to_vec();
+    let mut path = shell.logical.to_vec();
     if call.has(b'P') {
-        let real = shell.directory.real(b".").map_err(|error| Stop::Abandon(reason(&error)))?;
+        let real = shell
+            .directory
+            .real(&path)
+            .or_else(|_| shell.directory.real(b"."))
+            .map_err(|error| Stop::Abandon(reason(&error)))?;
         path = with_root_of(&path, real);
     }
     path.push(b'\n');

@@ -5,7 +5,10 @@ use super::{Call, integer};
 use crate::Bytes;
 use crate::expand::Separators;
 use crate::pattern::characters;
-use crate::shell::{Flow, Shell, Stop};
+use crate::shell::{Flow, Shell, Stop, sizes};
+
+/// Splitting takes 12 bytes for each character.
+const MAX_LINE_BYTES: usize = 16 << 20;
 
 fn delimiter(call: &Call) -> u8 {
     call.value(b'd').map_or(b'\n', |text| text.first().copied().unwrap_or(0))
@@ -19,7 +22,9 @@ pub(super) async fn read(shell: &mut Shell, call: &Call<'_>) -> Flow {
     let input = shell.stream(descriptor.unwrap_or(usize::MAX)).map_err(Stop::Abandon)?;
     let (mut line, is_raw) = (Bytes::new(), call.has(b'r'));
     let is_complete = loop {
-        if !input.read_until(delimiter(call), &mut line).await.map_err(Stop::Abandon)? {
+        let read = input.read_until(delimiter(call), &mut line, MAX_LINE_BYTES).await;
+        sizes::check(line.len(), MAX_LINE_BYTES, "a line for `read`")?;
+        if !read.map_err(Stop::Abandon)? {
             break false;
         }
         if is_raw || line.iter().rev().skip(1).take_while(|&&byte| byte == b'\\').count() % 2 == 0 {
@@ -29,7 +34,7 @@ pub(super) async fn read(shell: &mut Shell, call: &Call<'_>) -> Flow {
     };
     line.retain(|&byte| byte != 0);
 
-    let (mut all, mut source) = (Vec::new(), characters(&line));
+    let (mut all, mut source) = (Vec::with_capacity(line.len()), characters(&line));
     while let Some(character) = source.next() {
         match character {
             b"\\" if !is_raw => {
@@ -42,7 +47,7 @@ pub(super) async fn read(shell: &mut Shell, call: &Call<'_>) -> Flow {
     let mut rest = splitter.skip_blanks(&all);
     if let Some(array) = call.value(b'a') {
         let fields = std::iter::from_fn(|| (!rest.is_empty()).then(|| splitter.field(&mut rest)));
-        shell.set_array(identifier(array)?, fields.collect())?;
+        shell.set_array(identifier(array)?, fields)?;
     } else if let Some((last, others)) = call.operands.split_last() {
         for name in others {
             shell.set(identifier(name)?, splitter.field(&mut rest))?;
@@ -98,14 +103,13 @@ impl Splitter {
 
 pub(super) async fn mapfile(shell: &mut Shell, call: &Call<'_>) -> Flow {
     let all = async { shell.stream(0)?.read_all().await }.await.map_err(Stop::Abandon)?;
+    sizes::check_value(all.len())?;
     let delimiter = delimiter(call);
     let lines = all.split_inclusive(|&byte| byte == delimiter).map(|line| {
         let line = line.strip_suffix(&[delimiter]).filter(|_| call.has(b't')).unwrap_or(line);
         line.iter().copied().take_while(|&byte| byte != 0).collect()
     });
-    shell.set_array(
-        call.operands.first().map_or(Ok("MAPFILE"), |name| identifier(name))?,
-        lines.collect(),
-    )?;
+    shell
+        .set_array(call.operands.first().map_or(Ok("MAPFILE"), |name| identifier(name))?, lines)?;
     Ok(0)
 }

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use bstr::ByteSlice;
+use mortise_sdk::files::Access;
 use mortise_sdk::process::Program;
 
 use super::declare::split_subscript;
@@ -116,7 +117,6 @@ fn test_file(shell: &Shell, letter: u8, path: &[u8]) -> Option<bool> {
     let found =
         if matches!(letter, b'L' | b'h') { directory.lstat(path) } else { directory.stat(path) };
     let Ok(found) = found else { return (!path.starts_with(b"/dev/")).then_some(false) };
-    let has_mode = |bits: u32| directory.mode(path).is_ok_and(|mode| mode & bits != 0);
     Some(match letter {
         b'a' | b'e' => true,
         b'f' => found.is_file(),
@@ -124,9 +124,9 @@ fn test_file(shell: &Shell, letter: u8, path: &[u8]) -> Option<bool> {
         b's' => found.len() > 0,
         b'L' | b'h' => found.is_symlink(),
         b'b' | b'c' | b'p' | b'S' if found.is_file() || found.is_dir() => false,
-        b'r' => has_mode(0o400) && shell.holds_right("read", path),
-        b'w' => has_mode(0o200) && shell.holds_right("write", path),
-        b'x' => has_mode(0o111),
+        b'r' => directory.allows(path, Access::Read),
+        b'w' => directory.allows(path, Access::Write),
+        b'x' => directory.allows(path, Access::Execute),
         _ => return None,
     })
 }

@@ -2,7 +2,7 @@
 
 use super::{GLOB_SPECIALS, Piece, push_escaped};
 use crate::pattern::characters;
-use crate::shell::Shell;
+use crate::shell::{Flow, Shell};
 use crate::{Bytes, runtime};
 
 pub(super) fn may_glob(text: &[u8]) -> bool {
@@ -70,16 +70,20 @@ impl Field {
 }
 
 impl Shell {
-    pub(super) fn split(&self, pieces: Vec<Piece>, fields: &mut Vec<Bytes>) {
+    pub(super) fn split(
+        &self,
+        pieces: Vec<Piece>,
+        emit: &mut dyn FnMut(Bytes) -> Flow<()>,
+    ) -> Flow<()> {
         let mut field = Field::default();
         let mut finish = |field: &mut Field| {
             let field = std::mem::take(field);
-            match (field.may_glob && !self.options.noglob)
-                .then(|| self.glob(&field.pattern()))
-                .flatten()
-            {
-                Some(paths) if !paths.is_empty() || self.options.nullglob => fields.extend(paths),
-                _ => fields.push(field.text),
+            let globs = field.may_glob && !self.options.noglob;
+            match if globs { self.glob(&field.pattern())? } else { None } {
+                Some(paths) if !paths.is_empty() || self.options.nullglob => {
+                    paths.into_iter().try_for_each(&mut *emit)
+                }
+                _ => emit(field.text),
             }
         };
         // A blank has just ended a field, so another separator beside it ends no second one.
@@ -92,30 +96,31 @@ impl Shell {
                     field.text.extend(text);
                 }
                 Piece::Gap(_) if field.exists() || Separators::of(self).keeps_empty_items() => {
-                    finish(&mut field)
+                    finish(&mut field)?
                 }
                 Piece::Gap(_) => {}
                 Piece::Expanded(text) => {
                     let separators = Separators::of(self);
                     for character in characters(&text) {
                         if runtime::runs_out(separators.0.len()) {
-                            return;
+                            return Ok(());
                         } else if !separators.has(character) {
                             field.push_unquoted(character);
                         } else if field.exists() {
                             after_blank = separators.has_blank(character);
-                            finish(&mut field);
+                            finish(&mut field)?;
                         } else if !separators.has_blank(character)
                             && !std::mem::take(&mut after_blank)
                         {
-                            finish(&mut field);
+                            finish(&mut field)?;
                         }
                     }
                 }
             }
         }
         if field.exists() {
-            finish(&mut field);
+            finish(&mut field)?;
         }
+        Ok(())
     }
 }

@@ -2,8 +2,10 @@
 
 use bstr::ByteSlice;
 
+use super::fields::may_glob;
 use crate::pattern::Pattern;
-use crate::shell::Shell;
+use crate::shell::sizes::{self, ITEM_BYTES};
+use crate::shell::{Flow, Shell};
 use crate::{Bytes, runtime};
 
 fn unescaped(mut pattern: &[u8]) -> Bytes {
@@ -20,18 +22,27 @@ fn unescaped(mut pattern: &[u8]) -> Bytes {
 
 impl Shell {
     /// `None` if it is no pattern after all, as with a lone `[`.
-    pub(super) fn glob(&self, source: &[u8]) -> Option<Vec<Bytes>> {
+    pub(super) fn glob(&self, source: &[u8]) -> Flow<Option<Vec<Bytes>>> {
         let mut names: Vec<_> = source.split_str("/").collect();
+        // Bash keeps doubled slashes only before the first pattern.
+        let plain = names.iter().take_while(|name| !may_glob(name)).count();
+        let mut index = 0;
+        let last = names.len();
+        names.retain(|name| {
+            index += 1;
+            !name.is_empty() || index <= plain || index == last
+        });
         let is_deep = |name: &[u8]| name == b"**" && self.options.globstar;
         names.dedup_by(|next, kept| is_deep(next) && is_deep(kept));
         let patterns: Vec<_> = names.iter().map(|name| Pattern::new(name)).collect();
         if patterns.iter().all(Pattern::is_literal) {
-            return None;
+            return Ok(None);
         }
         // Each start is empty or ends with a slash, and comes with the name to match in it, and
         // whether that name is a `**` which has led there.
         let (mut paths, mut pending) = (Vec::new(), vec![(Bytes::new(), 0, false)]);
         while let Some((mut start, index, is_below)) = pending.pop() {
+            sizes::check_words(paths.len().saturating_mul(start.len() + ITEM_BYTES))?;
             let (name, pattern, rest) = (names[index], &patterns[index], &names[index + 1..]);
             if pattern.is_literal() {
                 start.extend(unescaped(name));
@@ -76,6 +87,6 @@ impl Shell {
             }
         }
         paths.sort();
-        Some(paths)
+        Ok(Some(paths))
     }
 }

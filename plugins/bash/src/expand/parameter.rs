@@ -2,9 +2,10 @@
 
 use bstr::ByteSlice;
 
-use super::{Piece, Separators};
+use super::{Piece, Purpose, Separators};
 use crate::escapes::single_quoted;
 use crate::pattern::{Pattern, beyond, characters};
+use crate::shell::sizes::{self, MAX_VALUE_BYTES};
 use crate::shell::variables::{Key, Variable};
 use crate::shell::{Flow, Shell, Stop};
 use crate::syntax::{Lacks, Operation, Parameter, Subscript, Word, as_name, check_variable};
@@ -25,6 +26,7 @@ impl Shell {
         &mut self,
         parameter: &Parameter,
         quoted: bool,
+        purpose: Purpose,
         out: &mut Vec<Piece>,
     ) -> Flow<()> {
         let Parameter { name, subscript, operation } = parameter;
@@ -74,11 +76,14 @@ impl Shell {
         }
 
         if let Operation::IfUnset { action, or_empty, word } = operation {
-            let is_missing = values.is_empty() || (*or_empty && values == [b""]);
+            let is_missing = values.is_empty()
+                || (*or_empty && self.counts_as_empty(parameter, &values, quoted, purpose));
             match (action, is_missing) {
-                (b'+', true) if is_list => {}
+                (b'+', true) if is_list => values.truncate(1),
                 (b'+', true) => values.clear(),
-                (b'+', false) | (b'-', true) => return self.alternative(word, quoted, out).await,
+                (b'+', false) | (b'-', true) => {
+                    return self.alternative(word, quoted, purpose, out).await;
+                }
                 (b'=', true) => {
                     values = vec![self.text(word).await?];
                     let name = as_name(name.as_bytes()).ok_or_else(|| {
@@ -118,10 +123,36 @@ impl Shell {
         Ok(())
     }
 
+    /// Whether the colon of `${name:-word}` takes these values for none.
+    fn counts_as_empty(
+        &self,
+        parameter: &Parameter,
+        values: &[Bytes],
+        quoted: bool,
+        purpose: Purpose,
+    ) -> bool {
+        if !values.iter().all(Bytes::is_empty) {
+            return false;
+        }
+        let Subscript::All { joined } = parameter.subscript else { return true };
+        let has_no_gaps = joined && Separators::of(self).first().is_empty();
+        match (quoted, purpose) {
+            (false, Purpose::Fields) => values.len() == 1,
+            (false, Purpose::Value) => has_no_gaps && parameter.name == "*",
+            _ => values.len() == 1 || has_no_gaps,
+        }
+    }
+
     /// The `word` of `${name:-word}`, whose plain text is split like any other expansion's.
-    async fn alternative(&mut self, word: &Word, quoted: bool, out: &mut Vec<Piece>) -> Flow<()> {
+    async fn alternative(
+        &mut self,
+        word: &Word,
+        quoted: bool,
+        purpose: Purpose,
+        out: &mut Vec<Piece>,
+    ) -> Flow<()> {
         let mut pieces = vec![Piece::expanded(Bytes::new(), quoted)];
-        self.pieces(word, &mut pieces).await?;
+        self.pieces(word, purpose, &mut pieces).await?;
         out.extend(pieces.into_iter().map(|piece| match piece {
             Piece::Bare(text) => Piece::Expanded(text),
             piece => piece,
@@ -151,11 +182,18 @@ impl Shell {
                 });
             }
             Operation::Replace { place, pattern, with } => {
-                let (pattern, with) =
-                    (self.pattern(pattern).await?, self.joined(with, b"\\&").await?);
+                let (pattern, with) = (
+                    self.pattern(pattern).await?,
+                    self.joined(with, Purpose::Operand, b"\\&").await?,
+                );
                 if !pattern.is_empty() || matches!(place, Some(b'#' | b'%')) {
                     let pattern = Pattern::new(&pattern);
-                    each(&|text| replace(text, &pattern, *place, &with));
+                    let mut held = 0;
+                    for value in values {
+                        *value = replace(value, &pattern, *place, &with);
+                        held += value.len();
+                        sizes::check_value(held)?;
+                    }
                 }
             }
             Operation::Slice { offset, length } => {
@@ -248,7 +286,7 @@ pub fn change_case(text: &[u8], upper: bool, all: bool) -> Bytes {
 fn replace(mut text: &[u8], pattern: &Pattern, place: Option<u8>, with: &[u8]) -> Bytes {
     let mut out = Bytes::new();
     while let Some(found) = match place {
-        _ if runtime::runs_out(with.len()) => None,
+        _ if runtime::runs_out(with.len()) || out.len() > MAX_VALUE_BYTES => None,
         Some(b'#') => pattern.matched(text, false, true).map(|length| 0..length),
         Some(b'%') => {
             pattern.matched(text, true, true).map(|length| text.len() - length..text.len())

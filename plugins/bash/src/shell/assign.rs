@@ -1,5 +1,8 @@
 //! Giving values to variables.
 
+use std::collections::BTreeMap;
+
+use super::sizes::{self, ITEM_BYTES};
 use super::variables::{Key, Value, Variable};
 use super::{Flow, Shell, Stop};
 use crate::Bytes;
@@ -30,21 +33,28 @@ impl Shell {
         value: Bytes,
         appends: bool,
     ) -> Flow<()> {
+        let key_bytes = if let Some(Key::Name(key)) = &key { key.len() } else { 0 };
+        self.make_room(key_bytes + value.len() + ITEM_BYTES)?;
         let variable = self.writable(name)?;
         if variable.is_integer {
             let old = variable.get(key.as_ref()).filter(|_| appends).cloned().unwrap_or_default();
             let sum = self.calculate(&old)?.wrapping_add(self.calculate(&value)?);
             *self.variables.entry(name).slot(key) = sum.to_string().into();
         } else if appends {
-            variable.slot(key).extend(value);
+            let slot = variable.slot(key);
+            sizes::check_value(slot.len() + value.len())?;
+            slot.extend(value);
         } else {
             *variable.slot(key) = value;
         }
         Ok(())
     }
 
-    pub fn set_array(&mut self, name: &str, items: Vec<Bytes>) -> Flow<()> {
-        self.writable(name)?.value = Value::Indexed((0..).zip(items).collect());
+    pub fn set_array(&mut self, name: &str, items: impl IntoIterator<Item = Bytes>) -> Flow<()> {
+        self.writable(name)?.value = Value::Indexed(BTreeMap::new());
+        for (index, item) in (0..).zip(items) {
+            self.set_element(name, Some(Key::Index(index)), item, false)?;
+        }
         Ok(())
     }
 
@@ -83,7 +93,7 @@ impl Shell {
             Some(key) => Some(self.text(key).await?),
             None => None,
         };
-        Ok(Element { key, value: self.text(&element.value).await? })
+        Ok(Element { key, value: self.value(&element.value).await? })
     }
 
     pub fn assign(&mut self, Assignment { name, appends, value }: Assignment<Bytes>) -> Flow<()> {

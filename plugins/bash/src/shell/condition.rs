@@ -49,8 +49,8 @@ impl Shell {
         let pattern = self.regex(pattern).await?;
         let groups: Vec<_> = match Regex::new(&pattern, Syntax::Extended, Flags::default()) {
             Some(regex) => {
-                let captures = regex.find(text, 0).map(|found| regex.captures(text, found));
-                let groups = captures.iter().flat_map(|captures| captures.iter());
+                let subject = regex.subject(text);
+                let groups = subject.find(0).into_iter().flat_map(|found| subject.groups(found));
                 groups.map(|group| group.map_or(Vec::new(), |span| text[span].into())).collect()
             }
             None => match Box::pin(self.match_in_bash(text, &pattern)).await? {

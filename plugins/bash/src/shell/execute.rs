@@ -24,7 +24,9 @@ impl Shell {
                 continue;
             }
             let was_testing = self.is_testing;
-            self.is_testing |= pipeline.negated || index + 1 < chain.len();
+            // `!` holds off only a `set -e` that is on already, and not one that its command turns on.
+            self.is_testing |=
+                (pipeline.negated && self.options.errexit) || index + 1 < chain.len();
             let ended = self.pipeline(pipeline).await;
             self.is_testing = was_testing;
             self.status = if pipeline.negated { u8::from(ended? == 0) } else { ended? };
@@ -41,7 +43,7 @@ impl Shell {
         }
     }
 
-    async fn pipeline(&mut self, Pipeline { stages, .. }: &Pipeline) -> Flow {
+    async fn pipeline(&mut self, Pipeline { stages, negated, .. }: &Pipeline) -> Flow {
         let statuses = match &stages[..] {
             [only] => {
                 let status = self.command(only).await?;
@@ -59,13 +61,17 @@ impl Shell {
         let texts = statuses.iter().map(|status| status.to_string().into());
         self.variables.entry("PIPESTATUS").value = Value::Indexed((0..).zip(texts).collect());
         let counted = statuses.into_iter().rfind(|&status| status != 0 || !self.options.pipefail);
-        self.checked(counted.unwrap_or(0))
+        let status = counted.unwrap_or(0);
+        if *negated { Ok(status) } else { self.checked(status) }
     }
 
     async fn stages(&self, stages: &[Command]) -> Flow<Vec<u8>> {
         let (mut tasks, mut input): (Vec<Task<Flow>>, _) = (Vec::new(), None);
         for (index, stage) in stages.iter().enumerate() {
             let mut shell = self.forked();
+            if !matches!(stage.kind, Kind::Simple(_)) {
+                shell.loops = 0;
+            }
             if let Some(input) = input.take() {
                 shell.set_stream(0, input);
             }
@@ -96,6 +102,7 @@ impl Shell {
             self.descend(1)?;
             runtime::step().await;
             self.line = command.line;
+            self.follow_directory();
             let mut ended = match &command.kind {
                 Kind::Simple(simple) => self.simple(simple, &command.redirects).await,
                 kind => {
@@ -149,16 +156,22 @@ impl Shell {
             }
             Kind::Count { start, condition, step, body } => {
                 let mut before = start;
+                let mut has_failed = false;
                 let next = async |shell: &mut Self| {
-                    shell.holds(std::mem::replace(&mut before, step)).await?;
-                    let is_blank =
-                        literal(condition).is_some_and(|text| text.trim_ascii().is_empty());
-                    Ok(is_blank || shell.holds(condition).await?)
+                    let mut holds = shell.holds(std::mem::replace(&mut before, step)).await?;
+                    if holds.is_some() {
+                        let is_blank =
+                            literal(condition).is_some_and(|text| text.trim_ascii().is_empty());
+                        holds = if is_blank { Some(true) } else { shell.holds(condition).await? };
+                    }
+                    has_failed = holds.is_none();
+                    Ok(holds == Some(true))
                 };
-                self.repeat(body, next).await
+                let status = self.repeat(body, next).await?;
+                Ok(if has_failed { 1 } else { status })
             }
             Kind::Case { subject, arms } => {
-                let subject = self.text(subject).await?;
+                let subject = self.subject(subject).await?;
                 for (patterns, body) in arms {
                     for pattern in patterns {
                         if Pattern::new(&self.pattern(pattern).await?).matches(&subject) {
@@ -168,7 +181,7 @@ impl Shell {
                 }
                 Ok(0)
             }
-            Kind::Arithmetic(word) => Ok(u8::from(!self.holds(word).await?)),
+            Kind::Arithmetic(word) => Ok(u8::from(self.holds(word).await? != Some(true))),
             Kind::Test(condition) => self.condition(condition).await,
             Kind::Function(name, body) => {
                 Rc::make_mut(&mut self.functions).insert(name.as_bytes().into(), body.clone());
@@ -177,10 +190,10 @@ impl Shell {
         }
     }
 
-    /// `((word))`, where a bad expression is merely false.
-    async fn holds(&mut self, word: &Word) -> Flow<bool> {
+    /// `((word))`, or `None` for a bad expression, which does not give up the line.
+    async fn holds(&mut self, word: &Word) -> Flow<Option<bool>> {
         let text = self.text(word).await?;
-        Ok(self.try_calculate(&text).await?.is_some_and(|value| value != 0))
+        Ok(self.try_calculate(&text).await?.map(|value| value != 0))
     }
 
     async fn repeat(

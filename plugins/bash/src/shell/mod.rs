@@ -3,9 +3,11 @@
 mod assign;
 mod condition;
 mod execute;
+mod place;
 mod program;
 mod redirect;
 mod simple;
+pub mod sizes;
 mod spawn;
 pub mod variables;
 
@@ -17,6 +19,7 @@ use std::rc::Rc;
 use bstr::ByteSlice;
 use mortise_sdk::process::{self, OpenMode, Program};
 
+use self::place::{Entered, Moves};
 pub use self::program::{Runnable, is_system, may_run, permit};
 use self::variables::Variables;
 use crate::Bytes;
@@ -76,20 +79,29 @@ pub struct Shell {
     pub functions: Rc<BTreeMap<Bytes, Rc<Command>>>,
     pub arguments: Rc<VecDeque<Bytes>>,
     pub directory: Directory,
+    /// The working directory by the names that led there, as `pwd` gives it.
+    pub logical: Rc<[u8]>,
     pub options: Options,
     pub status: u8,
     /// The status of the current command's last `$(...)`.
     pub substituted: Option<u8>,
     /// How many loops `break` could leave.
     pub loops: usize,
-    /// The denials that made a file test false, which nothing in the output would show.
+    /// Notes on what the output would not show, such as a denial that made a file test false.
     pub unseen: Rc<RefCell<Vec<String>>>,
     descriptors: [Option<Rc<Stream>>; 10],
     /// A failure is being tested, so `set -e` lets it pass.
     is_testing: bool,
+    /// Since the variables' sizes were last summed.
+    assigned_bytes: usize,
+    /// What the arguments of all running functions take.
+    argument_bytes: usize,
     depth: usize,
     line: usize,
     programs: Rc<RefCell<Vec<String>>>,
+    /// `None` in the workspace, which cannot be moved from within.
+    entered: Option<Entered>,
+    moves: Rc<RefCell<Moves>>,
 }
 
 impl Shell {
@@ -110,9 +122,18 @@ impl Shell {
         }
         variables.export("LANG", b"C.UTF-8".into());
         variables.export("PWD", directory.clone());
+        if variables.get("PATH").is_none() {
+            variables.entry("PATH").set(b"/usr/local/bin:/usr/bin:/bin".into());
+        }
         variables.entry("IFS").set(b" \t\n".into());
-        let directory = Directory(directory.into());
-        Ok(Self { variables, directory, descriptors, ..Self::default() })
+        let directory = Directory::at(&directory);
+        Ok(Self {
+            variables,
+            logical: Rc::clone(&directory.path),
+            directory,
+            descriptors,
+            ..Self::default()
+        })
     }
 
     /// Counts `levels` more of the stack as used, until [`ascend`](Self::ascend).

@@ -9,6 +9,7 @@ use mortise_sdk::{check, request};
 use super::redirect::named_descriptor;
 use super::{Flow, Shell, Stop};
 use crate::paths::{base_name, normalized, parent};
+use crate::stream::note_rewrite;
 use crate::syntax::{Expansion, Lacks, Part, Word};
 use crate::utilities::{self, Job};
 use crate::{Bytes, runtime};
@@ -67,6 +68,11 @@ impl Shell {
             .is_ok_and(|path| check(&format!("{right}:{}", path.as_bstr())).is_ok())
     }
 
+    /// Whether `path` is a file that only its hard links keep a component from changing in place.
+    pub fn has_other_names(&self, path: &[u8]) -> bool {
+        self.holds_right("write", path) && self.directory.is_hard_linked(path)
+    }
+
     /// Whether `path` may be in the system's directories or a toolchain's, which only the jail shows.
     pub fn is_jail_only(&self, path: &[u8]) -> bool {
         let in_home = self.variables.text("HOME").and_then(|home| path.strip_prefix(home));
@@ -94,7 +100,7 @@ impl Shell {
         let native = self.which(name);
         if utilities::exists(name) {
             if native.is_none()
-                && self.variables.text("PATH").is_some_and(|path| !path.contains_str("/bin"))
+                && self.variables.text("PATH").is_none_or(|path| !path.contains_str("/bin"))
             {
                 return Ok(Runnable::Missing);
             }
@@ -108,7 +114,7 @@ impl Shell {
                 arguments.iter().any(|word| word.starts_with(b"/dev/") && self.is_jail_only(word));
             if !prefers_native
                 && !needs_device
-                && utilities::suits_locale(self, name)
+                && utilities::suits_environment(self, name)
                 && let Some(job) = utilities::prepare(name, arguments)
             {
                 return Ok(Runnable::Utility(job));
@@ -143,9 +149,12 @@ impl Shell {
                 // `env`, `xargs` and `find` can each start another.
                 let mut shell = self.clone();
                 shell.descend(2)?;
-                utilities::run(job, name, shell).await
+                utilities::run(job, words, shell).await
             }
-            Runnable::Program(program) => self.spawn(program, words).await,
+            Runnable::Program(program) => self.spawn(program, words).await.inspect(|_| {
+                self.note_program();
+                note_rewrite();
+            }),
             Runnable::Missing if name.contains(&b'/') => {
                 self.fail(127, format!("{name}: No such file or directory")).await
             }

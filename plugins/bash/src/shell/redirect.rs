@@ -90,7 +90,7 @@ impl Shell {
                 }
                 Target::Close => Ok(None),
                 Target::Document(body) => {
-                    let text = self.text(body.get().unwrap_or(&Word::new())).await?;
+                    let text = self.value(body.get().unwrap_or(&Word::new())).await?;
                     Ok(Some(Stream::holding(text, None)))
                 }
                 Target::Output(list) => {
@@ -119,6 +119,11 @@ impl Shell {
         let Ok([path]) = <[Bytes; 1]>::try_from(fields) else {
             return Ok(Err("ambiguous redirect".into()));
         };
-        Ok(self.open(&path, mode).map_err(|error| format!("{}: {error}", path.as_bstr())))
+        let opened = self.open(&path, mode);
+        if opened.is_err() && mode != OpenMode::Read && self.has_other_names(&path) {
+            let what = format!("writing to {}, which has other hard links", path.as_bstr());
+            return Err(Lacks(what).into());
+        }
+        Ok(opened.map_err(|error| format!("{}: {error}", path.as_bstr())))
     }
 }

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use bstr::ByteSlice;
 
-use super::variables::Hidden;
-use super::{Flow, Runnable, Shell, Stop};
+use super::variables::{Hidden, Variable};
+use super::{Flow, Runnable, Shell, Stop, sizes};
 use crate::syntax::{Assignment, Command, Redirect, Simple};
 use crate::{Bytes, builtins};
 
@@ -57,8 +57,9 @@ impl Shell {
                 child.descriptors.clone_from(&shell.descriptors);
                 child.start(program, words).await
             };
-            // Bash expands a program's redirections after the fork, so an error ends only the child.
-            let status = match self.redirected(redirects, run).await {
+            // Bash expands a program's redirections after the fork, so only the child sees what they
+            // assign, and an error ends only the child.
+            let status = match self.clone().redirected(redirects, run).await {
                 Err(Stop::Fatal(message)) => {
                     self.fail(if self.options.errexit { 1 } else { 127 }, message).await?
                 }
@@ -78,7 +79,7 @@ impl Shell {
                 function,
             ) {
                 (Err(stop), _) => Err(stop),
-                (Ok(()), Some(body)) => shell.call(&body, &words[1..]).await,
+                (Ok(()), Some(body)) => return shell.call(&body, &words[1..], hidden).await,
                 (Ok(()), None) => builtins::run(shell, &words, declared).await,
             };
             shell.variables.restore(hidden);
@@ -94,21 +95,35 @@ impl Shell {
     ) -> Flow<()> {
         for assignment in assignments {
             let expanded = self.expand_assignment(assignment).await?;
-            hidden.push(self.variables.save(&assignment.name));
+            let name = &assignment.name;
+            let outer = self.variables.get(name);
+            if outer.is_some_and(|outer| outer.is_readonly) {
+                self.fail(1, format!("{name}: readonly variable")).await?;
+                continue;
+            }
+            let kept = outer.filter(|_| assignment.appends).cloned().unwrap_or_default();
+            hidden.push(self.variables.save(name));
+            *self.variables.entry(name) =
+                Variable { is_exported: true, is_temporary: true, ..kept };
             self.assign(expanded)?;
-            self.variables.entry(&assignment.name).is_exported = true;
         }
         Ok(())
     }
 
-    async fn call(&mut self, body: &Command, arguments: &[Bytes]) -> Flow {
+    /// `hidden` is what the variables that were given for this call hide.
+    async fn call(&mut self, body: &Command, arguments: &[Bytes], hidden: Hidden) -> Flow {
+        // The caller's words stay too.
+        let bytes: usize = arguments.iter().map(|argument| 2 * argument.len()).sum();
+        sizes::check_words(self.argument_bytes + bytes)?;
+        self.argument_bytes += bytes;
         let outer_arguments =
             std::mem::replace(&mut self.arguments, Rc::new(arguments.to_vec().into()));
         let outer_loops = std::mem::take(&mut self.loops);
-        self.variables.scopes.push(Hidden::new());
+        self.variables.scopes.push(hidden);
         let ended = self.command(body).await;
         let hidden = self.variables.scopes.pop().unwrap_or_default();
         self.variables.restore(hidden);
+        self.argument_bytes -= bytes;
         (self.arguments, self.loops) = (outer_arguments, outer_loops);
         match ended {
             Err(Stop::Return(status)) => Ok(status),

@@ -13,6 +13,12 @@ use crate::{Bytes, runtime};
 
 impl Shell {
     pub(super) async fn spawn(&self, program: Program, words: &[Bytes]) -> Flow {
+        if self.directory.is_gone {
+            return Err(Stop::Refused(format!(
+                "The script was stopped here: cannot start {} in a directory that was moved or removed. Use cd first.",
+                words[0].as_bstr()
+            )));
+        }
         let input = self.stream(0).map_err(Stop::Refused)?;
         let relay = if input.channel().is_none() { Some(pipe()?) } else { None };
         let stdin = relay.as_ref().map_or(&input, |(reader, _)| reader);
@@ -68,7 +74,7 @@ impl Shell {
             return Err("its output is not a file or pipe".into());
         };
         let is_native = matches!(program, Program::Native(_));
-        let (environment, directory) = (self.variables.exported(), self.directory.0.to_vec());
+        let (environment, directory) = (self.variables.exported(), self.directory.path.to_vec());
         let child = process::spawn(&Command {
             program,
             arguments: words.into(),

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::sizes::ITEM_BYTES;
 use crate::Bytes;
 
 #[derive(Clone, Default)]
@@ -29,6 +30,8 @@ pub struct Variable {
     pub is_exported: bool,
     pub is_readonly: bool,
     pub is_integer: bool,
+    /// Given for one command, as in `name=value command`.
+    pub is_temporary: bool,
 }
 
 impl Variable {
@@ -100,6 +103,18 @@ impl Variable {
         }
     }
 
+    /// About the memory that it takes.
+    fn size(&self) -> usize {
+        match &self.value {
+            Value::Unset => 0,
+            Value::Scalar(value) => value.len(),
+            Value::Indexed(items) => items.values().map(|value| value.len() + ITEM_BYTES).sum(),
+            Value::Associative(table, _) => {
+                table.iter().map(|(name, (_, value))| name.len() + value.len() + ITEM_BYTES).sum()
+            }
+        }
+    }
+
     /// One past the highest index.
     pub fn end(&self) -> i64 {
         match &self.value {
@@ -165,8 +180,50 @@ impl Variables {
             Variable { value: Value::Scalar(value), is_exported: true, ..Variable::default() };
     }
 
+    /// The running function's own variable stays its own. A caller's, or one that was given for
+    /// a call, gives way to the variable that it hid.
     pub fn unset(&mut self, name: &str) {
-        Rc::make_mut(&mut self.visible).remove(name);
+        let is_own = self.scopes.last().is_some_and(|scope| hides(scope, name))
+            && !self.get(name).is_some_and(|variable| variable.is_temporary);
+        let hidden = if is_own { None } else { self.take_hidden(name) };
+        self.show(name, hidden);
+    }
+
+    /// Lets a variable that was given for a call outlast it, as `export` and `readonly` do.
+    pub fn keep(&mut self, name: &str) {
+        if std::mem::take(&mut self.entry(name).is_temporary) {
+            self.take_hidden(name);
+        }
+    }
+
+    /// Takes `name` from the innermost scope that has it, and gives what it hid there.
+    fn take_hidden(&mut self, name: &str) -> Option<Rc<Variable>> {
+        let scope = self.scopes.iter_mut().rfind(|scope| hides(scope, name))?;
+        scope.extract_if(.., |(hidden, _)| hidden == name).reduce(|first, _| first)?.1
+    }
+
+    /// Makes `variable` the visible one of its name, and gives the one that was.
+    fn show(&mut self, name: &str, variable: Option<Rc<Variable>>) -> Option<Rc<Variable>> {
+        let visible = Rc::make_mut(&mut self.visible);
+        match variable {
+            Some(variable) => visible.insert(name.into(), variable),
+            None => visible.remove(name),
+        }
+    }
+
+    /// Exchanges the visible variable with the global one, if that is hidden.
+    pub fn swap_with_global(&mut self, name: &str) {
+        let mut scopes = std::mem::take(&mut self.scopes);
+        if let Some((_, global)) = scopes.iter_mut().flatten().find(|(hidden, _)| hidden == name) {
+            *global = self.show(name, global.take());
+        }
+        self.scopes = scopes;
+    }
+
+    /// About the memory that all of them take, hidden or not.
+    pub fn size(&self) -> usize {
+        let hidden = self.scopes.iter().flatten().filter_map(|(_, variable)| variable.as_ref());
+        self.visible.values().chain(hidden).map(|variable| variable.size() + ITEM_BYTES).sum()
     }
 
     pub fn save(&self, name: &str) -> (String, Option<Rc<Variable>>) {
@@ -175,34 +232,52 @@ impl Variables {
 
     pub fn restore(&mut self, hidden: Hidden) {
         for (name, variable) in hidden.into_iter().rev() {
-            let visible = Rc::make_mut(&mut self.visible);
-            match variable {
-                Some(variable) => visible.insert(name, variable),
-                None => visible.remove(&name),
-            };
+            self.show(&name, variable);
         }
     }
 
     /// Gives the running function its own `name`, unless it has one.
     pub fn make_local(&mut self, name: &str) {
         let saved = self.save(name);
-        let is_exported = saved.1.as_ref().is_some_and(|outer| outer.is_exported);
-        if let Some(scope) =
-            self.scopes.last_mut().filter(|scope| scope.iter().all(|(local, _)| local != name))
-        {
+        if let Some(scope) = self.scopes.last_mut().filter(|scope| !hides(scope, name)) {
+            let local = match saved.1.as_deref() {
+                Some(outer) if outer.is_temporary => outer.clone(),
+                outer => Variable {
+                    is_exported: outer.is_some_and(|outer| outer.is_exported),
+                    ..Variable::default()
+                },
+            };
             scope.push(saved);
-            self.unset(name);
-            self.entry(name).is_exported = is_exported;
+            self.show(name, Some(local.into()));
         }
+        self.entry(name).is_temporary = false;
     }
 
+    /// A local variable that is unset or not exported lets the one that it hides through.
     pub fn exported(&self) -> Vec<(Bytes, Bytes)> {
-        let exported = self.visible.iter().filter_map(|(name, variable)| match &variable.value {
-            Value::Scalar(value) if variable.is_exported => {
-                Some((name.as_bytes().into(), value.clone()))
+        let hidden = self.scopes.iter().flatten();
+        let hidden = hidden.filter_map(|(name, variable)| Some((name, variable.as_ref()?)));
+        let exported = hidden.chain(self.visible.iter()).filter_map(|(name, variable)| {
+            match &variable.value {
+                Value::Scalar(value) if variable.is_exported => {
+                    Some((name.as_bytes().into(), value.clone()))
+                }
+                _ => None,
             }
-            _ => None,
         });
-        exported.collect()
+        exported.collect::<BTreeMap<_, _>>().into_iter().collect()
     }
+
+    /// Only what a program would be given.
+    pub fn inherited(&self) -> Self {
+        let mut inherited = Self::default();
+        for (name, value) in self.exported() {
+            inherited.export(&String::from_utf8_lossy(&name), value);
+        }
+        inherited
+    }
+}
+
+fn hides(scope: &Hidden, name: &str) -> bool {
+    scope.iter().any(|(hidden, _)| hidden == name)
 }

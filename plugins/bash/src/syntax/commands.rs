@@ -33,7 +33,8 @@ impl Parser<'_> {
                 return self.unexpected();
             }
         }
-        lines.push(line);
+        // An empty line is no command, and must leave the status as it is.
+        lines.extend((!line.is_empty()).then_some(line));
         if self.documents.is_empty() {
             Ok(lines)
         } else {
@@ -136,12 +137,29 @@ impl Parser<'_> {
         {
             return lacks("declaring an array from a string");
         }
+        // Each of these has rules of its own for whether such a variable outlasts it.
+        let is_at = |at: usize, any: &[&str]| {
+            words.get(at).and_then(literal).is_some_and(|word| is_among(&word, any))
+        };
+        if !assignments.is_empty()
+            && (declares
+                || is_at(0, &["let", "unset"])
+                || (is_at(0, &["printf"]) && is_at(1, &["-v"])))
+        {
+            return lacks("a variable given for one builtin that sets variables");
+        }
         // The shell's own handling of text follows one locale. A command can be given another.
         let lasting = if words.is_empty() { &assignments } else { &declared };
-        if let Some(locale) =
-            lasting.iter().find(|it| it.name == "LANG" || it.name.starts_with("LC_"))
-        {
+        let is_locale = |it: &&Assignment| it.name == "LANG" || it.name.starts_with("LC_");
+        if let Some(locale) = lasting.iter().find(is_locale) {
             return lacks(&format!("a change of {}", locale.name));
+        }
+        if let Some(locale) = assignments.iter().find(is_locale) {
+            let is_c = matches!(&locale.value, Assigned::One(it) if literal(&it.value).is_some_and(|name| name == b"C"));
+            if is_at(0, &["printf"]) && !is_c {
+                return lacks("`printf` in another locale");
+            }
+            self.survey.localized.extend(words.first().and_then(literal));
         }
         let words: Rc<[Word]> = words.into();
         self.survey.commands.push(Rc::clone(&words));
@@ -222,7 +240,7 @@ impl Parser<'_> {
     fn redirect(&mut self, redirects: &mut Vec<Redirect>) -> Parsed<bool> {
         let token = self.next_token();
         let number = match (token, &self.rest[token.len()..]) {
-            (_, [b'<' | b'>', b'(', ..]) => return lacks("process substitution"),
+            ([], [b'<' | b'>', b'(', ..]) => return lacks("process substitution"),
             ([], [b'<' | b'>', ..] | [b'&', b'>', ..]) => None,
             ([digit @ b'0'..=b'9'], [b'<' | b'>', ..]) => Some(usize::from(digit - b'0')),
             ([b'{', .., b'}'], [b'<' | b'>', ..]) => return lacks("a named descriptor"),
@@ -257,6 +275,7 @@ impl Parser<'_> {
                 self.words(&mut words)?;
                 let Ok([path]) = <[Word; 1]>::try_from(words) else { return self.unexpected() };
                 self.note_path(&path);
+                self.survey.outputs.extend((operator != "<").then(|| path.clone()));
                 match operator {
                     "<" => Target::Read(path),
                     ">>" | "&>>" => Target::Append(path),

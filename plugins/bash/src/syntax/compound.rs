@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 use super::cursor::{Parsed, Parser, ends_word, lacks};
 use super::words::Context;
-use super::{Condition, Kind, List, Word, as_name, check_variable};
+use super::{Condition, Kind, List, Part, Word, as_name, check_variable};
 use crate::builtins::test::{is_binary, unary};
 
 impl Parser<'_> {
@@ -136,6 +136,7 @@ impl Parser<'_> {
 
     fn cases(&mut self) -> Parsed<Kind> {
         let subject = self.word()?;
+        self.survey.has_list_as_subject |= subject.iter().any(Part::is_quoted_list);
         self.line_breaks()?;
         self.expect_keyword("in")?;
         let mut arms = Vec::new();

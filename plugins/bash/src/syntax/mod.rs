@@ -42,6 +42,12 @@ pub struct Survey {
     pub paths: Vec<Word>,
     /// A descriptor above 2 is opened, which a program could not inherit.
     pub has_more_descriptors: bool,
+    /// The names of the commands that are given a locale of their own.
+    pub localized: Vec<Bytes>,
+    /// The files that redirections write to.
+    pub outputs: Vec<Word>,
+    /// A `case` looks at `"$@"` or its like, which this shell can do only if no item is empty.
+    pub has_list_as_subject: bool,
 }
 
 pub fn parse(source: &[u8], budget: &Budget) -> Result<Script, Lacks> {
@@ -141,10 +147,27 @@ pub enum Part {
     Expansion { quoted: bool, of: Rc<Expansion> },
 }
 
+impl Part {
+    /// Whether it can give a field for each item of a list, as `"$@"` does.
+    fn is_quoted_list(&self) -> bool {
+        let Self::Expansion { quoted: true, of } = self else { return false };
+        matches!(
+            **of,
+            Expansion::QuotedList(_)
+                | Expansion::Parameter(Parameter {
+                    subscript: Subscript::All { joined: false },
+                    ..
+                })
+        )
+    }
+}
+
 pub enum Expansion {
     Parameter(Parameter),
     Command(List),
     Arithmetic(Word),
+    /// Double quotes around other expansions and `$@` or `${name[@]}`, and no plain text.
+    QuotedList(Word),
 }
 
 pub struct Parameter {

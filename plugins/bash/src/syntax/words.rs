@@ -167,6 +167,7 @@ impl Parser<'_> {
                 Expansion::Parameter(self.nested(|it| it.braced(quoted))?)
             }
             (b'$', Some(b'[')) => return lacks("`$[`"),
+            (b'$', _) if self.is_name_continued() => return lacks("a line break within `$name`"),
             (b'$', _) if let Some(parameter) = self.unbraced()? => Expansion::Parameter(parameter),
             (b'$', Some(b'"')) if has_quotes => return Ok(()),
             (b'$', Some(b'\'')) if has_quotes => return self.escaped_quote(word),
@@ -176,8 +177,17 @@ impl Parser<'_> {
                 if inner.is_empty() {
                     push(word, true, b"");
                 }
-                word.extend(inner);
-                return self.expect("\"");
+                self.expect("\"")?;
+                let has_text = inner.iter().any(|part| matches!(part, Part::Quoted(_)));
+                if has_text || inner.len() < 2 || !inner.iter().any(Part::is_quoted_list) {
+                    word.extend(inner);
+                } else {
+                    word.push(Part::Expansion {
+                        quoted: true,
+                        of: Expansion::QuotedList(inner).into(),
+                    });
+                }
+                return Ok(());
             }
             (b'\'', _) if !quoted => {
                 let length = self.rest.find_byte(b'\'').unwrap_or(self.rest.len());
@@ -196,6 +206,15 @@ impl Parser<'_> {
         };
         word.push(Part::Expansion { quoted, of: Rc::new(expansion) });
         Ok(())
+    }
+
+    /// Whether what follows a `$` goes on in the next line, which bash joins to it first.
+    fn is_name_continued(&self) -> bool {
+        let length = name_length(self.rest);
+        let next = self.rest[length..].strip_prefix(b"\\\n").and_then(|rest| rest.first());
+        next.is_some_and(|&next| {
+            length == 0 || next.is_ascii_alphanumeric() || b"_\\".contains(&next)
+        })
     }
 
     /// `$'...'`.

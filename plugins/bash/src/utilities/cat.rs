@@ -4,6 +4,7 @@ use bstr::ByteSlice;
 use mortise_sdk::process::OpenMode;
 
 use super::context::push_number;
+use super::native::HARD_LINKS;
 use super::{Job, Options, job};
 use crate::Bytes;
 
@@ -111,6 +112,9 @@ pub fn tee(arguments: &[Bytes]) -> Option<Job> {
     let options = Options::parse(arguments, "a|append")?;
     let mode = if options.has("a") { OpenMode::Append } else { OpenMode::Write };
     job(async move |context| {
+        if context.any_has_other_names(&options.operands) {
+            return context.hand_over(HARD_LINKS).await;
+        }
         let mut files = Vec::new();
         for name in &options.operands {
             match context.shell.open(name, mode) {

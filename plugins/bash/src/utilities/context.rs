@@ -5,6 +5,7 @@ use std::io;
 use std::rc::Rc;
 
 use bstr::ByteSlice;
+use mortise_sdk::files::Draft;
 use mortise_sdk::process::OpenMode;
 
 use crate::escapes::single_quoted;
@@ -31,7 +32,10 @@ pub struct Context {
     /// Output keeps up with input. Otherwise a little is held back, as by the C library, which
     /// decides whether `grep | head -1` meets a closed pipe.
     pub is_prompt: bool,
-    name: String,
+    /// Takes the output in place of standard output.
+    pub draft: Option<Draft>,
+    pub(super) name: String,
+    pub(super) arguments: Vec<Bytes>,
     /// Each complaint, and how much of `out` comes before it.
     complaints: Vec<(usize, String)>,
 }
@@ -51,16 +55,17 @@ pub fn quoted(name: &[u8]) -> String {
 }
 
 impl Context {
-    pub fn new(name: &[u8], shell: Shell) -> Self {
-        let (name, directory) = (name.to_str_lossy().into_owned(), shell.directory.clone());
+    pub fn new(words: &[Bytes], shell: Shell) -> Self {
         Self {
             is_prompt: shell.stream(1).is_ok_and(|stream| stream.is_shown.get()),
+            directory: shell.directory.clone(),
             shell,
-            directory,
             out: Bytes::new(),
             status: 0,
             failure: 1,
-            name,
+            draft: None,
+            name: words[0].to_str_lossy().into_owned(),
+            arguments: words[1..].into(),
             complaints: Vec::new(),
         }
     }
@@ -120,7 +125,17 @@ impl Context {
 
     /// Goes ahead of anything in `out`.
     pub async fn write(&self, bytes: &[u8]) -> Flow<()> {
-        match self.shell.write(1, bytes).await {
+        let written = match &self.draft {
+            Some(draft) => {
+                runtime::step().await;
+                bytes
+                    .chunks(CHUNK_BYTES)
+                    .try_for_each(|chunk| draft.write(chunk))
+                    .map_err(|error| error.to_string())
+            }
+            None => self.shell.write(1, bytes).await,
+        };
+        match written {
             Ok(()) => Ok(()),
             Err(error) if error == BROKEN_PIPE => Err(Stop::Exit(PIPE_CLOSED)),
             Err(error) => {

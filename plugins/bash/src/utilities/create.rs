@@ -7,7 +7,8 @@ use std::io::{self, ErrorKind};
 use bstr::ByteSlice;
 
 use super::context::quoted;
-use super::copy::Destinations;
+use super::destinations::Destinations;
+use super::native::HARD_LINKS;
 use super::{Job, Options, job};
 use crate::paths::{Directory, join, to_wasi, trimmed};
 use crate::{Bytes, runtime};
@@ -25,7 +26,7 @@ pub fn mkdir(arguments: &[Bytes]) -> Option<Job> {
             });
             for step in steps.drain(existing.map_or(0, |last| last + 1)..) {
                 runtime::step().await;
-                match context.directory.locate(step).and_then(fs::create_dir) {
+                match context.directory.create_directory(step) {
                     Ok(()) if options.has("v") => {
                         context.line(format!("mkdir: created directory {}", quoted(step)))
                     }
@@ -46,6 +47,9 @@ pub fn touch(arguments: &[Bytes]) -> Option<Job> {
     let options = Options::parse(arguments, "c|no-create")?.with_operands()?;
     options.operands.iter().all(|path| path != b"-").then_some(())?;
     job(async move |context| {
+        if context.any_has_other_names(&options.operands) {
+            return context.hand_over(HARD_LINKS).await;
+        }
         for path in &options.operands {
             let touched = match context.directory.set_times(path, None) {
                 Err(error) if error.kind() == ErrorKind::NotFound && options.has("c") => Ok(()),
@@ -98,7 +102,7 @@ pub fn ln(arguments: &[Bytes]) -> Option<Job> {
 }
 
 /// `count` letters and digits that nobody can guess.
-pub fn random_name(count: usize) -> Bytes {
+fn random_name(count: usize) -> Bytes {
     const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
     let state = RandomState::new();
     (0..count).map(|index| ALPHABET[state.hash_one(index) as usize % ALPHABET.len()]).collect()
@@ -126,9 +130,13 @@ pub fn mktemp(arguments: &[Bytes]) -> Option<Job> {
             &[&template[..start], &random_name(end - start), &template[end..]].concat(),
         );
         let directory = context.directory.clone();
-        let made = directory.locate(&path).and_then(|real| match options.has("d") {
-            true => fs::create_dir(real).and_then(|()| directory.set_mode(&path, 0o700)),
-            false => File::create_new(real).and_then(|_| directory.set_mode(&path, 0o600)),
+        let made = directory.locate(&path).and_then(|real| {
+            // A directory keeps the setgid bit that it inherits.
+            let kept = match options.has("d") {
+                true => fs::create_dir(real).map(|()| 0o2700)?,
+                false => File::create_new(real).map(|_| 0o600)?,
+            };
+            directory.set_mode(&path, directory.mode(&path)? & kept)
         });
         if context.attempt("failed to create", &path, made).is_some() {
             context.line(path);

@@ -109,7 +109,8 @@ impl<'a> Parser<'a> {
             b"-empty" => Test::Empty,
             b"-newer" => Test::Newer(self.next()?.into()),
             b"-mmin" | b"-mtime" => {
-                let (order, count) = Self::comparison(self.next()?)?;
+                let (order, count) =
+                    Self::comparison(self.next()?).filter(|it| *it != (Ordering::Less, 0))?;
                 Test::Age(if word == b"-mmin" { 60 } else { 86_400 }, order, count)
             }
             b"-size" => {
@@ -326,16 +327,17 @@ impl Test {
             }
             Self::Print(template) => context.out.extend(template.fill(|letter| match letter {
                 b'p' => path.clone(),
+                b'f' if path.ends_with(b"/") => join(base_name(path), b""),
                 b'f' => base_name(path).into(),
                 _ => stat().as_ref().map_or(0, Metadata::len).to_string().into(),
             })),
             Self::Prune => *is_listed = true,
             Self::Delete if path == b"." => {}
-            Self::Delete => directory.locate(path).and_then(if kind.is_dir() {
-                fs::remove_dir
-            } else {
-                fs::remove_file
-            })?,
+            Self::Delete if kind.is_dir() => {
+                context.shell.note_removal();
+                fs::remove_dir(directory.locate(path)?)?
+            }
+            Self::Delete => fs::remove_file(directory.locate(path)?)?,
             Self::Gather(_, paths) => paths.borrow_mut().push(path.clone()),
             Self::All(_) | Self::Any(_) | Self::Not(_) | Self::Run(_) => {
                 unreachable!("`apply` has these")

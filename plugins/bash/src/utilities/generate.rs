@@ -72,7 +72,7 @@ pub fn yes(arguments: &[Bytes]) -> Option<Job> {
 
 pub fn sleep(arguments: &[Bytes]) -> Option<Job> {
     let [text] = arguments else { return None };
-    let seconds: f64 = text.to_str().ok()?.trim_end_matches('s').parse().ok()?;
+    let seconds: f64 = text.strip_suffix(b"s").unwrap_or(text).to_str().ok()?.parse().ok()?;
     let duration = Duration::try_from_secs_f64(seconds.min(1e9))
         .ok()
         .filter(|_| !text.starts_with(b"-") && !seconds.is_nan())?;

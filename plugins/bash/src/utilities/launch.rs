@@ -50,11 +50,11 @@ pub fn env(arguments: &[Bytes]) -> Option<Job> {
         .filter(|it| it.operands.first().is_none_or(|first| first != b"-"))?;
     job(async move |context| {
         let variables = &mut context.shell.variables;
-        if options.has("i") {
-            *variables = Variables::default();
+        *variables = if options.has("i") { Variables::default() } else { variables.inherited() };
+        options.values("u").for_each(|name| variables.unset(&name.to_str_lossy()));
+        if variables.get("PATH").is_none() {
             variables.entry("PATH").set(b"/bin:/usr/bin".into());
         }
-        options.values("u").for_each(|name| variables.unset(&name.to_str_lossy()));
         let mut words = &options.operands[..];
         while let Some((name, value)) = words.first().and_then(|word| word.split_once_str("=")) {
             variables.export(&name.to_str_lossy(), value.into());
@@ -188,7 +188,8 @@ async fn run_all(shell: &Shell, commands: Vec<Vec<Bytes>>, workers: usize) -> Fl
                 0 => 0,
                 _ if is_missing => 127,
                 255 => 124,
-                129..=192 => 125,
+                // The signals that end programs in practice. Git, for one, exits with 129 itself.
+                130..=132 | 134..=137 | 139 | 141 | 143 => 125,
                 _ => 123,
             }));
         }

@@ -4,8 +4,10 @@ use std::cmp::Reverse;
 use std::io::ErrorKind::{NotFound, PermissionDenied};
 
 use super::{Context, Job, Options, job};
+use crate::builtins::test::apply_unary;
 use crate::listing::Kind;
 use crate::paths::join;
+use crate::shell::{Flow, Shell};
 use crate::{Bytes, runtime};
 
 struct Entry {
@@ -39,7 +41,7 @@ pub fn ls(arguments: &[Bytes]) -> Option<Job> {
         sort(context, &options, &mut named);
         let (mut pending, files): (Vec<_>, Vec<_>) =
             named.into_iter().partition(|entry| entry.kind.is_dir() && !options.has("d"));
-        print(context, &options, &files);
+        print(context, &options, &files).await?;
         let mut is_first = files.is_empty();
         pending.reverse();
         while let Some(Entry { path, kind, .. }) = pending.pop() {
@@ -63,7 +65,7 @@ pub fn ls(arguments: &[Bytes]) -> Option<Job> {
                 .map(|(name, kind)| Entry { path: join(&path, &name), name, kind })
                 .collect();
             sort(context, &options, &mut entries);
-            print(context, &options, &entries);
+            print(context, &options, &entries).await?;
             let is_entered = |entry: &Entry| {
                 options.has("R") && entry.kind.is_dir() && !matches!(&entry.name[..], b"." | b"..")
             };
@@ -93,15 +95,27 @@ fn sort(context: &Context, options: &Options, entries: &mut [Entry]) {
     }
 }
 
-fn print(context: &mut Context, options: &Options, entries: &[Entry]) {
+async fn print(context: &mut Context, options: &Options, entries: &[Entry]) -> Flow<()> {
     let marks = options.last_of(&["F", "p"]);
     for Entry { name, path, kind } in entries {
         let mark = match marks {
             Some(_) if kind.is_dir() => "/",
             Some("F") if kind.is_symlink() => "@",
+            Some("F") if kind.is_special() => special_mark(&mut context.shell, path).await?,
             Some("F") if context.directory.mode(path).is_ok_and(|mode| mode & 0o111 != 0) => "*",
             _ => "",
         };
         context.line([name, mark.as_bytes()].concat());
     }
+    Ok(())
+}
+
+/// WASI does not tell these kinds apart, so the native `test` does.
+async fn special_mark(shell: &mut Shell, path: &[u8]) -> Flow<&'static str> {
+    for (letter, mark) in [(b'p', "|"), (b'S', "=")] {
+        if apply_unary(shell, letter, path).await? {
+            return Ok(mark);
+        }
+    }
+    Ok("")
 }

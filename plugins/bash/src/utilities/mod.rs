@@ -10,6 +10,7 @@ mod context;
 mod copy;
 mod create;
 mod cut;
+mod destinations;
 mod digest;
 mod ends;
 mod find;
@@ -18,12 +19,14 @@ mod grep;
 mod launch;
 mod ls;
 mod names;
+mod native;
 mod options;
 mod remove;
 mod sed;
 mod sort;
 mod stat;
 mod tr;
+mod transfer;
 mod uniq;
 mod wc;
 
@@ -46,7 +49,7 @@ const UTILITIES: &[(&str, Prepare)] = &[
     ("cat", cat::cat),
     ("chmod", chmod::chmod),
     ("cmp", compare::cmp),
-    ("cp", copy::cp),
+    ("cp", transfer::cp),
     ("cut", cut::cut),
     ("diff", compare::diff),
     ("dirname", names::dirname),
@@ -59,7 +62,7 @@ const UTILITIES: &[(&str, Prepare)] = &[
     ("md5sum", digest::sum::<md5::Md5>),
     ("mkdir", create::mkdir),
     ("mktemp", create::mktemp),
-    ("mv", copy::mv),
+    ("mv", transfer::mv),
     ("nl", cat::nl),
     ("paste", cut::paste),
     ("printenv", launch::printenv),
@@ -108,7 +111,15 @@ pub fn prepare(name: &[u8], arguments: &[Bytes]) -> Option<Job> {
     find(name)?(arguments)
 }
 
-pub fn suits_locale(shell: &Shell, name: &[u8]) -> bool {
+/// Whether no variable asks GNU's utility for what the built-in one lacks.
+pub fn suits_environment(shell: &Shell, name: &[u8]) -> bool {
+    let is_set = |variable| shell.variables.text(variable).is_some();
+    suits_locale(shell, name)
+        && !is_set("POSIXLY_CORRECT")
+        && !(name == b"ls" && is_set("QUOTING_STYLE"))
+}
+
+fn suits_locale(shell: &Shell, name: &[u8]) -> bool {
     let variables = ["LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_NUMERIC", "LANG"];
     let suits_c = !READ_CHARACTERS.iter().any(|it| it.as_bytes() == name);
     let is_plain =
@@ -129,8 +140,8 @@ pub fn needs_native(name: &[u8], why: &str) -> String {
     }
 }
 
-pub async fn run(job: Job, name: &[u8], shell: Shell) -> Flow {
-    let mut context = Context::new(name, shell);
+pub async fn run(job: Job, words: &[Bytes], shell: Shell) -> Flow {
+    let mut context = Context::new(words, shell);
     let ended = job(&mut context).await;
     match context.flush().await.and(ended) {
         Ok(()) => Ok(context.status),

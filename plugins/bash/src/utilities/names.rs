@@ -40,7 +40,7 @@ fn real(directory: &Directory, path: &[u8]) -> io::Result<Bytes> {
         Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_empty() => {
             let above = directory.real(parent(path))?;
             match directory.link_target(trimmed(path)) {
-                Ok(target) => real(&Directory(above.into()), &target),
+                Ok(target) => real(&Directory::at(&above), &target),
                 Err(_) => Ok(join(&above, base_name(path))),
             }
         }

@@ -61,6 +61,9 @@ fn remove(context: &mut Context, path: &[u8], is_directory: bool, is_verbose: bo
     } else {
         fs::remove_file
     });
+    if is_directory {
+        context.shell.note_removal();
+    }
     let is_removed = context.attempt("cannot remove", path, removed).is_some();
     if is_removed && is_verbose {
         context.line(format!(
@@ -100,6 +103,7 @@ fn empty(context: &mut Context, path: &[u8], is_verbose: bool) -> bool {
 pub fn rmdir(arguments: &[Bytes]) -> Option<Job> {
     let options = Options::parse(arguments, "p|parents")?.with_operands()?;
     job(async move |context| {
+        context.shell.note_removal();
         for mut path in options.operands.iter().map(Vec::as_slice) {
             loop {
                 let removed = context.directory.locate(path).and_then(fs::remove_dir);

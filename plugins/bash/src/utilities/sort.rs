@@ -3,12 +3,14 @@
 use std::cmp::Ordering;
 
 use bstr::ByteSlice;
+use mortise_sdk::files::Target;
 use mortise_sdk::process::OpenMode;
 
 use super::context::lines;
+use super::native::HARD_LINKS;
 use super::options::number;
 use super::{Job, Options, job};
-use crate::Bytes;
+use crate::{Bytes, runtime};
 
 /// More than other utilities hold, because no buffer here has to grow.
 const MAX_SORTED_BYTES: usize = 250 << 20;
@@ -197,6 +199,17 @@ pub fn sort(arguments: &[Bytes]) -> Option<Job> {
 
     job(async move |context| {
         context.failure = 2;
+        let output = options.value("o");
+        if output.is_some_and(|name| context.shell.has_other_names(name)) {
+            return context.hand_over(HARD_LINKS).await;
+        }
+        // Emptying an input would leave its lines only in memory, to be lost if the call ends.
+        let is_input = |name: &&[u8]| {
+            options.operands.iter().any(|input| context.directory.is_same_file(input, name))
+        };
+        let draft = output
+            .filter(is_input)
+            .and_then(|name| context.directory.draft(name, Target::Contents).ok());
         let (mut blocks, mut held, mut count) = (Vec::new(), 0, 0);
         for name in &options.operands {
             let Some(mut input) = context.open(name) else { return Ok(()) };
@@ -208,6 +221,9 @@ pub fn sort(arguments: &[Bytes]) -> Option<Job> {
                 );
                 context.check_held(held + count * size_of::<Line>(), MAX_SORTED_BYTES)?;
                 blocks.push(block);
+            }
+            if context.status != 0 {
+                return Ok(());
             }
         }
         let mut all = Vec::with_capacity(count);
@@ -227,7 +243,8 @@ pub fn sort(arguments: &[Bytes]) -> Option<Job> {
             all.dedup_by(|next, kept| compare(kept, next).is_eq());
         }
 
-        if let Some(name) = options.value("o") {
+        context.draft = draft;
+        if let Some(name) = output.filter(|_| context.draft.is_none()) {
             match context.shell.open(name, OpenMode::Write) {
                 Ok(file) => context.shell.set_stream(1, file),
                 Err(error) => {
@@ -240,6 +257,12 @@ pub fn sort(arguments: &[Bytes]) -> Option<Job> {
             context.out.extend_from_slice(line.text);
             context.out.push(delimiter);
             context.flush_if_full().await?;
+        }
+        context.flush().await?;
+        if let Some((draft, name)) = context.draft.take().zip(output) {
+            runtime::stop_if_late().await;
+            let committed = context.directory.commit(draft, None);
+            context.attempt("cannot replace", name, committed);
         }
         Ok(())
     })

@@ -5,9 +5,11 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use bstr::ByteSlice;
 
+use super::native::SPECIAL_FILES;
 use super::{Job, Options, job};
 use crate::Bytes;
 use crate::escapes::control;
+use crate::listing::Kind;
 
 /// Since 1970.
 pub fn modified(found: &Metadata) -> Duration {
@@ -66,6 +68,11 @@ pub fn stat(arguments: &[Bytes]) -> Option<Job> {
     let template = Template::parse(&options.given[0].1, b"nsFYa", options.has("printf"))?;
     options.operands.iter().all(|name| name != b"-").then_some(())?;
     job(async move |context| {
+        let is_special =
+            |name: &Bytes| context.directory.lstat(name).is_ok_and(|it| Kind::of(&it).is_special());
+        if options.given[0].1.contains_str("%F") && options.operands.iter().any(is_special) {
+            return context.hand_over(SPECIAL_FILES).await;
+        }
         for name in &options.operands {
             let found = context.directory.lstat(name);
             let Some(found) = context.attempt("cannot statx", name, found) else { continue };

@@ -73,10 +73,9 @@ async fn expand(shell: &mut Shell, simple: &Simple) -> Flow<()> {
     match &shell.fields(&simple.words).await?[..] {
         [name, pattern, text] if name == b"match" => {
             if let Some(regex) = Regex::new(pattern, Syntax::Extended, Flags::default())
-                && let Some(found) = regex.find(text, 0)
+                && let Some(found) = regex.subject(text).find(0)
             {
-                let captures = regex.captures(text, found.clone());
-                assert_eq!(captures.get_match().map(|whole| whole.range()), Some(found));
+                assert_eq!(regex.subject(text).groups(found.clone())[0], Some(found));
             }
         }
         // This only reads the arguments. The job that it gives is dropped.
@@ -91,7 +90,7 @@ fn is_pure(word: &Word) -> bool {
         let Part::Expansion { of, .. } = part else { return true };
         let parameter = match &**of {
             Expansion::Command(_) => return false,
-            Expansion::Arithmetic(word) => return is_pure(word),
+            Expansion::Arithmetic(word) | Expansion::QuotedList(word) => return is_pure(word),
             Expansion::Parameter(parameter) => parameter,
         };
         let has_pure_subscript = match &parameter.subscript {

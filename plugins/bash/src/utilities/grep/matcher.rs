@@ -54,9 +54,12 @@ impl Matcher {
         match self {
             Self::Nothing => None,
             Self::Literal(finder) => line_at(block, from, from + finder.find(&block[from..])?),
-            Self::Regex(regex, None) => line_at(block, from, regex.earliest_end(block, from)?),
-            Self::Regex(regex, Some(prefilter)) => loop {
-                let line = line_at(block, from, from + prefilter.find(&block[from..])?)?;
+            Self::Regex(regex, None) if !regex.has_edges => {
+                line_at(block, from, regex.earliest_end(block, from)?)
+            }
+            Self::Regex(regex, prefilter) => loop {
+                let skipped = prefilter.as_ref().map_or(Some(0), |it| it.find(&block[from..]))?;
+                let line = line_at(block, from, from + skipped)?;
                 if regex.is_match(&block[line.start..line.end - 1]) {
                     return Some(line);
                 }
@@ -65,13 +68,23 @@ impl Matcher {
         }
     }
 
-    pub fn find(&self, line: &[u8], from: usize) -> Option<Range<usize>> {
+    /// The matches in `line` that are not empty.
+    pub fn find_all<'a>(&'a self, line: &'a [u8]) -> Box<dyn Iterator<Item = &'a [u8]> + 'a> {
         match self {
-            Self::Nothing => None,
-            Self::Literal(finder) => {
-                finder.find(&line[from..]).map(|at| from + at..from + at + finder.needle().len())
+            Self::Literal(finder) if !finder.needle().is_empty() => {
+                Box::new(finder.find_iter(line).map(|_| finder.needle()))
             }
-            Self::Regex(regex, _) => regex.find(line, from),
+            Self::Nothing | Self::Literal(_) => Box::new(std::iter::empty()),
+            Self::Regex(regex, _) => {
+                let subject = regex.subject(line);
+                let mut from = 0;
+                let all = std::iter::from_fn(move || {
+                    let found = (from < line.len()).then(|| subject.find(from))??;
+                    from = found.end + usize::from(found.is_empty());
+                    Some(&line[found])
+                });
+                Box::new(all.filter(|found| !found.is_empty()))
+            }
         }
     }
 }

@@ -52,7 +52,7 @@ pub fn grep(arguments: &[Bytes]) -> Option<Job> {
         before: options.number("B", around)?,
         after: options.number("A", around)?,
         separates: options.last_of(&["A", "B", "C"]).is_some(),
-        has_printed: false,
+        has_printed: false.into(),
     };
     // GNU has special cases for these.
     let is_odd = (options.has("o") && (search.inverts || search.separates))

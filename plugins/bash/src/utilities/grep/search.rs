@@ -1,5 +1,6 @@
 //! Searching one file, and printing what was found.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 
 use bstr::ByteSlice;
@@ -31,7 +32,7 @@ pub struct Search {
     pub after: usize,
     /// `--` goes between groups of lines.
     pub separates: bool,
-    pub has_printed: bool,
+    pub has_printed: Cell<bool>,
 }
 
 /// How far the search of one file has come.
@@ -52,7 +53,7 @@ struct Progress<'a> {
 impl Search {
     /// Says whether any line was selected.
     pub async fn file(
-        &mut self,
+        &self,
         context: &mut Context,
         mut input: Input,
         name: &[u8],
@@ -97,7 +98,7 @@ impl Search {
     }
 
     /// If the search is over, how much of the block it used.
-    fn block(&mut self, out: &mut Bytes, block: &[u8], progress: &mut Progress) -> Option<usize> {
+    fn block(&self, out: &mut Bytes, block: &[u8], progress: &mut Progress) -> Option<usize> {
         let mut at = 0;
         while at < block.len() {
             let matched = self.matcher.next_line(block, at).unwrap_or(block.len()..block.len());
@@ -128,7 +129,7 @@ impl Search {
 
     /// Says whether the search is over.
     fn line(
-        &mut self,
+        &self,
         out: &mut Bytes,
         line: &[u8],
         is_selected: bool,
@@ -144,14 +145,8 @@ impl Search {
                     return true;
                 }
                 Report::Matches => {
-                    let mut from = 0;
-                    while let Some(found) =
-                        (from < line.len()).then(|| self.matcher.find(line, from)).flatten()
-                    {
-                        from = found.end + usize::from(found.is_empty());
-                        if !found.is_empty() {
-                            self.print(out, &line[found], progress.number, b':', progress);
-                        }
+                    for found in self.matcher.find_all(line) {
+                        self.print(out, found, progress.number, b':', progress);
                     }
                 }
                 Report::Lines => {
@@ -190,16 +185,9 @@ impl Search {
         }
     }
 
-    fn print(
-        &mut self,
-        out: &mut Bytes,
-        text: &[u8],
-        number: u64,
-        mark: u8,
-        progress: &mut Progress,
-    ) {
+    fn print(&self, out: &mut Bytes, text: &[u8], number: u64, mark: u8, progress: &mut Progress) {
         let follows = progress.last_printed == Some(number - 1);
-        if std::mem::replace(&mut self.has_printed, true) && self.separates && !follows {
+        if self.has_printed.replace(true) && self.separates && !follows {
             out.extend(b"--\n");
         }
         if self.binary != Some("a") && !text.is_ascii() && !text.is_utf8() {

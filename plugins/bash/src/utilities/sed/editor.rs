@@ -6,7 +6,7 @@ use super::script::{Action, Address, Command};
 use crate::pattern::characters;
 use crate::shell::{Flow, Stop};
 use crate::stream::CHUNK_BYTES;
-use crate::utilities::context::{Context, Input};
+use crate::utilities::context::{Context, Input, MAX_HELD_BYTES};
 use crate::{Bytes, escapes, runtime};
 
 /// Where `l` folds its lines.
@@ -142,8 +142,12 @@ impl<'a> Editor<'a> {
                 continue;
             }
             let Some(name) = self.names.split_off_first() else { return Ok(false) };
-            self.input = context
-                .try_open(name)
+            let opened = context.try_open(name);
+            if opened.is_err() && context.directory.is_directory(name) {
+                context.warn(format!("read error on {}: Is a directory", name.as_bstr()));
+                return Err(Stop::Exit(4));
+            }
+            self.input = opened
                 .map_err(|error| {
                     context.complain(format!("can't read {}: {error}", name.as_bstr()))
                 })
@@ -282,8 +286,9 @@ impl<'a> Editor<'a> {
                     if substitution.apply(&self.pattern.text, &mut self.scratch) {
                         std::mem::swap(&mut self.pattern.text, &mut self.scratch);
                         self.has_replaced = true;
+                        context.check_held(self.pattern.text.len(), MAX_HELD_BYTES)?;
                         if substitution.prints {
-                            self.print_pattern(out);
+                            self.print_pattern(&mut context.out);
                         }
                     }
                 }
@@ -315,6 +320,7 @@ impl<'a> Editor<'a> {
                     }
                 }
             }
+            context.check_held(self.pattern.text.len() + self.hold.text.len(), MAX_HELD_BYTES)?;
         }
         Ok(Ending::Print)
     }

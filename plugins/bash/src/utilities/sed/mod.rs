@@ -4,15 +4,12 @@ mod editor;
 mod script;
 mod substitute;
 
-use std::fs;
-
 use bstr::ByteSlice;
-use mortise_sdk::process::OpenMode;
+use mortise_sdk::files::Target;
 
 use self::editor::Editor;
-use super::create::random_name;
 use super::{Context, Job, Options, job};
-use crate::paths::{join, parent, reason};
+use crate::paths::reason;
 use crate::regex::Syntax;
 use crate::shell::Flow;
 use crate::{Bytes, runtime};
@@ -55,7 +52,7 @@ pub fn sed(arguments: &[Bytes]) -> Option<Job> {
     })
 }
 
-/// Writes a new file beside the old, which stays whole until one rename replaces it.
+/// The old file stays whole, and the new one has no name, until it is complete.
 async fn in_place(
     context: &mut Context,
     editor: &mut Editor<'_>,
@@ -74,33 +71,24 @@ async fn in_place(
     if let Err(error) = context.try_open(name) {
         return give_up(context, 2, "can't read", error);
     }
-    let path = join(parent(name), &[b"sed".into(), random_name(10)].concat());
-    let stream = match context.shell.open(&path, OpenMode::Write) {
-        Ok(stream) => stream,
-        Err(error) => return give_up(context, 4, "couldn't open a temporary file beside", error),
-    };
-    let draft = Draft(directory.locate(&path).unwrap_or_default());
-    let moded = directory.mode(name).and_then(|mode| directory.set_mode(&path, mode));
-    context.shell.set_stream(1, stream);
+    match directory.draft(name, Target::Name) {
+        Ok(draft) => context.draft = Some(draft),
+        Err(error) => return give_up(context, 4, "couldn't edit", reason(&error)),
+    }
+    let earlier = std::mem::take(&mut context.status);
+    context.failure = 4;
     let quit = editor.run(context).await?;
     context.flush().await?;
     runtime::stop_if_late().await;
+    // After an error in reading, the draft lacks the rest of the file.
+    let Some(draft) = context.draft.take().filter(|_| context.status == 0) else {
+        return Ok(Some(4));
+    };
+    context.status = earlier;
 
-    let replaced = moded.and_then(|()| {
-        if !suffix.is_empty() {
-            fs::rename(directory.locate(name)?, directory.locate(&[name, suffix].concat())?)?;
-        }
-        fs::rename(&draft.0, directory.locate(name)?)
-    });
-    replaced
-        .map_or_else(|error| give_up(context, 4, "cannot replace", reason(&error)), |()| Ok(quit))
-}
-
-/// Removed if it is still there, as after an error or a timeout.
-struct Draft(std::path::PathBuf);
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        _ = fs::remove_file(&self.0);
+    let backup = (!suffix.is_empty()).then(|| [name, suffix].concat());
+    match directory.commit(draft, backup.as_deref()) {
+        Ok(()) => Ok(quit),
+        Err(error) => give_up(context, 4, "cannot replace", reason(&error)),
     }
 }

@@ -3,7 +3,8 @@
 use super::script::escaped_byte;
 use crate::Bytes;
 use crate::expand::change_case;
-use crate::regex::Regex;
+use crate::regex::{Regex, Subject};
+use crate::utilities::context::MAX_HELD_BYTES;
 
 enum Part {
     Text(Bytes),
@@ -57,9 +58,9 @@ impl Substitution {
     /// Says whether anything was replaced. If so, `out` holds the new text.
     pub fn apply(&self, text: &[u8], out: &mut Bytes) -> bool {
         out.clear();
+        let subject = self.regex.subject(text);
         let (mut from, mut copied, mut count, mut last_end) = (0, 0, 0, None);
-        while let Some(found) = (from <= text.len()).then(|| self.regex.find(text, from)).flatten()
-        {
+        while let Some(found) = (from <= text.len()).then(|| subject.find(from)).flatten() {
             from = found.end
                 + if found.is_empty() { bstr::decode_utf8(&text[found.end..]).1.max(1) } else { 0 };
             // An empty match right after another does not count.
@@ -70,8 +71,9 @@ impl Substitution {
             if count >= self.nth {
                 out.extend_from_slice(&text[copied..found.start]);
                 copied = found.end;
-                self.replace(text, found, out);
-                if !self.is_global {
+                self.replace(&subject, text, found, out);
+                // The editor refuses a text this long.
+                if !self.is_global || out.len() > MAX_HELD_BYTES {
                     break;
                 }
             }
@@ -82,17 +84,22 @@ impl Substitution {
         count >= self.nth
     }
 
-    fn replace(&self, text: &[u8], found: std::ops::Range<usize>, out: &mut Bytes) {
-        let captures = self.uses_groups.then(|| self.regex.captures(text, found.clone()));
+    fn replace(
+        &self,
+        subject: &Subject,
+        text: &[u8],
+        found: std::ops::Range<usize>,
+        out: &mut Bytes,
+    ) {
+        let groups = if self.uses_groups { subject.groups(found.clone()) } else { Vec::new() };
         let (mut all_upper, mut first_upper) = (None, None);
         for part in &self.replacement {
             let piece = match part {
                 Part::Text(piece) => piece,
                 Part::Group(0) => &text[found.clone()],
-                Part::Group(group) => captures
-                    .as_ref()
-                    .and_then(|it| it.get_group(*group))
-                    .map_or(&[][..], |span| &text[span]),
+                Part::Group(group) => {
+                    groups.get(*group).cloned().flatten().map_or(&[][..], |span| &text[span])
+                }
                 Part::Case(letter @ (b'u' | b'l')) => {
                     first_upper = Some(*letter == b'u');
                     continue;

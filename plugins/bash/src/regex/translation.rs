@@ -1,22 +1,12 @@
-//! POSIX regular expressions with GNU's extensions, in a UTF-8 locale.
+//! From POSIX's syntax to the regex crate's.
 
-use std::cell::OnceCell;
 use std::fmt::Write;
-use std::ops::Range;
 
 use bstr::ByteSlice;
-use prefilter::Prefilter;
-use regex_automata::util::captures::Captures;
-use regex_automata::util::syntax;
-use regex_automata::{Anchored, Input, MatchKind, meta};
-use regex_syntax::hir::Hir;
-
-use crate::runtime;
+use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange};
 
 /// Classes and repeats of repeats, each of which takes far more to compile than to write.
 const MAX_COSTLY: usize = 1000;
-/// The compiler recurses. A group with alternatives and a repeat counts four times.
-const MAX_NESTING: u32 = 100;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Syntax {
@@ -47,7 +37,9 @@ impl Flags {
 pub struct Translation {
     pub text: String,
     /// The first match that the crate prefers may not be the longest, which POSIX wants.
-    is_ambiguous: bool,
+    pub(super) is_ambiguous: bool,
+    /// It has `\b` or its like.
+    pub(super) names_edges: bool,
     costly: usize,
 }
 
@@ -86,7 +78,13 @@ impl Translation {
             let start = out.len();
             at_start = is_operator && matches!(c, '(' | '|');
             if !is_operator {
-                literal(c, out);
+                if flags.ignores_case && c.is_alphabetic() {
+                    out.push('[');
+                    members(c, c, flags, out);
+                    out.push(']');
+                } else {
+                    literal(c, out);
+                }
                 atom = Some(start);
                 continue;
             }
@@ -117,6 +115,7 @@ impl Translation {
                 '(' => groups.push(start),
                 ')' => atom = Some(groups.pop()?),
                 '|' => self.is_ambiguous = true,
+                'b' | 'B' | '<' | '>' => self.names_edges = true,
                 _ => {}
             }
             self.costly += usize::from(matches!(c, '[' | 'w' | 'W' | 's' | 'S'));
@@ -150,6 +149,35 @@ fn literal(c: char, out: &mut String) {
         _ = write!(out, r"\x{:02x}", u32::from(c));
     } else {
         out.push(c);
+    }
+}
+
+/// A range within a class, with its other cases if case is ignored.
+///
+/// To the C library, two characters are one letter if they have the same upper case. Unicode's
+/// folding also joins a few signs to letters, and leaves out the dotless i.
+fn members(low: char, high: char, flags: Flags, out: &mut String) {
+    /// Capital theta symbol, capital sharp s, and the Ohm, Kelvin and Angstrom signs.
+    const SIGNS: [char; 5] = ['\u{3f4}', '\u{1e9e}', '\u{2126}', '\u{212a}', '\u{212b}'];
+    const LETTER_I: [char; 3] = ['i', 'I', '\u{131}'];
+    fn class(all: &[char]) -> ClassUnicode {
+        ClassUnicode::new(all.iter().map(|&c| ClassUnicodeRange::new(c, c)))
+    }
+
+    let mut all = ClassUnicode::new([ClassUnicodeRange::new(low, high)]);
+    if flags.ignores_case && !SIGNS.contains(&low) {
+        all.case_fold_simple();
+        all.difference(&class(&SIGNS));
+        if LETTER_I.iter().any(|c| (low..=high).contains(c)) {
+            all.union(&class(&LETTER_I));
+        }
+    }
+    for range in all.iter() {
+        literal(range.start(), out);
+        if range.end() != range.start() {
+            out.push('-');
+            literal(range.end(), out);
+        }
     }
 }
 
@@ -193,97 +221,14 @@ fn bracket(rest: &mut &str, flags: Flags, out: &mut String, costly: &mut usize) 
                 }
             }
             low => {
-                literal(low, out);
+                let mut high = low;
                 if rest.starts_with('-') && !rest.starts_with("-]") {
                     next(rest);
-                    out.push('-');
-                    literal(next(rest).filter(|high| high.is_ascii() && *high != '[')?, out);
+                    high =
+                        next(rest).filter(|&high| high.is_ascii() && high != '[' && high >= low)?;
                 }
+                members(low, high, flags, out);
             }
         }
-    }
-}
-
-pub struct Regex {
-    first: meta::Regex,
-    /// Built when the extent of a match first matters.
-    longest: OnceCell<Option<meta::Regex>>,
-    parsed: Hir,
-    is_ambiguous: bool,
-}
-
-fn parse(text: &str, flags: Flags) -> Option<Hir> {
-    let syntax = syntax::Config::new()
-        .nest_limit(MAX_NESTING)
-        .utf8(false)
-        .case_insensitive(flags.ignores_case)
-        .multi_line(flags.multiline)
-        .dot_matches_new_line(!flags.multiline);
-    syntax::parse_with(text, &syntax).ok()
-}
-
-fn build(parsed: &Hir, kind: MatchKind) -> Option<meta::Regex> {
-    let config = meta::Config::new().match_kind(kind).utf8_empty(false);
-    meta::Builder::new().configure(config).build_from_hir(parsed).ok()
-}
-
-impl Regex {
-    pub fn new(pattern: &[u8], syntax: Syntax, flags: Flags) -> Option<Self> {
-        let mut translation = Translation::default();
-        translation.add(pattern, syntax, flags)?;
-        Self::of(translation, flags)
-    }
-
-    pub fn of(translation: Translation, flags: Flags) -> Option<Self> {
-        let (parsed, is_ambiguous) = (parse(&translation.text, flags)?, translation.is_ambiguous);
-        let first = build(&parsed, MatchKind::LeftmostFirst)?;
-        Some(Self { first, longest: OnceCell::new(), parsed, is_ambiguous })
-    }
-
-    pub fn prefilter(&self) -> Option<Prefilter> {
-        Prefilter::new(&self.parsed)
-    }
-
-    /// How many groups it has, the whole match included.
-    pub fn groups(&self) -> usize {
-        self.first.captures_len()
-    }
-
-    pub fn is_match(&self, text: &[u8]) -> bool {
-        self.first.is_match(text)
-    }
-
-    /// Somewhere at or before the end of the first match.
-    pub fn earliest_end(&self, text: &[u8], from: usize) -> Option<usize> {
-        let input = Input::new(text).range(from..).earliest(true);
-        self.first.search_half(&input).map(|found| found.offset())
-    }
-
-    /// The longest of the leftmost matches.
-    pub fn find(&self, text: &[u8], from: usize) -> Option<Range<usize>> {
-        // Each search can read to the end, so many of them in one long line take quadratic time.
-        if runtime::runs_out(text.len() - from) {
-            return None;
-        }
-        let found = self.first.search(&Input::new(text).range(from..))?.range();
-        if !self.is_ambiguous || found.end == text.len() {
-            return Some(found);
-        }
-        let longest = self.longest.get_or_init(|| build(&self.parsed, MatchKind::All));
-        let input = Input::new(text).range(found.start..).anchored(Anchored::Yes);
-        Some(found.start..longest.as_ref()?.search_half(&input)?.offset())
-    }
-
-    /// The groups of a match that [`find`](Self::find) gave.
-    pub fn captures(&self, text: &[u8], found: Range<usize>) -> Captures {
-        let input = Input::new(text).range(found.clone()).anchored(Anchored::Yes);
-        let mut captures = self.first.create_captures();
-        self.first.search_captures(&input, &mut captures);
-        if let Some(Some(longest)) = self.longest.get()
-            && captures.get_match().is_none_or(|first| first.end() != found.end)
-        {
-            longest.search_captures(&input, &mut captures);
-        }
-        captures
     }
 }
