@@ -8,16 +8,38 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     (
         "script",
         &[
-            "x='a b'; y=; z=' *.md:é,q '; n=3; a=(1 'b c' ''); set -- p 'q r' ''\nf() { <list>; }\n<line>\n<line>\n<line>\n<line>\n<line>\n<line>",
+            "x='a b'; y=; z=' *.md:é,q '; n=3; a=(1 'b c' ''); set -- p 'q r' ''\nf() {<gap><list><end>}<break><line><break><line><break><line><break><line><break><line><break><line><break><last>",
+        ],
+    ),
+    // How models lay a script out.
+    ("break", &["\n", "\n", "\n\n", " # it's a note\n", "\n\n# \"note\n  "]),
+    ("end", &["; ", "; ", "<break>"]),
+    ("gap", &[" ", " ", " \\\n  ", "<break>"]),
+    ("blank", &[" ", " ", " ", "  \\\n\t"]),
+    ("finish", &["", "\n", "\n\n", " # note", "\n# note\n"]),
+    (
+        "last",
+        &["<list><finish>", "<list> && false<finish>", "<document>", "<document>\n<finish>"],
+    ),
+    (
+        "document",
+        &[
+            "cat <<END\n<inner><inner>\nEND",
+            "grep -c b <<END\n<inner>\n\n# <inner> \\\n<inner>\nEND",
+            "grep a <<'END' > out\n<inner> \\\nEND",
+            "cat <<-END | grep -q b && <call>\n\t<inner>\n\tEND",
+            "read x y <<END || false\n<inner> <inner>\nEND",
         ],
     ),
     (
         "line",
         &[
-            "<call>; echo \"=$?\"",
-            "<list>; echo \"=$?\"",
-            "( set -e; <list>; echo end ); echo \"=$?\"",
-            "f <word> <word>; echo \"=$?\"",
+            "<call><end>echo \"=$?\"",
+            "<list><end>echo \"=$?\"",
+            "( set -e<end><list><end>echo end )<end>echo \"=$?\"",
+            "f <word> <word><end>echo \"=$?\"",
+            "<name>=<word> f<end>echo \"=$? $x $y\"",
+            "<document>\n<gap>echo \"=$?\"",
         ],
     ),
     (
@@ -25,9 +47,9 @@ const GRAMMAR: &[(&str, &[&str])] = &[
         &[
             "<call>",
             "<command>",
-            "<command>; <command>",
-            "<command> && <command>",
-            "<command> || <command>",
+            "<command><end><command>",
+            "<command><blank>&&<gap><command>",
+            "<command><blank>||<gap><command>",
             "! <call>",
         ],
     ),
@@ -42,12 +64,15 @@ const GRAMMAR: &[(&str, &[&str])] = &[
             "a+=(<word> <word>)",
             "a[<digit>]=<word>",
             "unset <name>",
-            "if <test>; then <list>; else <list>; fi",
-            "for v in <word> <word>; do <list>; done",
-            "{ <list>; }",
-            "( <list> )",
-            "case <word> in <pattern>) <list>;; <pattern>|<pattern>) echo two;; esac",
-            "{ <list>; } | cat -A",
+            "if <test><end>then<gap><list><end>else<gap><list><end>fi",
+            "for v in <word> <word><end>do<gap><list><end>done",
+            "{<gap><list><end>}",
+            "{ <document>\n}",
+            "(<gap><list><gap>)",
+            "<name>=$(<gap><list><gap>)",
+            "<name>=$(<document>\n)",
+            "case <subject> in<gap><pattern>)<gap><list><gap>;;<gap><pattern>|<pattern>) echo two;; esac",
+            "{ <list><end>} |<gap>cat -A",
             "<test>",
             "(( <sum> ))",
             "( IFS=<ifs>; <call> )",
@@ -57,7 +82,7 @@ const GRAMMAR: &[(&str, &[&str])] = &[
             "false",
         ],
     ),
-    ("call", &["printf '[%s]' <word> <word>", "echo <word> <word>", "printf '%q,' <word><word>"]),
+    ("call", &["printf '[%s]' <word> <word>", "echo <word><blank><word>", "printf '%q,' <word><word>"]),
     (
         "test",
         &[
@@ -82,8 +107,11 @@ const GRAMMAR: &[(&str, &[&str])] = &[
             "{<plain>,<plain>}",
             "\"$@\"",
             "\"${a[@]}\"",
+            "\"$<name>$@\"",
+            "\"${<all><default><plain>}\"",
         ],
     ),
+    ("subject", &["<plain>", "<expansion>", "\"<inner><inner>\""]),
     ("inner", &["<plain>", " ", "<expansion>", "<expansion>", "\\$", "$*", "${a[*]}"]),
     ("plain", &["a", "b", "src", "1", "é", "s*", "?y", "a:b", "\\*", "x,y", "./"]),
     (
@@ -108,6 +136,7 @@ const GRAMMAR: &[(&str, &[&str])] = &[
         ],
     ),
     ("name", &["x", "y", "z", "v", "u"]),
+    ("all", &["@", "*", "a[@]", "a[*]"]),
     ("default", &["-", ":-", "+", ":+"]),
     ("trim", &["#", "##", "%", "%%"]),
     ("replace", &["/", "//", "/#", "/%"]),
@@ -133,12 +162,12 @@ const GRAMMAR: &[(&str, &[&str])] = &[
         ],
     ),
     ("operator", &["+", "-", "*", "<", ">=", "==", "&&", "||", "&", "|", "^"]),
-    ("pipelines", &["<pipeline>\n<pipeline>\n<pipeline>\n<pipeline>\n<pipeline>\n<pipeline>"]),
+    ("pipelines", &["<pipeline>\n<pipeline>\n<pipeline>\n<pipeline>\n<pipeline>\n<filter> < <file><finish>"]),
     (
         "pipeline",
         &[
             "<filter> < <file>; echo \"=$?\"",
-            "cat <file> <file> | <filter> | <filter>; echo \"=$?\"",
+            "cat <file> <file> |<gap><filter><blank>| <filter><end>echo \"=$?\"",
         ],
     ),
     (
@@ -284,6 +313,46 @@ const GRAMMAR: &[(&str, &[&str])] = &[
     ("cut", &["-c2-9", "-d, -f2", "-d' ' -f1,3-", "-s -d' ' -f2"]),
     ("tr", &["a-m A-M", "-d aeiou", "-s ' e'", "-c 'a-z\\n' _", "'\\n' ' '"]),
     ("wc", &["", "-l", "-w", "-m", "-lc"]),
+    (
+        "changes",
+        &[
+            "mkdir w; cd w; mkdir dir empty; echo 1 > file; echo 2 > dir/file; chmod 750 file
+            ln -s file to-file; ln -s dir to-dir; ln -s absent dangling
+            <change>; echo =$?\n<change>; echo =$?\n<change>; echo =$?\n<change>; echo =$?\n<change><finish>",
+        ],
+    ),
+    (
+        "change",
+        &[
+            "cp <cp> <path> <path>",
+            // How much GNU copies of a directory into itself depends on the inodes' numbers.
+            "cp <recursive> <source><ending> <elsewhere><ending>",
+            "mv <mv> <path> <path>",
+            "mv <mv> <path> <path>",
+            "ln <ln> <path> <path>",
+            "rm <rm> <path>",
+            "rmdir <path>",
+            "mkdir <mkdir> <path>",
+            "touch <path>",
+            "echo 3 > <path>",
+            "echo 4 | tee -a <path>",
+            "sed -i<backup> s/1/5/ <path>",
+            "chmod <mode> <path>",
+        ],
+    ),
+    ("path", &["<entry><ending>"]),
+    ("entry", &["file", "dir", "empty", "new", "to-file", "to-dir", "dangling", "dir/file"]),
+    ("ending", &["", "", "", "", "/", "/."]),
+    ("source", &["file", "dir", "to-file", "to-dir", "dangling"]),
+    ("elsewhere", &["empty", "new", "dangling"]),
+    ("cp", &["", "-f", "-n", "-p"]),
+    ("recursive", &["-r", "-a", "-rT"]),
+    ("mv", &["", "", "-T"]),
+    ("ln", &["-s", "-sf", "-sfn"]),
+    ("rm", &["", "-f", "-r", "-rf", "-d"]),
+    ("mkdir", &["", "-p"]),
+    ("backup", &["", ".old"]),
+    ("mode", &["+x", "+w", "go=r", "-R 700", "-R +rX", "=rwx"]),
 ];
 
 const MAX_DEPTH: u32 = 9;
@@ -308,36 +377,41 @@ fn draw(name: &str, depth: u32, state: &mut u64, out: &mut String) {
     }
 }
 
-fn assert_same(start: &str) {
+fn assert_same(start: &str, flags: &[&str]) {
     let seeds = std::env::var("SHELL_SEEDS").unwrap_or("0..60".into());
     let (first, end) = seeds.split_once("..").unwrap();
     let (mut reference, mut failures) = (Reference::new(), Failures::default());
     for mut seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
         let mut script = String::new();
         draw(start, 0, &mut seed, &mut script);
-        if matches!(reference.compare(&script, NO_EXEC), Verdict::Same { .. }) {
+        if matches!(reference.compare(&script, flags), Verdict::Same { .. }) {
             continue;
         }
         // Drop each line that the difference does not need.
-        let mut lines: Vec<_> = script.lines().collect();
+        let mut lines: Vec<_> = script.split_inclusive('\n').collect();
         for index in (0..lines.len()).rev() {
             let line = lines.remove(index);
-            if matches!(reference.compare(&lines.join("\n"), NO_EXEC), Verdict::Same { .. }) {
+            if !matches!(reference.compare(&lines.concat(), flags), Verdict::Different(_)) {
                 lines.insert(index, line);
             }
         }
-        let script = lines.join("\n");
-        failures.add(&script, reference.compare(&script, NO_EXEC));
+        let script = lines.concat();
+        failures.add(&script, reference.compare(&script, flags));
     }
     failures.assert_none();
 }
 
 #[test]
 fn generated_scripts_match_bash() {
-    assert_same("script");
+    assert_same("script", NO_EXEC);
 }
 
 #[test]
 fn generated_pipelines_match_gnu() {
-    assert_same("pipelines");
+    assert_same("pipelines", NO_EXEC);
+}
+
+#[test]
+fn generated_changes_to_files_match_gnu() {
+    assert_same("changes", &[]);
 }

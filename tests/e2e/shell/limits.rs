@@ -154,7 +154,32 @@ fn comparing_files_takes_no_memory() {
 }
 
 #[test]
-fn an_endless_value_meets_the_memory_limit() {
+fn an_endless_value_stops_the_script_and_keeps_its_output() {
+    let lines = "yes $(printf %0999d 0)";
+    for script in [
+        format!("x=$({lines})"),
+        format!("mapfile a < <({lines})"),
+        "x=$(< sparse)".into(),
+        "read x < sparse".into(),
+        "while :; do x=$x$x; done".into(),
+        "while :; do x+=$x; done".into(),
+        "while :; do a+=(\"$x\"); done".into(),
+        "f() { f \"$1$x\"; }; f".into(),
+        "echo ${x//0/$x}".into(),
+        "echo \"$x\"{1..1000}".into(),
+        "echo $x | sed ':a; h; G; ba'".into(),
+        "echo $x | sed \"s/0/$x/g\"".into(),
+    ] {
+        let user = User::new().with(NO_EXEC);
+        fs::File::create(user.path("sparse")).unwrap().set_len(1 << 30).unwrap();
+        let text = bash(&user, &format!("echo before; {LONG}; {script}")).error();
+        assert!(text.starts_with("before\n\nThe script was stopped here"), "{script}: {text:.300}");
+        text.has(" MiB");
+    }
+}
+
+#[test]
+fn an_endless_value_meets_a_lowered_memory_limit() {
     let user = User::new().with(NO_EXEC);
     user.configure("[limits]\nmemory_mib = 16");
     for script in ["x=$(yes)", "x=a; while :; do x=$x$x; done"] {

@@ -1,6 +1,7 @@
 //! The `bash` tool.
 
 mod corpus;
+mod files;
 mod generated;
 mod limits;
 mod reference;

@@ -1,32 +1,91 @@
 //! Runs a script in GNU bash and in the tool, each on a fresh copy of one small project.
+//!
+//! The tool gets the script as a model sends it, with nothing around it, and is judged by the result
+//! that the model reads.
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::components::repository;
-use crate::support::{Called, Ran, User};
+use crate::support::{BINARY, Called, Ran, User};
 
 /// GNU's programs, and not any that the developer has put before them.
 const PATH: &str = "/usr/bin:/bin";
+/// When the project's files were last changed.
+const FIXTURE_TIME: i64 = 1_700_000_000;
+/// The tool shows at least this much output whole.
+const SHOWN_LINES: usize = 2000;
+const SHOWN_BYTES: usize = 50_000;
 
 pub fn data(name: &str) -> PathBuf {
     repository().join("tests/shell").join(name)
 }
 
-/// Each file's mode and contents, or a link's target.
-type Tree = BTreeMap<PathBuf, (u32, String)>;
-
 #[derive(PartialEq)]
+struct Entry {
+    mode: u32,
+    /// Or a link's target.
+    contents: Vec<u8>,
+    /// For a regular file: its number of names, and whether it has kept the project's time.
+    file: Option<(u64, bool)>,
+}
+
+type Tree = BTreeMap<PathBuf, Entry>;
+
+fn tree(root: &Path) -> Tree {
+    let mut tree = Tree::new();
+    let mut pending = vec![root.to_owned()];
+    while let Some(path) = pending.pop() {
+        let found = fs::symlink_metadata(&path).unwrap();
+        if found.is_dir() {
+            pending.extend(fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()));
+        }
+        let contents = match fs::read_link(&path) {
+            Ok(target) => target.into_os_string().into_encoded_bytes(),
+            Err(_) if found.is_file() => fs::read(&path).unwrap(),
+            Err(_) => Vec::new(),
+        };
+        let file = found.is_file().then(|| (found.nlink(), found.mtime() == FIXTURE_TIME));
+        let entry = Entry { mode: found.mode(), contents, file };
+        tree.insert(path.strip_prefix(root).unwrap().into(), entry);
+    }
+    tree
+}
+
 struct Outcome {
     status: Option<i64>,
-    stdout: String,
+    stdout: Vec<u8>,
     /// The wording of errors may differ.
     complained: bool,
     tree: Tree,
+}
+
+impl Outcome {
+    /// Whether the tool's result, which mixes the two streams as text, must be just this output.
+    fn is_plain(&self) -> bool {
+        !self.complained
+            && self.stdout.len() < SHOWN_BYTES
+            && str::from_utf8(&self.stdout).is_ok_and(|text| text.lines().count() < SHOWN_LINES)
+    }
+
+    fn as_result(&self) -> String {
+        let text = String::from_utf8_lossy(&self.stdout);
+        let gap = match text.chars().last() {
+            None => "",
+            Some('\n') => "\n",
+            Some(_) => "\n\n",
+        };
+        match self.status.unwrap() {
+            0 if text.is_empty() => "(no output)".into(),
+            0 => text.into(),
+            status => format!("{text}{gap}Command exited with code {status}"),
+        }
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -46,25 +105,9 @@ pub struct Reference {
     expected: Option<(String, Outcome)>,
 }
 
-fn text(path: &Path) -> String {
-    fs::read(path).unwrap_or_default().escape_ascii().to_string()
-}
-
-fn tree(root: &Path) -> Tree {
-    let (mut tree, mut pending) = (Tree::new(), vec![root.to_owned()]);
-    while let Some(path) = pending.pop() {
-        let found = fs::symlink_metadata(&path).unwrap();
-        if found.is_dir() {
-            pending.extend(fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()));
-        }
-        let contents = fs::read_link(&path)
-            .map_or_else(|_| text(&path), |target| target.display().to_string());
-        tree.insert(
-            path.strip_prefix(root).unwrap().into(),
-            (found.permissions().mode(), contents),
-        );
-    }
-    tree
+/// Users differ in their umask. Each script always gets the same one.
+fn umask_for(script: &str) -> &'static str {
+    ["022", "077", "002"][script.bytes().map(usize::from).sum::<usize>() % 3]
 }
 
 impl Reference {
@@ -75,85 +118,104 @@ impl Reference {
         Self { user, original, expected: None }
     }
 
-    fn run(&self, script: &str, shell: impl FnOnce(&str) -> Option<i64>) -> Outcome {
-        let (workspace, outside) = (&self.user.workspace, &self.user.outside);
+    /// `program` on a fresh copy of the project. Modes bind it even if the tests run as root.
+    fn afresh(&self, program: &str, umask: &str) -> Command {
+        let workspace = &self.user.workspace;
         _ = fs::remove_dir_all(workspace);
         Ran::of(
             self.user.program("cp").current_dir("/").arg("-a").args([&self.original, workspace]),
         )
         .succeeded();
-        let [stdout, stderr] = ["stdout", "stderr"].map(|name| outside.join(name));
-        _ = (fs::remove_file(&stdout), fs::remove_file(&stderr));
-        let status = shell(&format!("exec >>{stdout:?} 2>>{stderr:?}\n{script}"));
-        Outcome {
-            status,
-            stdout: text(&stdout),
-            complained: !text(&stderr).is_empty(),
-            tree: tree(workspace),
+        let mut command = self.user.program("setpriv");
+        if fs::metadata(workspace).unwrap().uid() == 0 {
+            command.arg("--bounding-set=-dac_override,-dac_read_search");
         }
+        command.args(["sh", "-c", r#"umask $0 && exec "$@""#, umask, program]).env("PATH", PATH);
+        command
     }
 
     fn gnu(&self, script: &str) -> Outcome {
-        self.run(script, |script| {
-            let mut bash = self.user.program("bash");
-            bash.env("PATH", PATH).env("LANG", "C.UTF-8").args(["-c", script]);
-            Ran::of(&mut bash).code.map(i64::from)
-        })
+        let mut bash = self.afresh("bash", umask_for(script));
+        let ran = bash.env("LANG", "C.UTF-8").args(["-c", script]).output().unwrap();
+        Outcome {
+            status: ran.status.code().map(i64::from),
+            stdout: ran.stdout,
+            complained: !ran.stderr.is_empty(),
+            tree: tree(&self.user.workspace),
+        }
+    }
+
+    fn call(&self, script: &str, umask: &str, flags: &[&str]) -> Value {
+        let mut call = self.afresh(BINARY, umask);
+        call.args(["call", "bash", "-", "--json"]).args(flags);
+        Called::of(&mut call, &json!({ "command": script, "timeout": 60 })).0
+    }
+
+    /// Standard output and error apart, from a second run that sends them to files.
+    fn streams(&self, script: &str, flags: &[&str]) -> [Vec<u8>; 2] {
+        let outside = &self.user.outside;
+        let files = ["stdout", "stderr"].map(|name| self.user.write(outside.join(name), ""));
+        let [stdout, stderr] = &files;
+        let allowed = format!("write:{}", outside.display());
+        self.call(
+            &format!("exec >>{stdout:?} 2>>{stderr:?}\n{script}"),
+            umask_for(script),
+            &[flags, &["--allow", &allowed]].concat(),
+        );
+        files.map(|path| fs::read(path).unwrap())
     }
 
     pub fn compare(&mut self, script: &str, flags: &[&str]) -> Verdict {
         let expected = self.expected.take().filter(|(known, _)| known == script);
         let expected = expected.map_or_else(|| self.gnu(script), |(_, outcome)| outcome);
-        let mut result = json!(null);
-        let got = self.run(script, |script| {
-            let allowed = format!("write:{}", self.user.outside.display());
-            let mut call = self.user.command(&["call", "bash", "-", "--json", "--allow", &allowed]);
-            result = Called::of(
-                call.env("PATH", PATH).args(flags),
-                &json!({ "command": script, "timeout": 60 }),
-            )
-            .0;
-            result["details"]["exitCode"].as_i64()
-        });
-        let said = result["content"][0]["text"].as_str().unwrap();
-        let is_intact = || {
-            tree(&self.original).iter().all(|(path, was)| {
-                [Some(was), expected.tree.get(path)].contains(&got.tree.get(path))
-            })
-        };
-        let verdict = if got == expected {
-            Verdict::Same {
-                used_bash: result["details"]["programs"]
-                    .as_array()
-                    .unwrap()
-                    .contains(&json!("bash")),
-            }
-        } else if got.status == Some(126) && said.contains("exec:") && is_intact() {
-            Verdict::Refused
-        } else {
-            let paths = expected.tree.keys().chain(got.tree.keys());
-            let changed: Vec<_> =
-                paths.filter(|path| expected.tree.get(*path) != got.tree.get(*path)).collect();
-            let same = std::iter::zip(expected.stdout.bytes(), got.stdout.bytes())
-                .take_while(|(one, other)| one == other)
-                .count();
-            let show = |it: &Outcome| {
-                format!(
-                    "{:?}, complained {}: {:.200}",
-                    it.status,
-                    it.complained,
-                    &it.stdout[same.saturating_sub(40)..]
-                )
-            };
-            let errors = text(&self.user.outside.join("stderr"));
-            Verdict::Different(format!(
-                "GNU  {}\nours {}\nfiles {changed:?}; {errors:.300}; {said:.300}",
-                show(&expected),
-                show(&got)
-            ))
-        };
+        let verdict = self.judge(script, flags, &expected);
         self.expected = Some((script.into(), expected));
         verdict
+    }
+
+    fn judge(&self, script: &str, flags: &[&str], expected: &Outcome) -> Verdict {
+        let result = self.call(script, umask_for(script), flags);
+        let said = result["content"][0]["text"].as_str().unwrap();
+        let status = result["details"]["exitCode"].as_i64();
+        let left = tree(&self.user.workspace);
+        let is_intact = || {
+            tree(&self.original).iter().all(|(path, was)| {
+                let states = [Some(was), expected.tree.get(path), left.get(path)];
+                let [was, wanted, is] = states.map(|it| it.map(|it| (it.mode, &it.contents)));
+                is == was || is == wanted
+            })
+        };
+        let is_refusal = said.contains("Nothing was run") || said.contains("stopped here");
+        if status == Some(126) && is_refusal && said.contains("exec:") && is_intact() {
+            return Verdict::Refused;
+        }
+
+        let (wanted, got, complained) = if expected.is_plain() {
+            (expected.as_result().into_bytes(), said.into(), false)
+        } else {
+            let [stdout, stderr] = self.streams(script, flags);
+            (expected.stdout.clone(), stdout, !stderr.is_empty())
+        };
+        if (status, &got, complained, &left)
+            == (expected.status, &wanted, expected.complained, &expected.tree)
+        {
+            let programs = result["details"]["programs"].as_array().unwrap();
+            return Verdict::Same { used_bash: programs.contains(&json!("bash")) };
+        }
+        let paths = expected.tree.keys().chain(left.keys());
+        let changed: Vec<_> =
+            paths.filter(|path| expected.tree.get(*path) != left.get(*path)).collect();
+        let same = std::iter::zip(&wanted, &got).take_while(|(one, other)| one == other).count();
+        let show = |status, complained, text: &[u8]| {
+            let text = text[same.saturating_sub(40)..].escape_ascii().to_string();
+            format!("{status:?}, complained {complained}: {text:.200}")
+        };
+        Verdict::Different(format!(
+            "GNU  {}\nours {}\numask {}; files {changed:?}; {said:.400}",
+            show(expected.status, expected.complained, &wanted),
+            show(status, complained, &got),
+            umask_for(script),
+        ))
     }
 }
 

@@ -164,10 +164,6 @@ fn a_denial_is_never_taken_for_a_missing_file() {
         bash(&user, &edit).error().has("--allow read:");
         assert_eq!(bash(&user, "cat text; [ -s .env ] && ls").ok(), "old\ntext\n");
         bash(&user, &format!("[ -f {outside:?} ] || echo missing")).ok().has("--allow read:");
-
-        fs::hard_link(user.path("text"), user.path("twin")).unwrap();
-        bash(&user, "echo new > new; cp -f new text").error().has("hard links");
-        assert_eq!(user.read("text"), user.read("twin"));
     }
 }
 
