@@ -1,8 +1,9 @@
-//! Standard output and standard error, written by threads of their own.
+//! Standard output and standard error, which nobody waits for.
 //!
 //! The main thread keeps the clocks, the jail's proxy and the signals, and a tool's thread keeps the
-//! tool's own timeout, so neither may wait for a reader. What they write is queued in order. The queue
-//! stays bounded because each producer either waits for room where that is harmless, or is left out.
+//! tool's own timeout, so neither may wait for a reader. What cannot be written at once is queued, in
+//! order, for a thread of the stream's own. The queue stays bounded because each producer either waits
+//! for room where that is harmless, or is left out.
 
 use std::io;
 use std::os::fd::AsFd;
@@ -79,12 +80,31 @@ impl Outlet {
         if text.is_empty() || self.failure.initialized() {
             return;
         }
-        self.writer.call_once(|| _ = std::thread::spawn(|| self.run_writer()));
         let mut queue = self.lock();
-        queue.bytes.extend(text.as_bytes());
-        queue.backlog += text.len();
-        drop(queue);
-        self.has_work.notify_one();
+        let written = if queue.backlog == 0 { self.write_at_once(text.as_bytes()) } else { 0 };
+        let rest = &text.as_bytes()[written..];
+        if !rest.is_empty() {
+            queue.bytes.extend(rest);
+            queue.backlog += rest.len();
+            drop(queue);
+            self.writer.call_once(|| _ = std::thread::spawn(|| self.run_writer()));
+            self.has_work.notify_one();
+        }
+    }
+
+    /// How much the kernel took without waiting, which for a pipe or socket with room is all of it.
+    /// That spares waking the writer, who meets any error again.
+    #[cfg(target_os = "linux")]
+    fn write_at_once(&self, bytes: &[u8]) -> usize {
+        use rustix::io::{ReadWriteFlags, pwritev2};
+        const CURRENT_OFFSET: u64 = u64::MAX;
+        let bytes = [io::IoSlice::new(bytes)];
+        pwritev2((self.stream)(), &bytes, CURRENT_OFFSET, ReadWriteFlags::NOWAIT).unwrap_or(0)
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn write_at_once(&self, _: &[u8]) -> usize {
+        0
     }
 
     /// Fails once a write has.
