@@ -1,5 +1,6 @@
 //! A plugin that was built against the contract of 0.1.0, under the grants that 0.1.0 stored for it.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::user_of_0_1_0;
@@ -29,7 +30,8 @@ fn it_can_ask_report_fail_and_return_an_image() {
     assert_eq!(granted.ok(), "[true, true]");
 
     let drawn = user.call("draw", json!({})).0;
-    let image = json!({ "type": "image", "data": "R0lGODlh", "mimeType": "image/gif" });
+    let data = BASE64_STANDARD.encode(include_bytes!("../../plugins/veteran/src/dot.png"));
+    let image = json!({ "type": "image", "data": data, "mimeType": "image/png" });
     assert_eq!(drawn["content"], json!([image]));
     assert_eq!([&drawn["details"], &drawn["terminate"]], [&json!({ "drawn": 1 }), &json!(true)]);
     user.run(&["call", "draw", r#"{"a":1}"#]).stderr.has(r#"| call runs draw with {"a":1}"#);

@@ -54,7 +54,8 @@ impl tools::Guest for Veteran {
         progress::report(&format!("{id} runs {name} with {arguments}"));
         _ = wasip2::cli::environment::initial_cwd().map(std::env::set_current_dir);
         let Some((.., run)) = TOOLS.iter().find(|tool| tool.0 == name) else {
-            let image = Image { media_type: "image/gif".into(), data: b"GIF89a".into() };
+            let data = include_bytes!("dot.png").to_vec();
+            let image = Image { media_type: "image/png".into(), data };
             let details = Some(r#"{"drawn":1}"#.into());
             return Ok(Output { content: vec![Block::Image(image)], details, terminate: true });
         };
