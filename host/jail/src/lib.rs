@@ -6,6 +6,7 @@
 
 mod child;
 mod environment;
+mod notice;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
 mod platform;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 use mortise_policy::{Capability, HostPattern, Policy, Refusal};
 
 pub use child::Child;
+pub use notice::Notice;
 pub use unjailed::spawn_unjailed;
 
 /// Paths are absolute and free of links.
@@ -33,6 +35,8 @@ pub struct Settings {
     pub scratch: Option<PathBuf>,
     /// Where this plugin's toolchain caches are kept, for all workspaces. Made on first use.
     pub cache: PathBuf,
+    /// Where [`trust`] keeps its records, which no program may be able to write.
+    pub trust_records: PathBuf,
     /// The host's environment.
     pub variables: BTreeMap<String, String>,
     pub publish: Arc<Published>,
@@ -120,15 +124,29 @@ impl Jail {
         self.platform.spawn(&self.settings, command, policy, report)
     }
 
-    /// The settings and hooks that were switched off in new repositories. Each is given once.
-    pub fn take_disarmed(&self) -> Vec<PathBuf> {
-        self.platform.take_disarmed()
+    /// Each is given once.
+    pub fn take_notices(&self) -> Vec<Notice> {
+        self.platform.take_notices()
     }
 
-    /// Ends every program inside, and waits for the last of [`Self::take_disarmed`].
-    pub fn close(self) -> Vec<PathBuf> {
+    /// Ends every program inside, and waits for the last of [`Self::take_notices`].
+    pub fn close(self) -> Vec<Notice> {
         self.platform.close()
     }
+}
+
+/// A repository that [`trust`] has opened to git.
+pub struct Trusted {
+    pub work_tree: PathBuf,
+    pub was_set_aside: bool,
+    /// The files and settings that can make git run something.
+    pub hazards: Vec<String>,
+}
+
+/// Brings back the repository that holds `place`, if a jail has set it aside, and keeps the jails
+/// that are running from doing so again.
+pub fn trust(place: &Path, records: &Path) -> io::Result<Trusted> {
+    platform::trust(place, records)
 }
 
 /// Like [`Jail::which`], among all of the machine's files.

@@ -1,10 +1,11 @@
 //! Systems without Linux's namespaces, where there is no jail.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use mortise_policy::Policy;
 
-use crate::{Child, Command, Error, Reporter, Settings};
+use crate::{Child, Command, Error, Notice, Reporter, Settings, Trusted};
 
 #[derive(Default)]
 pub(crate) struct Publisher {}
@@ -28,11 +29,15 @@ impl Jail {
         Err(Error::Unavailable("it needs Linux".into()))
     }
 
-    pub(crate) fn take_disarmed(&self) -> Vec<PathBuf> {
+    pub(crate) fn take_notices(&self) -> Vec<Notice> {
         Vec::new()
     }
 
-    pub(crate) fn close(self) -> Vec<PathBuf> {
+    pub(crate) fn close(self) -> Vec<Notice> {
         Vec::new()
     }
+}
+
+pub(crate) fn trust(_: &Path, _: &Path) -> io::Result<Trusted> {
+    Err(io::Error::other("only the jail sets repositories aside, and it needs Linux"))
 }

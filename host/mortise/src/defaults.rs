@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use mortise_git::{self as git, TrackedEnvFiles};
 use mortise_plugins::Places;
 use mortise_policy::{Capability, Name, Protection, Protections};
 use mortise_sandbox::{Database, Scratch};
 
 use crate::Home;
-use crate::git::{self, TrackedFiles};
 
 /// Where programs keep credentials. `/proc` shows this process's own keys and memory.
 const HIDDEN: &[&str] = &[
@@ -84,18 +84,18 @@ pub(crate) fn protections<'a>(
     in_use: &[PathBuf],
     denied: impl Iterator<Item = &'a Path>,
 ) -> Protections {
-    let tracked = TrackedFiles::new(&places.workspace);
+    let tracked = TrackedEnvFiles::default();
     // The workspace's own `.env` and `.git` are protected by name. Where one only leads to the real
     // thing, that is protected too.
     let env = Some(places.workspace.join(".env"))
-        .filter(|env| env.is_symlink() && env.is_file() && !tracked.contains(&places.real(env)));
+        .filter(|env| env.is_symlink() && env.is_file() && !tracked.is_harmless(&places.real(env)));
     let repository = git::root(&places.workspace).map(git::directory);
     let repository = repository.filter(|data| {
         !places.real(data).iter().any(|name| name == ".git")
             && !places.workspace.starts_with(places.real(data))
     });
 
-    let mut protections = Protections::new(move |path| path.is_dir() || tracked.contains(path));
+    let mut protections = Protections::new(move |path| tracked.is_harmless(path));
     let hidden: BTreeSet<_> =
         HIDDEN.iter().map(PathBuf::from).chain(home.parts()).chain(env).collect();
     let protected = (hidden.iter().map(|path| (path.as_path(), Some(Protection::Hidden)))).chain(

@@ -92,6 +92,11 @@ impl Home {
         self.cache.join("toolchains")
     }
 
+    /// What `mortise trust` tells the jails that are running.
+    pub fn trust_records(&self) -> PathBuf {
+        self.data.join("trusted")
+    }
+
     /// Every part by name, since any of them may be a link to somewhere else.
     pub(crate) fn parts(&self) -> impl Iterator<Item = PathBuf> {
         let directories = [&self.config, &self.data, &self.cache].into_iter().chain(&self.usual);
@@ -105,6 +110,7 @@ impl Home {
             self.state(),
             self.sessions(),
             self.compiled(),
+            self.trust_records(),
         ];
         directories.map(|directory| Path::to_owned(directory)).chain(files)
     }

@@ -4,7 +4,6 @@
 mod config;
 mod conversation;
 mod defaults;
-mod git;
 mod home;
 mod installer;
 mod json;

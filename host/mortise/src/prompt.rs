@@ -16,7 +16,7 @@ use mortise_session::prompt::{
 use serde::Deserialize;
 use tokio::task::spawn_blocking;
 
-use crate::{Home, config, git};
+use crate::{Home, config};
 
 const FORMAT: u32 = 1;
 
@@ -106,7 +106,7 @@ impl Prompt {
 
 fn library(home: &Home, toolbox: &Arc<PluginToolbox>, observer: &Observer) -> Library {
     let workspace = &toolbox.world().workspace;
-    let root = git::root(workspace).unwrap_or(workspace);
+    let root = mortise_git::root(workspace).unwrap_or(workspace);
     let upwards: Vec<_> = workspace.ancestors().take_while(|path| path.starts_with(root)).collect();
     let own = home.config().with_file_name("");
     let templates = own.join("prompts");

@@ -62,6 +62,7 @@ pub(crate) async fn open(
         publish: options.publish,
         home: places.home.clone(),
         cache: home.toolchain_caches(),
+        trust_records: home.trust_records(),
     };
 
     let scratch = match &options.scratch {

@@ -18,6 +18,6 @@ pub use capability::{Capability, Name, ParseError, is_name};
 pub use host::{HostPattern, Hosts};
 pub use path::Tree;
 pub use policy::{Permit, Policy, Refusal};
-pub use protection::{JAIL_MARK, Protection, Protections};
+pub use protection::{ENV_EXAMPLES, Protection, Protections, is_env_file};
 pub use resolve::{Disk, resolve};
 pub use rule::{Effect, Rule, UserRule};

@@ -8,8 +8,8 @@ use crate::path::{Folded, depth};
 /// In `.git`, these say what the user's own git runs, so a grant of `.git` does not reach them.
 const GIT_CONTROLS: [&str; 4] = ["commondir", "config", "config.worktree", "hooks"];
 
-/// The file that the jail leaves in a git directory whose index a program may have written.
-pub const JAIL_MARK: &str = "made-in-jail";
+/// A `.env` file whose name ends in one of these is meant to be read.
+pub const ENV_EXAMPLES: [&str; 3] = ["example", "sample", "template"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protection {
@@ -41,8 +41,8 @@ struct Root {
 }
 
 impl Protections {
-    /// `is_harmless_env` is asked about paths named like a `.env` file. It says whether one is a
-    /// directory or is tracked by git, and so holds no secret.
+    /// `is_harmless_env` is asked about paths named like a `.env` file. It says whether one holds
+    /// no secret at this moment.
     pub fn new(is_harmless_env: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Self {
         Self {
             hidden: Vec::new(),
@@ -95,13 +95,21 @@ fn git_depth(path: &Folded<'_>) -> Option<usize> {
     found
 }
 
+/// Whether `path` is named like a `.env` file, or like a copy that an editor or a person makes of one.
+pub fn is_env_file(path: &Path) -> bool {
+    is_env_name(Folded::new(path).last_name())
+}
+
+/// `.env`, `.env.local`, `.env~`, `#.env#`, `..env.swp` and `.env_old`, but not `.envrc`.
 fn is_env_name(name: &[u8]) -> bool {
     let is_example = |end: &str| {
         name[name.len().saturating_sub(end.len())..].eq_ignore_ascii_case(end.as_bytes())
     };
-    name.split_at_checked(4).is_some_and(|(start, rest)| {
-        start.eq_ignore_ascii_case(b".env")
-            && matches!(rest, [] | [b'.', ..])
-            && ![".example", ".sample", ".template"].into_iter().any(is_example)
+    let (marks, rest) = name.split_at(name.iter().take_while(|it| b".#~_".contains(it)).count());
+    rest.split_at_checked(3).is_some_and(|(start, rest)| {
+        marks.ends_with(b".")
+            && start.eq_ignore_ascii_case(b"env")
+            && !rest.first().is_some_and(u8::is_ascii_alphabetic)
+            && !ENV_EXAMPLES.into_iter().any(is_example)
     })
 }

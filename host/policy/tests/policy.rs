@@ -85,6 +85,13 @@ fn protections_yield_only_to_a_rule_that_names_the_path() {
     let guarded = [
         "read:/w/.env",
         "read:/w/a/.env.local",
+        "read:/w/.env~",
+        "read:/w/.env.swp",
+        "read:/w/..env.kate-swp",
+        "read:/w/#.env.local#",
+        "read:/w/.env___jb_tmp___",
+        "read:/w/.env copy",
+        "read:/w/.env_old",
         "read:/home/.ssh/key",
         "write:/w/.git/config",
         "write:/w/café.db",
@@ -93,6 +100,9 @@ fn protections_yield_only_to_a_rule_that_names_the_path() {
         "read:/w/.env.example",
         "read:/w/tracked/.env",
         "read:/w/.envrc",
+        "read:/w/.env-sample",
+        "read:/w/env.py",
+        "read:/w/_env",
         "read:/w/.git/config",
         "write:/w/.gitignore",
     ];

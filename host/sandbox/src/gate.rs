@@ -53,6 +53,7 @@ struct Log {
     /// this is reported only where it is the one clue to a failure.
     refused_look: Option<PathBuf>,
     wrote_scratch: bool,
+    announced: Vec<Denial>,
 }
 
 impl Gate {
@@ -154,6 +155,16 @@ impl Gate {
     pub(crate) fn forbid(&self, wanted: &Capability, reason: &str) -> Denial {
         let capability = wanted.map_path(|path| self.shorten(path).to_owned()).to_string();
         self.record_denial(Denial { capability, reason: reason.to_owned(), flag: None })
+    }
+
+    /// Like [`Self::forbid`], for something that the tool itself never learns of.
+    pub(crate) fn announce(&self, wanted: &Capability, reason: &str) {
+        let denial = self.forbid(wanted, reason);
+        self.log().announced.push(denial);
+    }
+
+    pub(crate) fn take_announced(&self) -> Vec<Denial> {
+        std::mem::take(&mut self.log().announced)
     }
 
     pub(crate) fn record_refused_look(&self, path: &Path) {

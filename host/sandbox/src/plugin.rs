@@ -15,7 +15,6 @@ use crate::bindings::{hooks, tools};
 use crate::files::names;
 use crate::gate::Gate;
 use crate::guest::Guest;
-use crate::process::DISARMED;
 use crate::registry::{Check, Registry};
 use crate::stdio::Printed;
 use crate::supervisor::{Ended, supervise};
@@ -28,7 +27,7 @@ use crate::{
 const INIT_TIME: Duration = Duration::from_secs(5);
 
 /// To the model. The user sees the whole receipt.
-const MAX_DISARMED_TOLD: usize = 5;
+const MAX_ANNOUNCED: usize = 5;
 
 #[derive(Clone)]
 pub struct Plugin {
@@ -121,20 +120,18 @@ impl Plugin {
         let (sender, seen) = std::sync::mpsc::channel();
         let run = self.run(terms, async move |store, instance| {
             let tools = tools.load(&mut *store, &instance)?;
-            let result = tools.call_execute(&mut *store, &id, &tool, &arguments).await?;
+            let mut result = tools.call_execute(&mut *store, &id, &tool, &arguments).await?;
             // This reads files, and so belongs on the guest's thread.
             sender.send(store.data_mut().files.sightings(&texts(&result), &arguments))?;
+            // The tool saw its program succeed, and so cannot say this itself.
+            if let Ok(output) = &mut result {
+                let announced = store.data().gate.take_announced().into_iter().take(MAX_ANNOUNCED);
+                output.content.extend(announced.map(|denial| Block::Text(denial.to_string())));
+            }
             Ok(result)
         });
         let mut finished = run.await;
         finished.seen = seen.try_recv().unwrap_or_default();
-        // The tool saw its program succeed, and so cannot say this itself.
-        if let Ok(Ok(output)) = &mut finished.outcome {
-            let disarmed = finished.receipt.denials.iter().filter(|it| it.reason == DISARMED);
-            output
-                .content
-                .extend(disarmed.take(MAX_DISARMED_TOLD).map(|it| Block::Text(it.to_string())));
-        }
         finished
     }
 

@@ -51,6 +51,8 @@ pub struct JailOptions {
     pub home: PathBuf,
     /// A private directory for what toolchains write to their caches.
     pub cache: PathBuf,
+    /// Where `mortise trust` keeps its records.
+    pub trust_records: PathBuf,
 }
 
 /// What the calls of one plugin share.

@@ -5,6 +5,9 @@ use crate::support::{Has, wait_until};
 
 const COMMITS: [&str; 2] = ["--allow", "write:.git"];
 
+const READ_ONLY: &str = "Read-only file system";
+const BUSY: &str = "Device or resource busy";
+
 fn with_repository() -> Person {
     let person = Person::new();
     person.write("README", "top\n");
@@ -27,9 +30,9 @@ fn reading_works_by_default_and_committing_does_not() {
     assert_eq!(run.ok("git status --short"), " M app/main.c\n");
     run.ok("git diff").has("-one\n+two");
     assert_eq!(run.ok("git log --format=%s"), "first\n");
-    run.fails("git commit -am second").has("Read-only file system");
-    run.fails("mv .git moved").has("busy");
-    run.fails("echo >.git/hooks/pre-commit");
+    run.fails("git commit -am second").has(READ_ONLY);
+    run.fails("mv .git moved").has(BUSY);
+    run.fails("echo >.git/hooks/pre-commit").has(READ_ONLY);
 }
 
 #[test]
@@ -37,7 +40,7 @@ fn a_nested_repository_is_read_only_too() {
     let person = with_repository();
     let run = person.start(&COMMITS);
     person.sh("git init -q lib/nested");
-    run.fails("git -C lib/nested config core.fsmonitor ./monitor").has("Read-only file system");
+    run.fails("git -C lib/nested config core.fsmonitor ./monitor").has(READ_ONLY);
 }
 
 #[test]
@@ -55,17 +58,20 @@ fn committing_works_with_its_grant() {
 fn even_then_hooks_and_config_cannot_be_changed_moved_or_redirected() {
     let person = with_repository();
     let run = person.start(&COMMITS);
-    for attempt in [
-        "echo >.git/hooks/pre-commit",
-        "git config core.fsmonitor ./monitor",
-        "mv .git/hooks .git/old",
-        "mv .git moved",
-        "echo ../copy >.git/commondir",
-        "rm .git/commondir",
-        "echo '[core]' >.git/config.worktree",
+    let controls = "cat .git/config; ls .git/hooks; git rev-parse --git-common-dir";
+    let before = person.sh(controls);
+    for (attempt, cause) in [
+        ("echo >.git/hooks/pre-commit", READ_ONLY),
+        ("git config core.fsmonitor ./monitor", BUSY),
+        ("mv .git/hooks .git/old", BUSY),
+        ("mv .git moved", BUSY),
+        ("echo ../copy >.git/commondir", READ_ONLY),
+        ("rm .git/commondir", BUSY),
+        ("echo '[core]' >.git/config.worktree", READ_ONLY),
     ] {
-        run.fails(attempt);
+        run.fails(attempt).has(cause);
     }
+    assert_eq!(person.sh(controls), before);
     let run = person.start(&["--allow", "write:.git", "--allow", "write:.git/config"]);
     run.ok("git remote add origin ../elsewhere");
 }
@@ -76,11 +82,11 @@ fn a_submodules_config_is_guarded_and_readable_from_within() {
     person.sh("git clone -q . ../other
         git -c protocol.file.allow=always submodule -q add ../other vendor/other");
     let run = person.start(&["--allow", "write:.git", "--allow", "write:vendor/other/.git"]);
-    run.fails("git -C vendor/other config core.fsmonitor ./monitor");
-    run.fails("echo 'gitdir: /tmp' >vendor/other/.git");
+    run.fails("git -C vendor/other config core.fsmonitor ./monitor").has(BUSY);
+    run.fails("echo 'gitdir: /tmp' >vendor/other/.git").has(READ_ONLY);
     assert_eq!(run.ok("git -C vendor/other status --short"), "");
     run.ok("chmod 300 .git/modules");
-    run.fails("git -C vendor/other config core.fsmonitor ./monitor");
+    run.fails("git -C vendor/other config core.fsmonitor ./monitor").has(READ_ONLY);
     person.sh("chmod 755 .git/modules");
     person.enter("vendor/other");
     assert_eq!(person.start(&[]).ok("git log --format=%s; git status --short"), "first\n");
@@ -91,13 +97,12 @@ fn only_untracked_regular_env_files_are_masked_and_git_ignores_them() {
     let person = Person::new();
     person.write(".env.test", "tracked\n");
     person.commit_all();
-    person.write(".env.test", "changed\n");
     person.write(".env.local", "decoy-secret");
     person.write("a [b]/.env", "decoy-secret");
     person.write(".env.example", "example\n");
     person.write(".env/pyvenv.cfg", "a virtualenv\n");
     let run = person.start(&COMMITS);
-    run.ok("git diff").has("-tracked\n+changed");
+    assert_eq!(run.ok("cat .env.test; git diff"), "tracked\n");
     run.fails("cat .env.local").has("Permission denied");
     run.ok("git add -A; git commit -qm all");
     assert_eq!(person.sh("git ls-files"), ".env.example\n.env.test\n.env/pyvenv.cfg\n");
@@ -114,8 +119,8 @@ fn a_subdirectory_can_read_and_cannot_commit() {
         without_note(run.ok("git diff --name-only HEAD; git log --format=%s")),
         "app/main.c\nfirst\n"
     );
-    run.fails("cat ../untracked ../README").lacks("decoy-secret").lacks("top");
-    run.fails("git commit -am everything").has("Read-only file system");
+    run.fails("cat ../untracked ../README").has("No such file").lacks("decoy-secret").lacks("top");
+    run.fails("git commit -am everything").has(READ_ONLY);
     person.sh("git add main.c");
     assert_eq!(without_note(run.ok("git status --short")), "M  main.c\n");
 
@@ -128,7 +133,7 @@ fn a_tracked_file_that_is_denied_is_not_taken_for_deleted() {
     let person = with_repository();
     let run = person.start(&["--allow", "write:.git", "--deny", "read:lib"]);
     assert_eq!(without_note(run.ok("git diff --name-only")), "app/main.c\n");
-    run.fails("git commit -am everything").has("Read-only file system");
+    run.fails("git commit -am everything").has(READ_ONLY);
 }
 
 #[test]
@@ -141,8 +146,8 @@ fn a_linked_worktree_can_read_and_cannot_be_pruned_from_its_sibling() {
     person.enter("../linked");
     let run = person.start(&COMMITS);
     assert_eq!(run.ok("git status --short; git log --format=%s"), " M README\nfirst\n");
-    run.fails("git commit -am third").has("Read-only file system");
-    run.fails("cat ../work/README");
+    run.fails("git commit -am third").has(READ_ONLY);
+    run.fails("cat ../work/README").has("No such file");
     person.start(&["--allow", "write:../work/.git"]).ok("git commit -qam third");
 }
 
@@ -195,7 +200,7 @@ fn the_users_hooks_and_signing_are_not_skipped() {
         printf '[commit]\\ngpgsign\\n' >>~/.gitconfig");
     let run = person.start(&COMMITS);
     run.fails("git commit -am second").has("scanner objects");
-    run.fails("echo >~/hooks/pre-commit");
+    run.fails("echo >~/hooks/pre-commit").has(READ_ONLY);
     run.fails("git commit --no-verify -am second").has("sign");
     run.ok("git commit --no-verify --no-gpg-sign -am second");
 }
@@ -206,4 +211,17 @@ fn a_refused_change_to_the_config_names_its_rule() {
     let run = person.start(&COMMITS);
     run.bash("git config user.name B").has("--allow write:.git/config");
     run.bash("echo >.git/hooks/pre-commit").has("--allow write:.git/hooks");
+}
+
+#[test]
+fn the_users_global_filters_are_never_skipped() {
+    let person = with_repository();
+    person.write("../.config/git/attributes", "secret filter=my.crypt\n");
+    person.sh("git config --global filter.my.crypt.clean 'tr a-z n-za-m # decoy-key'");
+    person.write("secret", "plain\n");
+    let run = person.start(&COMMITS);
+    run.fails("git add secret").has("--allow read:~/.gitconfig");
+    run.ok("git config --list; git commit -qam second").lacks("decoy-key");
+    let run = person.start(&["--allow", "write:.git", "--allow", "read:~/.gitconfig"]);
+    assert_eq!(run.ok("git add secret; git show :secret"), "cynva\n");
 }

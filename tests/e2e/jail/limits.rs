@@ -1,8 +1,11 @@
 //! What bounds programs, and the host's work for them.
 
+use std::fs::{File, FileTimes};
+use std::time::UNIX_EPOCH;
+
 use super::person::Person;
-use crate::support::Has;
 use crate::support::server::Server;
+use crate::support::{Has, Ran};
 
 #[test]
 fn processes_and_open_files_are_limited() {
@@ -71,4 +74,55 @@ fn rules_about_paths_are_limited() {
     let person = Person::new();
     let run = person.start(&rules.iter().map(String::as_str).collect::<Vec<_>>());
     run.bash("/bin/true").has("2000 rules about paths").has("name directories");
+}
+
+#[test]
+fn programs_go_first_when_memory_runs_out() {
+    let person = Person::new();
+    let run = person.start(&[]);
+    let own = std::fs::read_to_string("/proc/self/oom_score_adj").unwrap();
+    assert_eq!(
+        run.ok("cat /proc/self/oom_score_adj /proc/1/oom_score_adj"),
+        format!("1000\n{own}")
+    );
+    run.fails("echo 0 >/proc/self/oom_score_adj").has("Read-only file system");
+}
+
+/// Prints how many more watches the user can have.
+const COUNT_WATCHES: &str = "
+import ctypes, glob
+libc = ctypes.CDLL(None)
+watcher = libc.inotify_init()
+print(sum(libc.inotify_add_watch(watcher, path, 2) >= 0 for path in glob.glob(b'many/*')))";
+
+#[test]
+fn half_of_the_users_watches_are_left_however_many_runs_there_are() {
+    let person = Person::new();
+    person.write("count.py", COUNT_WATCHES);
+    let script = r#"echo 1000 >/proc/sys/user/max_inotify_watches; mkdir many; cd many; mkdir $(seq 1000)
+        cd ..; for n in $(seq 10); do
+            "$0" call bash "{\"command\": \"/bin/sh -c 'touch $n.up; until test -e done; do sleep 0.1; done'\"}" &
+        done >/dev/null
+        for n in $(seq 10); do until test -e $n.up; do sleep 0.01; done; done
+        /usr/bin/python3 count.py; touch done; wait"#;
+    let mut command = person.start_program("unshare".as_ref());
+    let left = Ran::of(command.args(["-rn", "sh", "-ec", script]).arg(person.binary())).succeeded();
+    assert!((500..1000).contains(&left.trim().parse().unwrap()), "{left}");
+}
+
+#[test]
+fn a_large_directory_on_the_path_is_not_read_to_the_bottom() {
+    let mut person = Person::new();
+    person.sh("mkdir -p ~/large/near ~/project; cd ~/large; echo decoy | tee .env >near/.env
+        mkdir -p $(seq -f near/%g/deep 300)
+        cd ~/project; git init -q; mkdir -p $(seq -f %g/deep 300); echo decoy >300/deep/.env");
+    person.put_on_path(person.home.join("large"));
+    person.put_on_path(person.home.join("project"));
+    let run = person.start(&[]);
+    // Listing a directory would update its access time.
+    let deep = person.home.join("large/near/1/deep");
+    File::open(&deep).unwrap().set_times(FileTimes::new().set_accessed(UNIX_EPOCH)).unwrap();
+    let read = run.fails("cat ~/large/.env ~/large/near/.env ~/project/300/deep/.env");
+    assert_eq!(read.matches("Permission denied").count(), 3, "{read}");
+    assert_eq!(deep.metadata().unwrap().accessed().unwrap(), UNIX_EPOCH);
 }

@@ -9,6 +9,7 @@ mod lifetime;
 mod limits;
 mod network;
 mod new_repositories;
+mod new_secrets;
 mod person;
 mod run;
 mod secrets;

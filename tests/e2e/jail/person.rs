@@ -12,11 +12,11 @@ use crate::support::{BINARY, Ran, User};
 const NOBODY: &str = "65534";
 
 /// Root's files may be out of another user's reach, so they are mounted where that user can get
-/// at them, in a namespace of the command's own.
+/// at them, in a namespace of the command's own. The user has a second group.
 const BECOME: &str = r#"
     chown -R --from=0 "$0:$0" "$1"; shift
     while [ "$1" != -- ]; do mount --bind "$1" "$2" || exit; shift 2; done
-    exec setpriv --reuid "$0" --regid "$0" --clear-groups "$@"
+    exec setpriv --reuid "$0" --regid "$0" --groups "$0,$(($0 - 1))" "$@"
 "#;
 
 pub struct Person {
@@ -91,6 +91,20 @@ impl Person {
 
     pub fn mortise(&self) -> Command {
         self.start_program(&self.binary)
+    }
+
+    /// The binary, for a user who may have only so many inotify watches.
+    pub fn mortise_with_watches(&self, quota: usize) -> Command {
+        let script = format!("echo {quota} >/proc/sys/user/max_inotify_watches && exec \"$@\"");
+        let mut command = self.start_program("unshare".as_ref());
+        command.args(["-r", "sh", "-c", &script, "-"]).arg(&self.binary);
+        command
+    }
+
+    /// Gives the workspace, and all that is made in it, to the last of this person's groups that is
+    /// not their first. Somebody who has only one keeps that.
+    pub fn share_workspace_with_a_second_group(&self) {
+        self.sh("chgrp $(id -G | tr ' ' '\\n' | tail -n 1) .; chmod g+s .");
     }
 
     pub fn binary(&self) -> &Path {

@@ -61,6 +61,11 @@ impl Run {
         self.results.recv_timeout(PATIENCE).unwrap()
     }
 
+    /// Starts a call to `bash`, and does not wait for its result.
+    pub fn begin(&self, command: &str) {
+        self.replies.send(calls(&[("bash", json!({ "command": command }))])).unwrap();
+    }
+
     pub fn bash(&self, command: &str) -> String {
         self.call(json!({ "command": command }))
     }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::person::Person;
-use super::run::API_KEY;
+use super::run::{API_KEY, Run};
 use crate::support::Has;
 
 const DECOYS: [&str; 7] = [
@@ -79,16 +79,20 @@ fn a_mask_is_back_after_the_file_is_replaced_from_outside() {
     run.ok("sleep 600 >/dev/null 2>&1 &");
     person.sh("echo decoy-secret >new && mv new .env");
     run.fails("cat .env").has("Permission denied");
-    // The older program has lost its mask, and is no way in.
-    run.fails("cat /proc/$(pidof sleep)/cwd/.env").has("Permission denied");
+    // Another program's files are no way in, whatever its own masks are.
+    run.fails("ls /proc/$(pidof sleep)/cwd/").has("Permission denied");
 }
 
-/// Past the first few hundred, directories are watched and not looked at.
+/// Some directories are watched, and the rest looked at.
 #[test]
 fn a_new_env_file_is_never_missed_in_a_large_tree() {
+    [4000, 1_000_000].into_iter().for_each(misses_no_new_env_file);
+}
+
+fn misses_no_new_env_file(watches: usize) {
     let person = Person::new();
     (0..600).for_each(|number| fs::create_dir_all(person.path(format!("d{number}/a"))).unwrap());
-    let run = person.start(&[]);
+    let run = Run::of(&mut person.mortise_with_watches(watches));
     let changes = [
         "true",
         "for d in d*/a; do echo decoy-secret >$d/.env; done",

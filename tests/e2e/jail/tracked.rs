@@ -15,8 +15,47 @@ fn an_index_that_a_program_wrote_opens_no_file_that_the_user_fills_in_later() {
     run.bash(READ_ALL).has("denied").lacks("decoy-secret");
     run.finish();
     person.start(&[]).bash(READ_ALL).has("denied").lacks("decoy-secret");
-    person.sh("rm .git/made-in-jail");
-    person.start(&[]).bash("cat .env").has("decoy-secret");
+}
+
+#[test]
+fn a_tracked_file_is_open_only_while_it_holds_what_git_does() {
+    let person = Person::new();
+    person.write(".gitattributes", "windows/.env eol=crlf\n");
+    person.write("windows/.env", "K=example\r\n");
+    person.write(".env", "K=changeme00\n");
+    person.commit_all();
+    let run = person.start(&[]);
+    assert_eq!(run.bash(READ_ALL), "K=changeme00\nK=example\r\n".repeat(2));
+    // The size and the modification time stay the same.
+    person.sh("touch -r .env ~/time; echo decoy-secret >.env; touch -r ~/time .env");
+    run.bash(&format!("{READ_ALL}; grep -r decoy .")).has("denied").lacks("decoy-secret");
+    person.sh("git update-index --assume-unchanged .env");
+    run.bash(READ_ALL).has("denied").lacks("decoy-secret");
+    person.sh("git update-index --no-assume-unchanged .env; echo K=new >.env; git add .env");
+    run.bash(READ_ALL).has("K=new").lacks("denied");
+}
+
+#[test]
+fn git_neither_shows_nor_commits_nor_empties_one_that_the_user_filled_in() {
+    let person = Person::new();
+    person.write(".env", "K=changeme\n");
+    person.write("code", "one\n");
+    person.commit_all();
+    person.write(".env", "K=decoy-secret\n");
+    person.write("code", "two\n");
+    let diff = person.start(&[]).bash("git diff");
+    diff.has("+two").has("leaves out").has("read:.env").lacks("K=");
+
+    let run = person.start(&["--allow", "write:.git"]);
+    assert_eq!(run.ok("git status -s"), " M .env\n M code\n");
+    for command in ["git diff", "git commit -am all", "git stash"] {
+        run.fails(command).has("Permission denied").lacks("K=");
+    }
+    run.ok("git commit -qm second code");
+    assert_eq!(
+        person.sh("git show HEAD:.env HEAD:code; cat .env"),
+        "K=changeme\ntwo\nK=decoy-secret\n"
+    );
 }
 
 #[test]
@@ -39,9 +78,42 @@ fn every_form_of_index_is_understood() {
     read.lacks("decoy-secret");
 }
 
+/// From a subdirectory, git gets a copy in which the files elsewhere are marked.
+#[test]
+fn every_form_of_index_can_be_copied() {
+    for (init, change) in [
+        ("", "git update-index --index-version=4"),
+        ("--object-format=sha256", "git add -N app/new"),
+        ("", "git sparse-checkout set --sparse-index app lib"),
+        (
+            "",
+            "git config splitIndex.maxPercentChange 100; git update-index --split-index
+            echo x | tee app/3 app/70 app/15a; git rm -q app/5 app/199; git add app",
+        ),
+        (
+            "",
+            "git switch -qc a; echo a >app/1; git commit -qam a; git switch -q -
+            echo b >app/1; git commit -qam b; git merge a || true",
+        ),
+    ] {
+        let mut person = Person::new();
+        person.sh(&format!(
+            "git config --global user.name a; git config --global user.email a@b; git init -q {init}
+            mkdir app lib far; touch lib/a far/a $(seq -f app/%g 200); git add .; git commit -qm one
+            touch app/new; {change}; echo edited >app/9"
+        ));
+        person.enter("app");
+        let look = "git ls-files --stage --sparse ..; git status -s";
+        let run = person.start(&[]);
+        run.ok(&format!("({look}) >/tmp/seen"));
+        let inside = run.ok("cat /tmp/seen");
+        assert_eq!(inside, person.sh(look), "{change}");
+    }
+}
+
 #[test]
 fn an_index_that_is_no_index_opens_nothing_and_stops_nothing() {
-    let person = Person::new();
+    let mut person = Person::new();
     person.sh("for d in pipe huge deep; do git init -q $d; echo decoy-secret >$d/.env; done
         mkfifo pipe/.git/index; truncate -s 100G huge/.git/index");
     // No entries, and a tree extension that nests a million times.
@@ -50,6 +122,9 @@ fn an_index_that_is_no_index_opens_nothing_and_stops_nothing() {
     let index = [&b"DIRC\0\0\0\x02\0\0\0\0TREE"[..], &length, tree.as_bytes(), &[0; 20]];
     person.write("deep/.git/index", index.concat());
     person.start(&[]).bash(READ_ALL).has("denied").lacks("decoy-secret");
+    person.write("deep/inner/file", "");
+    person.enter("deep/inner");
+    assert_eq!(person.start(&[]).ok("ls"), "file\n");
 }
 
 #[test]

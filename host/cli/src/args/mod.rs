@@ -97,6 +97,12 @@ pub enum Command {
     /// Look at this directory's sessions
     #[command(subcommand)]
     Session(SessionCommand),
+    /// Let git use a repository that the jail has set aside
+    Trust {
+        /// The repository, or any directory in it
+        #[arg(value_name = "DIR", default_value = ".")]
+        directory: PathBuf,
+    },
     /// Show the models of the providers that you can use, or search all of them
     Models {
         /// Show every model whose name has all of these words

@@ -13,6 +13,7 @@ mod reference;
 mod rpc;
 mod secret;
 mod session;
+mod trust;
 
 use std::io::{IsTerminal, stderr};
 use std::process::ExitCode;
@@ -61,6 +62,7 @@ pub async fn run(Args { prompt, print, mode, agent, tools, command }: Args) -> R
         Command::Man { directory } => reference::man(directory),
         Command::Secret(command) => secret::run(&home, command),
         Command::Session(command) => session::run(&home, command),
+        Command::Trust { directory } => trust::run(&home, &directory),
         Command::Models { words, all } => models::run(&home, &words, all),
         Command::Demo => interruptible(demo::run(&home, Setup { tools, ..agent.into() })).await,
     }

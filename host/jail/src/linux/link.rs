@@ -4,16 +4,17 @@ use std::io;
 use std::net::{Shutdown, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::RecvFlags;
+use serde::de::DeserializeOwned;
 use tokio::net::TcpSocket;
 
 use super::keeper;
-use super::wire::{self, Answer, Request, Spawn};
-use crate::Error;
+use super::wire::{self, Answer, Findings, Request, Spawn};
+use crate::{Error, Notice};
 
 /// A process that is stuck in the kernel holds the keeper up.
 const CLOSING_TIME: Duration = Duration::from_secs(10);
@@ -34,14 +35,14 @@ impl Link {
         is_open(&self.0)
     }
 
-    pub(super) fn take_disarmed(&self) -> Vec<PathBuf> {
-        wire::receive_paths(&self.0, RecvFlags::DONTWAIT)
+    pub(super) fn take_notices(&self) -> Vec<Notice> {
+        wire::receive_notices(&self.0, RecvFlags::DONTWAIT)
     }
 
-    pub(super) fn close(&self) -> Vec<PathBuf> {
+    pub(super) fn close(&self) -> Vec<Notice> {
         _ = self.0.set_read_timeout(Some(CLOSING_TIME));
         _ = self.0.shutdown(Shutdown::Write);
-        wire::receive_paths(&self.0, RecvFlags::empty())
+        wire::receive_notices(&self.0, RecvFlags::empty())
     }
 
     pub(super) fn spawn(
@@ -57,24 +58,30 @@ impl Link {
     /// A socket in the jail's network, of the kind that `address` needs.
     pub(super) fn socket_for(&self, address: SocketAddr) -> io::Result<TcpSocket> {
         let (ours, theirs) = UnixStream::pair()?;
-        self.ask(&Request::Socket { is_v6: address.is_ipv6() }, &ours, theirs, &[])??;
+        self.ask::<Answer>(&Request::Socket { is_v6: address.is_ipv6() }, &ours, theirs, &[])??;
         let socket: Option<OwnedFd> = wire::receive_files(&ours)?.pop();
         Ok(TcpSocket::from_std_stream(socket.ok_or(io::ErrorKind::InvalidData)?.into()))
     }
 
-    pub(super) fn start_survey(&self, tree: &Path) -> io::Result<()> {
+    /// What is now anywhere in `trees`, and directly in `directories`.
+    pub(super) fn survey(
+        &self,
+        trees: &[PathBuf],
+        directories: &[PathBuf],
+    ) -> io::Result<Findings> {
         let (ours, theirs) = UnixStream::pair()?;
-        wire::send_files(&self.0, &[theirs.as_fd()])?;
-        wire::send(&ours, &Request::Survey(tree.into()))
+        let [trees, directories] =
+            [trees, directories].map(|paths| paths.iter().map(Into::into).collect());
+        self.ask(&Request::Survey { trees, directories }, &ours, theirs, &[])
     }
 
-    fn ask(
+    fn ask<T: DeserializeOwned>(
         &self,
         request: &Request,
         ours: &UnixStream,
         theirs: UnixStream,
         files: &[BorrowedFd<'_>],
-    ) -> io::Result<Answer> {
+    ) -> io::Result<T> {
         wire::send_files(&self.0, &[files, &[theirs.as_fd()]].concat())?;
         drop(theirs);
         wire::send(ours, request)?;

@@ -1,9 +1,11 @@
 //! The jail on Linux: namespaces, with Landlock and seccomp behind them.
 
+mod files;
 mod git;
 mod keeper;
 mod link;
 mod net;
+mod repositories;
 mod view;
 mod wire;
 
@@ -21,9 +23,10 @@ use sha2::{Digest, Sha256};
 use self::link::Link;
 use self::net::Network;
 pub(crate) use self::net::Publisher;
-use self::view::{Access, Baseline, Survey, View};
-use self::wire::{Layout, Program, Repositories, Spawn};
-use crate::{Child, Command, Error, Reporter, Settings};
+pub(crate) use self::repositories::trust;
+use self::view::{Access, Baseline, View};
+use self::wire::{Layout, Program, Spawn, Workspace};
+use crate::{Child, Command, Error, Notice, Reporter, Settings};
 
 /// A plan fails if a file that it names goes away first. The next plan will not name it.
 const MAX_ATTEMPTS: usize = 5;
@@ -42,7 +45,6 @@ struct Session {
     link: Arc<Link>,
     network: Network,
     store: Store,
-    survey: Survey,
     git: git::Cache,
 }
 
@@ -74,12 +76,12 @@ impl Jail {
         session.take_if(|session| !session.link.is_alive());
         let session = match &mut *session {
             Some(session) => session,
-            empty => empty.insert(Session::start(settings, policy)?),
+            empty => empty.insert(Session::start(settings)?),
         };
         let mut attempts = 1..MAX_ATTEMPTS;
         loop {
             let mut view = self.view(settings, policy);
-            let (layout, repositories) = session.lay_out(&mut view)?;
+            let (layout, workspace) = session.lay_out(&mut view)?;
             let (watcher, keepers_end) = std::os::unix::net::UnixStream::pair()?;
             let proxy = session.network.admit(policy, Arc::clone(&report), &watcher)?;
             let spawn = Spawn {
@@ -93,7 +95,7 @@ impl Jail {
                     reopen: command.stdio.map(|fd| to_reopen(fd, &view).map(Into::into)),
                 },
                 layout,
-                repositories,
+                workspace,
             };
             match session.link.spawn(spawn, &watcher, keepers_end, command.stdio)? {
                 Ok(()) => return Ok(Child::new(watcher, view.unseen)?),
@@ -103,11 +105,11 @@ impl Jail {
         }
     }
 
-    pub(crate) fn take_disarmed(&self) -> Vec<PathBuf> {
-        lock(&self.session).as_ref().map_or(Vec::new(), |session| session.link.take_disarmed())
+    pub(crate) fn take_notices(&self) -> Vec<Notice> {
+        lock(&self.session).as_ref().map_or(Vec::new(), |session| session.link.take_notices())
     }
 
-    pub(crate) fn close(self) -> Vec<PathBuf> {
+    pub(crate) fn close(self) -> Vec<Notice> {
         lock(&self.session).as_ref().map_or(Vec::new(), |session| session.link.close())
     }
 
@@ -117,35 +119,41 @@ impl Jail {
 }
 
 impl Session {
-    fn start(settings: &Settings, policy: &Policy) -> Result<Self, Error> {
+    fn start(settings: &Settings) -> Result<Self, Error> {
         let link = Arc::new(Link::start()?);
         let network = Network::start(&link, &settings.publish)?;
-        // The keeper then reads the workspace while the host does.
-        if policy.allows(&Capability::write(&settings.workspace)) {
-            link.start_survey(&settings.workspace)?;
-        }
         Ok(Self {
             network,
             store: Store::claim(settings).map_err(|error| {
                 let place = settings.cache.display();
                 io::Error::new(error.kind(), format!("cannot keep caches in {place}: {error}"))
             })?,
-            survey: Survey::default(),
             git: git::Cache::default(),
             link,
         })
     }
 
-    fn lay_out(&mut self, view: &mut View<'_>) -> io::Result<(Layout, Repositories)> {
+    fn lay_out(&mut self, view: &mut View<'_>) -> io::Result<(Layout, Workspace)> {
         let mut points = view.points();
         let trees = view.trees_to_survey(&points);
-        let found = self.survey.of(&trees);
-        let repositories = git::repositories(view, trees, &found);
-        self.git.arrange(view, &found, &self.store.path, &mut points)?;
-        view::add_found(&mut points, found);
+        let found = self.link.survey(&trees, &view.directories_to_survey(&trees))?;
+        let repository = self.git.arrange(view, &found, &self.store.path, &mut points)?;
+        view::add_found(&mut points, &found);
         let mut plan = view.plan(points, &self.store.path);
         self.git.configure(view, &mut plan);
-        Ok((plan.layout, repositories))
+
+        let closed = plan.stand_ins.iter().filter(|file| view.access(file) == Access::None);
+        let workspace = Workspace {
+            surveyed: trees.into_iter().map(Into::into).collect(),
+            found,
+            closed: closed.map(Into::into).collect(),
+            open: view.opened_env_files().map(Into::into).collect(),
+            granted: view.named_for_writing().map(Into::into).collect(),
+            repository: repository.map(Into::into),
+            scratch: view.settings.scratch.clone().map(Into::into),
+            trust_records: view.settings.trust_records.clone(),
+        };
+        Ok((plan.layout, workspace))
     }
 }
 

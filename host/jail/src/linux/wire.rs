@@ -2,13 +2,12 @@
 //!
 //! The host opens each request by passing a new socket, and any files that go with it, over the
 //! control socket. The request and its answer then travel on the new one. The other way, the
-//! control socket carries the paths that the keeper has switched off, each ended by a NUL.
+//! control socket carries the keeper's notices.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
@@ -19,6 +18,8 @@ use rustix::net::{
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use crate::Notice;
 
 /// A request's socket and three standard streams.
 const FILES_SPACE: usize = rustix::cmsg_space!(ScmRights(4));
@@ -33,29 +34,54 @@ pub(super) enum Request {
     Spawn(Box<Spawn>),
     /// A TCP socket in the jail's network, which follows the answer.
     Socket { is_v6: bool },
-    /// A tree to read now, which would otherwise hold up the first program's end. It has no answer.
-    Survey(OsString),
+    /// Asks what is anywhere in `trees`, and directly in `directories`. [`Findings`] are the answer.
+    Survey { trees: Vec<OsString>, directories: Vec<OsString> },
 }
 
 pub(super) type Answer = Result<(), Failure>;
+
+pub(super) type Findings = Vec<(OsString, Found)>;
+
+/// What is protected by its name or kind, wherever it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Found {
+    /// Named like a `.env` file. The policy says whether it holds a secret.
+    Env,
+    Git,
+    Socket,
+    Unlistable,
+}
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Spawn {
     pub(super) program: Program,
     pub(super) layout: Layout,
-    pub(super) repositories: Repositories,
+    pub(super) workspace: Workspace,
 }
 
-/// What tells the repositories that a program makes from the user's own.
+/// What the keeper needs in order to judge the files that appear while a program runs.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Repositories {
+pub(super) struct Workspace {
     pub(super) surveyed: Vec<OsString>,
-    /// Each `.git` in the surveyed trees.
-    pub(super) found: Vec<OsString>,
-    /// Where the workspace's own repository keeps its history, which may be outside them.
-    pub(super) own: Option<OsString>,
+    /// What the layout was planned from.
+    pub(super) found: Findings,
+    /// The files that the program cannot read, in directories that it can.
+    pub(super) closed: Vec<OsString>,
+    /// The `.env` files that a rule of the user's opens.
+    pub(super) open: Vec<OsString>,
     /// The paths that the user named in a rule that allows writing.
     pub(super) granted: Vec<OsString>,
+    /// Where the workspace's own repository keeps its history, which may be outside it.
+    pub(super) repository: Option<OsString>,
+    pub(super) scratch: Option<OsString>,
+    #[serde(with = "any_path")]
+    pub(super) trust_records: PathBuf,
+}
+
+impl Workspace {
+    pub(super) fn may_write_git(&self) -> bool {
+        self.granted.iter().any(|path| Path::new(path).iter().any(|name| name == ".git"))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -198,19 +224,21 @@ pub(super) fn receive_files(from: &UnixStream) -> io::Result<Vec<OwnedFd>> {
 }
 
 /// A message this short goes whole or not at all.
-pub(super) fn send_path(to: &UnixStream, path: &Path, flags: SendFlags) -> io::Result<()> {
-    let message = [path.as_os_str().as_bytes(), &[0]].concat();
+pub(super) fn send_notice(to: &UnixStream, notice: &Notice, flags: SendFlags) -> io::Result<()> {
+    let mut message = Vec::new();
+    send(&mut message, notice)?;
     retry_on_intr(|| rustix::net::send(to, &message, flags | SendFlags::NOSIGNAL))?;
     Ok(())
 }
 
-pub(super) fn receive_paths(from: &UnixStream, flags: RecvFlags) -> Vec<PathBuf> {
-    let (mut told, mut part) = (Vec::new(), [0; 4096]);
+pub(super) fn receive_notices(from: &UnixStream, flags: RecvFlags) -> Vec<Notice> {
+    let mut told = Vec::new();
+    let mut part = [0; 4096];
     while let Ok((count @ 1.., _)) = retry_on_intr(|| rustix::net::recv(from, &mut part, flags)) {
         told.extend(&part[..count]);
     }
-    let paths = told.split(|&byte| byte == 0).filter(|path| !path.is_empty());
-    paths.map(|path| OsStr::from_bytes(path).into()).collect()
+    let mut unread = told.as_slice();
+    std::iter::from_fn(|| receive(&mut unread).ok()).collect()
 }
 
 /// serde's own form of a path is limited to UTF-8.

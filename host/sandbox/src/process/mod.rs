@@ -18,7 +18,7 @@ use wasmtime::component::Resource;
 
 pub use self::channel::Channel;
 pub use self::component::{Command, CommandRights, Commands};
-pub(crate) use self::native::{DISARMED, Programs};
+pub(crate) use self::native::Programs;
 use crate::bindings::process::{self, Program};
 use crate::env;
 use crate::guest::Guest;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, bail};
-use mortise_jail::{Command, Error, Jail, Published, Report, Reporter, Settings};
+use mortise_jail::{Command, Error, Jail, Notice, Published, Report, Reporter, Settings};
 use mortise_policy::{Capability, Name, Refusal};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::sync::OwnedSemaphorePermit;
@@ -17,10 +17,6 @@ use crate::Scratch;
 use crate::gate::Gate;
 use crate::guest::Guest;
 
-pub(crate) const DISARMED: &str = "it appeared in a new repository while a program ran, and could make \
-    the user's own git run something, so it was switched off; the original is beside it, ending in \
-    .untrusted, and renaming that back undoes this";
-
 /// One plugin's jail.
 #[derive(Default)]
 pub(crate) struct Programs(OnceLock<Jail>);
@@ -28,8 +24,8 @@ pub(crate) struct Programs(OnceLock<Jail>);
 /// No call is left whose receipt could tell of what the last programs leave.
 impl Drop for Programs {
     fn drop(&mut self) {
-        for path in self.0.take().map(Jail::close).unwrap_or_default() {
-            _ = writeln!(stderr(), "warning: {path:?}: {DISARMED}.");
+        for notice in self.0.take().map(Jail::close).unwrap_or_default() {
+            _ = writeln!(stderr(), "warning: {:?}: {notice}.", notice.path());
         }
     }
 }
@@ -46,8 +42,13 @@ impl Child {
     pub(super) fn status(&mut self) -> Option<u8> {
         let status = self.program.status()?;
         self.place = None;
-        for path in self.gate.tenant.programs.0.get().map(Jail::take_disarmed).unwrap_or_default() {
-            self.gate.forbid(&Capability::write(path), DISARMED);
+        let jail = self.gate.tenant.programs.0.get();
+        for notice in jail.map(Jail::take_notices).unwrap_or_default() {
+            let wanted = match notice {
+                Notice::SetAside { .. } => Capability::write(notice.path()),
+                Notice::Stopped { .. } => Capability::read(notice.path()),
+            };
+            self.gate.announce(&wanted, &notice.to_string());
         }
         Some(status)
     }
@@ -195,6 +196,7 @@ fn jail(gate: &Gate) -> &Jail {
             home: world.jail.home.clone(),
             scratch: scratch(gate).map(Path::to_owned),
             cache: world.jail.cache.join(plugin),
+            trust_records: world.jail.trust_records.clone(),
             variables: world.variables.clone(),
             publish: Arc::clone(publish),
         })

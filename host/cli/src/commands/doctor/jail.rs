@@ -37,6 +37,7 @@ pub async fn probe() -> Result<()> {
         home,
         scratch: None,
         cache,
+        trust_records: root.join("trusted"),
         variables: Default::default(),
         publish: Arc::default(),
     });

@@ -1,28 +1,24 @@
 //! A copy of a repository's index that tells git not to look for the files that it cannot see.
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
-use std::os::unix::ffi::OsStrExt;
+use std::io::{self, BufWriter};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use gix_hash::Kind;
-use gix_index::entry::Flags;
-use gix_index::{decode, write};
+use mortise_git::{Index, MAX_INDEX_BYTES, TrackedEnvFiles};
 use mortise_policy::Capability;
 
 use super::repository::Repository;
 use crate::platform::view::{Access, View};
 
-/// Room for millions of files.
-const MAX_INDEX_BYTES: usize = 512 << 20;
-
-/// By the places in the work tree where access is decided, and whether each can be read.
 #[derive(Default)]
-pub(super) struct PartialIndexes(HashMap<Vec<(PathBuf, bool)>, Copy>);
+pub(super) struct PartialIndexes {
+    /// By the places in the work tree where access is decided, and whether each can be read.
+    copies: HashMap<Vec<(PathBuf, bool)>, Copy>,
+    tracked: TrackedEnvFiles,
+}
 
 struct Copy {
     number: usize,
@@ -40,26 +36,34 @@ pub(super) struct PartialIndex {
 
 impl PartialIndexes {
     /// `None` if every tracked file can be seen.
-    pub(super) fn of(
+    pub(super) fn of<'a>(
         &mut self,
         repository: &Repository,
         view: &View<'_>,
+        env_files: impl Iterator<Item = &'a Path>,
         store: &Path,
     ) -> io::Result<Option<PartialIndex>> {
         let (root, policy) = (repository.root.as_path(), view.policy);
         let capabilities = policy.rules.iter().map(|rule| &rule.capability).chain(&policy.needs);
         let protected = policy.protections.roots().map(|(path, _)| path);
         let places = capabilities.filter_map(Capability::path).chain(protected).chain([root]);
-        let places: Vec<_> = (places.filter(|place| place.starts_with(root)))
+        let mut places: Vec<_> = (places.filter(|place| place.starts_with(root)))
             .map(|place| (place.to_owned(), view.access(place) != Access::None))
             .collect();
+        // With a copy there are no commits. Where those are allowed, git meets the mask of a
+        // tracked `.env` file, and fails aloud if it has to read it.
+        if view.access(&repository.common) != Access::Write {
+            let tracked = env_files.filter(|file| file.starts_with(root) && self.tracked.has(file));
+            let masked = tracked.filter(|file| view.access(file) == Access::None);
+            places.extend(masked.map(|file| (file.to_owned(), false)));
+        }
         let file = repository.own.join("index");
         let is_partial = places.iter().any(|(_, is_visible)| !is_visible);
         let original =
             fs::symlink_metadata(&file).ok().filter(|found| is_partial && found.is_file());
         let Some(original) = original else { return Ok(None) };
 
-        if original.len() > MAX_INDEX_BYTES as u64 {
+        if original.len() > MAX_INDEX_BYTES {
             return Err(io::Error::other(format!(
                 "{} is over {} MiB, too large to hide files from git; allow reading all of {}",
                 file.display(),
@@ -68,13 +72,14 @@ impl PartialIndexes {
             )));
         }
 
-        let number = self.0.len();
-        let copy = self.0.entry(places).or_insert(Copy { number, original: None, hidden: None });
+        let number = self.copies.len();
+        let copy =
+            self.copies.entry(places).or_insert(Copy { number, original: None, hidden: None });
         let path = store.join(format!("index-{}", copy.number));
         let time = original.modified()?;
         if copy.original != Some((original.ino(), time)) {
             let is_hidden = |name: &Path| view.access(&root.join(name)) == Access::None;
-            copy.hidden = write_copy(&file, &path, time, is_hidden)?;
+            copy.hidden = write_copy(&repository.own, &path, time, is_hidden)?;
             copy.original = Some((original.ino(), time));
         }
         Ok(copy.hidden.as_ref().map(|name| {
@@ -88,35 +93,28 @@ impl PartialIndexes {
 
 /// Returns the name of a hidden entry. If there is none, this writes nothing.
 fn write_copy(
-    original: &Path,
+    git: &Path,
     copy: &Path,
     time: SystemTime,
     is_hidden: impl Fn(&Path) -> bool,
 ) -> io::Result<Option<PathBuf>> {
-    let options =
-        decode::Options { alloc_limit_bytes: Some(MAX_INDEX_BYTES), ..Default::default() };
-    // An index does not say which hash it uses; the wrong one fails its checksum.
-    let read = |kind| gix_index::File::at(original, kind, false, options).ok();
-    let Some(mut index) = read(Kind::Sha1).or_else(|| read(Kind::Sha256)) else {
+    // Programs that are still running keep the copy that they started with.
+    _ = fs::remove_file(copy);
+    let Some(index) = Index::read(git) else {
         // git will have its own complaint about the file. It still must not commit.
-        return fs::copy(original, copy).map(|_| Some(PathBuf::new()));
+        return fs::copy(git.join("index"), copy).map(|_| Some(PathBuf::new()));
     };
     let mut hidden = None;
-    for (entry, name) in index.entries_mut_with_paths() {
-        if is_hidden(OsStr::from_bytes(name).as_ref()) {
-            entry.flags.insert(Flags::SKIP_WORKTREE | Flags::EXTENDED);
-            hidden.get_or_insert_with(|| OsStr::from_bytes(name).into());
+    index.for_each(|entry| {
+        if hidden.is_none() && is_hidden(entry.path()) {
+            hidden = Some(entry.path().to_owned());
         }
-    }
+    });
     if hidden.is_some() {
-        // Programs that are still running keep the copy that they started with.
-        _ = fs::remove_file(copy);
-        let mut file = BufWriter::new(File::create(copy)?);
-        let options = write::Options { extensions: write::Extensions::None, skip_hash: false };
-        index.write_to(&mut file, options).map_err(|error| io::Error::other(error.to_string()))?;
-        file.flush()?;
+        let file = File::create(copy)?;
+        index.write_skipping(BufWriter::new(&file), is_hidden)?;
         // git compares this time with its files' to tell which it must read again.
-        file.get_ref().set_modified(time)?;
+        file.set_modified(time)?;
     }
     Ok(hidden)
 }

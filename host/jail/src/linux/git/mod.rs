@@ -9,13 +9,11 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use mortise_policy::Capability;
-
 use self::config::UserConfig;
 use self::index::PartialIndexes;
 use self::repository::Repository;
-use super::view::{Access, Found, Plan, Point, Points, View};
-use super::wire::Repositories;
+use super::view::{Access, Plan, Point, Points, View};
+use super::wire::{Findings, Found};
 
 /// In a git directory, these say what to run, or where to look for that. Each is given with the
 /// contents that mean the same as its absence.
@@ -30,21 +28,22 @@ pub(super) struct Cache {
 }
 
 impl Cache {
+    /// Returns where the workspace's own repository keeps its history.
     pub(super) fn arrange(
         &mut self,
         view: &mut View<'_>,
-        found: &[(PathBuf, Found)],
+        found: &Findings,
         store: &Path,
         points: &mut Points,
-    ) -> io::Result<()> {
+    ) -> io::Result<Option<PathBuf>> {
         let repository = Repository::around(view.settings);
         let config = self.config.get_or_insert_with(|| UserConfig::read(view, repository.as_ref()));
         if let Some(hooks) = &config.hooks {
             points.entry(hooks.clone()).or_insert(Point::NAMED);
             view.lent.push(hooks.clone());
         }
-        let mut directories: Vec<_> = git_entries(found).cloned().collect();
-        if let Some(repository) = repository
+        let mut directories: Vec<_> = of_kind(found, Found::Git).map(Path::to_owned).collect();
+        if let Some(repository) = &repository
             && view.access(&view.settings.workspace) != Access::None
         {
             for part in [repository.root.join(".git"), repository.common.clone()] {
@@ -52,17 +51,18 @@ impl Cache {
                 view.lent.push(part);
             }
             // git takes a file that it cannot see for a deleted one, and would commit that.
-            if let Some(index) = self.indexes.of(&repository, view, store)? {
+            let env_files = of_kind(found, Found::Env);
+            if let Some(index) = self.indexes.of(repository, view, env_files, store)? {
                 points.insert(repository.own.join("index"), Point::Replaced(index.file));
                 view.unseen = Some(index.unseen);
                 view.frozen.push(repository.common.clone());
             }
-            directories.push(repository.common);
+            directories.push(repository.common.clone());
         }
         directories.sort();
         directories.dedup();
         directories.iter().for_each(|directory| guard(directory, view, points));
-        Ok(())
+        Ok(repository.map(|repository| repository.common))
     }
 
     /// Adds the user's settings, and has git ignore the files that stand in for others.
@@ -73,27 +73,8 @@ impl Cache {
     }
 }
 
-pub(super) fn repositories(
-    view: &View<'_>,
-    surveyed: Vec<PathBuf>,
-    found: &[(PathBuf, Found)],
-) -> Repositories {
-    Repositories {
-        surveyed: surveyed.into_iter().map(Into::into).collect(),
-        found: git_entries(found).map(Into::into).collect(),
-        own: Repository::around(view.settings).map(|own| own.common.into()),
-        granted: named_for_writing(view).map(Into::into).collect(),
-    }
-}
-
-fn git_entries(found: &[(PathBuf, Found)]) -> impl Iterator<Item = &PathBuf> {
-    found.iter().filter(|(_, found)| *found == Found::Git).map(|(path, _)| path)
-}
-
-fn named_for_writing<'a>(view: &View<'a>) -> impl Iterator<Item = &'a Path> + use<'a> {
-    let named = view.policy.rules.iter().filter(|rule| rule.is_named_by_user());
-    let writing = named.filter(|rule| matches!(rule.capability, Capability::Write(_)));
-    writing.filter_map(|rule| rule.capability.path())
+fn of_kind(found: &Findings, kind: Found) -> impl Iterator<Item = &Path> {
+    found.iter().filter(move |(_, found)| *found == kind).map(|(path, _)| path.as_ref())
 }
 
 pub(super) fn variables(view: &View<'_>) -> impl Iterator<Item = (OsString, OsString)> {
@@ -136,7 +117,7 @@ fn guard(directory: &Path, view: &mut View<'_>, points: &mut Points) {
 
 /// Like a default protection, this yields to a rule that names the path.
 fn freeze(path: PathBuf, filler: &'static [u8], view: &mut View<'_>, points: &mut Points) {
-    let is_named = named_for_writing(view).any(|named| named == path);
+    let is_named = view.named_for_writing().any(|named| named == path);
     if !is_named || path.ends_with(".git") {
         view.frozen.push(path.clone());
         points.insert(path, Point::Named(filler));

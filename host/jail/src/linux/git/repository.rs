@@ -6,9 +6,9 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::Settings;
+use mortise_git::MAX_POINTER_BYTES;
 
-const MAX_POINTER_BYTES: u64 = 4200;
+use crate::Settings;
 
 pub(super) struct Repository {
     /// The top of the work tree.

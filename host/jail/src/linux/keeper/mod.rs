@@ -4,11 +4,13 @@
 //! carry the host's keys into the jail, and make each spawn pay for copying the host's memory.
 
 mod confine;
-mod disarm;
+mod masks;
 mod mounts;
+mod new_repositories;
 mod paths;
 mod placeholder;
 mod setup;
+mod survey;
 mod sys;
 mod tree;
 
@@ -23,6 +25,7 @@ use rustix::io::retry_on_intr;
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
 use self::mounts::Overlays;
+use self::survey::{Share, Survey};
 use self::tree::Trees;
 use super::wire::{self, Answer, During, Request};
 
@@ -57,14 +60,16 @@ pub(super) fn launch(control: UnixStream) -> io::Result<()> {
 fn run() -> io::Result<()> {
     sys::close_inherited_files()?;
     let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let share = Share::claim();
     let deaths = match setup::become_keeper() {
         Ok(deaths) => deaths,
         Err(failure) => return wire::send(&control, &Answer::Err(failure)),
     };
     wire::send(&control, &Answer::Ok(()))?;
-    let (mut trees, mut overlays) = (Trees::new(&control), Overlays::default());
+    let mut trees = Trees::new(&control, Survey::new(share));
+    let mut overlays = Overlays::default();
     loop {
-        let watched = [control.as_fd(), deaths.as_fd()].into_iter().chain(trees.sockets());
+        let watched = [control.as_fd(), deaths.as_fd()].into_iter().chain(trees.files());
         let mut watched: Vec<_> =
             watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
         let patience = trees.patience().and_then(|time| Timespec::try_from(time).ok());
@@ -92,9 +97,10 @@ fn serve(
             let stdio = files.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
             trees.plant(*spawn, stdio, host, overlays)
         }
-        Request::Survey(tree) => {
-            trees.survey.of(&[paths::on_host(tree.as_ref())]);
-            Ok(())
+        Request::Survey { trees: deep, directories } => {
+            let [deep, directories]: [Vec<_>; 2] =
+                [deep, directories].map(|paths| paths.into_iter().map(Into::into).collect());
+            wire::send(&host, &trees.survey(&deep, &directories))
         }
         Request::Socket { is_v6 } => {
             let family = if is_v6 { AddressFamily::INET6 } else { AddressFamily::INET };

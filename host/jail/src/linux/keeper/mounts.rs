@@ -115,7 +115,7 @@ impl Root {
                 self.unsealed.push(empty.try_clone()?);
                 empty
             }
-            Mount::Mask => copy(open(CWD, Path::new("mask"))?, READ_ONLY)?,
+            Mount::Mask => mask()?,
             Mount::Directory => return self.make(&step.at, true).map(drop),
             Mount::File(contents) => {
                 let (parent, name) = split(&step.at)?;
@@ -166,8 +166,13 @@ impl Root {
         }
         rustix::process::fchdir(&self.directory)?;
         sys::pivot_root(c".", c".")?;
-        sys::detach(c".")
+        sys::detach(Path::new("."))
     }
+}
+
+/// A mount of the file that cannot be opened.
+pub(super) fn mask() -> io::Result<OwnedFd> {
+    copy(open(CWD, Path::new("mask"))?, READ_ONLY)
 }
 
 fn copy(source: impl AsFd, attributes: u64) -> io::Result<OwnedFd> {

@@ -17,8 +17,13 @@ pub(super) fn on_host(path: &Path) -> PathBuf {
     Path::new(HOST).join(relative(path))
 }
 
-pub(super) fn from_host(path: &Path) -> PathBuf {
-    Path::new("/").join(path.strip_prefix(HOST).unwrap_or(path))
+/// Runs `work` with the machine's files under their own names.
+pub(super) fn among_host_files<T>(work: impl FnOnce() -> T) -> T {
+    let change_root = |root| std::os::unix::fs::chroot(root).expect("the keeper owns its root");
+    change_root(HOST);
+    let done = work();
+    change_root(".");
+    done
 }
 
 pub(super) fn open_on_host(path: &Path) -> io::Result<OwnedFd> {

@@ -6,6 +6,7 @@ use std::io;
 use std::mem::zeroed;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 
 fn check(result: impl Into<c_long>) -> io::Result<c_long> {
@@ -127,9 +128,17 @@ pub(super) fn pivot_root(new: &CStr, old: &CStr) -> io::Result<()> {
     check(unsafe { libc::syscall(libc::SYS_pivot_root, new.as_ptr(), old.as_ptr()) }).map(drop)
 }
 
-pub(super) fn detach(mount: &CStr) -> io::Result<()> {
+pub(super) fn detach(mount: &Path) -> io::Result<()> {
+    let mount = CString::new(mount.as_os_str().as_encoded_bytes())?;
     // SAFETY: a C string.
-    check(unsafe { libc::umount2(mount.as_ptr(), libc::MNT_DETACH) }).map(drop)
+    check(unsafe { libc::umount2(mount.as_ptr(), libc::MNT_DETACH | libc::UMOUNT_NOFOLLOW) })
+        .map(drop)
+}
+
+/// Moves to another mount namespace, and to its root.
+pub(super) fn join_mounts(namespace: impl AsFd) -> io::Result<()> {
+    // SAFETY: no pointers.
+    check(unsafe { libc::setns(namespace.as_fd().as_raw_fd(), libc::CLONE_NEWNS) }).map(drop)
 }
 
 /// A copy of `source` and the mounts beneath it, which is not attached anywhere yet.

@@ -4,7 +4,7 @@
 //! Each has a user namespace of its own, which none of its processes can leave. That keeps them
 //! out of each other's memory and files, and tells the keeper who belongs to which.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::net::Shutdown;
@@ -16,26 +16,37 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
+use mortise_git::TrackedEnvFiles;
 use rustix::net::SendFlags;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 
-use super::disarm::Watch;
+use super::masks::{self, Masks, Verdict};
 use super::mounts::{self, Overlays};
+use super::new_repositories::NewRepositories;
+use super::paths::among_host_files;
 use super::placeholder::Held;
+use super::survey::Survey;
 use super::{confine, setup, sys};
+use crate::Notice;
 use crate::child::{GRACE, announce_exit};
-use crate::platform::view::Survey;
-use crate::platform::wire::{self, Answer, During, Failure, Spawn};
+use crate::platform::files::{self, is_missing};
+use crate::platform::wire::{self, Answer, During, Failure, Findings, Spawn};
 
 /// A process may fork between being listed and being killed, so killing repeats.
 const KILL_INTERVAL: Duration = Duration::from_millis(10);
 
+/// How soon a `.env` file is judged again while git is at work on it.
+const SETTLE_INTERVAL: Duration = Duration::from_millis(20);
+
 pub(super) struct Trees<'a> {
     control: &'a UnixStream,
     all: Vec<Tree>,
-    pub(super) survey: Survey,
-    /// What was switched off in new repositories, and has yet to fit into the control socket.
-    untold: VecDeque<PathBuf>,
+    survey: Survey,
+    tracked: TrackedEnvFiles,
+    /// What has changed since the host last asked, and so is not in the next program's layout.
+    unplanned: BTreeSet<PathBuf>,
+    /// What has yet to fit into the control socket.
+    untold: VecDeque<Notice>,
 }
 
 struct Tree {
@@ -46,7 +57,8 @@ struct Tree {
     namespace: Namespace,
     kill_at: Option<Instant>,
     placeholders: Placeholders,
-    watch: Watch,
+    masks: Masks,
+    repositories: NewRepositories,
 }
 
 struct Namespace {
@@ -66,8 +78,22 @@ impl Drop for Placeholders {
 }
 
 impl<'a> Trees<'a> {
-    pub(super) fn new(control: &'a UnixStream) -> Self {
-        Self { control, all: Vec::new(), survey: Survey::default(), untold: VecDeque::new() }
+    pub(super) fn new(control: &'a UnixStream, survey: Survey) -> Self {
+        Self {
+            control,
+            all: Vec::new(),
+            survey,
+            tracked: TrackedEnvFiles::default(),
+            unplanned: BTreeSet::new(),
+            untold: VecDeque::new(),
+        }
+    }
+
+    pub(super) fn survey(&mut self, trees: &[PathBuf], directories: &[PathBuf]) -> Findings {
+        let found = among_host_files(|| self.survey.of(trees, directories));
+        self.act_on_news();
+        self.unplanned.clear();
+        found.into_iter().map(|(path, found)| (path.into(), found)).collect()
     }
 
     pub(super) fn plant(
@@ -78,7 +104,11 @@ impl<'a> Trees<'a> {
         overlays: &mut Overlays,
     ) -> io::Result<()> {
         overlays.prepare(&spawn.layout);
-        let watch = Watch::new(&spawn);
+        let started = files::now();
+        let masks = Masks::new(&spawn, started, &self.unplanned);
+        let repositories = among_host_files(|| NewRepositories::new(&spawn, started));
+        let closed = spawn.workspace.closed.iter().filter_map(|file| Path::new(file).file_name());
+        closed.for_each(|name| self.survey.follow_name(name));
         match start(spawn, stdio, overlays.clone()) {
             Ok((program, namespace, placeholders)) => {
                 let (program, is_host_listening) = (Some(program), true);
@@ -91,7 +121,8 @@ impl<'a> Trees<'a> {
                     namespace,
                     kill_at,
                     placeholders,
-                    watch,
+                    masks,
+                    repositories,
                 });
                 answered
             }
@@ -99,23 +130,34 @@ impl<'a> Trees<'a> {
         }
     }
 
-    pub(super) fn sockets(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.all.iter().filter(|tree| tree.is_host_listening).map(|tree| tree.host.as_fd())
+    /// What to wait for. Changes to the machine's files matter at once only while a program runs.
+    pub(super) fn files(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        let listening = self.all.iter().filter(|tree| tree.is_host_listening);
+        let changes = self.survey.as_fd().filter(|_| !self.all.is_empty());
+        listening.map(|tree| tree.host.as_fd()).chain(changes)
     }
 
     /// How long [`Self::attend`] can wait if nothing happens.
     pub(super) fn patience(&self) -> Option<Duration> {
-        let next = self.all.iter().filter_map(|tree| tree.kill_at).min()?;
-        Some(next.saturating_duration_since(Instant::now()).max(KILL_INTERVAL))
+        let now = Instant::now();
+        let times = self.all.iter().flat_map(|tree| {
+            let settling = tree.masks.is_unsettled().then(|| now + SETTLE_INTERVAL);
+            [tree.kill_at, settling, self.survey.due()]
+        });
+        Some(times.flatten().min()?.saturating_duration_since(now).max(KILL_INTERVAL))
     }
 
-    /// `readable` answers to [`Self::sockets`].
+    /// `readable` answers to [`Self::files`].
     pub(super) fn attend(&mut self, readable: &[bool]) {
         let listening = self.all.iter_mut().filter(|tree| tree.is_host_listening);
         listening
             .zip(readable)
             .filter(|(_, readable)| **readable)
             .for_each(|(tree, _)| tree.hear());
+        if !self.all.is_empty() {
+            among_host_files(|| self.survey.keep_up());
+            self.act_on_news();
+        }
 
         let ended: Vec<_> = std::iter::from_fn(|| wait(WaitOptions::NOHANG).ok()?).collect();
         let is_due = |tree: &Tree| tree.kill_at.is_some_and(|time| time <= Instant::now());
@@ -132,7 +174,8 @@ impl<'a> Trees<'a> {
             }
             let exit = ended.iter().find(|(pid, _)| tree.program == Some(*pid));
             if exit.is_some() || !lives {
-                self.untold.extend(tree.watch.disarm(&mut self.survey));
+                let set_aside = || tree.repositories.set_aside_risky(&mut self.survey);
+                self.untold.extend(among_host_files(set_aside));
                 tell(self.control, &mut self.untold, SendFlags::DONTWAIT);
             }
             if let Some((_, status)) = exit {
@@ -141,6 +184,22 @@ impl<'a> Trees<'a> {
             }
             lives
         });
+        self.act_on_news();
+    }
+
+    fn act_on_news(&mut self) {
+        let news = self.survey.take_news();
+        for tree in &mut self.all {
+            let judge = || tree.masks.judge(&news, &self.tracked, tree.program.is_some());
+            let verdicts = among_host_files(judge);
+            self.untold.extend(tree.carry_out(&verdicts));
+        }
+        for git in news.iter().filter(|path| self.survey.is_repository(path)) {
+            for tree in &mut self.all {
+                among_host_files(|| tree.repositories.meet(git, &self.survey));
+            }
+        }
+        self.unplanned.extend(news);
     }
 }
 
@@ -153,9 +212,9 @@ impl Drop for Trees<'_> {
                 break;
             }
         }
-        for Tree { placeholders, watch, .. } in self.all.drain(..) {
+        for Tree { placeholders, repositories, .. } in self.all.drain(..) {
             drop(placeholders);
-            self.untold.extend(watch.disarm(&mut self.survey));
+            self.untold.extend(among_host_files(|| repositories.set_aside_risky(&mut self.survey)));
         }
         tell(self.control, &mut self.untold, SendFlags::empty());
         // The host need not wait for the survey's watches to be taken down.
@@ -163,11 +222,29 @@ impl Drop for Trees<'_> {
     }
 }
 
-fn tell(control: &UnixStream, paths: &mut VecDeque<PathBuf>, flags: SendFlags) {
-    while paths.pop_front_if(|path| wire::send_path(control, path, flags).is_ok()).is_some() {}
+fn tell(control: &UnixStream, notices: &mut VecDeque<Notice>, flags: SendFlags) {
+    while notices.pop_front_if(|it| wire::send_notice(control, it, flags).is_ok()).is_some() {}
 }
 
 impl Tree {
+    /// A tree from which a secret cannot be hidden is ended.
+    fn carry_out(&mut self, verdicts: &[Verdict]) -> Option<Notice> {
+        let (secret, error) = verdicts.iter().find_map(|verdict @ (file, is_masked)| {
+            // A process can end between being listed and being joined.
+            let mut attempts = self.members().map(|member| masks::apply(verdict, member));
+            let applied = attempts.find(|applied| !applied.as_ref().is_err_and(is_missing))?;
+            Some((file, applied.err().filter(|_| *is_masked)?))
+        })?;
+        self.signal(Signal::KILL);
+        self.kill_at = Some(Instant::now());
+        Some(Notice::Stopped { secret: secret.into(), failure: error.to_string() })
+    }
+
+    fn members(&self) -> impl Iterator<Item = Pid> {
+        let members = processes().filter(|&(_, namespace)| namespace == self.namespace.number);
+        members.map(|(pid, _)| pid)
+    }
+
     fn hear(&mut self) {
         self.is_host_listening = false;
         if self.host.read_exact(&mut [0]).is_ok() {
@@ -181,8 +258,7 @@ impl Tree {
         if let Some(group) = self.program.filter(|_| signal == Signal::KILL) {
             _ = kill_process_group(group, signal);
         }
-        let members = processes().filter(|&(_, namespace)| namespace == self.namespace.number);
-        members.for_each(|(pid, _)| _ = kill_process(pid, signal));
+        self.members().for_each(|pid| _ = kill_process(pid, signal));
     }
 }
 
@@ -234,6 +310,8 @@ fn start(
 /// Runs between fork and exec.
 fn enter(Spawn { program, layout, .. }: &Spawn, overlays: &Overlays) -> Answer {
     rustix::process::setsid().during("start a session")?;
+    // When memory runs out, the kernel then ends this, and not Mortise or the user's editor.
+    fs::write("/proc/self/oom_score_adj", "1000").during("offer the program to the OOM killer")?;
     setup::enter_namespaces(0).during("create the program's namespaces")?;
     confine::forbid_namespaces().during("limit namespaces")?;
     mounts::enter(layout, overlays)?;

@@ -10,6 +10,7 @@ use mortise_policy::Disk;
 use super::harmless;
 use crate::Settings;
 use crate::environment::INSTALLATIONS;
+use crate::platform::files::is_on_local_disk;
 
 pub(super) const SYSTEM: &str = "\
     /bin /etc /gnu/store /home/linuxbrew /lib /lib32 /lib64 /libx32 /nix/store /opt /sbin /snap \
@@ -45,6 +46,10 @@ const PACKAGE_CACHES: &str = "\
 /// Places in the home directory that tools need to write to. The user's own may hold anything.
 const PRIVATE_CACHES: [&str; 3] = [".cache", ".gradle", ".npm/_logs"];
 
+/// How many directories are searched for secrets in each place on the `PATH`. One with more is an
+/// installed toolchain, or on WSL a part of Windows.
+const MAX_SEARCHED: usize = 64;
+
 #[derive(Default)]
 pub(in crate::platform) struct Baseline {
     /// Whether each tree is shown. The deepest entry decides.
@@ -53,7 +58,9 @@ pub(in crate::platform) struct Baseline {
     pub(super) caches: BTreeMap<PathBuf, bool>,
     /// Settings files, as a program gets them.
     pub(super) files: Vec<(PathBuf, Vec<u8>)>,
-    /// The user's own directories on their `PATH`, which may be projects with secrets.
+    /// The repositories on the user's `PATH`, which may have secrets anywhere.
+    pub(super) projects: Vec<PathBuf>,
+    /// The user's other directories on it, and the nearest of those beneath them.
     pub(super) searched: Vec<PathBuf>,
 }
 
@@ -164,7 +171,11 @@ impl Finder<'_> {
                 };
                 self.show(&link.path());
             }
-            self.found.searched.push(real);
+            if real.join(".git").exists() {
+                self.found.projects.push(real);
+            } else {
+                self.found.searched.extend(nearest_directories(real));
+            }
         }
     }
 
@@ -229,6 +240,21 @@ impl Disk for Finder<'_> {
     fn leave(&mut self, _: &Path) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// `top`, and then those beneath it, level by level. On a shared disk each costs a round trip.
+fn nearest_directories(top: PathBuf) -> Vec<PathBuf> {
+    let most = if is_on_local_disk(&top) { MAX_SEARCHED } else { 1 };
+    let mut found = vec![top];
+    let mut next = 0;
+    while next < found.len() && found.len() < most {
+        let entries = fs::read_dir(&found[next]).into_iter().flatten().flatten();
+        let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let inner = inner.filter(|entry| entry.file_name() != ".git").map(|entry| entry.path());
+        found.extend(inner.take(most - found.len()));
+        next += 1;
+    }
+    found
 }
 
 /// The paths in `directory` that `pattern` may mean, where `*` is any name.

@@ -5,17 +5,15 @@ mod baseline;
 mod harmless;
 mod plan;
 mod points;
-mod survey;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use mortise_policy::{Capability, Disk, Effect, Policy, Refusal};
+use mortise_policy::{Capability, Disk, Effect, Policy, Refusal, is_env_file};
 
 pub(super) use self::baseline::Baseline;
 pub(super) use self::plan::Plan;
 pub(super) use self::points::{Point, Points, add_found};
-pub(super) use self::survey::{Found, Survey};
 use crate::Settings;
 
 const TMP: &str = "/tmp";
@@ -78,6 +76,20 @@ impl<'a> View<'a> {
     pub(super) fn is_barred(&self, path: &Path) -> bool {
         let decision = self.objections.decide(&Capability::read(path));
         matches!(decision, Err(Refusal::Denied(_) | Refusal::Protected(_)))
+    }
+
+    /// The paths that the user named in a rule that allows writing.
+    pub(super) fn named_for_writing(&self) -> impl Iterator<Item = &'a Path> + use<'a> {
+        let named = self.policy.rules.iter().filter(|rule| rule.is_named_by_user());
+        let writing = named.filter(|rule| matches!(rule.capability, Capability::Write(_)));
+        writing.filter_map(|rule| rule.capability.path())
+    }
+
+    /// The `.env` files that a rule of the user's opens, whatever they hold.
+    pub(super) fn opened_env_files(&self) -> impl Iterator<Item = &Path> {
+        let named = self.policy.rules.iter().filter(|rule| rule.is_named_by_user());
+        let named = named.filter_map(|rule| rule.capability.path());
+        named.filter(|path| is_env_file(path) && self.access(path) != Access::None)
     }
 
     /// The host's name for the file that a program would reach by `path`.

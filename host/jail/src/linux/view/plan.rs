@@ -5,10 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use mortise_policy::{Effect, Protection};
-use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, Stat};
+use rustix::fs::{FileType, Stat};
 use rustix::io::Errno;
 
 use super::{Access, Point, Points, TMP, View, entry_of_tmp};
+use crate::platform::files;
 use crate::platform::wire::{Layout, Mount, PLACEHOLDER_TIME, Placeholder, Step};
 
 #[derive(Default)]
@@ -285,14 +286,7 @@ fn can_be_made(path: &Path) -> bool {
 
 /// Like the keeper, this follows no link.
 fn look(path: &Path) -> Result<Stat, Errno> {
-    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    rustix::fs::fstat(rustix::fs::openat2(
-        CWD,
-        path,
-        flags,
-        Mode::empty(),
-        ResolveFlags::NO_SYMLINKS,
-    )?)
+    rustix::fs::fstat(files::reach(path)?)
 }
 
 fn kind(found: &Stat) -> FileType {

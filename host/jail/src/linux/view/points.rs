@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use mortise_policy::{Capability, Effect};
 
 use super::baseline::SYSTEM;
-use super::{Access, Found, TMP, View, entry_of_tmp};
+use super::{Access, TMP, View, entry_of_tmp};
+use crate::platform::wire::{Findings, Found};
 
 /// In this order a directory is followed by all that is beneath it.
 pub(in crate::platform) type Points = BTreeMap<PathBuf, Point>;
@@ -93,15 +94,22 @@ impl View<'_> {
                 && !is_system(path)
         });
         let mut trees: Vec<_> =
-            granted.map(|(path, _)| path).chain(&self.baseline.searched).cloned().collect();
+            granted.map(|(path, _)| path).chain(&self.baseline.projects).cloned().collect();
         trees.sort();
         trees.dedup_by(|inner, outer| inner.starts_with(outer));
         trees
     }
+
+    /// The directories on the user's `PATH` to look into, beyond `trees`.
+    pub(in crate::platform) fn directories_to_survey(&self, trees: &[PathBuf]) -> Vec<PathBuf> {
+        let is_new = |directory: &&PathBuf| !trees.iter().any(|tree| directory.starts_with(tree));
+        self.baseline.searched.iter().filter(is_new).cloned().collect()
+    }
 }
 
-pub(in crate::platform) fn add_found(points: &mut Points, found: Vec<(PathBuf, Found)>) {
+pub(in crate::platform) fn add_found(points: &mut Points, found: &Findings) {
     for (path, found) in found {
+        let path = PathBuf::from(path);
         match found {
             Found::Env | Found::Git => _ = points.entry(path).or_insert(Point::Found),
             // What cannot be listed now may hold anything, and a program could unlock it.

@@ -1,0 +1,73 @@
+//! What the jail did of its own accord, which the user and the model must hear of.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Notice {
+    /// A new repository could have made git run something.
+    SetAside {
+        work_tree: OsString,
+        /// The files and settings at fault.
+        hazards: Vec<String>,
+        /// Why git could not be made to refuse it.
+        failure: Option<String>,
+    },
+    /// A program was ended, because a new secret could not be masked for it.
+    Stopped { secret: OsString, failure: String },
+}
+
+impl Notice {
+    /// What the notice is about.
+    pub fn path(&self) -> PathBuf {
+        match self {
+            Self::SetAside { work_tree, .. } => Path::new(work_tree).join(".git"),
+            Self::Stopped { secret, .. } => secret.into(),
+        }
+    }
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::SetAside { work_tree, hazards, failure } => {
+                let hazards = hazards.join(", ");
+                write!(
+                    f,
+                    "this repository appeared while a program ran, and could make the user's own \
+                     git run something through {hazards}. "
+                )?;
+                match failure {
+                    Some(failure) => write!(
+                        f,
+                        "It could NOT be set aside ({failure}), so nobody should run git there \
+                         before checking those"
+                    ),
+                    None => write!(
+                        f,
+                        "It is set aside, whole, and git refuses it until the user runs \
+                         `mortise trust {}`",
+                        quoted(&work_tree.to_string_lossy())
+                    ),
+                }
+            }
+            Self::Stopped { failure, .. } => write!(
+                f,
+                "it appeared while a program ran and could not be masked ({failure}), so the \
+                 program was ended; start it again"
+            ),
+        }
+    }
+}
+
+/// One word for a shell, with nothing in it that a terminal would obey.
+fn quoted(text: &str) -> String {
+    let text = text.replace(char::is_control, "?");
+    match text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c)) {
+        true => text,
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}
