@@ -13,6 +13,7 @@ use crate::platform::wire::{Mount, Step};
 
 const CONFIG: &str = "/.mortise/gitconfig";
 const IGNORE: &str = "/.mortise/gitignore";
+const ATTRIBUTES: &str = "/.mortise/gitattributes";
 
 const KEYS: &str = "\
     author.email author.name committer.email committer.name core.autocrlf core.eol core.quotePath \
@@ -26,9 +27,17 @@ const SIGNING: [&str; 2] = ["commit.gpgSign", "tag.gpgSign"];
 const LFS: &str = "[filter \"lfs\"]\nclean = git-lfs clean -- %f\nsmudge = git-lfs smudge -- %f\n\
                    process = git-lfs filter-process\nrequired = true\n";
 
+/// Any other filter's command may hold a key. git takes a missing one for none, and would store in
+/// plain text what it should have encrypted.
+const WITHHELD_FILTER: &str = "echo \"mortise: this file needs a filter from the user's git config, \
+    which the jail withholds. The user can allow it with --allow read:~/.gitconfig\" >&2; false";
+
 pub(super) struct UserConfig {
+    /// What the user's own file overrides, where that is visible.
+    fallbacks: Vec<u8>,
     settings: Vec<u8>,
     ignored: Vec<u8>,
+    attributes: Vec<u8>,
     /// The directory of the hooks that the user has for every repository.
     pub(super) hooks: Option<PathBuf>,
 }
@@ -72,29 +81,55 @@ impl UserConfig {
         if let Some(path) = hooks.as_ref().or(named.as_ref()) {
             settings.extend(setting("core.hooksPath", path.as_os_str().as_encoded_bytes()));
         }
-        let ignore = config.path("core.excludesFile").and_then(|it| it.interpolate(paths).ok());
-        let ignore =
-            Some(ignore.map_or(directory.join("ignore"), PathBuf::from)).filter(is_allowed);
-        let ignored = ignore.and_then(|file| fs::read(file).ok()).unwrap_or_default();
-        Self { settings, ignored, hooks }
+        let read = |key: &str, usual: &str| {
+            let named = config.path(key).and_then(|it| it.interpolate(paths).ok());
+            let file = Some(named.map_or(directory.join(usual), PathBuf::from)).filter(is_allowed);
+            file.and_then(|file| fs::read(file).ok()).unwrap_or_default()
+        };
+        Self {
+            fallbacks: withheld_filters(&config),
+            settings,
+            ignored: read("core.excludesFile", "ignore"),
+            attributes: read("core.attributesFile", "attributes"),
+            hooks,
+        }
     }
 
     pub(super) fn install(&self, view: &View<'_>, plan: &mut Plan) {
         let mut ignored = self.ignored.clone();
         ignored.extend(plan.stand_ins.iter().filter_map(|file| pattern(file)).flatten());
-        let usual = view.settings.home.join(".gitconfig");
-        let (at, mut settings) = match variable(view) {
-            Some(_) => {
-                (CONFIG.into(), setting("include.path", usual.as_os_str().as_encoded_bytes()))
-            }
-            None => (usual, Vec::new()),
-        };
+        let mut at = view.settings.home.join(".gitconfig");
+        let mut settings = self.fallbacks.clone();
+        if variable(view).is_some() {
+            settings.extend(setting("include.path", at.as_os_str().as_encoded_bytes()));
+            at = CONFIG.into();
+        }
         settings.extend(&self.settings);
         settings.extend(setting("core.excludesFile", IGNORE.as_bytes()));
-        for (at, contents) in [(at, settings), (IGNORE.into(), ignored)] {
+        let attributes = (!self.attributes.is_empty()).then(|| {
+            settings.extend(setting("core.attributesFile", ATTRIBUTES.as_bytes()));
+            (ATTRIBUTES.into(), self.attributes.clone())
+        });
+        for (at, contents) in
+            [(at, settings), (IGNORE.into(), ignored)].into_iter().chain(attributes)
+        {
             plan.layout.steps.push(Step { at, mount: Mount::File(contents), create: true });
         }
     }
+}
+
+fn withheld_filters(config: &File) -> Vec<u8> {
+    let mut settings = Vec::new();
+    for filter in config.sections_by_name("filter").into_iter().flatten() {
+        let header = filter.header();
+        let Some(name) = header.subsection_name().filter(|&name| name != "lfs") else { continue };
+        let section = format!("filter {:?}", name.to_string());
+        for key in ["clean", "smudge"] {
+            settings.extend(setting_in(&section, key, WITHHELD_FILTER.as_bytes()));
+        }
+        settings.extend(setting_in(&section, "required", b"true"));
+    }
+    settings
 }
 
 /// The real directory to show, unless the workspace has a say in which it is, or it holds too much.
@@ -117,7 +152,12 @@ pub(super) fn variable(view: &View<'_>) -> Option<(OsString, OsString)> {
 }
 
 fn setting(key: &str, value: &[u8]) -> Vec<u8> {
-    let mut line = format!("[{} = \"", key.replacen('.', "]\n", 1)).into_bytes();
+    let (section, name) = key.split_once('.').unwrap_or_default();
+    setting_in(section, name, value)
+}
+
+fn setting_in(section: &str, name: &str, value: &[u8]) -> Vec<u8> {
+    let mut line = format!("[{section}]\n{name} = \"").into_bytes();
     for &byte in value {
         match byte {
             b'\n' => line.extend(b"\\n"),
