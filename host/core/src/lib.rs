@@ -24,7 +24,7 @@ pub use model::{
 };
 pub use permission::{Answer, Approver, Question, Wanted};
 pub use receipt::{Denial, Receipt};
-pub use sighting::{Basis, Sighting};
+pub use sighting::{Evidence, Sighting};
 pub use text::{json_line, random};
 pub use tool::{Progress, ToolResult, ToolSpec, Toolbox};
 pub use totals::{Dollars, Totals};

@@ -11,13 +11,13 @@ pub struct Sighting {
     /// Stands for the contents, or for their absence. Versions are only ever compared.
     pub version: String,
     #[serde(flatten)]
-    pub basis: Basis,
+    pub evidence: Evidence,
 }
 
 /// How the model comes to know a version.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "basis", rename_all = "camelCase")]
-pub enum Basis {
+#[serde(tag = "evidence", rename_all = "camelCase")]
+pub enum Evidence {
     /// The result shows these lines, counted from 1. No `last` is the end of the file.
     Shown { first: u64, last: Option<u64> },
     /// The call made the file what it is, or removed it.

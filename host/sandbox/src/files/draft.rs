@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use mortise_core::Basis;
+use mortise_core::Evidence;
 use rustix::io::Errno;
 use wasmtime::component::Resource;
 
@@ -119,12 +119,12 @@ impl Files {
             if let Some((place, _)) = backup.as_ref().filter(|_| base.entry.is_some()) {
                 self.gate.record_write(&place.host);
             }
-            let basis = if base.file.is_some() {
-                Basis::Changed { from: base.version }
+            let evidence = if base.file.is_some() {
+                Evidence::Changed { from: base.version }
             } else {
-                Basis::Made
+                Evidence::Made
             };
-            self.note_commit(&site.place, version, basis);
+            self.note_commit(&site.place, version, evidence);
         }
         Ok(has_landed)
     }

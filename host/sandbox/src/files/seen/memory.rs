@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use mortise_core::{Basis, Message, Sighting};
+use mortise_core::{Evidence, Message, Sighting};
 
 use crate::bindings::seen::Sight;
 
@@ -52,7 +52,7 @@ impl Seen {
     pub(crate) fn add(&self, sightings: &[Sighting]) {
         let mut memory = self.lock();
         for sighting in sightings {
-            if !(memory.is_conversation && matches!(sighting.basis, Basis::Shown { .. })) {
+            if !(memory.is_conversation && matches!(sighting.evidence, Evidence::Shown { .. })) {
                 memory.add(sighting);
             }
         }
@@ -79,17 +79,17 @@ impl Seen {
 }
 
 impl Memory {
-    fn add(&mut self, Sighting { path, version, basis }: &Sighting) {
+    fn add(&mut self, Sighting { path, version, evidence }: &Sighting) {
         let runs_of = |version: &str| {
             let known = self.files.get(path).filter(|known| known.version == version);
             known.map(|known| known.runs.clone())
         };
-        let runs = match basis {
-            Basis::Made => vec![ALL_LINES],
-            Basis::Shown { first, last } => {
+        let runs = match evidence {
+            Evidence::Made => vec![ALL_LINES],
+            Evidence::Shown { first, last } => {
                 with_run(runs_of(version).unwrap_or_default(), (*first, last.unwrap_or(u64::MAX)))
             }
-            Basis::Changed { from } => match runs_of(from) {
+            Evidence::Changed { from } => match runs_of(from) {
                 Some(runs) if runs == [ALL_LINES] => runs,
                 // The lines may have moved.
                 Some(_) => Vec::new(),
@@ -129,7 +129,7 @@ mod tests {
     fn the_files_seen_longest_ago_are_forgotten() {
         let seen = Seen::default();
         let see = |path: String| {
-            seen.add(&[Sighting { path, version: "1".into(), basis: Basis::Made }]);
+            seen.add(&[Sighting { path, version: "1".into(), evidence: Evidence::Made }]);
         };
         for number in 0..3 * MAX_FILES {
             see(number.to_string());

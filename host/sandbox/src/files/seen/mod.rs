@@ -7,7 +7,7 @@ use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memchr::memmem;
-use mortise_core::{Basis, Sighting};
+use mortise_core::{Evidence, Sighting};
 use rustix::fs::Stat;
 
 pub use self::memory::Seen;
@@ -50,15 +50,15 @@ impl Files {
         self.note_use(place, if is_write { Use::Written } else { Use::Read(Stamp::of(stat)) });
     }
 
-    pub(super) fn note_commit(&self, place: &Place, version: String, basis: Basis) {
+    pub(super) fn note_commit(&self, place: &Place, version: String, evidence: Evidence) {
         self.note_use(place, Use::Committed { version: version.clone() });
-        self.note(place, version, basis);
+        self.note(place, version, evidence);
     }
 
     /// The model need not read again a file that it has itself removed.
     pub(super) fn note_removal(&self, place: &Place) {
         if self.gate.world.seen.knows(&self.key(place)) {
-            self.note(place, MISSING.into(), Basis::Made);
+            self.note(place, MISSING.into(), Evidence::Made);
         }
     }
 
@@ -67,8 +67,9 @@ impl Files {
         let used = std::mem::take(&mut self.notes().used);
         for (place, how) in used {
             let key = self.key(&place);
-            let is_mark =
-                |noted: &Sighting| noted.path == key && matches!(noted.basis, Basis::Shown { .. });
+            let is_mark = |noted: &Sighting| {
+                noted.path == key && matches!(noted.evidence, Evidence::Shown { .. })
+            };
             if !self.notes().sightings.iter().any(is_mark) {
                 self.note_if_quoted(&place, &how, shown, arguments);
             }
@@ -89,7 +90,7 @@ impl Files {
                     && now == *stamp
                     && shown.iter().any(|text| has_lines(text, &contents))
                 {
-                    let whole = Basis::Shown { first: 1, last: None };
+                    let whole = Evidence::Shown { first: 1, last: None };
                     self.note(place, version_holding(contents.as_bytes()), whole);
                 }
             }
@@ -98,7 +99,7 @@ impl Files {
                     && let Ok(json) = serde_json::to_string(without_last_break(&contents))
                     && arguments.contains(&json[1..json.len() - 1])
                 {
-                    self.note(place, version_holding(contents.as_bytes()), Basis::Made);
+                    self.note(place, version_holding(contents.as_bytes()), Evidence::Made);
                 }
             }
             Use::Committed { .. } => {}
@@ -117,11 +118,11 @@ impl Files {
     fn mark(&mut self, place: &Place, Lines { first, last }: Lines) -> io::Result<()> {
         self.permit(place, Access::Read)?;
         let how = self.notes().used.iter().find(|(used, _)| used.host == place.host).cloned();
-        let shown = Basis::Shown { first, last };
-        let (version, basis) = match how.map(|(_, how)| how) {
+        let shown = Evidence::Shown { first, last };
+        let (version, evidence) = match how.map(|(_, how)| how) {
             None => (MISSING.into(), shown),
             Some(Use::Committed { version }) if (first, last) == (1, None) => {
-                (version, Basis::Made)
+                (version, Evidence::Made)
             }
             Some(Use::Committed { version }) => (version, shown),
             Some(Use::Written) => (version_of(self.existing(place)?.as_ref())?, shown),
@@ -135,7 +136,7 @@ impl Files {
                 None => (TORN.into(), shown),
             },
         };
-        self.note(place, version, basis);
+        self.note(place, version, evidence);
         Ok(())
     }
 
@@ -153,10 +154,10 @@ impl Files {
         used.push_back((place.clone(), how));
     }
 
-    fn note(&self, place: &Place, version: String, basis: Basis) {
+    fn note(&self, place: &Place, version: String, evidence: Evidence) {
         let sightings = &mut self.notes().sightings;
         if sightings.len() < MAX_SIGHTINGS {
-            sightings.push(Sighting { path: self.key(place), version, basis });
+            sightings.push(Sighting { path: self.key(place), version, evidence });
         }
     }
 
