@@ -20,7 +20,7 @@ pub trait Toolbox: Send + Sync {
     }
 
     /// Says what the model had before it when it made the calls that follow, so that tools can
-    /// refuse to replace what it has not seen.
+    /// refuse to replace what it has not seen. A toolbox that wraps another must pass this on.
     fn recall(&self, _context: &[Message]) {}
 
     /// Runs one call. Whatever goes wrong is an error result. Dropping the future stops the tool.

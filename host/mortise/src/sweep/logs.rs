@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use mortise_core::{Progress, Receipt, ToolCall, ToolResult, ToolSpec, Toolbox};
+use mortise_core::{Message, Progress, Receipt, ToolCall, ToolResult, ToolSpec, Toolbox};
 use mortise_plugins::{PluginToolbox, Tenants};
 use mortise_sandbox::Scratch;
 
@@ -34,6 +34,10 @@ impl Toolbox for LogKeeper {
 
     async fn refresh(&self) -> Vec<String> {
         self.toolbox.refresh().await
+    }
+
+    fn recall(&self, context: &[Message]) {
+        self.toolbox.recall(context);
     }
 
     async fn call(&self, call: &ToolCall, progress: Progress) -> ToolResult {
