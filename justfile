@@ -53,6 +53,10 @@ bench-mcp:
 sdk-types:
     tests/e2e/agent/sdk-types
 
+# Show where the requests differ from pi's for the same conversation
+pi-requests:
+    tests/e2e/agent/pi-requests
+
 # Run the seller's question through a real llama-server; downloads about 740 MB once
 llama:
     scripts/setup

@@ -3,8 +3,11 @@
 mod batch;
 mod control;
 mod fullness;
+mod mend;
 mod reply;
 mod retry;
+mod review;
+mod schema;
 mod spending;
 
 use std::num::NonZero;
@@ -16,7 +19,10 @@ use mortise_core::{
 use tokio_util::sync::CancellationToken;
 
 pub use crate::control::Control;
+use crate::reply::Occasion;
 pub use crate::retry::Retries;
+use crate::review::Setbacks;
+pub use crate::schema::OutputSchema;
 pub use crate::spending::Spending;
 
 #[derive(Clone, Debug, Default)]
@@ -27,6 +33,8 @@ pub struct Settings {
     pub max_turns: Option<NonZero<u32>>,
     pub retries: Retries,
     pub spending: Spending,
+    /// The answer to each prompt must be JSON that is valid under this.
+    pub output_schema: Option<OutputSchema>,
 }
 
 /// The parts of one run.
@@ -66,15 +74,20 @@ impl Agent<'_> {
     async fn turns(&mut self, prompt: Message) -> Result<Outcome, RunError> {
         let mut asking = self.asking();
         let mut prompt = Some(prompt);
+        let mut setbacks = Setbacks::default();
         let mut turns = 0;
         loop {
             (self.observer)(Event::TurnStart);
-            let is_new_prompt = prompt.is_some();
-            for message in prompt.take().into_iter().chain(self.control.take_steering()) {
+            let (occasion, opening) = match (prompt.take(), setbacks.correction.take()) {
+                (Some(prompt), _) => (Occasion::Prompt, Some(prompt)),
+                (None, Some(correction)) => (Occasion::Correction, Some(correction)),
+                (None, None) => (Occasion::Results, None),
+            };
+            for message in opening.into_iter().chain(self.control.take_steering()) {
                 self.record(&message)?;
             }
             self.abort.run_until_cancelled(self.control.keep_pace()).await;
-            let reply = self.ask(&mut asking, is_new_prompt).await?;
+            let reply = self.ask(&mut asking, occasion).await?;
             self.record(&Message::Assistant(reply.clone()))?;
 
             // Servers get the stop reason wrong both ways, so the calls themselves decide.
@@ -86,10 +99,12 @@ impl Agent<'_> {
             };
             (self.observer)(Event::TurnEnd);
 
+            if self.abort.is_cancelled() {
+                return Err(RunError::Aborted);
+            }
             turns += 1;
             let is_last = self.settings.max_turns.is_some_and(|max| turns >= max.get());
-            match ending {
-                _ if self.abort.is_cancelled() => return Err(RunError::Aborted),
+            match setbacks.review(&reply, ending, self.settings.output_schema.as_ref())? {
                 Some(outcome) if self.control.is_empty() => return Ok(outcome),
                 _ if is_last => return Ok(Outcome::OutOfTurns(turns)),
                 Some(_) => prompt = self.control.take_follow_up(),

@@ -4,16 +4,25 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use mortise_core::{
-    AssistantMessage, Compaction, CompactionReason, Delta, Event, Model, ModelError, Recovery,
-    Request, RunError, ToolChoice, ToolSpec,
+    AnswerSchema, AssistantMessage, Compaction, CompactionReason, Delta, Event, Message, Model,
+    ModelError, Recovery, Request, RunError, ToolChoice, ToolSpec,
 };
 
 use crate::retry::Retrying;
 use crate::{Agent, fullness};
 
+/// What a request follows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Occasion {
+    Prompt,
+    Results,
+    /// An answer that did not fit the schema.
+    Correction,
+}
+
 /// What lasts from one request of a run to the next.
 pub(crate) struct Asking<'a> {
-    series: Option<Box<dyn Model + 'a>>,
+    pub(crate) series: Option<Box<dyn Model + 'a>>,
     tools: Arc<[ToolSpec]>,
     /// Has been fed the system prompt and those tools.
     preamble: DefaultHasher,
@@ -39,8 +48,8 @@ impl<'a> Agent<'a> {
 
     pub(crate) async fn ask(
         &mut self,
-        asking: &mut Asking<'_>,
-        is_new_prompt: bool,
+        asking: &mut Asking<'a>,
+        occasion: Occasion,
     ) -> Result<AssistantMessage, RunError> {
         self.settings.spending.check()?;
         self.abort.run_until_cancelled(self.model.learn_window(self.history.context())).await;
@@ -56,13 +65,14 @@ impl<'a> Agent<'a> {
                 other => _ = other?,
             }
         }
-        match self.request(asking, is_new_prompt).await {
-            Err(error)
-                if is_overflow(&error) && self.should_compact(CompactionReason::Overflow) =>
-            {
-                self.compact(CompactionReason::Overflow, "").await?;
-                self.request(asking, is_new_prompt).await
-            }
+        let mut reply = self.request(asking, occasion).await;
+        if reply.as_ref().is_err_and(is_overflow) && self.should_compact(CompactionReason::Overflow)
+        {
+            self.compact(CompactionReason::Overflow, "").await?;
+            reply = self.request(asking, occasion).await;
+        }
+        match reply {
+            Err(RunError::Model(error)) => self.mend(asking, occasion, error).await,
             reply => reply,
         }
     }
@@ -88,30 +98,49 @@ impl<'a> Agent<'a> {
     async fn request(
         &self,
         asking: &Asking<'_>,
-        is_new_prompt: bool,
+        occasion: Occasion,
+    ) -> Result<AssistantMessage, RunError> {
+        let model = asking.series.as_deref().unwrap_or(self.model);
+        self.request_with(model, self.history.context(), asking, occasion).await
+    }
+
+    pub(crate) async fn request_with(
+        &self,
+        model: &dyn Model,
+        messages: &[Message],
+        asking: &Asking<'_>,
+        occasion: Occasion,
     ) -> Result<AssistantMessage, RunError> {
         self.settings.spending.check()?;
         let mut prefix = asking.preamble.clone();
         self.history.epoch().hash(&mut prefix);
         let prefix = format!("{:016x}", prefix.finish());
         let choice = &self.settings.tool_choice;
+        let schema = self.settings.output_schema.as_ref();
+        let is_due = occasion == Occasion::Correction;
         let request = Request {
             system: self.system,
-            messages: self.history.context(),
+            messages,
             tools: &asking.tools,
-            tool_choice: if choice.is_forced() && !is_new_prompt {
+            tool_choice: if choice.is_forced() && occasion != Occasion::Prompt {
                 &ToolChoice::Auto
             } else {
                 choice
             },
             thinking: self.settings.thinking,
             prefix: &prefix,
+            session: self.history.id(),
+            context_tokens: self.history.tokens(),
+            output_schema: schema.map(|schema| AnswerSchema { schema: &schema.source, is_due }),
         };
         let on_attempt = || (self.observer)(Event::ReplyStart);
-        let model = self.retrying(asking.series.as_deref().unwrap_or(self.model), &on_attempt);
+        let model = self.retrying(model, &on_attempt);
         let on_delta = |delta: Delta<'_>| (self.observer)(Event::MessageUpdate(delta));
         let reply = self.abort.run_until_cancelled(model.reply(request, &on_delta)).await;
-        let reply = reply.ok_or(RunError::Aborted)??;
+        let mut reply = reply.ok_or(RunError::Aborted)??;
+        if let Some(schema) = schema {
+            schema.unfence(&mut reply);
+        }
         let window = self.model.info().context_window;
         if let Some(warning) = fullness::warning(request, reply.usage.prompt(), window) {
             (self.observer)(Event::Warning(&warning));

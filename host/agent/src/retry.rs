@@ -62,7 +62,8 @@ impl Model for Retrying<'_> {
     ) -> Result<AssistantMessage, ModelError> {
         let Retries { attempts: max_attempts, max_wait, .. } = self.retries;
         let mut attempt = 0;
-        let reply = loop {
+        let mut has_retried_once = false;
+        let mut reply = loop {
             if let Err(refusal) = self.spending.check() {
                 break Err(ModelError::fatal(refusal.to_string()));
             }
@@ -74,6 +75,9 @@ impl Model for Retrying<'_> {
                 }
                 Err(error) => error,
             };
+            if error.usage != Usage::default() {
+                self.count(&error.usage);
+            }
             let delay = match error.recovery {
                 Recovery::Retry(Some(asked)) if asked > max_wait => {
                     let wait = asked.as_secs();
@@ -84,14 +88,23 @@ impl Model for Retrying<'_> {
                 Recovery::Retry(asked) if attempt < max_attempts => {
                     asked.unwrap_or_else(|| self.retries.backoff(attempt + 1))
                 }
+                Recovery::RetryOnce if attempt < max_attempts && !has_retried_once => {
+                    has_retried_once = true;
+                    self.retries.backoff(attempt + 1)
+                }
                 _ => break Err(error),
             };
             attempt += 1;
+            let max_attempts =
+                if error.recovery == Recovery::RetryOnce { attempt } else { max_attempts };
             (self.observer)(Event::AutoRetryStart { attempt, max_attempts, delay, error: &error });
             tokio::time::sleep(delay).await;
         };
         if attempt > 0 {
             (self.observer)(Event::AutoRetryEnd { attempt, error: reply.as_ref().err() });
+        }
+        for warning in reply.iter_mut().flat_map(|reply| reply.warnings.drain(..)) {
+            (self.observer)(Event::Warning(&warning));
         }
         reply
     }

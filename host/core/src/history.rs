@@ -3,7 +3,7 @@
 use std::io;
 
 use async_trait::async_trait;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Dollars, Message, Model, ModelError, Usage};
 
@@ -12,7 +12,12 @@ pub trait History: Send + Sync {
     /// What the model is to see now, in the form that [`Request`](crate::Request) promises.
     fn context(&self) -> &[Message];
 
-    /// Changes at each compaction. Within a run, the context otherwise only grows.
+    /// About how many tokens the context takes.
+    fn tokens(&self) -> u64;
+
+    fn id(&self) -> &str;
+
+    /// Changes at each compaction. Within a run, the context otherwise only grows, or is mended.
     fn epoch(&self) -> &str;
 
     /// Once this returns, the message outlives the process.
@@ -34,6 +39,29 @@ pub trait History: Send + Sync {
         reason: CompactionReason,
         focus: &str,
     ) -> Result<Compaction, RunError>;
+
+    /// The context as `mends` would leave it, or `None` if they would change nothing.
+    fn mended(&self, mends: &[Mend]) -> Option<Vec<Message>>;
+
+    /// Changes the context for good. The history keeps every message as it was.
+    fn mend(&mut self, mends: &[Mend]) -> io::Result<()>;
+
+    /// Records that the server refuses this context, so that a manual compaction keeps none of it.
+    /// Gives the shell command that asks for one, if the history is saved.
+    fn note_refusal(&mut self) -> io::Result<Option<String>>;
+}
+
+/// Something to leave out of a context that a server refuses. "New" is since the latest reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Mend {
+    /// All that only their own model can read of the replies: thinking, signatures and call ids.
+    Signatures,
+    NewImages,
+    Images,
+    /// The new prompts but the last.
+    UnansweredPrompts,
+    NewResults,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -80,6 +108,8 @@ pub enum RunError {
     CostCap { cap: Dollars, spent: f64 },
     #[error("there is too little history to compact")]
     NothingToCompact,
+    #[error("the answer does not fit the output schema:{0}")]
+    InvalidAnswer(String),
     #[error("it was aborted")]
     Aborted,
 }

@@ -13,14 +13,15 @@ mod tool;
 mod totals;
 
 pub use event::{Event, Observer};
-pub use history::{Compaction, CompactionReason, History, Outcome, RunError};
+pub use history::{Compaction, CompactionReason, History, Mend, Outcome, RunError};
 pub use json::{JsonShape, MAX_JSON_DEPTH, TooWide, check_json_width, json_depth};
 pub use message::{
     AssistantMessage, Block, Content, Cost, MAX_REPLY_BLOCKS, Message, Signature, StopReason,
     ToolCall, ToolResultMessage, Usage, UserMessage,
 };
 pub use model::{
-    Delta, Model, ModelError, ModelInfo, OnDelta, Recovery, Request, ThinkingLevel, ToolChoice,
+    AnswerSchema, Delta, Model, ModelError, ModelInfo, OnDelta, Recovery, Request, Suspect,
+    ThinkingLevel, ToolChoice,
 };
 pub use permission::{Answer, Approver, Question, Wanted};
 pub use receipt::{Denial, Receipt};

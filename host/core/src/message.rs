@@ -49,6 +49,12 @@ pub struct AssistantMessage {
     pub prefix: String,
     pub usage: Usage,
     pub stop_reason: StopReason,
+    /// What the request said last, in place of a forced call. Later requests keep it in its place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instruction: Option<String>,
+    /// What the user should know of how this reply was got.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
 }
 
 impl AssistantMessage {

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::{AssistantMessage, Message, ToolSpec};
+use crate::{AssistantMessage, Message, ToolSpec, Usage};
 
 #[async_trait]
 pub trait Model: Send + Sync {
@@ -63,6 +64,36 @@ pub struct Request<'a> {
     /// A digest of the system prompt, the tools and the latest compaction. Thinking can be signed
     /// together with all that came before it, so it is sent back only under the same digest.
     pub prefix: &'a str,
+    /// The session's id, by which a provider finds its cache. Empty for a request that stands alone.
+    pub session: &'a str,
+    /// About how many tokens the messages take, or 0 if that is not known.
+    pub context_tokens: u64,
+    pub output_schema: Option<AnswerSchema<'a>>,
+}
+
+impl<'a> Request<'a> {
+    /// A request that stands alone, with no tools.
+    pub fn new(system: &'a str, messages: &'a [Message]) -> Self {
+        Self {
+            system,
+            messages,
+            tools: &[],
+            tool_choice: &ToolChoice::Auto,
+            thinking: None,
+            prefix: "",
+            session: "",
+            context_tokens: 0,
+            output_schema: None,
+        }
+    }
+}
+
+/// The JSON Schema of the final answer. A model holds its answer to it if it can.
+#[derive(Clone, Copy, Debug)]
+pub struct AnswerSchema<'a> {
+    pub schema: &'a Value,
+    /// This very reply is to be the answer, so no harm is done if the schema rules out calls.
+    pub is_due: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -132,11 +163,13 @@ pub enum Delta<'a> {
     Arguments { index: usize, text: &'a str },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{message}")]
 pub struct ModelError {
     pub message: String,
     pub recovery: Recovery,
+    /// What the server counted for the reply that failed.
+    pub usage: Usage,
 }
 
 /// What could make a failed request succeed.
@@ -145,16 +178,33 @@ pub enum Recovery {
     None,
     /// Sending it again, no sooner than the server asked.
     Retry(Option<Duration>),
+    /// Sending it again, but only once: each try is paid for, and may take long.
+    RetryOnce,
     /// A shorter context.
     Compact,
+    /// Leaving something out of the context.
+    Mend(Suspect),
+}
+
+/// What a server's refusal points at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Suspect {
+    Image,
+    /// What was said, as judged by a filter or by the model.
+    Words,
+    Unknown,
 }
 
 impl ModelError {
+    pub fn new(message: impl Into<String>, recovery: Recovery) -> Self {
+        Self { message: message.into(), recovery, usage: Usage::default() }
+    }
+
     pub fn fatal(message: impl Into<String>) -> Self {
-        Self { message: message.into(), recovery: Recovery::None }
+        Self::new(message, Recovery::None)
     }
 
     pub fn transient(message: impl Into<String>) -> Self {
-        Self { message: message.into(), recovery: Recovery::Retry(None) }
+        Self::new(message, Recovery::Retry(None))
     }
 }

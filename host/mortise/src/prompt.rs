@@ -1,18 +1,20 @@
 //! Gathers the prompt's layers: from an agent file, the user's home, the workspace and this run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use jiff::ZonedDateTime;
+use mortise_agent::OutputSchema;
 use mortise_core::{Dollars, Observer, ThinkingLevel, Toolbox};
 use mortise_plugins::PluginToolbox;
 use mortise_policy::Refusal;
 use mortise_session::prompt::{
     Accept, Files, Layers, Library, MAX_TEXT_BYTES, Skill, Withheld, read_text,
 };
+use mortise_session::{Briefing, Section};
 use serde::Deserialize;
 use tokio::task::spawn_blocking;
 
@@ -59,6 +61,10 @@ pub(crate) struct Prompt {
     pub(crate) library: Library,
     pub(crate) skills: Vec<Skill>,
     layers: Layers,
+    /// The list of skills, if there are any and a tool can read them.
+    offer: Option<Section>,
+    /// The instruction files that cannot be used, of which the user has been told.
+    warned: Mutex<BTreeSet<PathBuf>>,
     context: BTreeMap<String, String>,
 }
 
@@ -72,35 +78,49 @@ impl Prompt {
     ) -> Self {
         let library = library(home, toolbox, observer);
         let skills = library.skills();
-        let mut instructions = vec![agent.instructions];
-        instructions.extend(library.instructions());
-        if toolbox.specs().iter().any(|tool| tool.name == "read") {
-            instructions.push(Skill::offer(&skills));
-        }
-        let layers = Layers { description: agent.description, instructions };
-        Self {
+        let can_read = toolbox.specs().iter().any(|tool| tool.name == "read");
+        let offer = Section { name: "the list of skills".into(), text: Skill::offer(&skills) };
+        let prompt = Self {
             library,
             skills,
-            layers,
+            layers: Layers { description: agent.description, instructions: agent.instructions },
+            offer: Some(offer).filter(|offer| can_read && !offer.text.is_empty()),
+            warned: Mutex::default(),
             context: agent.context.into_iter().chain(context).collect(),
-        }
+        };
+        // The user hears of a file that cannot be used before typing a prompt.
+        prompt.instructions();
+        prompt
     }
 
-    /// The system prompt for one prompt of the user's. It has the date and not the time, so that
-    /// providers' caches last.
-    pub(crate) async fn system(&self, toolbox: &PluginToolbox) -> String {
+    /// How things stand now. It has the date and not the time, so that there is seldom news.
+    pub(crate) fn briefing(&self) -> Briefing {
+        let date = ZonedDateTime::now().strftime("%A %F").to_string();
+        Briefing { date, instructions: self.instructions() }
+    }
+
+    fn instructions(&self) -> Vec<Section> {
+        let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
+        self.library.instructions(&mut warned).into_iter().chain(self.offer.clone()).collect()
+    }
+
+    /// The system prompt for one prompt of the user's.
+    pub(crate) async fn system(
+        &self,
+        briefing: &Briefing,
+        toolbox: &PluginToolbox,
+        schema: Option<&OutputSchema>,
+    ) -> String {
         let world = toolbox.world();
-        let mut context = vec![
-            format!("Today: {}", ZonedDateTime::now().strftime("%A %F")),
-            format!("Working directory: {}", world.workspace.display()),
-        ];
+        let mut context = vec![format!("Working directory: {}", world.workspace.display())];
         let databases = world.databases.iter();
         context.extend(
             databases.map(|(name, database)| format!("Database: {name} ({})", database.dialect())),
         );
         context.extend(self.context.iter().map(|(key, value)| format!("{key}: {value}")));
         context.extend(toolbox.context().await);
-        self.layers.render(&context)
+        context.extend(schema.map(OutputSchema::instruction));
+        self.layers.render(briefing, &context)
     }
 }
 

@@ -15,6 +15,8 @@ pub(crate) struct Draft<'a> {
     pub(crate) stop_reason: Option<StopReason>,
     /// Nothing more will come, not even the usage.
     pub(crate) is_closed: bool,
+    /// The model is within a block, which a server may hold back for minutes while it pings.
+    pub(crate) is_within_block: bool,
     /// Rises with each sign of work. Pings and empty events are none.
     pub(crate) progress: u64,
     /// Of all the parts' text.
@@ -40,8 +42,16 @@ pub(crate) struct Part {
 
 impl<'a> Draft<'a> {
     pub(crate) fn new(on_delta: OnDelta<'a>) -> Self {
-        let (parts, usage) = Default::default();
-        Self { parts, usage, stop_reason: None, is_closed: false, progress: 0, bytes: 0, on_delta }
+        Self {
+            parts: Vec::new(),
+            usage: Usage::default(),
+            stop_reason: None,
+            is_closed: false,
+            is_within_block: false,
+            progress: 0,
+            bytes: 0,
+            on_delta,
+        }
     }
 
     /// Starts a part and gives its place.

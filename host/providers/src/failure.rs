@@ -3,29 +3,65 @@
 use std::error::Error;
 use std::time::{Duration, SystemTime};
 
-use mortise_core::{ModelError, Recovery};
+use mortise_core::{ModelError, Recovery, Suspect};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 /// In lower case, as are the lists below.
 const OVERFLOW: &[&str] = &[
-    "prompt is too long",
-    "input is too long",
-    "exceed context limit",
+    "configured context size",
+    "context length exceeded",
+    "context window exceed",
     "context_length_exceeded",
+    "context_window_exceeded",
+    "decoded body exceeds",
+    "exceed context limit",
+    "exceed_context_size_error",
+    "exceeded model token limit",
+    "exceeds the available context size",
     "exceeds the context window",
+    "greater than the context length",
+    "input is too long",
+    "longer than the model",
+    "maximum allowed input length",
     "maximum context length",
     "maximum prompt length",
+    "payload size exceeds",
+    "prompt exceeds max length",
+    "prompt is too long",
+    "prompt too long",
+    "range of input length",
     "reduce the length of the messages",
-    "greater than the context length",
-    "exceeds the available context size",
-    "exceed_context_size_error",
+    "request_body_too_large",
     "request_too_large",
+    "token limit exceeded",
+    "too many tokens",
 ];
 
 /// These come with a status that usually passes, but do not.
-const LASTING: &[&str] =
-    &["insufficient_quota", "perday", "per day", "failed to parse tool call arguments"];
+const LASTING: &[&str] = &[
+    "failed to parse tool call arguments",
+    "insufficient balance",
+    "insufficient_quota",
+    "out of budget",
+    "per day",
+    "perday",
+    "spend_limit_reached",
+    "usage limit reached",
+];
+
+/// The model wrote something that the server could not parse. Another try may well be better.
+const SLIPS: &[&str] = &["tool_use_failed", "output_parse_failed", "json_validate_failed"];
+
+/// These come with the status of a bad request, but are not about what it holds.
+const ACCOUNT: &[&str] =
+    &["api key", "api_key", "billing", "credit", "model_not_found", "not a valid model"];
+
+const IMAGE: &[&str] = &["image", "media", "multimodal", "mime type", "inline_data"];
+
+/// With a word of [`IMAGE`], these last whatever their status: local servers answer 500.
+const UNUSABLE: &[&str] =
+    &["support", "invalid", "unknown format", "missing data", "parse_error", "decode", "too_large"];
 
 /// The kinds that an error within a stream has in place of a status of 4xx.
 const CLIENT_FAULTS: &[&str] =
@@ -44,13 +80,15 @@ pub(crate) fn of_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Mode
 
     let told = header("x-should-retry").and_then(|value| value.parse().ok());
     let recovery = match status {
-        400 | 413 if text.trim().is_empty() => Recovery::Compact,
+        413 => Recovery::Compact,
+        400 if text.trim().is_empty() => Recovery::Compact,
         200..=299 if json.get("error").is_some() => return of_event(error),
         200..=399 => Recovery::None,
         _ => recovery(error, Some(status.into()), told, retry_after(header)),
     };
     let remedy = match status {
         _ if recovery == Recovery::Compact => SHORTEN,
+        _ if matches!(recovery, Recovery::Mend(_)) => "",
         200..=299 => " (a stream of events was expected; check the base URL and --api)",
         300..=399 => " (redirects are not followed; give the final address as the base URL)",
         401 | 403 => " (check the API key)",
@@ -58,7 +96,7 @@ pub(crate) fn of_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Mode
         _ => "",
     };
     let message = format!("the model's server answered HTTP {status}: {}{remedy}", describe(error));
-    ModelError { message, recovery }
+    ModelError::new(message, recovery)
 }
 
 /// An error in a stream that began well. Its `code` may be a status, as a number or a string.
@@ -67,10 +105,7 @@ pub(crate) fn of_event(error: &Value) -> ModelError {
     let status = code.as_u64().or_else(|| code.as_str()?.parse().ok());
     let recovery = recovery(error, status.filter(|status| (400..600).contains(status)), None, None);
     let remedy = if recovery == Recovery::Compact { SHORTEN } else { "" };
-    ModelError {
-        message: format!("the model's reply failed: {}{remedy}", describe(error)),
-        recovery,
-    }
+    ModelError::new(format!("the model's reply failed: {}{remedy}", describe(error)), recovery)
 }
 
 pub(crate) fn overflow() -> ModelError {
@@ -79,7 +114,8 @@ pub(crate) fn overflow() -> ModelError {
 
 /// The provider ended the reply on purpose, and would do so again.
 pub(crate) fn stopped(reason: &str) -> ModelError {
-    ModelError::fatal(format!("the provider stopped the model's reply: {reason:.200}"))
+    let message = format!("the provider stopped the model's reply: {reason:.1000}");
+    ModelError::new(message, Recovery::Mend(Suspect::Words))
 }
 
 fn recovery(
@@ -92,19 +128,33 @@ fn recovery(
     let all = error.to_string().to_lowercase();
     let kind = format!("{} {}", error["type"], error["code"]).to_lowercase();
     // A rate limit speaks of tokens too.
-    let is_limited = status == Some(429) || kind.contains("rate_limit");
+    let is_limited = status == Some(429) || has(&all, &["rate_limit", "throttl"]);
     let is_overflow = has(&all, OVERFLOW)
-        || all
-            .split_once("input token count")
-            .is_some_and(|(_, rest)| rest.contains("exceeds the maximum"));
+        || all.split_once("token count").is_some_and(|(_, rest)| rest.contains("exceeds the"));
     let passes = match status {
         Some(status) => matches!(status, 408 | 409 | 429 | 500..),
         None => !has(&kind, CLIENT_FAULTS),
     };
+    let is_image = has(&describe(error).to_lowercase(), IMAGE) || has(&kind, IMAGE);
+    let is_outside_history = error["param"].as_str().is_some_and(|field| {
+        !field.is_empty() && !has(field, &["messages", "input", "prompt", "image", "url"])
+    });
+    let is_bad_request = match status {
+        Some(status) => matches!(status, 400 | 415 | 422),
+        None => has(&kind, &["invalid_", "policy"]),
+    };
     if is_overflow && !is_limited {
         Recovery::Compact
-    } else if told_to_retry.unwrap_or(passes && !has(&all, LASTING)) {
+    } else if has(&kind, SLIPS) {
+        Recovery::Retry(None)
+    } else if is_image && !is_limited && (is_bad_request || has(&all, UNUSABLE)) {
+        Recovery::Mend(Suspect::Image)
+    } else if told_to_retry.unwrap_or(passes) && !has(&all, LASTING) {
         Recovery::Retry(wait.or_else(|| retry_info(error)))
+    } else if is_bad_request && !is_outside_history && !has(&all, ACCOUNT) {
+        Recovery::Mend(Suspect::Unknown)
+    } else if status == Some(403) && all.contains("flagged") {
+        Recovery::Mend(Suspect::Words)
     } else {
         Recovery::None
     }
@@ -130,11 +180,24 @@ fn seconds(text: &str) -> Option<Duration> {
 }
 
 fn describe(error: &Value) -> String {
-    match error["message"].as_str().or(error.as_str()) {
+    let said = match error["message"].as_str().or(error.as_str()) {
         Some("") => "no reason given".into(),
         Some(message) => format!("{message:.1000}"),
-        None => format!("{:.1000}", error.to_string()),
-    }
+        None => return format!("{:.1000}", error.to_string()),
+    };
+    // OpenRouter's own message is only that the provider behind it failed.
+    let cause = match &error["metadata"]["raw"] {
+        Value::Null => return said,
+        Value::String(raw) => serde_json::from_str(raw).unwrap_or_else(|_| raw.as_str().into()),
+        raw => raw.clone(),
+    };
+    let cause = cause.get("error").unwrap_or(&cause);
+    let cause = cause["message"]
+        .as_str()
+        .or(cause.as_str())
+        .map_or_else(|| cause.to_string(), String::from);
+    let provider = error["metadata"]["provider_name"].as_str().unwrap_or("it");
+    format!("{said} ({provider:.100} said: {cause:.1000})")
 }
 
 pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {

@@ -1,18 +1,22 @@
 //! Models: one module for each wire protocol, and a scripted model that needs no server.
 
+mod bill;
 mod body;
 mod chat;
 mod draft;
 mod endpoint;
 mod failure;
 mod gemini;
+mod history;
 mod key;
 mod limits;
 mod messages;
+mod optional;
 mod outgoing;
 mod provider;
 mod remote;
 mod responses;
+mod schema;
 mod script;
 mod stream;
 mod window;

@@ -1,140 +1,62 @@
-//! The view of a request that all four protocols are written from.
+//! A request as this model can take it. All four protocols get their settings from here.
 
-use std::borrow::Cow;
-
-use mortise_core::{
-    AssistantMessage, Content, Message, Request, ThinkingLevel, ToolCall, ToolChoice, ToolResult,
-};
+use mortise_core::{Model, Request, ThinkingLevel, ToolChoice};
 use serde_json::Value;
 
-use crate::RemoteModel;
+use crate::optional::{Omitted, Optional};
 use crate::provider::ThinkingStyle;
-use crate::wire::is_blank;
+use crate::{Api, ForcedTools, RemoteModel};
 
-/// Several APIs refuse blank text.
-const NO_OUTPUT: &str = "(no output)";
-const NO_IMAGE: &str = "(An image is left out here: this model cannot see images.)";
-const RESULT_IMAGES: &str = "The images from the tool results above:";
+/// For the system prompt and the tools before the server has counted them, and for a poor estimate.
+const MARGIN_TOKENS: u64 = 4096;
+/// A limit is not lowered to less.
+const MIN_OUTPUT_TOKENS: u32 = 1024;
 
 pub(crate) struct Outgoing<'a> {
     pub(crate) model: &'a RemoteModel,
     pub(crate) request: Request<'a>,
-}
-
-pub(crate) enum Step<'a> {
-    /// Never empty. Messages in a row are joined, since some servers demand that roles alternate.
-    User(Vec<Piece<'a>>),
-    Round(Round<'a>),
-}
-
-/// A point in the history, by how much comes before it.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Place {
-    messages: usize,
-    calls: usize,
-}
-
-/// A reply that says or calls something, and the results of its calls.
-pub(crate) struct Round<'a> {
-    pub(crate) place: Place,
-    pub(crate) reply: &'a AssistantMessage,
-    pub(crate) calls: Vec<Exchange<'a>>,
-    /// The model being asked made this reply, so it can read the signatures.
-    pub(crate) is_own: bool,
-    /// And nothing that came before the reply has changed since.
-    pub(crate) is_intact: bool,
-}
-
-pub(crate) struct Exchange<'a> {
-    pub(crate) id: Cow<'a, str>,
-    pub(crate) call: &'a ToolCall,
-    /// Never blank.
-    pub(crate) output: Cow<'a, str>,
-    pub(crate) images: Vec<Piece<'a>>,
-    pub(crate) is_error: bool,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Piece<'a> {
-    Text(&'a str),
-    Image { mime_type: &'a str, data: &'a str },
+    /// Asks for the call that this model cannot be forced to make.
+    pub(crate) instruction: Option<String>,
+    omitted: Omitted,
 }
 
 impl<'a> Outgoing<'a> {
-    pub(crate) fn new(model: &'a RemoteModel, mut request: Request<'a>) -> Self {
-        if let (Some(false), ToolChoice::Tool(name)) =
+    pub(crate) fn new(model: &'a RemoteModel, request: Request<'a>, omitted: Omitted) -> Self {
+        let mut outgoing = Self { model, request, instruction: None, omitted };
+        if request.tool_choice.is_forced() && !outgoing.can_force() {
+            let tool = match request.tool_choice {
+                ToolChoice::Tool(name) => format!("the tool `{name}`"),
+                _ => "one of your tools".into(),
+            };
+            outgoing.instruction = Some(format!("In your next reply you must call {tool}."));
+            outgoing.request.tool_choice = &ToolChoice::Auto;
+        } else if let (Some(false), ToolChoice::Tool(name)) =
             (model.provider.named_tool_choice, request.tool_choice)
             && let Some(tool) = request.tools.iter().find(|tool| tool.name == *name)
         {
-            (request.tools, request.tool_choice) =
-                (std::slice::from_ref(tool), &ToolChoice::Required);
+            outgoing.request.tools = std::slice::from_ref(tool);
+            outgoing.request.tool_choice = &ToolChoice::Required;
         }
-        Self { model, request }
+        outgoing
     }
 
-    pub(crate) fn steps(&self, from: Place) -> Vec<Step<'a>> {
-        let (mut steps, mut calls) = (Vec::new(), from.calls);
-        for (at, message) in self.request.messages.iter().enumerate().skip(from.messages) {
-            match message {
-                Message::User(user) => {
-                    let pieces = self.pieces(&user.content);
-                    match steps.last_mut() {
-                        Some(Step::User(earlier)) => earlier.extend(pieces),
-                        _ if pieces.is_empty() => {}
-                        _ => steps.push(Step::User(pieces)),
-                    }
-                }
-                Message::Assistant(reply) => {
-                    let round = self.round(reply, Place { messages: at, calls });
-                    calls += round.calls.len();
-                    if !round.calls.is_empty() || !is_blank(&reply.text()) {
-                        steps.push(Step::Round(round));
-                    }
-                }
-                Message::ToolResult(_) => {}
+    fn can_force(&self) -> bool {
+        let thinks_by_default = self.model.settings.thinks_by_default == Some(true);
+        let thinks = self.thinking().map_or(thinks_by_default, |level| level > ThinkingLevel::Off);
+        match self.model.settings.forced_tools {
+            _ if !self.allows(Optional::ForcedCall) => false,
+            Some(ForcedTools::Never) => false,
+            // On `messages`, the forced request can simply not ask for thinking.
+            Some(ForcedTools::WithoutThinking) => {
+                !thinks || (self.model.api == Api::Messages && !thinks_by_default)
             }
+            Some(ForcedTools::Always) | None => true,
         }
-        steps
     }
 
-    fn round(&self, reply: &'a AssistantMessage, place: Place) -> Round<'a> {
-        let RemoteModel { info, api, .. } = self.model;
-        let is_own =
-            reply.model == info.id && reply.provider == info.provider && reply.api == api.name();
-        let results =
-            self.request.messages[place.messages + 1..].iter().map_while(|message| match message {
-                Message::ToolResult(message) => Some(&message.result),
-                _ => None,
-            });
-        let calls =
-            reply.tool_calls().zip(results).zip(place.calls..).map(|((call, result), number)| {
-                // Another model's ids may be too long or repeat. Every API takes nine alphanumerics.
-                let id = if is_own { Cow::from(&call.id) } else { format!("c{number:08}").into() };
-                self.exchange(id, call, result)
-            });
-        let is_intact = is_own && reply.prefix == self.request.prefix;
-        Round { place, reply, calls: calls.collect(), is_own, is_intact }
-    }
-
-    fn exchange(
-        &self,
-        id: Cow<'a, str>,
-        call: &'a ToolCall,
-        result: &'a ToolResult,
-    ) -> Exchange<'a> {
-        let mut images = self.pieces(&result.content);
-        let output = join_text(&images).unwrap_or(NO_OUTPUT.into());
-        images.retain(Piece::is_image);
-        Exchange { id, call, output, images, is_error: result.is_error }
-    }
-
-    fn pieces(&self, content: &'a [Content]) -> Vec<Piece<'a>> {
-        let pieces = content.iter().filter_map(|block| match block {
-            Content::Text { text } => (!is_blank(text)).then_some(Piece::Text(text)),
-            _ if self.model.settings.images == Some(false) => Some(Piece::Text(NO_IMAGE)),
-            Content::Image { data, mime_type } => Some(Piece::Image { mime_type, data }),
-        });
-        pieces.collect()
+    /// The server has not refused this part.
+    pub(crate) fn allows(&self, part: Optional) -> bool {
+        !self.omitted.has(part)
     }
 
     pub(crate) fn thinking(&self) -> Option<ThinkingLevel> {
@@ -145,8 +67,55 @@ impl<'a> Outgoing<'a> {
         self.model.settings.thinking_style.or(self.model.provider.thinking_style)
     }
 
+    /// Whether the model is able to think, where that is known.
+    pub(crate) fn can_think(&self) -> Option<bool> {
+        let settings = &self.model.settings;
+        let has_levels = settings.thinking_levels.as_ref().map(|levels| !levels.is_empty());
+        settings.thinks_by_default.filter(|&thinks| thinks).or(has_levels)
+    }
+
+    /// Nobody watches a request that stands alone.
+    pub(crate) fn wants_summaries(&self) -> bool {
+        self.allows(Optional::Summaries)
+            && !self.request.session.is_empty()
+            && self.can_think() != Some(false)
+            && self.thinking() != Some(ThinkingLevel::Off)
+    }
+
+    /// Servers refuse a limit that does not fit the window beside the prompt. It goes down by
+    /// halves, so that it seldom changes.
     pub(crate) fn max_output(&self) -> Option<u32> {
-        self.model.settings.max_output.map(Into::into)
+        let limit = self.model.settings.max_output.filter(|_| self.allows(Optional::OutputLimit));
+        let mut limit = limit?.get();
+        let prompt = self.request.context_tokens;
+        let left = self.model.info().context_window.unwrap_or(u64::MAX).saturating_sub(prompt);
+        let room = left.saturating_sub((prompt / 8).min(left / 2).max(MARGIN_TOKENS));
+        while u64::from(limit) > room && limit / 2 >= MIN_OUTPUT_TOKENS {
+            limit /= 2;
+        }
+        Some(limit)
+    }
+
+    pub(crate) fn cache_marks(&self) -> Option<bool> {
+        self.model.settings.cache_marks.or(self.model.provider.cache_marks)
+    }
+
+    /// `is_usual` says whether servers of this API take one, where the provider does not say.
+    pub(crate) fn cache_key(&self, is_usual: bool) -> Option<&'a str> {
+        let is_taken =
+            self.model.provider.cache_key.unwrap_or(is_usual) && self.allows(Optional::CacheKey);
+        // A session's file can give it any id, and OpenAI takes 64 characters.
+        Some(self.request.session).filter(|id| is_taken && (1..=64).contains(&id.len()))
+    }
+
+    /// The schema to hold this reply to. Many servers do that with a grammar that has no calls in
+    /// it, so an unknown model gets it only where no call is wanted.
+    pub(crate) fn answer_schema(&self) -> Option<&'a Value> {
+        let Request { output_schema, tools, tool_choice, .. } = self.request;
+        let answer = output_schema.filter(|_| self.allows(Optional::AnswerSchema))?;
+        let needs_no_call = answer.is_due || tools.is_empty() || *tool_choice == ToolChoice::None;
+        let is_taken = self.model.settings.structured_output == Some(true) || needs_no_call;
+        (is_taken && !tool_choice.is_forced()).then_some(answer.schema)
     }
 
     /// Adds the user's own fields to `settings`, going into the objects that both have.
@@ -162,43 +131,4 @@ impl<'a> Outgoing<'a> {
         }
         settings
     }
-}
-
-impl<'a> Round<'a> {
-    /// For APIs whose results are text only: what to send after them as the user's, if anything.
-    pub(crate) fn images(&self) -> Option<Vec<Piece<'a>>> {
-        let mut images = self.calls.iter().flat_map(|call| call.images.iter().copied()).peekable();
-        images.peek()?;
-        Some([Piece::Text(RESULT_IMAGES)].into_iter().chain(images).collect())
-    }
-}
-
-impl<'a> Exchange<'a> {
-    /// For APIs whose results have no error flag.
-    pub(crate) fn flagged_output(&self) -> Cow<'a, str> {
-        if self.is_error { format!("Error: {}", self.output).into() } else { self.output.clone() }
-    }
-
-    pub(crate) fn arguments(&self) -> String {
-        serde_json::to_string(&self.call.arguments).expect("JSON stays JSON")
-    }
-}
-
-impl Piece<'_> {
-    fn is_image(&self) -> bool {
-        matches!(self, Self::Image { .. })
-    }
-}
-
-/// `None` if there is an image among them.
-pub(crate) fn only_text<'a>(pieces: &[Piece<'a>]) -> Option<Cow<'a, str>> {
-    if pieces.iter().any(Piece::is_image) { None } else { join_text(pieces) }
-}
-
-fn join_text<'a>(pieces: &[Piece<'a>]) -> Option<Cow<'a, str>> {
-    let texts = pieces.iter().filter_map(|piece| match *piece {
-        Piece::Text(text) => Some(Cow::from(text)),
-        Piece::Image { .. } => None,
-    });
-    texts.reduce(|all, next| all + "\n" + next)
 }

@@ -1,16 +1,22 @@
 //! A model behind one of the four APIs.
 
 use std::num::NonZero;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use async_trait::async_trait;
 use bytes::Bytes;
-use mortise_core::{AssistantMessage, Message, Model, ModelError, ModelInfo, OnDelta, Request};
+use mortise_core::{
+    AssistantMessage, Message, Model, ModelError, ModelInfo, OnDelta, Recovery, Request,
+    StopReason, Usage,
+};
+use reqwest::Response;
 
 use crate::endpoint::Endpoint;
+use crate::optional::{Omitted, Optional};
+use crate::outgoing::Outgoing;
 use crate::window::Window;
-use crate::wire::protocol;
+use crate::wire::{is_blank, protocol};
 use crate::{Api, BodyWriter, Deadlines, KeyCommand, ModelSettings, Provider, stream};
 
 pub struct RemoteModel {
@@ -21,6 +27,8 @@ pub struct RemoteModel {
     pub(crate) endpoint: Endpoint,
     pub(crate) window: Window,
     deadlines: Deadlines,
+    /// What the server has refused, and then answered without.
+    omitted: Mutex<Omitted>,
 }
 
 impl RemoteModel {
@@ -43,6 +51,7 @@ impl RemoteModel {
             provider,
             settings,
             deadlines,
+            omitted: Mutex::default(),
         })
     }
 
@@ -53,21 +62,88 @@ impl RemoteModel {
 
     async fn send(
         &self,
-        body: Bytes,
+        writer: &Mutex<BodyWriter>,
+        request: Request<'_>,
         on_delta: OnDelta<'_>,
     ) -> Result<AssistantMessage, ModelError> {
-        let exchange = async {
-            let patience = self.deadlines.first_token;
-            let response = tokio::time::timeout(patience, self.endpoint.post(body)).await;
-            let bytes = response.map_err(|_| stream::silence(patience))??.bytes_stream();
-            stream::read_reply(self.api, bytes, self.deadlines, on_delta).await
-        };
-        let mut reply = exchange.await.map_err(|error| self.endpoint.without_key(error))?;
+        let (response, warnings) = self.open_stream(writer, request).await?;
+        let instruction = Outgoing::new(self, request, *lock(&self.omitted)).instruction;
+        let reply = stream::read_reply(self.api, response.bytes_stream(), self.deadlines, on_delta);
+        let mut reply = reply.await.map_err(|error| ModelError {
+            usage: if error.usage.prompt() > 0 {
+                self.priced(error.usage)
+            } else {
+                Usage::default()
+            },
+            ..self.endpoint.without_key(error)
+        })?;
         self.ask_for_window(&[]).await;
-        reply.usage.cost = self.settings.cost(&reply.usage);
+        reply.usage = self.priced(reply.usage);
+        if self.is_missing(&reply, request) {
+            let error = ModelError::new("the model's reply was empty", Recovery::RetryOnce);
+            return Err(ModelError { usage: reply.usage, ..error });
+        }
         let ModelInfo { provider, id: model, .. } = self.info.clone();
-        Ok(AssistantMessage { api: self.api.name().into(), provider, model, ..reply })
+        let api = self.api.name().into();
+        Ok(AssistantMessage { api, provider, model, instruction, warnings, ..reply })
     }
+
+    /// Posts the request, and again without each optional part that the server refuses. Gives a
+    /// warning for each of those.
+    async fn open_stream(
+        &self,
+        writer: &Mutex<BodyWriter>,
+        request: Request<'_>,
+    ) -> Result<(Response, Vec<String>), ModelError> {
+        let write = |omitted| lock(writer).write_without(self, request, omitted);
+        let mut omitted = *lock(&self.omitted);
+        let mut body = write(omitted);
+        let mut warnings = Vec::new();
+        loop {
+            let error = match self.post(body.clone()).await {
+                Ok(response) => {
+                    *lock(&self.omitted) = omitted;
+                    return Ok((response, warnings));
+                }
+                Err(error) => error,
+            };
+            // `messages` has to have a limit, and a low one would outlast the overflow.
+            let is_full = self.api == Api::Messages && error.recovery == Recovery::Compact;
+            let named = Optional::named_in(&error).into_iter().filter(|_| !is_full);
+            let Some((part, less)) =
+                named.map(|part| (part, write(omitted.and(part)))).find(|(_, less)| *less != body)
+            else {
+                return Err(error);
+            };
+            warnings.push(format!("{error}. Requests go on without {}", part.name()));
+            omitted = omitted.and(part);
+            body = less;
+        }
+    }
+
+    async fn post(&self, body: Bytes) -> Result<Response, ModelError> {
+        let patience = self.deadlines.first_token;
+        let response = tokio::time::timeout(patience, self.endpoint.post(body)).await;
+        let response = response.map_err(|_| stream::silence(patience))?;
+        response.map_err(|error| self.endpoint.without_key(error))
+    }
+
+    /// What the server says that it billed outranks an estimate.
+    fn priced(&self, usage: Usage) -> Usage {
+        Usage { cost: usage.cost.or_else(|| self.settings.cost(&usage)), ..usage }
+    }
+
+    /// The reply ended as if all were well, with neither a word nor a call.
+    fn is_missing(&self, reply: &AssistantMessage, request: Request<'_>) -> bool {
+        // That is how Claude says that the results leave nothing to add.
+        let may_be_done = self.api == Api::Messages
+            && matches!(request.messages.last(), Some(Message::ToolResult(_)));
+        reply.stop_reason == StopReason::Stop && !may_be_done && is_blank(&reply.text())
+    }
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[async_trait]
@@ -89,8 +165,7 @@ impl Model for RemoteModel {
         request: Request<'_>,
         on_delta: OnDelta<'_>,
     ) -> Result<AssistantMessage, ModelError> {
-        let body = BodyWriter::default().write(self, request);
-        self.send(body, on_delta).await
+        self.send(&Mutex::default(), request, on_delta).await
     }
 
     fn series(&self) -> Option<Box<dyn Model + '_>> {
@@ -114,8 +189,6 @@ impl Model for Series<'_> {
         request: Request<'_>,
         on_delta: OnDelta<'_>,
     ) -> Result<AssistantMessage, ModelError> {
-        let body =
-            self.writer.lock().unwrap_or_else(PoisonError::into_inner).write(self.model, request);
-        self.model.send(body, on_delta).await
+        self.model.send(&self.writer, request, on_delta).await
     }
 }

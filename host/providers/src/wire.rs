@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use crate::body::List;
 use crate::draft::Draft;
-use crate::outgoing::{Outgoing, Step};
+use crate::history::Step;
+use crate::outgoing::Outgoing;
 use crate::{Api, chat, gemini, limits, messages, responses};
 
 pub(crate) struct Protocol {

@@ -2,7 +2,11 @@
 
 use std::collections::VecDeque;
 
-use mortise_core::{Block, Content, MAX_REPLY_BLOCKS, Message, ToolResult, ToolResultMessage};
+use mortise_core::{
+    Block, Content, MAX_REPLY_BLOCKS, Mend, Message, ToolResult, ToolResultMessage,
+};
+
+use crate::mend;
 
 /// The usual rule of thumb. The server's own count replaces the estimate at each reply.
 pub(crate) const BYTES_PER_TOKEN: u64 = 4;
@@ -23,6 +27,10 @@ pub(crate) struct Context {
     pub(crate) epoch: String,
     /// What the next request will cost.
     pub(crate) tokens: u64,
+    /// A model has replied since the latest compaction, so a provider may have this cached.
+    pub(crate) is_answered: bool,
+    /// A server has refused this since the latest reply, and no mend helped.
+    pub(crate) is_refused: bool,
     /// The ids and tool names of the latest reply's calls that have no result yet.
     waiting: VecDeque<(String, String)>,
 }
@@ -31,14 +39,19 @@ pub(crate) struct Source {
     /// `None` for a message that the history does not hold.
     pub(crate) node: Option<usize>,
     pub(crate) tokens: u64,
+    /// Mortise says this in the user's place: a summary, or news of the system prompt.
+    pub(crate) is_note: bool,
 }
 
 impl Context {
-    pub(crate) fn after(epoch: String, summary: String) -> Self {
+    /// `news` is of the changes to the system prompt that came before the cut.
+    pub(crate) fn after(epoch: String, summary: String, news: Option<String>) -> Self {
         let mut context = Self { epoch, ..Self::default() };
         let text =
             format!("The conversation so far was summarised:\n\n<summary>\n{summary}\n</summary>");
-        context.add(Message::user(text), None);
+        let parts: Vec<_> = [text].into_iter().chain(news).collect();
+        context.add(Message::user(parts.join("\n\n")), None);
+        context.sources[0].is_note = true;
         Self { summary: Some(summary), ..context }
     }
 
@@ -75,9 +88,28 @@ impl Context {
             Message::Assistant(reply) => Some(reply.usage).filter(|usage| usage.prompt() > 0),
             _ => None,
         };
+        if matches!(message, Message::Assistant(_)) {
+            self.is_answered = true;
+            self.is_refused = false;
+        }
         self.push(message, node);
         self.tokens =
             usage.map_or(self.tokens, |usage| usage.prompt().saturating_add(usage.output));
+    }
+
+    pub(crate) fn push_note(&mut self, text: String, node: usize) {
+        self.push(Message::user(text), node);
+        if let Some(source) = self.sources.last_mut() {
+            source.is_note = true;
+        }
+    }
+
+    pub(crate) fn mend(&mut self, mends: &[Mend]) {
+        mend::apply(mends, &mut self.messages, &self.sources);
+        for (message, source) in self.messages.iter().zip(&mut self.sources) {
+            let before = std::mem::replace(&mut source.tokens, estimate(message));
+            self.tokens = self.tokens.saturating_add(source.tokens).saturating_sub(before);
+        }
     }
 
     fn add(&mut self, mut message: Message, node: Option<usize>) {
@@ -89,7 +121,7 @@ impl Context {
         }
         let tokens = estimate(&message);
         self.tokens = self.tokens.saturating_add(tokens);
-        self.sources.push(Source { node, tokens });
+        self.sources.push(Source { node, tokens, is_note: false });
         self.messages.push(message);
     }
 }

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use mortise_core::{
-    Content, Message, ThinkingLevel, ToolResult, ToolResultMessage, Usage, json_line, random,
+    Content, Mend, Message, ThinkingLevel, ToolResult, ToolResultMessage, Usage, json_line, random,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::Briefing;
 
 const VERSION: u64 = 1;
 
@@ -78,6 +80,24 @@ pub(crate) enum Entry<'a> {
     Compaction(&'a Summary),
     ModelChange(ModelChange),
     ThinkingLevelChange(ThinkingChange),
+    Briefing(&'a Briefed),
+    Mend(Mended),
+    Refusal,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Briefed {
+    /// It goes into the system prompt, and those before it no longer count.
+    pub(crate) is_first: bool,
+    #[serde(flatten)]
+    pub(crate) briefing: Briefing,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Mended {
+    pub(crate) left_out: Vec<Mend>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -114,6 +134,9 @@ pub(crate) enum Kind {
     Compaction,
     ModelChange,
     ThinkingChange,
+    Briefing,
+    Mend,
+    Refusal,
     /// Keeps its place in the tree, and means nothing to this version.
     Other,
 }
@@ -140,6 +163,9 @@ impl Entry<'_> {
             Self::Message { .. } => (Kind::ToolResult, Usage::default()),
             Self::ModelChange(_) => (Kind::ModelChange, Usage::default()),
             Self::ThinkingLevelChange(_) => (Kind::ThinkingChange, Usage::default()),
+            Self::Briefing(_) => (Kind::Briefing, Usage::default()),
+            Self::Mend(_) => (Kind::Mend, Usage::default()),
+            Self::Refusal => (Kind::Refusal, Usage::default()),
         }
     }
 }
@@ -173,6 +199,9 @@ impl Outline<'_> {
             ("compaction", _) => Kind::Compaction,
             ("model_change", _) => Kind::ModelChange,
             ("thinking_level_change", _) => Kind::ThinkingChange,
+            ("briefing", _) => Kind::Briefing,
+            ("mend", _) => Kind::Mend,
+            ("refusal", _) => Kind::Refusal,
             _ => Kind::Other,
         }
     }

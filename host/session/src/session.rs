@@ -6,17 +6,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use async_trait::async_trait;
 use mortise_core::{
-    Compaction, CompactionReason, History, Message, Model, RunError, ThinkingLevel, Usage,
+    Compaction, CompactionReason, History, Mend, Message, Model, RunError, ThinkingLevel, Usage,
     json_line,
 };
-use serde::de::DeserializeOwned;
 
+use crate::briefing::Briefings;
 use crate::context::Context;
-use crate::format::{Entry, Kind, MAX_LINE_BYTES, ModelChange, Outline, Summary, ThinkingChange};
+use crate::format::{
+    Briefed, Entry, MAX_LINE_BYTES, Mended, ModelChange, Outline, Summary, ThinkingChange,
+};
 use crate::log::{Log, READ_BYTES};
+use crate::replay::Branch;
 use crate::scan::Scan;
 use crate::tree::{Node, Tree};
-use crate::{CompactionSettings, Header, compaction};
+use crate::{Briefing, CompactionSettings, Header, compaction, mend};
 
 pub struct Session {
     pub compaction: CompactionSettings,
@@ -28,6 +31,8 @@ pub struct Session {
     /// What the next entry follows.
     leaf: Option<usize>,
     context: Context,
+    /// `None` until the branch has had a prompt.
+    briefings: Option<Briefings>,
     choices: Choices,
 }
 
@@ -123,7 +128,17 @@ impl Session {
 
     fn assemble(log: Log, header: Header, tree: Tree) -> Self {
         let (compaction, warnings, context, choices) = Default::default();
-        Self { compaction, warnings, header, log, tree, leaf: None, context, choices }
+        Self {
+            compaction,
+            warnings,
+            header,
+            log,
+            tree,
+            leaf: None,
+            context,
+            briefings: None,
+            choices,
+        }
     }
 
     pub fn header(&self) -> &Header {
@@ -160,6 +175,37 @@ impl Session {
         }
         self.choices = choices;
         Ok(())
+    }
+
+    /// Records how things stand `now`, and gives the briefing for the system prompt. Once a model
+    /// has answered under one, that one stays, and what has changed is added to the context.
+    pub fn brief(&mut self, now: Briefing) -> io::Result<Briefing> {
+        let is_first = self.briefings.is_none() || !self.context.is_answered;
+        let is_known = self
+            .briefings
+            .as_ref()
+            .is_some_and(|known| known.latest == now && (!is_first || known.first == now));
+        if !is_known {
+            let entry = Briefed { is_first, briefing: now };
+            let node = self.write(&Entry::Briefing(&entry))?;
+            let Briefed { briefing, .. } = entry;
+            match &mut self.briefings {
+                None => {
+                    self.briefings = Some(Briefings { first: briefing.clone(), latest: briefing })
+                }
+                // The news of earlier changes has to go.
+                Some(_) if is_first => self.move_to(Some(node))?,
+                Some(known) => known.update(briefing, &mut self.context, node),
+            }
+        }
+        Ok(self.briefings.as_ref().map(|known| known.first.clone()).unwrap_or_default())
+    }
+
+    /// The context as a person would read it: without the news of changes to the system prompt.
+    pub fn conversation(&self) -> impl Iterator<Item = &Message> {
+        let all = self.context.messages.iter().zip(&self.context.sources);
+        all.filter(|(_, source)| !source.is_note || source.node.is_none())
+            .map(|(message, _)| message)
     }
 
     /// Goes on from just after the entry `id`, or with `None` from the start. Nothing is deleted.
@@ -206,49 +252,22 @@ impl Session {
         Ok(*self.leaf.insert(self.tree.add(Node { id, parent: self.leaf, kind, span }, usage)))
     }
 
-    /// Builds the context for `leaf`, reading only what its latest compaction kept.
     fn move_to(&mut self, leaf: Option<usize>) -> io::Result<()> {
-        let branch = self.tree.branch(leaf);
-        let (mut context, mut first, mut compacted_at, mut result_bytes) =
-            (Context::default(), 0, 0, None);
-        if let Some((at, summary)) = self.latest::<Summary>(&branch, Kind::Compaction) {
-            // If damage has taken that entry off the branch, all is kept rather than a guess.
-            let mut before = branch.iter().copied().filter(|&kept| kept <= at);
-            first = before
-                .rfind(|&kept| self.tree.nodes[kept].id == summary.first_kept_entry_id)
-                .unwrap_or(0);
-            (compacted_at, result_bytes) = (at, summary.result_bytes);
-            context = Context::after(self.tree.nodes[at].id.clone(), summary.summary);
-        }
-        let mut reader = self.log.reader();
-        for &at in branch.iter().filter(|&&at| at >= first && self.tree.nodes[at].kind.is_message())
-        {
-            let Node { id, kind, span, .. } = &self.tree.nodes[at];
-            match kind.message_for_model(reader.line(span)?) {
-                Ok(message) if at >= compacted_at => context.push_measured(message, at),
-                // Its usage counts what has since been summarised.
-                Ok(mut message) => {
-                    result_bytes.inspect(|&bytes| compaction::shorten(&mut message, bytes));
-                    context.push(message, at);
-                }
-                Err(error) => self.warnings.push(format!("the entry {id} is left out: {error}")),
-            }
-        }
-        let model = self.latest::<ModelChange>(&branch, Kind::ModelChange);
-        let thinking = self.latest::<ThinkingChange>(&branch, Kind::ThinkingChange);
-        self.choices = Choices {
-            model: model.map(|(_, change)| (change.provider, change.model_id)),
-            thinking: thinking.and_then(|(_, change)| change.thinking_level),
-        };
-        (self.leaf, self.context) = (leaf, context);
+        let branch = Branch::to(leaf, &self.tree, &self.log);
+        (self.context, self.briefings) = branch.context(&mut self.warnings)?;
+        self.choices = branch.choices();
+        self.leaf = leaf;
         Ok(())
     }
 
-    fn latest<T: DeserializeOwned>(&self, branch: &[usize], kind: Kind) -> Option<(usize, T)> {
-        let mut reader = self.log.reader();
-        let mut of_kind = branch.iter().rev().filter(|&&at| self.tree.nodes[at].kind == kind);
-        of_kind.find_map(|&at| {
-            Some((at, serde_json::from_str(reader.line(&self.tree.nodes[at].span).ok()?).ok()?))
+    /// What `--session` takes to find this session, as one word of a shell.
+    fn argument(&self) -> Option<String> {
+        let path = self.path()?;
+        let is_id = self.header.id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        Some(if is_id && path.ends_with(self.header.file_name()) {
+            self.header.id.clone()
+        } else {
+            format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
         })
     }
 }
@@ -257,6 +276,14 @@ impl Session {
 impl History for Session {
     fn context(&self) -> &[Message] {
         &self.context.messages
+    }
+
+    fn tokens(&self) -> u64 {
+        self.context_tokens()
+    }
+
+    fn id(&self) -> &str {
+        &self.header.id
     }
 
     fn epoch(&self) -> &str {
@@ -283,13 +310,19 @@ impl History for Session {
         reason: CompactionReason,
         focus: &str,
     ) -> Result<Compaction, RunError> {
+        // What is kept starts at an entry, so keeping nothing needs one that is no message.
+        if self.context.is_refused
+            && self.leaf.is_some_and(|at| self.tree.nodes[at].kind.is_message())
+        {
+            self.write(&Entry::Refusal).map_err(RunError::Session)?;
+        }
         let plan = self.compaction.plan(&self.context, reason, model.info().context_window);
         let plan = plan.ok_or(RunError::NothingToCompact)?;
-        let notes = self.context.summary.clone().unwrap_or_default();
-        let (summary, usage) = compaction::summarise(model, notes, plan.older, focus).await?;
+        let first_kept = plan.first_kept.or(self.leaf).ok_or(RunError::NothingToCompact)?;
+        let (summary, usage) = compaction::summarise(model, &plan, focus).await?;
         let entry = Summary {
             summary,
-            first_kept_entry_id: self.tree.nodes[plan.first_kept].id.clone(),
+            first_kept_entry_id: self.tree.nodes[first_kept].id.clone(),
             tokens_before: self.context.tokens,
             result_bytes: plan.result_bytes,
             usage,
@@ -305,5 +338,22 @@ impl History for Session {
             estimated_tokens_after,
             usage,
         })
+    }
+
+    fn mended(&self, mends: &[Mend]) -> Option<Vec<Message>> {
+        let mut messages = self.context.messages.clone();
+        mend::apply(mends, &mut messages, &self.context.sources).then_some(messages)
+    }
+
+    fn mend(&mut self, mends: &[Mend]) -> io::Result<()> {
+        self.write(&Entry::Mend(Mended { left_out: mends.into() }))?;
+        self.context.mend(mends);
+        Ok(())
+    }
+
+    fn note_refusal(&mut self) -> io::Result<Option<String>> {
+        self.write(&Entry::Refusal)?;
+        self.context.is_refused = true;
+        Ok(self.argument().map(|session| format!("mortise --session {session} -p /compact")))
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use mortise::{
-    Config, Content, Conversation, Event, Handle, History, Home, Input, Message, Observer, Outcome,
-    Setup, Source,
+    Config, Content, Conversation, Event, Handle, Home, Input, Message, Observer, Outcome, Setup,
+    Source,
 };
 
 use crate::commands::{self, Typed};
@@ -115,8 +115,8 @@ pub async fn until_stopped<T>(ui: &mut Ui, work: impl Future<Output = T>) -> Opt
 impl App {
     /// Shows the conversation as it stands, and lets the editor recall its prompts.
     pub fn replay(&mut self) {
-        let messages = self.conversation.session().context();
-        self.ui.transcript.change(|transcript| transcript.replay(messages));
+        let messages: Vec<_> = self.conversation.session().conversation().collect();
+        self.ui.transcript.change(|transcript| transcript.replay(&messages));
         messages.iter().for_each(|message| self.ui.editor.remember(typed(message)));
     }
 

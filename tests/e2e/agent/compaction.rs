@@ -103,7 +103,8 @@ fn c3_only_a_complete_summary_is_kept() {
         assert_eq!(user.read("s.jsonl"), before);
     }
     // At the threshold there is still room, so the run goes on, and does not try at every turn.
-    let model = Mock::new("chat", [says("chat", ""), reads("chat", "a.txt"), says("chat", "done")]);
+    let model =
+        Mock::new("chat", [chat(&[], "length"), reads("chat", "a.txt"), says("chat", "done")]);
     let ran = model.run(&user, &["-p", "go", "--context-window", "4000"]);
     ran.stderr.has("warning: cannot compact");
     assert_eq!(ran.succeeded(), "done\n");
@@ -148,11 +149,17 @@ fn e4_every_kind_of_overflow_compacts_and_retries() {
         "Please reduce the length of the messages or completion",
         "The number of tokens to keep is greater than the context length",
         "request (5412 tokens) exceeds the available context size (4096 tokens)",
+        "prompt too long; exceeded max context length by 100 tokens",
+        "The input (9000 tokens) is longer than the model's context length (8192 tokens).",
+        "Prompt exceeds max length",
+        "Your request exceeded model token limit: 262144",
+        "Request payload size exceeds the limit: 20971520 bytes.",
     ];
     let mut overflows: Vec<_> =
         messages.iter().map(|message| ("chat", refusal(400, message))).collect();
     overflows.extend([
         ("chat", Reply::Status(413, &[], String::new())),
+        ("chat", Reply::Status(413, &[], "<h1>Request Entity Too Large</h1>".into())),
         (
             "responses",
             wire::sse([json!({ "type": "error", "code": "context_length_exceeded" })]).into(),

@@ -16,7 +16,7 @@ use crate::support::model::calls;
 use crate::support::{Has, User};
 
 /// Opens a conversation in which `react` plays the user. Also gives its events as JSON lines.
-async fn open(
+pub async fn open(
     user: &User,
     model: &Mock,
     setup: Setup,
@@ -45,7 +45,7 @@ async fn open(
     (conversation, log)
 }
 
-async fn prompt(conversation: &mut Conversation, text: &str) -> Outcome {
+pub async fn prompt(conversation: &mut Conversation, text: &str) -> Outcome {
     fn sendable<T: Send>(future: T) -> T {
         future
     }

@@ -1,9 +1,13 @@
 //! Errors, retries and deadlines.
 
-use serde_json::{Value, json};
+use std::time::Duration;
 
-use super::mock::{APIS, Mock, QUICK_RETRIES, Reply, lines, messages, of_type, refusal, user};
-use super::wire::{self, calls, chat, made_up, says, sse};
+use serde_json::json;
+
+use super::mock::{
+    APIS, Mock, QUICK_RETRIES, Reply, error, lines, messages, of_type, refusal, user,
+};
+use super::wire::{self, calls, chat, made_up, piece, reads, says, sse};
 use crate::support::{Has, Ran};
 
 const WRITE: Option<&str> = Some(r#"{"path":"made.txt","content":"x"}"#);
@@ -31,10 +35,6 @@ fn wait_after(api: &'static str, first: Reply) -> Option<u64> {
     assert_eq!(messages(&events, "assistant").len(), usize::from(wait.is_some()), "{ran:#?}");
     assert_eq!(ran.code, Some(i32::from(wait.is_none())), "{ran:#?}");
     wait
-}
-
-fn error(status: u16, error: Value) -> Reply {
-    Reply::Status(status, &[], json!({ "error": error }).to_string())
 }
 
 #[test]
@@ -207,4 +207,132 @@ fn an_answer_cut_at_the_limit_is_printed_and_fails() {
         assert_eq!(ran.stdout, "half\n");
         ran.failed(1).has("incomplete");
     }
+}
+
+/// A stream that calls `write`, in two halves that part within the call's block.
+fn halves(api: &str) -> (String, String) {
+    let whole = match api {
+        "chat" => {
+            let (start, end) = WRITE.unwrap().split_at(9);
+            let pieces = [start, end].map(|text| piece(0.into(), "a".into(), "write", text.into()));
+            chat(&pieces, "tool_calls")
+        }
+        "responses" => {
+            let item = json!({ "type": "function_call", "call_id": "a", "name": "write" });
+            sse([json!({ "type": "response.output_item.added", "item": item })])
+                + &calls(api, "a", "write", WRITE)
+        }
+        "messages" => calls(api, "a", "write", WRITE),
+        _ => {
+            wire::gemini(json!([{ "text": "Hmm", "thought": true }]), "")
+                + &calls(api, "a", "write", WRITE)
+        }
+    };
+    let events = whole.split_inclusive("\n\n").take(if api == "messages" { 2 } else { 1 });
+    let (start, end) = whole.split_at(events.map(str::len).sum());
+    (start.into(), end.into())
+}
+
+#[test]
+fn pings_keep_an_open_block_alive() {
+    let pings = [
+        ": OPENROUTER PROCESSING\n\n",
+        "data: {\"type\":\"keepalive\"}\n\n",
+        "event: ping\ndata: {\"type\":\"ping\"}\n\n",
+        ":\n\n",
+    ];
+    std::thread::scope(|threads| {
+        for (api, ping) in APIS.into_iter().zip(pings) {
+            threads.spawn(move || {
+                let user = user();
+                user.configure("[requests]\nretries = 0\nidle_seconds = 2");
+                let (start, end) = halves(api);
+                let slow = Reply::Pause(start, ping, Duration::from_secs(3), end);
+                let model = Mock::new(api, [slow, says(api, "done").into()]);
+                model.run(&user, &["-p", "go"]).succeeded();
+                assert_eq!(user.read("made.txt"), "x");
+            });
+        }
+    });
+}
+
+#[test]
+fn a_block_that_only_pings_is_given_up_in_the_end_and_paid_for_only_twice() {
+    let user = user();
+    user.configure("[requests]\nbackoff_seconds = 0.001\nidle_seconds = 0.05");
+    let model = Mock::answering("messages", |_| Reply::Stall(halves("messages").0, ":\n\n"));
+    model.run(&user, &["-p", "go"]).failed(1).has("retry 1 of 1").has("sent no token for");
+    assert_eq!(model.count(), 2);
+}
+
+#[test]
+fn a_reply_that_the_server_could_not_parse_is_asked_for_again() {
+    let slip =
+        json!({ "type": "invalid_request_error", "code": "tool_use_failed", "message": "x" });
+    assert!(wait_after("chat", error(400, slip.clone())).is_some());
+    assert!(wait_after("chat", sse([json!({ "error": slip })]).into()).is_some());
+    for reason in ["MALFORMED_RESPONSE", "MALFORMED_FUNCTION_CALL"] {
+        assert!(wait_after("gemini", wire::gemini(json!([]), reason).into()).is_some());
+    }
+}
+
+#[test]
+fn a_spend_limit_fails_at_once() {
+    for code in ["enforced_spend_limit_reached", "contract_spend_limit_reached"] {
+        let limit = json!({ "type": "rate_limit_error", "details": { "error_code": code } });
+        assert_eq!(wait_after("messages", error(429, limit)), None);
+    }
+}
+
+#[test]
+fn the_cause_behind_a_gateways_error_or_a_refusal_is_shown() {
+    let raw = json!({ "error": { "message": "the cause" } }).to_string();
+    let metadata = json!({ "raw": raw, "provider_name": "Acme" });
+    let gateway =
+        json!({ "code": 400, "message": "Provider returned error", "metadata": metadata });
+    let details = json!({ "type": "refusal", "category": "cyber", "explanation": "the cause" });
+    let delta = json!({ "stop_reason": "refusal", "stop_details": details });
+    let stopped = json!({ "finishReason": "OTHER", "finishMessage": "the cause" });
+    for (api, reply, shown) in [
+        ("chat", error(400, gateway.clone()), "Acme said: the cause"),
+        ("chat", sse([json!({ "error": gateway })]).into(), "Acme said: the cause"),
+        (
+            "messages",
+            sse([json!({ "type": "message_delta", "delta": delta })]).into(),
+            "cyber: the cause",
+        ),
+        ("gemini", sse([json!({ "candidates": [stopped] })]).into(), "OTHER: the cause"),
+    ] {
+        Mock::new(api, [reply]).run(&user(), &["-p", "go"]).failed(1).has(shown);
+    }
+}
+
+#[test]
+fn an_empty_reply_is_retried_once_and_then_reported() {
+    for api in APIS {
+        assert!(wait_after(api, says(api, "").into()).is_some(), "{api}");
+        let model = Mock::answering(api, move |_| says(api, "\n").into());
+        model.run(&user(), &["-p", "go"]).failed(1).has("error: the model's reply was empty");
+        assert_eq!(model.count(), 2);
+    }
+    let claude =
+        Mock::new("messages", [reads("messages", "a.txt"), wire::messages(&[], "end_turn")]);
+    claude.run(&user(), &["-p", "go"]).succeeded();
+}
+
+#[test]
+fn three_cut_calls_in_a_row_end_the_run() {
+    let cut = chat(&[piece(0.into(), "a".into(), "write", r#"{"path":"#.into())], "length");
+    let replies = [&cut, &cut, &reads("chat", "a.txt"), &cut, &cut, &cut, &cut].map(String::clone);
+    let model = Mock::new("chat", replies);
+    model.run(&user(), &["-p", "go"]).failed(1).has("output limit");
+    assert_eq!(model.count(), 6);
+}
+
+#[test]
+fn a_reply_that_fails_counts_towards_the_total() {
+    let failing = [says("chat", ""), unfinished("chat"), says("chat", "done")];
+    let model = Mock::new("chat", failing.map(|stream| wire::measured(stream, 100)));
+    let events = model.events(&user(), &["go"]);
+    assert_eq!(of_type(&events, "agent_end")[0]["usage"]["input"], 300);
 }

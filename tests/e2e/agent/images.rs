@@ -13,7 +13,7 @@ use crate::support::server::{Server, respond};
 use crate::support::{Called, Has, Ran};
 
 /// Red in its top left quarter, and blue elsewhere.
-fn picture(width: u32, height: u32, format: ImageFormat) -> Vec<u8> {
+pub fn picture(width: u32, height: u32, format: ImageFormat) -> Vec<u8> {
     let colour = |x, y| if x < width / 2 && y < height / 2 { [255, 0, 0] } else { [0, 0, 255] };
     let mut file = Cursor::new(Vec::new());
     RgbImage::from_fn(width, height, |x, y| Rgb(colour(x, y))).write_to(&mut file, format).unwrap();

@@ -166,7 +166,7 @@ fn a_sessions_lines_are_limited_on_the_way_in_and_out() {
 
     let file = File::options().write(true).open(user.path("s.jsonl")).unwrap();
     file.set_len(8 << 30).unwrap();
-    go(&[]).failed(1).has("line 5 is over 64 MiB");
+    go(&[]).failed(1).has("line 6 is over 64 MiB");
     assert_eq!(file.metadata().unwrap().len(), 8 << 30);
 
     user.write("s.jsonl", before.replacen(r#""cwd":""#, &format!(r#""cwd":"{:65535}"#, ""), 1));

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use std::path::Path;
 use std::process::Command;
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -24,6 +24,8 @@ pub enum Reply {
     Status(u16, &'static [&'static str], String),
     /// Sends the first text, and then the second over and over.
     Stall(String, &'static str),
+    /// Sends the first text, then the second over and over for this long, and then the third.
+    Pause(String, &'static str, Duration, String),
     HangUp,
 }
 
@@ -34,7 +36,11 @@ impl From<String> for Reply {
 }
 
 pub fn refusal(status: u16, message: &str) -> Reply {
-    Reply::Status(status, &[], json!({ "error": { "message": message } }).to_string())
+    error(status, json!({ "message": message }))
+}
+
+pub fn error(status: u16, error: Value) -> Reply {
+    Reply::Status(status, &[], json!({ "error": error }).to_string())
 }
 
 pub struct Mock {
@@ -56,11 +62,19 @@ impl Mock {
         api: &'static str,
         answer: impl Fn(&Value) -> Reply + Send + Sync + 'static,
     ) -> Self {
+        Self::serving(api, move |_, body| {
+            check_history(api, body).map_or_else(|fault| refusal(400, &fault), |()| answer(body))
+        })
+    }
+
+    /// Leaves all to `answer`, which gets the request's path and body.
+    pub fn serving(
+        api: &'static str,
+        answer: impl Fn(&str, &Value) -> Reply + Send + Sync + 'static,
+    ) -> Self {
         let server = Server::start(move |request, socket| {
             keep_for_type_check(api, request);
-            let body = serde_json::from_slice(&request.body).unwrap();
-            let checked = check_history(api, &body);
-            send(checked.map_or_else(|fault| refusal(400, &fault), |()| answer(&body)), socket);
+            send(answer(&request.path, &serde_json::from_slice(&request.body).unwrap()), socket);
         });
         Self { server, api }
     }
@@ -100,6 +114,11 @@ impl Mock {
         serde_json::from_slice(&self.server.requests()[number].body).unwrap()
     }
 
+    pub fn bodies(&self) -> Vec<Value> {
+        let requests = self.server.requests();
+        requests.iter().map(|request| serde_json::from_slice(&request.body).unwrap()).collect()
+    }
+
     #[track_caller]
     pub fn last(&self) -> Value {
         self.body(self.count() - 1)
@@ -115,6 +134,15 @@ fn send(reply: Reply, socket: &mut TcpStream) {
             while socket.write_all(filler.as_bytes()).is_ok() {
                 std::thread::sleep(Duration::from_millis(10));
             }
+        }
+        Reply::Pause(start, filler, time, end) => {
+            _ = write!(socket, "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{start}");
+            let began = Instant::now();
+            while began.elapsed() < time && socket.write_all(filler.as_bytes()).is_ok() {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            _ = socket.write_all(end.as_bytes());
+            _ = socket.shutdown(std::net::Shutdown::Write);
         }
         Reply::HangUp => _ = socket.shutdown(std::net::Shutdown::Both),
     }

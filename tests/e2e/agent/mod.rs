@@ -1,9 +1,11 @@
 //! Models, the loop, sessions and prompts.
 //!
-//! A test whose name starts like `s1_` or `t3_` replays one of the faults that `docs/models.md` and
+//! A test whose name starts like `s1_` or `t3_` replays one of the faults that `docs/requests.md` and
 //! `docs/sessions.md` list.
 
 mod agent_files;
+mod answers;
+mod caching;
 mod catalogue;
 mod compaction;
 mod conversation;
@@ -13,7 +15,9 @@ mod failures;
 mod images;
 mod keys;
 mod limits;
+mod mending;
 mod mock;
+mod optional;
 mod pipes;
 mod print;
 mod prompts;
@@ -21,6 +25,7 @@ mod providers;
 mod requests;
 mod sessions;
 mod streams;
+mod strict;
 mod thinking;
 mod windows;
 mod wire;

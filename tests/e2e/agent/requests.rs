@@ -1,17 +1,19 @@
 //! What goes to the server.
 
 use std::collections::BTreeSet;
-use std::io::Write;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
-use mortise::{Config, Message, ModelOptions, Models, Request, ToolChoice, ToolSpec};
+use base64::prelude::*;
+use mortise::{Config, Message, ModelOptions, Models, Request, ToolSpec};
 use serde_json::{Value, json};
 
 use super::mock::{APIS, Mock, PNG, list, text, user};
 use super::wire::{self, calls, chat, history, made_up, reads, says};
-use crate::support::Has;
 use crate::support::components::component;
 use crate::support::server::Server;
+use crate::support::{Has, Ran};
 
 #[test]
 fn each_api_has_its_path_and_its_header_for_the_key() {
@@ -33,34 +35,6 @@ fn each_api_has_its_path_and_its_header_for_the_key() {
         );
         let request = &model.server.requests()[0];
         assert_eq!((&*request.path, &*request.headers[header]), (path, value));
-    }
-}
-
-#[test]
-fn each_request_starts_with_all_of_the_one_before() {
-    for api in APIS {
-        let (user, model) = (
-            user(),
-            Mock::new(api, [made_up(api), reads(api, "a.txt"), says(api, "1"), says(api, "2")]),
-        );
-        model.run(&user, &["-p", "go"]).succeeded();
-        model.run(&user, &["-p", "again", "-c"]).succeeded();
-        // Anthropic's marks move, and are no part of what is cached.
-        let unmarked = |number| {
-            model.body(number).to_string().replace(r#","cache_control":{"type":"ephemeral"}"#, "")
-        };
-        for number in 1..4 {
-            assert!(
-                unmarked(number).starts_with(unmarked(number - 1).strip_suffix("]}").unwrap()),
-                "{api} {number}"
-            );
-        }
-        if api == "messages" {
-            let last = model.last();
-            assert_eq!(last["max_tokens"], 32_000);
-            assert_eq!(last.to_string().matches("cache_control").count(), 3);
-            assert!(history(api, &last).last().unwrap()["content"][0]["cache_control"].is_object());
-        }
     }
 }
 
@@ -239,18 +213,15 @@ async fn r6_gemini_gets_json_schema_with_items_on_every_array() {
         json!({ "type": "object", "additionalProperties": false, "properties": properties })
     };
     let parameters = schema(json!({ "type": ["array", "null"] }));
+    let messages = [Message::user("go")];
     let request = Request {
-        system: "s",
-        messages: &[Message::user("go")],
         tools: &[ToolSpec {
             name: "t".into(),
             description: "d".into(),
             parameters,
             sequential: false,
         }],
-        tool_choice: &ToolChoice::Auto,
-        thinking: None,
-        prefix: "",
+        ..Request::new("s", &messages)
     };
     let model = Models::new(&Config::default(), options).first(None).await.unwrap().unwrap();
     model.reply(request, &|_| {}).await.unwrap();
@@ -275,9 +246,14 @@ fn r7_responses_tools_are_not_strict() {
 fn r8_nothing_blank_is_sent() {
     for api in APIS {
         let user = user().with(&["--plugins", &component("probe")]);
-        let model =
-            Mock::new(api, [calls(api, "a", "nothing", None), says(api, " \n"), says(api, "done")]);
-        model.run(&user, &["-p", "go"]).succeeded();
+        let blank = match api {
+            "chat" => chat(&[json!({ "content": " \n" })], "length"),
+            "responses" => says(api, " \n").replace("completed", "incomplete"),
+            "messages" => says(api, " \n").replace("end_turn", "max_tokens"),
+            _ => says(api, " \n").replace("STOP", "MAX_TOKENS"),
+        };
+        let model = Mock::new(api, [calls(api, "a", "nothing", None), blank, says(api, "done")]);
+        model.run(&user, &["-p", "go"]).failed(1);
         model.run(&user, &["-p", "again", "-c"]).succeeded();
         model.last().to_string().has("(no output)");
     }
@@ -348,4 +324,150 @@ fn mistral_never_gets_a_prompt_straight_after_a_result() {
     let roles: Value =
         list(&model.last()["messages"]).iter().map(|message| message["role"].clone()).collect();
     assert_eq!(roles, json!(["system", "user", "assistant", "tool", "assistant", "user"]));
+}
+
+#[test]
+fn a_call_id_that_the_model_repeats_is_unique_on_the_wire() {
+    for api in APIS {
+        let call = |id: &str| match api {
+            "gemini" => {
+                wire::gemini(json!([{ "functionCall": { "id": id, "name": "ls" } }]), "STOP")
+            }
+            _ => calls(api, id, "ls", None),
+        };
+        // The last imitates the id that Mortise made up for the second.
+        let replies =
+            [call("ls:0"), call("ls:0"), call("ls:0"), call("c00000001"), says(api, "done")];
+        let model = Mock::new(api, replies);
+        model.run(&user(), &["-p", "go"]).succeeded();
+        let sent = model.last().to_string();
+        for id in ["ls:0", "c00000001", "c00000002", "c00000003"] {
+            assert_eq!(sent.matches(id).count(), 2, "{api} {id}");
+        }
+    }
+}
+
+#[test]
+fn the_output_limit_fits_the_window_beside_the_prompt() {
+    let sizes = [10_000, 60_000, 80_000];
+    let replies = sizes.map(|tokens| wire::measured(reads("chat", "a.txt"), tokens));
+    let (user, model) =
+        (user(), Mock::new("chat", replies.into_iter().chain([says("chat", "done")])));
+    user.configure(
+        &(model.as_provider("own") + "models.m = { max_output = 64000, context_window = 100000 }"),
+    );
+    user.run(&["-p", "go", "--model", "own/m"]).succeeded();
+    let limits: Value = model.bodies().iter().map(|body| body["max_tokens"].clone()).collect();
+    assert_eq!(limits, json!([64_000, 64_000, 32_000, 8000]));
+}
+
+#[test]
+fn a_model_that_cannot_be_forced_is_told_to_call_and_stays_told() {
+    for (api, facts, thinking, is_forced) in [
+        ("messages", "forced_tools = 'never'", "high", false),
+        ("chat", "forced_tools = 'without_thinking'", "high", false),
+        ("chat", "forced_tools = 'without_thinking'", "off", true),
+    ] {
+        let (user, model) =
+            (user(), Mock::new(api, [reads(api, "a.txt"), says(api, "1"), says(api, "2")]));
+        user.configure(&format!("{}models.m.{facts}", model.as_provider("own")));
+        user.run(&[
+            "-p",
+            "go",
+            "--model",
+            "own/m",
+            "--thinking",
+            thinking,
+            "--tool-choice",
+            "read",
+        ])
+        .succeeded();
+        user.run(&["-p", "again", "-c"]).succeeded();
+        assert_eq!(model.body(0).get("tool_choice").is_some(), is_forced);
+        for body in model.bodies() {
+            let told = body.to_string().matches("must call the tool `read`").count();
+            assert_eq!(told, usize::from(!is_forced));
+        }
+    }
+}
+
+#[test]
+fn anthropic_streams_calls_eagerly_and_its_imitators_are_not_asked_to() {
+    for (setting, expected) in [("eager_input = true", json!(true)), ("", Value::Null)] {
+        let (user, model) = (user(), Mock::new("messages", [says("messages", "done")]));
+        user.configure(&(model.as_provider("own") + setting));
+        user.run(&["-p", "go", "--model", "own/m"]).succeeded();
+        assert_eq!(model.last()["tools"][0]["eager_input_streaming"], expected);
+    }
+}
+
+#[tokio::test]
+async fn schemas_and_failed_results_go_in_the_form_that_each_api_takes() {
+    let choice = json!([{ "required": ["a"] }, { "required": ["b"] }]);
+    let parameters =
+        json!({ "type": "object", "properties": { "a": { "const": "x" } }, "oneOf": choice });
+    let tools =
+        [ToolSpec { name: "t".into(), description: "d".into(), parameters, sequential: false }];
+    let call = json!({ "type": "toolCall", "id": "a", "name": "t", "arguments": {} });
+    let image =
+        json!({ "type": "image", "data": BASE64_STANDARD.encode(PNG), "mimeType": "image/png" });
+    let messages: Vec<Message> = serde_json::from_value(json!([
+        Message::user("go"),
+        { "role": "assistant", "content": [call] },
+        { "role": "toolResult", "toolCallId": "a", "toolName": "t", "content": [image], "isError": true },
+    ]))
+    .unwrap();
+    for api in APIS {
+        let server = Mock::new(api, [says(api, "done")]);
+        let options = ModelOptions {
+            model: Some("test".into()),
+            base_url: Some(server.server.url("/v1")),
+            api: api.parse().ok(),
+            ..ModelOptions::default()
+        };
+        let model = Models::new(&Config::default(), options).first(None).await.unwrap().unwrap();
+        model
+            .reply(Request { tools: &tools, ..Request::new("s", &messages) }, &|_| {})
+            .await
+            .unwrap();
+        let body = server.last();
+        let declared = body["tools"].to_string();
+        match api {
+            "gemini" => declared.has(r#""enum":["x"]"#).has(r#""oneOf":"#),
+            _ => declared.has(r#"must also fit: {\"oneOf"#).lacks(r#""oneOf":"#),
+        };
+        if api == "messages" {
+            let turn = &history(api, &body)[2]["content"];
+            turn[0].to_string().has("tool_result").lacks("image");
+            assert_eq!(turn[2]["type"], "image");
+        }
+    }
+}
+
+#[test]
+fn requests_go_through_a_socks_proxy() {
+    let model = Mock::new("chat", [says("chat", "done")]);
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("socks5://{}", proxy.local_addr().unwrap());
+    let port = model.server.port;
+    std::thread::spawn(move || {
+        let (mut client, _) = proxy.accept().unwrap();
+        let mut exchange = |bytes: usize, answer: &[u8]| {
+            client.read_exact(&mut vec![0; bytes]).unwrap();
+            client.write_all(answer).unwrap();
+        };
+        // A greeting with one method, and then a request for an IPv4 address.
+        exchange(3, &[5, 0]);
+        exchange(10, &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]);
+        let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
+        std::thread::scope(|threads| {
+            threads.spawn(|| std::io::copy(&mut &client, &mut &server));
+            _ = std::io::copy(&mut &server, &mut &client);
+        });
+    });
+    // Nothing listens there, so only the proxy can lead to the model.
+    let url = format!("http://127.0.0.2:{port}/v1");
+    let user = user();
+    let mut command = user.command(&["-p", "go", "--model", "m", "--base-url", &url]);
+    assert_eq!(Ran::of(command.env("ALL_PROXY", address)).succeeded(), "done\n");
 }

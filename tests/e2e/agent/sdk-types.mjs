@@ -20,16 +20,24 @@ type gemini = {
 };`);
 
 // What other chat servers add to OpenAI's API. Only those servers are sent these.
-const extensions = /^(reasoning(_content|_details)?|extra_content|thinking)$/;
+const extensions = /^(reasoning(_content|_details)?|extra_content|thinking|cache_control)$/;
+
+/**
+ * @param {string} key
+ * @param {any} value
+ */
+function withoutExtensions(key, value) {
+  if (extensions.test(key)) return undefined;
+  // Mistral's thinking is a part of the content.
+  return Array.isArray(value) ? value.filter((part) => part?.type !== "thinking") : value;
+}
 
 const directory = process.argv[2];
 const counts = {};
 for (const name of readdirSync(directory)) {
   const [api] = name.split("-");
   const body = JSON.parse(readFileSync(`${directory}/${name}`, "utf8"));
-  const literal = JSON.stringify(body, (key, value) =>
-    api === "chat" && extensions.test(key) ? undefined : value,
-  )
+  const literal = JSON.stringify(body, api === "chat" ? withoutExtensions : undefined)
     .replace(/"mode":"([A-Z]+)"/, '"mode":Google.FunctionCallingConfigMode.$1')
     .replace(/"thinkingLevel":"([A-Z]+)"/, '"thinkingLevel":Google.ThinkingLevel.$1');
   console.log(`export const ${name.replace(/\W/g, "_")}: ${api} = ${literal};`);

@@ -50,7 +50,10 @@ fn a_session_is_a_private_chain_of_entries() {
 
     let entries = lines(&user.read(file));
     let kinds: Vec<_> = entries.iter().map(|entry| text(&entry["type"])).collect();
-    assert_eq!(kinds, ["session", "model_change", "thinking_level_change", "message", "message"]);
+    assert_eq!(
+        kinds,
+        ["session", "model_change", "thinking_level_change", "briefing", "message", "message"]
+    );
     assert_eq!((&entries[0]["version"], &entries[1]["parentId"]), (&json!(1), &Value::Null));
     assert!(entries[1..].windows(2).all(|pair| pair[1]["parentId"] == pair[0]["id"]));
 
@@ -195,8 +198,8 @@ fn j1_a_compaction_that_names_an_entry_off_its_branch_keeps_everything() {
     let whole = user.read("s.jsonl");
     let entries = lines(&whole);
     let cut = json!({
-        "type": "compaction", "id": "c", "parentId": entries[3]["id"],
-        "summary": "notes", "firstKeptEntryId": entries[4]["id"], "tokensBefore": 1,
+        "type": "compaction", "id": "c", "parentId": entries[4]["id"],
+        "summary": "notes", "firstKeptEntryId": entries[5]["id"], "tokensBefore": 1,
     });
     user.write("s.jsonl", format!("{whole}{cut}\n"));
     ask(&model, &user, "three").succeeded();
@@ -210,10 +213,10 @@ fn j1_damage_in_the_middle_loses_only_its_own_line() {
         ask(&model, &user, prompt).succeeded();
     }
     let whole = user.read("s.jsonl");
-    let reply = whole.split_inclusive('\n').nth(3).unwrap();
+    let reply = whole.split_inclusive('\n').nth(4).unwrap();
     for damage in ["\0\0\0\0\n", "\0\0\0\0", "{\"half\n"] {
         user.write("s.jsonl", whole.replace(reply, damage));
-        ask(&model, &user, "three").stderr.has("1 damaged line(s), the first being line 4");
+        ask(&model, &user, "three").stderr.has("1 damaged line(s), the first being line 5");
         assert_eq!(said(&model), ["one\ntwo", "re two", "three"]);
     }
     user.write("s.jsonl", format!("\u{feff}{}", whole.replace('\n', "\r\n")));

@@ -130,9 +130,10 @@ fn s7_the_calls_decide_whether_the_loop_goes_on() {
         .0,
         ["alpha"]
     );
-    for (api, stream) in
-        [("chat", chat(&[], "tool_calls")), ("messages", wire::messages(&[], "tool_use"))]
-    {
+    for (api, stream) in [
+        ("chat", chat(&[json!({ "content": "done" })], "tool_calls")),
+        ("messages", wire::messages(&[json!({ "type": "text", "text": "done" })], "tool_use")),
+    ] {
         assert_eq!(results(api, stream).1.count(), 1);
     }
 }

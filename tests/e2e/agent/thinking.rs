@@ -182,9 +182,9 @@ fn t8_reasoning_and_item_ids_go_together_or_not_at_all() {
 
     let alone =
         json!({ "type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "S" });
-    let (user, model) =
-        (user(), Mock::new("responses", [wire::responses(&[alone]), says("responses", "done")]));
-    model.run(&user, &["-p", "go"]).succeeded();
+    let cut = wire::responses(&[alone]).replace("completed", "incomplete");
+    let (user, model) = (user(), Mock::new("responses", [cut, says("responses", "done")]));
+    model.run(&user, &["-p", "go"]).failed(1);
     model.run(&user, &["-p", "again", "-c"]).succeeded();
     model.last().to_string().lacks("rs_1");
 }
@@ -216,6 +216,13 @@ fn a_level_is_put_in_each_providers_terms() {
             gemini,
             json!({ "includeThoughts": true, "thinkingLevel": "HIGH" }),
         ),
+        (
+            "gemini",
+            "google/gemini-4-hydrogen",
+            "xhigh",
+            "/generationConfig/thinkingConfig/thinkingLevel",
+            json!("XHIGH"),
+        ),
         ("gemini", "google/gemini-2.5-flash", "off", gemini, json!({ "thinkingBudget": 0 })),
     ] {
         let (user, model) = (user(), Mock::new(api, [says(api, "done")]));
@@ -225,4 +232,57 @@ fn a_level_is_put_in_each_providers_terms() {
         user.run(&["-p", "go", "--model", name, "--thinking", level]).succeeded();
         assert_eq!(model.last().pointer(at).unwrap_or(&Value::Null), &expected, "{name} {level}");
     }
+}
+
+#[test]
+fn a_server_with_only_a_switch_for_thinking_gets_no_effort() {
+    for (style, level, field, expected) in [
+        ("switch", "low", "thinking", json!({ "type": "enabled" })),
+        ("switch", "off", "thinking", json!({ "type": "disabled" })),
+        ("together", "low", "reasoning", json!({ "enabled": true })),
+    ] {
+        let (user, model) = (user(), Mock::new("chat", [says("chat", "done")]));
+        user.configure(&format!("{}thinking_style = '{style}'", model.as_provider("own")));
+        user.run(&["-p", "go", "--model", "own/m", "--thinking", level]).succeeded();
+        assert_eq!((&model.last()[field], model.last().get("reasoning_effort")), (&expected, None));
+    }
+}
+
+#[test]
+fn summaries_are_asked_for_with_no_level_set() {
+    let thinks = "{ thinks_by_default = true, thinking_style = 'effort' }";
+    let gemini = "/generationConfig/thinkingConfig";
+    for (api, facts, at, expected) in [
+        ("messages", thinks, "/thinking", json!({ "type": "adaptive", "display": "summarized" })),
+        // Asking would turn thinking on.
+        ("messages", "{}", "/thinking", Value::Null),
+        ("responses", "{}", "/reasoning", json!({ "summary": "auto" })),
+        ("responses", "{ thinking_levels = [] }", "/reasoning", Value::Null),
+        ("gemini", "{}", gemini, json!({ "includeThoughts": true })),
+        ("gemini", "{ thinking_levels = [] }", gemini, Value::Null),
+    ] {
+        let (user, model) = (user(), Mock::new(api, [says(api, "done")]));
+        user.configure(&format!("{}models.m = {facts}", model.as_provider("own")));
+        user.run(&["-p", "go", "--model", "own/m"]).succeeded();
+        assert_eq!(model.last().pointer(at).unwrap_or(&Value::Null), &expected, "{api} {facts}");
+    }
+}
+
+#[test]
+fn responses_calls_go_back_completed() {
+    assert_eq!(replayed("responses", made_up("responses"))["input"][3]["status"], "completed");
+}
+
+#[test]
+fn mistrals_thinking_goes_back_within_the_content() {
+    let thinking =
+        |text: &str| json!({ "type": "thinking", "thinking": [{ "type": "text", "text": text }] });
+    let deltas = [json!([thinking("Hm")]), json!([thinking("m")]), json!("Looking.")];
+    let deltas = deltas.map(|content| json!({ "content": content }));
+    let stream = chat(&[&deltas[..], &[read()]].concat(), "tool_calls");
+    let (user, model) = (user(), Mock::new("chat", [stream, says("chat", "done")]));
+    user.configure(&model.as_provider("mistral"));
+    user.run(&["-p", "go", "--model", "mistral"]).succeeded();
+    let said = json!({ "type": "text", "text": "Looking." });
+    assert_eq!(model.last()["messages"][2]["content"], json!([thinking("Hmm"), said]));
 }

@@ -142,3 +142,8 @@ pub fn check_history(api: &str, body: &Value) -> Result<(), String> {
     }
     if waiting.is_empty() { Ok(()) } else { Err(format!("calls with no result: {waiting:?}")) }
 }
+
+/// A body as a provider's cache sees it: Anthropic's marks move, and are no part of what is cached.
+pub fn unmarked(body: &Value) -> String {
+    body.to_string().replace(r#","cache_control":{"type":"ephemeral"}"#, "")
+}

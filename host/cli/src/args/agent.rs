@@ -67,6 +67,10 @@ struct RunArgs {
     /// Send no more requests once they have cost this many US dollars
     #[arg(long, global = true, value_name = "USD")]
     max_cost: Option<Dollars>,
+
+    /// Make the final answer JSON that is valid under this JSON Schema, or fail
+    #[arg(long, value_name = "FILE")]
+    output_schema: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -109,6 +113,7 @@ impl From<AgentArgs> for Setup {
             tool_choice: run.tool_choice.unwrap_or_default(),
             max_turns: run.max_turns,
             max_cost: run.max_cost,
+            output_schema: run.output_schema,
             session: choice.into_iter().flatten().next().unwrap_or_default(),
             from: session.from,
             agent: run.agent,

@@ -8,8 +8,8 @@ use anyhow::Result;
 use async_trait::async_trait;
 use mortise_agent::Control;
 use mortise_core::{
-    Compaction, CompactionReason, History, Message, Model, ModelInfo, RunError, ThinkingLevel,
-    Usage,
+    Compaction, CompactionReason, History, Mend, Message, Model, ModelInfo, RunError,
+    ThinkingLevel, Usage,
 };
 use mortise_session::Session;
 use mortise_session::prompt::{Command, Input};
@@ -156,6 +156,14 @@ impl History for Busy<'_> {
         self.session.context()
     }
 
+    fn tokens(&self) -> u64 {
+        self.session.tokens()
+    }
+
+    fn id(&self) -> &str {
+        self.session.id()
+    }
+
     fn epoch(&self) -> &str {
         self.session.epoch()
     }
@@ -179,5 +187,17 @@ impl History for Busy<'_> {
         focus: &str,
     ) -> Result<Compaction, RunError> {
         self.session.compact(model, reason, focus).await.inspect(|_| self.publish())
+    }
+
+    fn mended(&self, mends: &[Mend]) -> Option<Vec<Message>> {
+        self.session.mended(mends)
+    }
+
+    fn mend(&mut self, mends: &[Mend]) -> io::Result<()> {
+        self.session.mend(mends)
+    }
+
+    fn note_refusal(&mut self) -> io::Result<Option<String>> {
+        self.session.note_refusal()
     }
 }

@@ -62,9 +62,12 @@ impl Conversation {
         self.session.choose(choices).map_err(RunError::Session)?;
 
         let Self { mortise, model, session, settings, handle, observer, .. } = self;
+        let briefing = session.brief(handle.prompt.briefing()).map_err(RunError::Session)?;
         let history = &mut Busy::new(session, handle, &**model);
+        let system =
+            handle.prompt.system(&briefing, &mortise.toolbox, settings.output_schema.as_ref());
         // If this is aborted, so is the run, before its first request.
-        let system = abort.run_until_cancelled(handle.prompt.system(&mortise.toolbox)).await;
+        let system = abort.run_until_cancelled(system).await;
         let (model, tools, control) = (&**model, mortise.tools(), &handle.control);
         let system = &system.unwrap_or_default();
         Agent { model, tools, history, system, settings, control, observer, abort }

@@ -4,9 +4,10 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use anyhow::Result;
-use mortise_agent::{Control, Settings, Spending};
+use anyhow::{Result, anyhow};
+use mortise_agent::{Control, OutputSchema, Settings, Spending};
 use mortise_core::{Dollars, Event, Model, Observer, ThinkingLevel, ToolChoice};
+use mortise_session::prompt::{Accept, MAX_TEXT_BYTES, read_text};
 
 use super::{Conversation, Handle, State};
 use crate::prompt::{AgentFile, Prompt};
@@ -28,6 +29,8 @@ pub struct Setup {
     pub max_turns: Option<NonZero<u32>>,
     /// For all the conversation's requests from now on.
     pub max_cost: Option<Dollars>,
+    /// A file with the JSON Schema that the answer to each prompt must fit.
+    pub output_schema: Option<PathBuf>,
     pub session: SessionChoice,
     /// The entry to go on from, if not the session's last.
     pub from: Option<String>,
@@ -51,6 +54,7 @@ impl Conversation {
         tools.tools = tools.tools.or(agent.tools.take());
         let max_turns = setup.max_turns.or(agent.max_turns);
         let spending = Spending::new(setup.max_cost.or(agent.max_cost));
+        let output_schema = load_schema(setup.output_schema).await?;
 
         let sessions = Sessions::of(home, tools.workspace.as_deref())?;
         let mut session = sessions.open(&setup.session, setup.from.as_deref())?;
@@ -85,6 +89,7 @@ impl Conversation {
             max_turns,
             spending,
             retries: config.requests.retries(),
+            output_schema,
         };
         let mut conversation =
             Self { mortise, models, sessions, model, session, scratch, settings, handle, observer };
@@ -103,6 +108,21 @@ pub(super) fn check_price(spending: &Spending, model: &dyn Model) -> Result<(), 
          config.toml, with the model's `price`, or with `reports_cost = true` if replies have a cost",
         model.info()
     )))
+}
+
+async fn load_schema(path: Option<PathBuf>) -> Result<Option<OutputSchema>> {
+    let Some(path) = path else { return Ok(None) };
+    let load = move || {
+        let schema = read_text(&path, MAX_TEXT_BYTES, Accept::Any).and_then(|text| {
+            let json =
+                serde_json::from_str(&text).map_err(|error| anyhow!("it is not JSON: {error}"))?;
+            OutputSchema::new(json).map_err(|error| anyhow!("it is not a JSON Schema: {error}"))
+        });
+        schema.map_err(|error| {
+            UsageError(format!("cannot use the output schema {}: {error:#}", path.display()))
+        })
+    };
+    Ok(Some(tokio::task::spawn_blocking(load).await??))
 }
 
 fn check(choice: &ToolChoice, mortise: &Mortise) -> Result<(), UsageError> {

@@ -9,7 +9,9 @@ use mortise_core::{Request, ThinkingLevel, ToolChoice};
 use serde::Serialize;
 
 use crate::RemoteModel;
-use crate::outgoing::{Outgoing, Place, Step};
+use crate::history::{CallIds, Place, Step};
+use crate::optional::Omitted;
+use crate::outgoing::Outgoing;
 use crate::wire::protocol;
 
 /// Closes the history's list, and the body.
@@ -23,25 +25,54 @@ pub(crate) const OPEN_TURNS: usize = 2;
 #[derive(Default)]
 pub struct BodyWriter {
     last: Bytes,
-    /// All that decides the start of a body.
-    basis: Option<(String, ToolChoice, Option<ThinkingLevel>)>,
+    basis: Option<Basis>,
     /// How much of `last` the next body starts with, and where the history goes on from there.
     settled: (usize, Place),
+    ids: CallIds,
+}
+
+/// All that decides the start of a body, and can change within a series.
+#[derive(PartialEq)]
+struct Basis {
+    prefix: String,
+    tool_choice: ToolChoice,
+    thinking: Option<ThinkingLevel>,
+    max_output: Option<u32>,
+    has_schema: bool,
+    omitted: Omitted,
 }
 
 impl BodyWriter {
     pub fn write(&mut self, model: &RemoteModel, request: Request<'_>) -> Bytes {
-        let basis = Some((request.prefix.into(), request.tool_choice.clone(), request.thinking));
-        let (protocol, outgoing) = (protocol(model.api), Outgoing::new(model, request));
+        self.write_without(model, request, Omitted::default())
+    }
+
+    pub(crate) fn write_without(
+        &mut self,
+        model: &RemoteModel,
+        request: Request<'_>,
+        omitted: Omitted,
+    ) -> Bytes {
+        let protocol = protocol(model.api);
+        let outgoing = Outgoing::new(model, request, omitted);
+        let basis = Some(Basis {
+            prefix: request.prefix.into(),
+            tool_choice: request.tool_choice.clone(),
+            thinking: request.thinking,
+            max_output: outgoing.max_output(),
+            has_schema: outgoing.answer_schema().is_some(),
+            omitted,
+        });
         // This copies only if the connection still holds the last body.
         let mut body = Vec::from(std::mem::take(&mut self.last));
         if basis != self.basis {
             body = (protocol.head)(&outgoing);
-            (self.basis, self.settled) = (basis, (body.len() - END.len(), Place::default()));
+            let settled = (body.len() - END.len(), Place::default());
+            *self = Self { basis, settled, ..Self::default() };
         }
         body.truncate(self.settled.0);
 
-        let mut steps = outgoing.steps(self.settled.1);
+        let mut steps = outgoing.steps(self.settled.1, &mut self.ids);
         if let Some((count, place)) = settle(&steps) {
             let open = steps.split_off(count);
             (protocol.history)(&outgoing, steps, List { body: &mut body, is_last: false });

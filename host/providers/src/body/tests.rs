@@ -11,7 +11,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{Api, Deadlines, Provider};
+use crate::{Api, Deadlines, ForcedTools, ModelSettings, Provider};
 
 /// What can happen between two requests of a run.
 #[derive(Clone, Debug)]
@@ -58,10 +58,12 @@ fn change() -> impl Strategy<Value = Change> {
 }
 
 fn model(api: Api, has_quirks: bool) -> RemoteModel {
+    let forced_tools = has_quirks.then_some(ForcedTools::WithoutThinking);
     let provider = Provider {
         api: Some(api),
         reply_after_tools: Some(has_quirks),
         named_tool_choice: Some(!has_quirks),
+        models: [("m".into(), ModelSettings { forced_tools, ..ModelSettings::default() })].into(),
         ..Provider::at("http://localhost")
     };
     RemoteModel::new("p", provider, "m", None, Deadlines::default()).unwrap()
@@ -84,6 +86,7 @@ impl Run {
             Change::User(content) => self.messages.push(Message::User(UserMessage { content })),
             Change::Reply { blocks, shown, is_own } => {
                 let reply = AssistantMessage {
+                    instruction: self.tool_choice.is_forced().then(|| "call".into()),
                     content: blocks,
                     api: api.name().into(),
                     provider: "p".into(),
@@ -115,15 +118,24 @@ impl Run {
 
     fn request(&self) -> Request<'_> {
         let Self { system, messages, tools, tool_choice, thinking, prefix } = self;
-        Request { system, messages, tools, tool_choice, thinking: *thinking, prefix }
+        Request {
+            system,
+            messages,
+            tools,
+            tool_choice,
+            thinking: *thinking,
+            prefix,
+            ..Request::new("", &[])
+        }
     }
 }
 
 fn in_one_piece(model: &RemoteModel, request: Request<'_>) -> Vec<u8> {
-    let (protocol, outgoing) = (protocol(model.api), Outgoing::new(model, request));
+    let (protocol, outgoing) =
+        (protocol(model.api), Outgoing::new(model, request, Omitted::default()));
     let mut body = (protocol.head)(&outgoing).strip_suffix(END).unwrap().to_vec();
     let list = List { body: &mut body, is_last: true };
-    (protocol.history)(&outgoing, outgoing.steps(Place::default()), list);
+    (protocol.history)(&outgoing, outgoing.steps(Place::default(), &mut CallIds::default()), list);
     [&body, END].concat()
 }
 

@@ -5,14 +5,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::draft::{Draft, Kind};
-use crate::failure;
 use crate::wire::{Reader, filled, parse};
+use crate::{bill, failure};
 
 #[derive(Deserialize)]
 struct Chunk {
     error: Option<Value>,
     choices: Option<Vec<Choice>>,
-    usage: Option<Usage>,
+    usage: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -20,7 +20,7 @@ struct Choice {
     error: Option<Value>,
     delta: Option<Change>,
     finish_reason: Option<String>,
-    usage: Option<Usage>,
+    usage: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -47,19 +47,6 @@ struct CallPiece {
 struct FunctionPiece {
     name: Option<String>,
     arguments: Option<Value>,
-}
-
-#[derive(Deserialize)]
-struct Usage {
-    prompt_tokens: Option<u64>,
-    completion_tokens: Option<u64>,
-    prompt_tokens_details: Option<PromptDetails>,
-}
-
-#[derive(Default, Deserialize)]
-struct PromptDetails {
-    cached_tokens: Option<u64>,
-    cache_write_tokens: Option<u64>,
 }
 
 /// Where in the draft each thing is.
@@ -90,6 +77,11 @@ impl Reader for Reply {
         let Some(choice) = choice else { return Ok(()) };
         count(choice.usage, draft);
         self.apply(choice.delta.unwrap_or_default(), draft)?;
+        // This API does not say where a block ends.
+        draft.is_within_block = match self.calls.last() {
+            Some(call) => !call.arguments.is_whole(),
+            None => self.thinking.is_some() && self.text.is_none(),
+        };
         draft.stop_reason = match filled(choice.finish_reason).as_deref() {
             None => draft.stop_reason,
             Some(reason @ ("error" | "network_error" | "insufficient_system_resource")) => {
@@ -135,6 +127,9 @@ impl Reply {
             Value::String(text) if !text.is_empty() => self.write(kind, text, draft).map(drop),
             Value::Array(pieces) => pieces.iter().try_for_each(|piece| {
                 self.add_content(Kind::Thinking, &piece["thinking"], draft)?;
+                if let Some(part) = self.thinking.filter(|_| piece["thinking"].is_array()) {
+                    draft.parts[part].signature.get_or_insert_default()["inContent"] = true.into();
+                }
                 self.add_content(kind, &piece["text"], draft)
             }),
             _ => Ok(()),
@@ -221,9 +216,16 @@ fn add_detail(details: &mut Value, detail: Value) {
     }
 }
 
-fn count(usage: Option<Usage>, draft: &mut Draft<'_>) {
+fn count(usage: Option<Value>, draft: &mut Draft<'_>) {
     let Some(usage) = usage else { return };
-    let details = usage.prompt_tokens_details.unwrap_or_default();
-    draft.usage.cache_write = details.cache_write_tokens.unwrap_or(draft.usage.cache_write);
-    draft.count(usage.prompt_tokens, details.cached_tokens, usage.completion_tokens);
+    let details = &usage["prompt_tokens_details"];
+    // The others are DeepSeek's, Kimi's and Mistral's.
+    let cached = ["prompt_cache_hit_tokens", "cached_tokens", "num_cached_tokens"];
+    let cached = details["cached_tokens"]
+        .as_u64()
+        .or_else(|| cached.iter().find_map(|it| usage[it].as_u64()));
+    draft.usage.cache_write =
+        details["cache_write_tokens"].as_u64().unwrap_or(draft.usage.cache_write);
+    draft.usage.cost = bill::billed(&usage).or(draft.usage.cost);
+    draft.count(usage["prompt_tokens"].as_u64(), cached, usage["completion_tokens"].as_u64());
 }

@@ -8,9 +8,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::body::List;
-use crate::outgoing::{Outgoing, Piece, Round, Step, only_text};
+use crate::history::{Piece, Round, Step, only_text};
+use crate::outgoing::Outgoing;
 use crate::provider::{Resend, ThinkingStyle};
-use crate::wire;
+use crate::{schema, wire};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -33,7 +34,7 @@ struct Function<'a, T> {
 struct Tool<'a> {
     name: &'a str,
     description: &'a str,
-    parameters: &'a Value,
+    parameters: Cow<'a, Value>,
 }
 
 #[derive(Serialize)]
@@ -46,14 +47,14 @@ struct Call<'a> {
 #[serde(tag = "role", rename_all = "lowercase")]
 enum Turn<'a> {
     System { content: &'a str },
-    User { content: UserContent<'a> },
+    User { content: Content<'a> },
     Assistant(Reply<'a>),
     Tool { tool_call_id: Cow<'a, str>, content: Cow<'a, str> },
 }
 
 #[derive(Default, Serialize)]
 struct Reply<'a> {
-    content: Option<String>,
+    content: Option<Content<'a>>,
     /// Under whichever name this server has for it.
     #[serde(flatten)]
     reasoning: BTreeMap<&'a str, &'a str>,
@@ -65,7 +66,7 @@ struct Reply<'a> {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum UserContent<'a> {
+enum Content<'a> {
     Text(Cow<'a, str>),
     Parts(Vec<Value>),
 }
@@ -76,7 +77,7 @@ pub(super) fn head(outgoing: &Outgoing<'_>) -> Vec<u8> {
         function: Tool {
             name: &tool.name,
             description: &tool.description,
-            parameters: &tool.parameters,
+            parameters: schema::for_tool(&tool.parameters),
         },
         extra_content: None,
     });
@@ -85,13 +86,19 @@ pub(super) fn head(outgoing: &Outgoing<'_>) -> Vec<u8> {
 }
 
 fn settings(outgoing: &Outgoing<'_>) -> Value {
-    let Outgoing { model, request } = outgoing;
+    let Outgoing { model, request, .. } = outgoing;
     let mut settings = json!({ "model": model.info.id, "stream": true });
     if model.provider.stream_usage != Some(false) {
         settings["stream_options"] = json!({ "include_usage": true });
     }
-    if model.provider.cache_marks == Some(true) {
+    if outgoing.cache_marks() == Some(true) {
         settings["cache_control"] = json!({ "type": "ephemeral" });
+    }
+    if let Some(key) = outgoing.cache_key(false) {
+        settings["prompt_cache_key"] = key.into();
+    }
+    if let Some(format) = outgoing.answer_schema().and_then(schema::openai_format) {
+        settings["response_format"] = json!({ "type": "json_schema", "json_schema": format });
     }
     if let Some(limit) = outgoing.max_output() {
         settings[model.provider.max_tokens_field.as_deref().unwrap_or("max_tokens")] = limit.into();
@@ -110,8 +117,14 @@ fn settings(outgoing: &Outgoing<'_>) -> Value {
         (Some(level), Some(ThinkingStyle::Openrouter)) => {
             settings["reasoning"] = json!({ "effort": wire::effort(level) });
         }
-        (Some(ThinkingLevel::Off), Some(ThinkingStyle::Deepseek)) => {
+        (Some(level), Some(ThinkingStyle::Together)) => {
+            settings["reasoning"] = json!({ "enabled": level > ThinkingLevel::Off });
+        }
+        (Some(ThinkingLevel::Off), Some(ThinkingStyle::Deepseek | ThinkingStyle::Switch)) => {
             settings["thinking"] = json!({ "type": "disabled" });
+        }
+        (Some(_), Some(ThinkingStyle::Switch)) => {
+            settings["thinking"] = json!({ "type": "enabled" });
         }
         (Some(level), style) => {
             if style == Some(ThinkingStyle::Deepseek) {
@@ -130,7 +143,7 @@ pub(super) fn history<'a>(outgoing: &Outgoing<'a>, steps: Vec<Step<'a>>, list: L
         if provider.reply_after_tools == Some(true)
             && matches!(turns.last(), Some(Turn::Tool { .. }))
         {
-            let content = Some("I have the results.".into());
+            let content = Some(Content::Text("I have the results.".into()));
             turns.push(Turn::Assistant(Reply { content, ..Reply::default() }));
         }
         turns.push(Turn::User { content: user_content(pieces) });
@@ -138,10 +151,10 @@ pub(super) fn history<'a>(outgoing: &Outgoing<'a>, steps: Vec<Step<'a>>, list: L
     for step in steps {
         match step {
             Step::User(pieces) => add_user(&mut turns, &pieces),
-            Step::Round(round) => {
-                let resend = provider.resend_reasoning.unwrap_or_default();
-                turns.push(Turn::Assistant(reply(&round, resend)));
-                let images = round.images();
+            Step::Round(mut round) => {
+                let resend = outgoing.model.settings.resend_reasoning.or(provider.resend_reasoning);
+                turns.push(Turn::Assistant(reply(&round, resend.unwrap_or_default())));
+                let images = round.take_images(|_| true);
                 for exchange in round.calls {
                     let content = exchange.flagged_output();
                     turns.push(Turn::Tool { tool_call_id: exchange.id, content });
@@ -174,17 +187,27 @@ fn reply<'a>(round: &Round<'a>, resend: Resend) -> Reply<'a> {
         function: Call { name: &exchange.call.name, arguments: exchange.arguments() },
         extra_content: exchange.call.signature.as_ref().filter(|_| round.is_own),
     });
+    let said = Some(round.reply.text()).filter(|text| !wire::is_blank(text));
+    // Mistral's thinking is a part of the content.
+    let content = if signature["inContent"] == true && !wire::is_blank(text) {
+        let thinking =
+            json!({ "type": "thinking", "thinking": [{ "type": "text", "text": text }] });
+        let said = said.map(|text| json!({ "type": "text", "text": text }));
+        Some(Content::Parts([thinking].into_iter().chain(said).collect()))
+    } else {
+        said.map(|text| Content::Text(text.into()))
+    };
     Reply {
-        content: Some(round.reply.text()).filter(|text| !wire::is_blank(text)),
+        content,
         reasoning: field.map(|field| (field, text)).into_iter().collect(),
         reasoning_details: details.filter(|_| round.is_intact && resend != Resend::Never),
         tool_calls: calls.collect(),
     }
 }
 
-fn user_content<'a>(pieces: &[Piece<'a>]) -> UserContent<'a> {
+fn user_content<'a>(pieces: &[Piece<'a>]) -> Content<'a> {
     if let Some(text) = only_text(pieces) {
-        return UserContent::Text(text);
+        return Content::Text(text);
     }
     let parts = pieces.iter().map(|piece| match piece {
         Piece::Text(text) => json!({ "type": "text", "text": text }),
@@ -192,5 +215,5 @@ fn user_content<'a>(pieces: &[Piece<'a>]) -> UserContent<'a> {
             json!({ "type": "image_url", "image_url": { "url": wire::data_url(mime_type, data) } })
         }
     });
-    UserContent::Parts(parts.collect())
+    Content::Parts(parts.collect())
 }

@@ -1,6 +1,6 @@
 //! Assembles a reply from responses that each bring new parts. Every level of one is optional.
 
-use mortise_core::{ModelError, StopReason};
+use mortise_core::{ModelError, Recovery, StopReason, Suspect};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -22,6 +22,7 @@ struct Response {
 struct Candidate {
     content: Option<Content>,
     finish_reason: Option<String>,
+    finish_message: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -76,14 +77,26 @@ impl Reader for Reply {
         for part in candidate.content.and_then(|content| content.parts).into_iter().flatten() {
             add(part, draft)?;
         }
+        draft.is_within_block = draft.parts.last().is_some_and(|part| part.kind == Kind::Thinking);
+        let explain = |reason: &str| match &candidate.finish_message {
+            Some(message) => format!("{reason}: {message}"),
+            None => reason.into(),
+        };
         draft.stop_reason = match candidate.finish_reason.as_deref() {
             None | Some("" | "FINISH_REASON_UNSPECIFIED") => draft.stop_reason,
             Some("STOP") => Some(StopReason::Stop),
             Some("MAX_TOKENS" | "CONTINUATION") => Some(StopReason::Length),
-            Some(slip @ ("MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL")) => {
-                return Err(failure::of_event(&slip.into()));
+            Some(
+                slip @ ("MALFORMED_FUNCTION_CALL" | "MALFORMED_RESPONSE" | "UNEXPECTED_TOOL_CALL"),
+            ) => {
+                let message = format!("the model's reply failed: {:.1000}", explain(slip));
+                return Err(ModelError::transient(message));
             }
-            Some(reason) => return Err(failure::stopped(reason)),
+            Some(reason @ "MISSING_THOUGHT_SIGNATURE") => {
+                let recovery = Recovery::Mend(Suspect::Unknown);
+                return Err(ModelError { recovery, ..failure::stopped(&explain(reason)) });
+            }
+            Some(reason) => return Err(failure::stopped(&explain(reason))),
         };
         Ok(())
     }

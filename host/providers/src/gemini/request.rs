@@ -7,9 +7,10 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::body::List;
-use crate::outgoing::{Exchange, Outgoing, Piece, Round, Step};
+use crate::history::{Exchange, Piece, Round, Step};
+use crate::outgoing::Outgoing;
 use crate::provider::ThinkingStyle;
-use crate::wire;
+use crate::{schema, wire};
 
 /// Google's stand-in for the signature on a call that another model made.
 const UNSIGNED: &str = "skip_thought_signature_validator";
@@ -47,15 +48,17 @@ enum Data<'a> {
     },
     FunctionCall {
         #[serde(skip_serializing_if = "Option::is_none")]
-        id: Option<&'a str>,
+        id: Option<Cow<'a, str>>,
         name: &'a str,
         args: &'a Map<String, Value>,
     },
     FunctionResponse {
         #[serde(skip_serializing_if = "Option::is_none")]
-        id: Option<&'a str>,
+        id: Option<Cow<'a, str>>,
         name: &'a str,
         response: Response<'a>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        parts: Vec<Data<'a>>,
     },
 }
 
@@ -70,19 +73,25 @@ pub(super) fn head(outgoing: &Outgoing<'_>) -> Vec<u8> {
     wire::head(settings(outgoing), Body { contents: [] })
 }
 
-pub(super) fn history(_: &Outgoing<'_>, steps: Vec<Step<'_>>, list: List<'_>) {
+pub(super) fn history(outgoing: &Outgoing<'_>, steps: Vec<Step<'_>>, list: List<'_>) {
+    // The models that think by levels, from Gemini 3 on, take images within a result, and an id on
+    // any call.
+    let is_recent = outgoing.can_think() == Some(true)
+        && outgoing.thinking_style() != Some(ThinkingStyle::Budget);
     let mut contents = Vec::new();
     for step in steps {
         match step {
             Step::User(pieces) => contents.push(user(pieces.into_iter().map(Data::from))),
-            Step::Round(round) => {
-                contents.push(Content { role: "model", parts: reply(&round) });
+            Step::Round(mut round) => {
+                let images = round.take_images(|_| !is_recent);
+                contents.push(Content { role: "model", parts: reply(&round, is_recent) });
                 // The responses must be as many as the calls, with nothing else among them.
                 if !round.calls.is_empty() {
-                    contents.push(user(round.calls.iter().map(|call| response(&round, call))));
+                    let responses =
+                        round.calls.iter().map(|call| response(call, id(&round, call, is_recent)));
+                    contents.push(user(responses));
                 }
-                contents
-                    .extend(round.images().map(|images| user(images.into_iter().map(Data::from))));
+                contents.extend(images.map(|images| user(images.into_iter().map(Data::from))));
             }
         }
     }
@@ -94,8 +103,7 @@ fn settings(outgoing: &Outgoing<'_>) -> Value {
     let mut settings = json!({ "systemInstruction": { "parts": [{ "text": request.system }] } });
     if !request.tools.is_empty() {
         let tools = request.tools.iter().map(|tool| {
-            let mut schema = tool.parameters.clone();
-            give_items(&mut schema);
+            let schema = schema::for_gemini(&tool.parameters);
             json!({ "name": tool.name, "description": tool.description, "parametersJsonSchema": schema })
         });
         settings["tools"] = json!([{ "functionDeclarations": tools.collect::<Value>() }]);
@@ -109,41 +117,27 @@ fn settings(outgoing: &Outgoing<'_>) -> Value {
     if let Some(limit) = outgoing.max_output() {
         settings["generationConfig"]["maxOutputTokens"] = limit.into();
     }
-    if let Some(level) = outgoing.thinking() {
-        settings["generationConfig"]["thinkingConfig"] = match outgoing.thinking_style() {
-            _ if level == ThinkingLevel::Off => json!({ "thinkingBudget": 0 }),
-            Some(ThinkingStyle::Budget) => {
-                json!({ "includeThoughts": true, "thinkingBudget": wire::budget(level) })
-            }
-            _ => {
-                let level = level.min(ThinkingLevel::High).name().to_uppercase();
-                json!({ "includeThoughts": true, "thinkingLevel": level })
-            }
-        };
+    if let Some(schema) = outgoing.answer_schema().filter(|schema| schema.is_object()) {
+        settings["generationConfig"]["responseMimeType"] = "application/json".into();
+        settings["generationConfig"]["responseJsonSchema"] = schema::for_gemini(schema);
     }
-    outgoing.with_extras(settings)
-}
-
-/// Gemini refuses an array that does not say what it holds.
-fn give_items(schema: &mut Value) {
-    let Some(schema) = schema.as_object_mut() else {
-        return schema.as_array_mut().into_iter().flatten().for_each(give_items);
-    };
-    let is_array = |kind: &Value| {
-        kind == "array" || kind.as_array().is_some_and(|kinds| kinds.iter().any(|it| it == "array"))
-    };
-    if schema.get("type").is_some_and(is_array) {
-        schema.entry("items").or_insert(json!({}));
+    let facts = &outgoing.model.settings;
+    let level = outgoing.thinking();
+    if outgoing.wants_summaries() && (level.is_some() || facts.thinks_by_default != Some(false)) {
+        settings["generationConfig"]["thinkingConfig"]["includeThoughts"] = true.into();
     }
-    for (keyword, value) in schema {
-        match (keyword.as_str(), value) {
-            ("const" | "default" | "enum" | "examples", _) => {}
-            ("properties" | "$defs" | "definitions", Value::Object(named)) => {
-                named.values_mut().for_each(give_items);
-            }
-            (_, value) => give_items(value),
+    if let Some(level) = level {
+        let config = &mut settings["generationConfig"]["thinkingConfig"];
+        if level == ThinkingLevel::Off || outgoing.thinking_style() == Some(ThinkingStyle::Budget) {
+            config["thinkingBudget"] = wire::budget(level).into();
+        } else {
+            // Only some models have a level above `HIGH`.
+            let is_known = facts.thinking_levels.is_some();
+            let highest = if is_known { ThinkingLevel::Xhigh } else { ThinkingLevel::High };
+            config["thinkingLevel"] = level.min(highest).name().to_uppercase().into();
         }
     }
+    outgoing.with_extras(settings)
 }
 
 fn user<'a>(data: impl Iterator<Item = Data<'a>>) -> Content<'a> {
@@ -151,8 +145,9 @@ fn user<'a>(data: impl Iterator<Item = Data<'a>>) -> Content<'a> {
     Content { role: "user", parts: parts.collect() }
 }
 
-fn reply<'a>(round: &Round<'a>) -> Vec<Part<'a>> {
+fn reply<'a>(round: &Round<'a>, is_recent: bool) -> Vec<Part<'a>> {
     let mut is_first_call = true;
+    let mut calls = round.calls.iter();
     let parts = round.reply.content.iter().filter_map(|block| match block {
         Block::Text { text, signature } | Block::Thinking { thinking: text, signature } => {
             let thought = matches!(block, Block::Thinking { .. });
@@ -163,7 +158,7 @@ fn reply<'a>(round: &Round<'a>) -> Vec<Part<'a>> {
         Block::ToolCall(call) => {
             // Only the first call of a reply is signed.
             let stand_in = std::mem::take(&mut is_first_call).then_some(UNSIGNED);
-            let id = field(&call.signature, "id").filter(|_| round.is_own);
+            let id = id(round, calls.next()?, is_recent);
             Some(Part {
                 data: Data::FunctionCall { id, name: &call.name, args: &call.arguments },
                 thought: false,
@@ -178,11 +173,18 @@ fn reply<'a>(round: &Round<'a>) -> Vec<Part<'a>> {
     parts.collect()
 }
 
-fn response<'a>(round: &Round<'a>, exchange: &Exchange<'a>) -> Data<'a> {
+fn response<'a>(exchange: &Exchange<'a>, id: Option<Cow<'a, str>>) -> Data<'a> {
     let Exchange { call, output, is_error, .. } = exchange;
     let response = if *is_error { Response::Error } else { Response::Output }(output.clone());
-    let id = field(&call.signature, "id").filter(|_| round.is_own);
-    Data::FunctionResponse { id, name: &call.name, response }
+    let parts = exchange.images.iter().copied().map(Data::from).collect();
+    Data::FunctionResponse { id, name: &call.name, response, parts }
+}
+
+/// Older servers refuse an id that they did not give.
+fn id<'a>(round: &Round<'a>, exchange: &Exchange<'a>, is_recent: bool) -> Option<Cow<'a, str>> {
+    let was_given = field(&exchange.call.signature, "id").is_some();
+    let has_id = if round.is_own { was_given } else { is_recent };
+    has_id.then(|| exchange.id.clone())
 }
 
 fn field<'a>(signature: &'a Option<Signature>, name: &str) -> Option<&'a str> {

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::draft::{Draft, Kind};
-use crate::failure;
 use crate::wire::{Reader, filled, parse};
+use crate::{bill, failure};
 
 #[derive(Deserialize)]
 struct Event {
@@ -18,12 +18,12 @@ struct Event {
     message: Option<Start>,
     content_block: Option<Piece>,
     delta: Option<Piece>,
-    usage: Option<Usage>,
+    usage: Option<Value>,
 }
 
 #[derive(Deserialize)]
 struct Start {
-    usage: Option<Usage>,
+    usage: Option<Value>,
 }
 
 /// A block as it opens, or a change to a block or to the message.
@@ -39,14 +39,7 @@ struct Piece {
     name: Option<String>,
     input: Option<Value>,
     stop_reason: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Usage {
-    input_tokens: Option<u64>,
-    output_tokens: Option<u64>,
-    cache_read_input_tokens: Option<u64>,
-    cache_creation_input_tokens: Option<u64>,
+    stop_details: Option<Value>,
 }
 
 #[derive(Default)]
@@ -67,13 +60,23 @@ impl Reader for Reply {
         count(event.usage.or(event.message.and_then(|start| start.usage)), draft);
         let piece = event.content_block.or(event.delta).unwrap_or_default();
         match event.r#type.as_deref().unwrap_or_default() {
-            "content_block_start" => self.open(event.index, piece, draft)?,
+            "content_block_start" => {
+                draft.is_within_block = true;
+                self.open(event.index, piece, draft)?;
+            }
+            "content_block_stop" => draft.is_within_block = false,
             "content_block_delta" => {
                 if let Some(&part) = self.parts.get(&event.index) {
                     add(part, piece, draft);
                 }
             }
-            "message_delta" => self.note_stop(piece.stop_reason.as_deref())?,
+            "message_delta" => {
+                draft.is_within_block = false;
+                self.note_stop(
+                    piece.stop_reason.as_deref(),
+                    &piece.stop_details.unwrap_or_default(),
+                )?;
+            }
             "message_stop" => {
                 for (part, input) in &self.inputs {
                     if draft.parts[*part].text.is_empty() {
@@ -110,7 +113,7 @@ impl Reply {
         Ok(())
     }
 
-    fn note_stop(&mut self, reason: Option<&str>) -> Result<(), ModelError> {
+    fn note_stop(&mut self, reason: Option<&str>, details: &Value) -> Result<(), ModelError> {
         match reason {
             Some("max_tokens") => self.stop_reason = StopReason::Length,
             Some("pause_turn") => self.stop_reason = StopReason::Paused,
@@ -118,7 +121,12 @@ impl Reply {
             Some(reason @ "schema_enforcement_failed") => {
                 return Err(failure::of_event(&reason.into()));
             }
-            Some(reason @ "refusal") => return Err(failure::stopped(reason)),
+            Some(reason @ ("refusal" | "sensitive")) => {
+                let details = ["category", "explanation"].map(|key| details[key].as_str());
+                let words: Vec<_> =
+                    [reason].into_iter().chain(details.into_iter().flatten()).collect();
+                return Err(failure::stopped(&words.join(": ")));
+            }
             _ => {}
         }
         Ok(())
@@ -134,11 +142,12 @@ fn add(part: usize, piece: Piece, draft: &mut Draft<'_>) {
 }
 
 /// Each count is a total, and a later report may leave any out.
-fn count(report: Option<Usage>, draft: &mut Draft<'_>) {
+fn count(report: Option<Value>, draft: &mut Draft<'_>) {
     let Some(report) = report else { return };
     let usage = &mut draft.usage;
-    usage.input = report.input_tokens.unwrap_or(usage.input);
-    usage.output = report.output_tokens.unwrap_or(usage.output);
-    usage.cache_read = report.cache_read_input_tokens.unwrap_or(usage.cache_read);
-    usage.cache_write = report.cache_creation_input_tokens.unwrap_or(usage.cache_write);
+    usage.input = report["input_tokens"].as_u64().unwrap_or(usage.input);
+    usage.output = report["output_tokens"].as_u64().unwrap_or(usage.output);
+    usage.cache_read = report["cache_read_input_tokens"].as_u64().unwrap_or(usage.cache_read);
+    usage.cache_write = report["cache_creation_input_tokens"].as_u64().unwrap_or(usage.cache_write);
+    usage.cost = bill::billed(&report).or(usage.cost);
 }

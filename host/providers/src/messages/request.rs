@@ -7,12 +7,16 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::body::{List, OPEN_TURNS};
-use crate::outgoing::{Outgoing, Piece, Round, Step};
+use crate::history::{Piece, Round, Step};
+use crate::optional::Optional;
+use crate::outgoing::Outgoing;
 use crate::provider::ThinkingStyle;
-use crate::wire;
+use crate::{ForcedTools, schema, wire};
 
 /// The API has no default. This holds a large file, and is within current models' limits.
 const MAX_TOKENS: u32 = 32_000;
+/// For a server that has refused more.
+const MODEST_TOKENS: u32 = 8192;
 /// What is left for the answer if the thinking budget would take up the whole limit.
 const ANSWER_TOKENS: u32 = 4096;
 
@@ -28,7 +32,10 @@ struct Body<'a> {
 struct Tool<'a> {
     name: &'a str,
     description: &'a str,
-    input_schema: &'a Value,
+    input_schema: Cow<'a, Value>,
+    /// Without it, a long call is held back until it is whole.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    eager_input_streaming: bool,
 }
 
 #[derive(Serialize)]
@@ -69,10 +76,13 @@ struct Source<'a> {
 }
 
 pub(super) fn head(outgoing: &Outgoing<'_>) -> Vec<u8> {
+    let eager_input_streaming =
+        outgoing.model.provider.eager_input == Some(true) && outgoing.allows(Optional::EagerInput);
     let tools = outgoing.request.tools.iter().map(|tool| Tool {
         name: &tool.name,
         description: &tool.description,
-        input_schema: &tool.parameters,
+        input_schema: schema::for_tool(&tool.parameters),
+        eager_input_streaming,
     });
     let part = Piece::Text(outgoing.request.system).into();
     let system = [Marked { part, cache_control: mark(outgoing) }];
@@ -91,12 +101,13 @@ pub(super) fn history<'a>(outgoing: &Outgoing<'a>, steps: Vec<Step<'a>>, list: L
 }
 
 fn mark(outgoing: &Outgoing<'_>) -> Option<Ephemeral> {
-    (outgoing.model.provider.cache_marks != Some(false)).then_some(Ephemeral {})
+    (outgoing.cache_marks() != Some(false)).then_some(Ephemeral {})
 }
 
 fn settings(outgoing: &Outgoing<'_>) -> Value {
-    let Outgoing { model, request } = outgoing;
-    let limit = outgoing.max_output().unwrap_or(MAX_TOKENS);
+    let Outgoing { model, request, .. } = outgoing;
+    let usual = if outgoing.allows(Optional::OutputLimit) { MAX_TOKENS } else { MODEST_TOKENS };
+    let limit = outgoing.max_output().unwrap_or(usual);
     let mut settings = json!({ "model": model.info.id, "stream": true, "max_tokens": limit });
     match request.tool_choice {
         _ if request.tools.is_empty() => {}
@@ -105,23 +116,40 @@ fn settings(outgoing: &Outgoing<'_>) -> Value {
         ToolChoice::Required => settings["tool_choice"] = json!({ "type": "any" }),
         ToolChoice::Tool(name) => settings["tool_choice"] = json!({ "type": "tool", "name": name }),
     }
-    // The API refuses to force a call and think in the same request.
-    let thinking = outgoing.thinking().filter(|_| !request.tool_choice.is_forced());
-    match thinking {
-        None => {}
-        Some(ThinkingLevel::Off) => settings["thinking"] = json!({ "type": "disabled" }),
-        Some(level) if outgoing.thinking_style() == Some(ThinkingStyle::Effort) => {
-            settings["thinking"] = json!({ "type": "adaptive", "display": "summarized" });
+    if let Some(schema) = outgoing.answer_schema().filter(|it| schema::is_constrainable(it)) {
+        settings["output_config"]["format"] = json!({ "type": "json_schema", "schema": schema });
+    }
+    let is_adaptive = outgoing.thinking_style() == Some(ThinkingStyle::Effort);
+    // A budget for thinking cannot go with a forced call.
+    let may_think = !request.tool_choice.is_forced()
+        || (is_adaptive && model.settings.forced_tools == Some(ForcedTools::Always));
+    let thinks_unasked = is_adaptive && model.settings.thinks_by_default == Some(true);
+    let mut thinking = match outgoing.thinking() {
+        Some(ThinkingLevel::Off) => Some(json!({ "type": "disabled" })),
+        _ if !may_think => None,
+        None => {
+            (thinks_unasked && outgoing.wants_summaries()).then(|| json!({ "type": "adaptive" }))
+        }
+        Some(level) if is_adaptive => {
             settings["output_config"]["effort"] = level.max(ThinkingLevel::Low).name().into();
+            Some(json!({ "type": "adaptive" }))
         }
         Some(level) => {
             let budget = wire::budget(level);
-            settings["thinking"] = json!({ "type": "enabled", "budget_tokens": budget });
             settings["max_tokens"] = limit.max(budget + ANSWER_TOKENS).into();
+            Some(json!({ "type": "enabled", "budget_tokens": budget }))
         }
+    };
+    let thinks = thinking.as_ref().is_some_and(|thinking| thinking["type"] != "disabled");
+    // Current models put what they say between calls into their thinking, and omit it unasked.
+    if let Some(thinking) = thinking.as_mut().filter(|_| outgoing.wants_summaries()) {
+        thinking["display"] = "summarized".into();
+    }
+    if let Some(thinking) = thinking {
+        settings["thinking"] = thinking;
     }
     let mut settings = outgoing.with_extras(settings);
-    if let (Some(fields), true) = (settings.as_object_mut(), thinking > Some(ThinkingLevel::Off)) {
+    if let (Some(fields), true) = (settings.as_object_mut(), thinks) {
         fields.shift_remove("temperature");
     }
     settings
@@ -140,8 +168,9 @@ fn turns<'a>(steps: Vec<Step<'a>>) -> Vec<Turn<'a>> {
     for step in steps {
         match step {
             Step::User(pieces) => add("user", pieces.into_iter().map(Part::from).collect()),
-            Step::Round(round) => {
+            Step::Round(mut round) => {
                 add("assistant", reply(&round));
+                let images = round.take_images(|exchange| exchange.is_error);
                 let results = round.calls.into_iter().map(|exchange| {
                     let images = exchange.images.into_iter().map(Part::from);
                     let content = [Part::Text { text: exchange.output }].into_iter().chain(images);
@@ -151,7 +180,7 @@ fn turns<'a>(steps: Vec<Step<'a>>) -> Vec<Turn<'a>> {
                         is_error: exchange.is_error,
                     }
                 });
-                add("user", results.collect());
+                add("user", results.chain(images.into_iter().flatten().map(Part::from)).collect());
             }
         }
     }

@@ -4,8 +4,8 @@ use mortise_core::{ModelError, StopReason};
 use serde_json::{Map, Value};
 
 use crate::draft::{Draft, Kind};
-use crate::failure;
 use crate::wire::{Reader, parse};
+use crate::{bill, failure};
 
 /// One for each part of the draft.
 #[derive(Default)]
@@ -53,6 +53,7 @@ impl Reader for Reply {
             "error" => return Err(failure::of_event(&event)),
             _ => {}
         }
+        draft.is_within_block = self.0.last().is_some_and(|item| !item.is_done);
         Ok(())
     }
 }
@@ -99,9 +100,10 @@ impl Reply {
     ) -> Result<(), ModelError> {
         let (kind, kept): (_, &[&str]) = match text(&item["type"]) {
             "message" => (Kind::Text, &["id", "phase"]),
-            "reasoning" => {
-                (Kind::Thinking, &["type", "id", "summary", "content", "encrypted_content"])
-            }
+            "reasoning" => (
+                Kind::Thinking,
+                &["type", "id", "summary", "content", "encrypted_content", "status"],
+            ),
             "function_call" => (Kind::Call, &["id"]),
             _ => return Ok(()),
         };
@@ -155,6 +157,7 @@ impl Reply {
         let usage = &response["usage"];
         let details = &usage["input_tokens_details"];
         draft.usage.cache_write = details["cache_write_tokens"].as_u64().unwrap_or(0);
+        draft.usage.cost = bill::billed(usage);
         draft.count(
             usage["input_tokens"].as_u64(),
             details["cached_tokens"].as_u64(),

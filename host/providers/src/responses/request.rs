@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 
-use mortise_core::{Block, Signature, ThinkingLevel, ToolChoice};
+use mortise_core::{Block, Signature, ToolChoice};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::body::List;
-use crate::outgoing::{Outgoing, Piece, Round, Step, only_text};
-use crate::wire;
+use crate::history::{Piece, Round, Step, only_text};
+use crate::outgoing::Outgoing;
+use crate::{schema, wire};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -23,7 +24,7 @@ struct Body<'a> {
 struct Tool<'a> {
     name: &'a str,
     description: &'a str,
-    parameters: &'a Value,
+    parameters: Cow<'a, Value>,
     /// Left out, it can default to true, and the model then fills in every optional argument.
     strict: bool,
 }
@@ -38,10 +39,12 @@ enum Item<'a> {
         call_id: Cow<'a, str>,
         name: &'a str,
         arguments: String,
+        /// Without it the call is not the one that the reasoning after it is bound to.
+        status: &'static str,
     },
     FunctionCallOutput {
         call_id: Cow<'a, str>,
-        output: Cow<'a, str>,
+        output: Content<'a>,
     },
     #[serde(untagged)]
     Reasoning(&'a Value),
@@ -76,7 +79,7 @@ enum Content<'a> {
 #[serde(tag = "type")]
 enum Part<'a> {
     #[serde(rename = "input_text")]
-    Text { text: &'a str },
+    Text { text: Cow<'a, str> },
     #[serde(rename = "input_image")]
     Image { image_url: String, detail: &'static str },
     #[serde(rename = "output_text")]
@@ -87,30 +90,39 @@ pub(super) fn head(outgoing: &Outgoing<'_>) -> Vec<u8> {
     let tools = outgoing.request.tools.iter().map(|tool| Tool {
         name: &tool.name,
         description: &tool.description,
-        parameters: &tool.parameters,
+        parameters: schema::for_tool(&tool.parameters),
         strict: false,
     });
     let instructions = outgoing.request.system;
     wire::head(settings(outgoing), Body { instructions, tools: tools.collect(), input: [] })
 }
 
-pub(super) fn history(_: &Outgoing<'_>, steps: Vec<Step<'_>>, list: List<'_>) {
+pub(super) fn history(outgoing: &Outgoing<'_>, steps: Vec<Step<'_>>, list: List<'_>) {
+    // Local servers take only the simplest form of each item.
+    let is_hosted = outgoing.can_think() == Some(true);
     let mut input = Vec::new();
     for step in steps {
         match step {
             Step::User(pieces) => input.push(user(&pieces)),
-            Step::Round(round) => add_round(round, &mut input),
+            Step::Round(round) => add_round(round, is_hosted, &mut input),
         }
     }
     list.add(input);
 }
 
 fn settings(outgoing: &Outgoing<'_>) -> Value {
-    let Outgoing { model, request } = outgoing;
+    let Outgoing { model, request, .. } = outgoing;
     let mut settings = json!({ "model": model.info.id, "stream": true, "store": false });
     // A model that is known not to reason refuses this.
-    if !model.settings.thinking_levels.as_ref().is_some_and(Vec::is_empty) {
+    if outgoing.can_think() != Some(false) {
         settings["include"] = json!(["reasoning.encrypted_content"]);
+    }
+    if let Some(key) = outgoing.cache_key(true) {
+        settings["prompt_cache_key"] = key.into();
+    }
+    if let Some(mut format) = outgoing.answer_schema().and_then(schema::openai_format) {
+        format["type"] = "json_schema".into();
+        settings["text"]["format"] = format;
     }
     if let Some(limit) = outgoing.max_output() {
         settings["max_output_tokens"] = limit.into();
@@ -126,20 +138,15 @@ fn settings(outgoing: &Outgoing<'_>) -> Value {
     }
     if let Some(level) = outgoing.thinking() {
         settings["reasoning"]["effort"] = wire::effort(level).into();
-        if level != ThinkingLevel::Off {
-            settings["reasoning"]["summary"] = "auto".into();
-        }
+    }
+    if outgoing.wants_summaries() {
+        settings["reasoning"]["summary"] = "auto".into();
     }
     outgoing.with_extras(settings)
 }
 
 fn user<'a>(pieces: &[Piece<'a>]) -> Item<'a> {
-    let parts = pieces.iter().map(|&piece| match piece {
-        Piece::Text(text) => Part::Text { text },
-        Piece::Image { mime_type, data } => {
-            Part::Image { image_url: wire::data_url(mime_type, data), detail: "auto" }
-        }
-    });
+    let parts = pieces.iter().copied().map(Part::from);
     let content = only_text(pieces).map_or_else(|| Content::Parts(parts.collect()), Content::Text);
     Item::Message(Message { role: "user", stored: None, phase: None, content })
 }
@@ -153,13 +160,14 @@ fn assistant<'a>(text: &'a str, id: Option<&'a Value>, phase: Option<&'a Value>)
     Item::Message(Message { role: "assistant", stored, phase, content })
 }
 
-fn add_round<'a>(round: Round<'a>, input: &mut Vec<Item<'a>>) {
+fn add_round<'a>(mut round: Round<'a>, is_hosted: bool, input: &mut Vec<Item<'a>>) {
     // The server ties an item's id to the reasoning before it, so they go together or not at all.
     let mut reasoning = round.reply.content.iter().filter_map(|block| match block {
         Block::Thinking { signature, .. } => Some(signature.as_ref().is_some_and(is_replayable)),
         _ => None,
     });
-    let is_whole = round.is_intact && reasoning.next() == Some(true) && reasoning.all(|ok| ok);
+    let is_whole =
+        round.is_intact && reasoning.next().unwrap_or(is_hosted) && reasoning.all(|ok| ok);
     let id = |signature: &'a Option<Signature>| signature.as_ref().filter(|_| is_whole)?.get("id");
 
     let mut calls = round.calls.iter();
@@ -178,6 +186,7 @@ fn add_round<'a>(round: Round<'a>, input: &mut Vec<Item<'a>>) {
                 call_id: exchange.id.clone(),
                 name: &call.name,
                 arguments: exchange.arguments(),
+                status: "completed",
             }),
         };
         input.extend(item);
@@ -185,9 +194,15 @@ fn add_round<'a>(round: Round<'a>, input: &mut Vec<Item<'a>>) {
     // Reasoning must lead to something.
     while input.pop_if(|item| matches!(item, Item::Reasoning(_))).is_some() {}
 
-    let images = round.images();
+    let images = round.take_images(|_| !is_hosted);
     input.extend(round.calls.into_iter().map(|exchange| {
-        let output = exchange.flagged_output();
+        let text = exchange.flagged_output();
+        let output = if exchange.images.is_empty() {
+            Content::Text(text)
+        } else {
+            let images = exchange.images.into_iter().map(Part::from);
+            Content::Parts([Part::Text { text }].into_iter().chain(images).collect())
+        };
         Item::FunctionCallOutput { call_id: exchange.id, output }
     }));
     input.extend(images.map(|images| user(&images)));
@@ -197,4 +212,15 @@ fn add_round<'a>(round: Round<'a>, input: &mut Vec<Item<'a>>) {
 fn is_replayable(reasoning: &Value) -> bool {
     reasoning["encrypted_content"].as_str().is_some_and(|content| !content.is_empty())
         || reasoning["content"].get(0).is_some()
+}
+
+impl<'a> From<Piece<'a>> for Part<'a> {
+    fn from(piece: Piece<'a>) -> Self {
+        match piece {
+            Piece::Text(text) => Self::Text { text: text.into() },
+            Piece::Image { mime_type, data } => {
+                Self::Image { image_url: wire::data_url(mime_type, data), detail: "auto" }
+            }
+        }
+    }
 }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use mortise_core::ModelError;
+use tokio::time::Instant;
 
 use crate::failure;
 use crate::limits::{MAX_STREAM_BYTES, MAX_TEXT_BYTES, check_bytes};
@@ -18,11 +19,13 @@ struct Seen {
     total: usize,
     since_event: usize,
     tail: Vec<u8>,
+    last_heard: Option<Instant>,
 }
 
 impl Meter {
     pub(super) fn add(&self, chunk: &[u8]) -> Result<(), ModelError> {
         let mut seen = self.lock();
+        seen.last_heard = Some(Instant::now());
         seen.total += chunk.len();
         seen.since_event += chunk.len();
         seen.tail.extend(last(chunk));
@@ -31,6 +34,11 @@ impl Meter {
         }
         drop(seen);
         self.check()
+    }
+
+    /// When the latest bytes came, even if they were only a comment.
+    pub(super) fn last_heard(&self) -> Option<Instant> {
+        self.lock().last_heard
     }
 
     pub(super) fn end_event(&self) {

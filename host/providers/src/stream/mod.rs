@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
-use mortise_core::{AssistantMessage, ModelError, OnDelta};
+use mortise_core::{AssistantMessage, ModelError, OnDelta, Recovery};
 use sse_stream::SseByteStream;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -25,6 +25,8 @@ use crate::wire::protocol;
 const TRAILER_TIME: Duration = Duration::from_secs(3);
 /// The last bytes usually follow the last event at once.
 const BRIEF_TIME: Duration = Duration::from_millis(2);
+/// Pings keep an open block alive for up to this many times the idle time: an hour, by default.
+const PINGED_FACTOR: u32 = 12;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Deadlines {
@@ -47,6 +49,19 @@ pub async fn read_reply<E: Error + Send + Sync + 'static>(
     deadlines: Deadlines,
     on_delta: OnDelta<'_>,
 ) -> Result<AssistantMessage, ModelError> {
+    let mut draft = Draft::new(on_delta);
+    let read = read_events(api, bytes, deadlines, &mut draft).await;
+    // A reply that fails is paid for too.
+    let usage = draft.usage;
+    read.and_then(|()| draft.finish()).map_err(|error| ModelError { usage, ..error })
+}
+
+async fn read_events<E: Error + Send + Sync + 'static>(
+    api: Api,
+    bytes: impl Stream<Item = Result<Bytes, E>> + Send + 'static,
+    deadlines: Deadlines,
+    draft: &mut Draft<'_>,
+) -> Result<(), ModelError> {
     let meter = Meter::default();
     let counted = meter.clone();
     let mut events = Box::pin(SseByteStream::new(bytes.map(move |chunk| {
@@ -55,19 +70,27 @@ pub async fn read_reply<E: Error + Send + Sync + 'static>(
         io::Result::Ok(chunk)
     })));
 
-    let (mut reader, mut draft) = ((protocol(api).reader)(), Draft::new(on_delta));
+    let mut reader = (protocol(api).reader)();
     let (mut patience, mut last_progress) = (deadlines.first_token, Instant::now());
     while !draft.is_closed {
-        let data = match timeout_at(last_progress + patience, events.next()).await {
+        let is_working = draft.is_within_block && draft.stop_reason.is_none();
+        let longest = patience * if is_working { PINGED_FACTOR } else { 1 };
+        let deadline = || {
+            let heard = meter.last_heard().unwrap_or(last_progress).max(last_progress);
+            (heard + patience).min(last_progress + longest)
+        };
+        let data = match timeout_at(deadline(), events.next()).await {
             Ok(Some(Ok(event))) => event.data.unwrap_or_default(),
-            Ok(None) => return meter.unframed_error().map_or_else(|| draft.finish(), Err),
+            Ok(None) => return meter.unframed_error().map_or(Ok(()), Err),
             // Only the usage can still have been on its way.
-            _ if draft.stop_reason.is_some() => return draft.finish(),
+            _ if draft.stop_reason.is_some() => return Ok(()),
             Ok(Some(Err(error))) => {
                 meter.check()?;
                 let cause = root_cause(&error);
                 return Err(ModelError::transient(format!("the model's reply broke off: {cause}")));
             }
+            Err(_) if Instant::now() < deadline() => continue,
+            Err(_) if last_progress.elapsed() >= longest => return Err(silence(longest)),
             Err(_) => return Err(silence(patience)),
         };
         meter.end_event();
@@ -75,7 +98,7 @@ pub async fn read_reply<E: Error + Send + Sync + 'static>(
         match data.trim() {
             "[DONE]" => break,
             "" => {}
-            data => reader.read(data, &mut draft)?,
+            data => reader.read(data, draft)?,
         }
         limits::check_bytes("its text", draft.bytes, MAX_TEXT_BYTES)?;
         if (draft.progress, draft.stop_reason) != before {
@@ -90,9 +113,9 @@ pub async fn read_reply<E: Error + Send + Sync + 'static>(
     if timeout(BRIEF_TIME, &mut rest).await.is_err() {
         tokio::spawn(timeout(TRAILER_TIME, rest));
     }
-    draft.finish()
+    Ok(())
 }
 
 pub(crate) fn silence(time: Duration) -> ModelError {
-    ModelError::transient(format!("the model's server sent no token for {time:?}"))
+    ModelError::new(format!("the model's server sent no token for {time:?}"), Recovery::RetryOnce)
 }

@@ -6,29 +6,33 @@ mod input;
 mod skills;
 mod templates;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 pub use self::files::{Accept, Access, Files, MAX_TEXT_BYTES, Withheld, read_text};
 pub use self::input::{Command, Input, MAX_INPUT_BYTES};
 pub use self::skills::Skill;
+use crate::{Briefing, Section};
 
 /// The names of a directory's instructions. The first that exists is used.
 const INSTRUCTION_FILES: [&str; 4] = ["AGENTS.md", "agents.md", "AGENTS.MD", "CLAUDE.md"];
 
-/// The layers that last. Runtime context is only ever an argument to [`Self::render`].
+/// The agent's own layers. Runtime context is only ever an argument to [`Self::render`].
 #[derive(Clone, Debug, Default)]
 pub struct Layers {
     /// Who the agent is.
     pub description: String,
     /// Its rules.
-    pub instructions: Vec<String>,
+    pub instructions: String,
 }
 
 impl Layers {
     /// What changes least comes first, for the sake of providers' caches.
-    pub fn render(&self, context: &[String]) -> String {
-        let context = context.join("\n");
-        let layers = [&self.description].into_iter().chain(&self.instructions).chain([&context]);
+    pub fn render(&self, briefing: &Briefing, context: &[String]) -> String {
+        let context = [&[briefing.today()], context].concat().join("\n");
+        let found = briefing.instructions.iter().map(|section| &section.text);
+        let layers =
+            [&self.description, &self.instructions].into_iter().chain(found).chain([&context]);
         let layers: Vec<_> =
             layers.map(|text| text.trim()).filter(|text| !text.is_empty()).collect();
         layers.join("\n\n")
@@ -46,14 +50,22 @@ pub struct Library {
 }
 
 impl Library {
-    /// The text of each `AGENTS.md`, labelled with its path.
-    pub fn instructions(&self) -> Vec<String> {
+    /// The text of each `AGENTS.md`, labelled with its path. One that cannot be used is left out,
+    /// with a warning unless it is among the `warned`.
+    pub fn instructions(&self, warned: &mut BTreeSet<PathBuf>) -> Vec<Section> {
         let paths = self.instruction_directories.iter().filter_map(|directory| {
             INSTRUCTION_FILES.iter().map(|name| directory.join(name)).find(|path| path.is_file())
         });
         let labelled = paths.filter_map(|path| {
-            let text = self.files.or_warn(&path, self.files.text(&path))?;
-            Some(format!("<instructions path={path:?}>\n{}\n</instructions>", text.trim()))
+            let text = self.files.text(&path);
+            if text.is_err() && !warned.insert(path.clone()) {
+                return None;
+            }
+            let text = self.files.or_warn(&path, text)?;
+            Some(Section {
+                name: format!("the instructions from {path:?}"),
+                text: format!("<instructions path={path:?}>\n{}\n</instructions>", text.trim()),
+            })
         });
         labelled.collect()
     }

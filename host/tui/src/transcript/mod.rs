@@ -93,7 +93,7 @@ impl Transcript {
     }
 
     /// Shows the end of a conversation that has been had.
-    pub fn replay(&mut self, messages: &[Message]) {
+    pub fn replay(&mut self, messages: &[&Message]) {
         let skipped = messages.len().saturating_sub(REPLAYED_MESSAGES);
         if skipped > 0 {
             self.note(&format!("{skipped} earlier messages are not shown."));

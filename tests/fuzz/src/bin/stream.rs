@@ -8,9 +8,7 @@ use std::convert::Infallible;
 use std::sync::{LazyLock, Mutex};
 
 use bytes::Bytes;
-use mortise_core::{
-    AssistantMessage, Block, Delta, History, Message, ModelError, Request, ToolChoice,
-};
+use mortise_core::{AssistantMessage, Block, Delta, History, Message, ModelError, Request};
 use mortise_providers::{Api, BodyWriter, Deadlines, Provider, RemoteModel, read_reply};
 use mortise_session::{Header, Session};
 use tokio::runtime::{Builder, Runtime};
@@ -67,14 +65,7 @@ fn save_and_send(reply: AssistantMessage) {
     messages.iter().for_each(|message| session.append(message).unwrap());
     assert_eq!(session.messages().map(|saved| saved.message).collect::<Vec<_>>(), messages);
 
-    let request = Request {
-        system: "s",
-        messages: session.context(),
-        tools: &[],
-        tool_choice: &ToolChoice::Auto,
-        thinking: None,
-        prefix: "",
-    };
+    let request = Request::new("s", session.context());
     for model in &*MODELS {
         let body = BodyWriter::default().write(model, request);
         serde_json::from_slice::<serde_json::Value>(&body).unwrap();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use mortise::{Config, Message, Model, ModelOptions, Models, Request, ToolChoice};
+use mortise::{Config, Message, Model, ModelOptions, Models, Request};
 use tokio::sync::Notify;
 
 /// A local server may have to load the model first.
@@ -17,14 +17,8 @@ pub async fn choose(config: &Config, options: ModelOptions) -> Result<Arc<dyn Mo
 
 /// Sends a few words, with nothing of the user's, and hangs up at the first token.
 pub async fn greet(model: &dyn Model) -> Result<String> {
-    let request = Request {
-        system: "Answer in one word.",
-        messages: &[Message::user("Say OK.")],
-        tools: &[],
-        tool_choice: &ToolChoice::Auto,
-        thinking: None,
-        prefix: "",
-    };
+    let messages = [Message::user("Say OK.")];
+    let request = Request::new("Answer in one word.", &messages);
     let (start, first_token) = (Instant::now(), Notify::new());
     let on_delta = |_: mortise::Delta<'_>| first_token.notify_one();
     let outcome = tokio::select! {

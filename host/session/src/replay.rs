@@ -1,0 +1,116 @@
+//! Works out, from the entries of one branch, what the model is to see and what the user chose.
+
+use std::io;
+
+use serde::de::DeserializeOwned;
+
+use crate::briefing::Briefings;
+use crate::context::Context;
+use crate::format::{Briefed, Kind, Mended, ModelChange, Summary, ThinkingChange};
+use crate::log::Log;
+use crate::tree::{Node, Tree};
+use crate::{Briefing, Choices, compaction};
+
+pub(crate) struct Branch<'a> {
+    log: &'a Log,
+    tree: &'a Tree,
+    /// From the root.
+    nodes: Vec<usize>,
+}
+
+impl<'a> Branch<'a> {
+    pub(crate) fn to(leaf: Option<usize>, tree: &'a Tree, log: &'a Log) -> Self {
+        Self { log, tree, nodes: tree.branch(leaf) }
+    }
+
+    pub(crate) fn choices(&self) -> Choices {
+        let model = self.latest_first::<ModelChange>(Kind::ModelChange).next();
+        let thinking = self.latest_first::<ThinkingChange>(Kind::ThinkingChange).next();
+        Choices {
+            model: model.map(|(_, change)| (change.provider, change.model_id)),
+            thinking: thinking.and_then(|(_, change)| change.thinking_level),
+        }
+    }
+
+    /// Reads only what the latest compaction kept.
+    pub(crate) fn context(
+        &self,
+        warnings: &mut Vec<String>,
+    ) -> io::Result<(Context, Option<Briefings>)> {
+        let compaction = self.latest_first::<Summary>(Kind::Compaction).next();
+        let compacted_at = compaction.as_ref().map_or(0, |&(at, _)| at);
+        let result_bytes = compaction.as_ref().and_then(|(_, summary)| summary.result_bytes);
+        // If damage has taken the first kept entry off the branch, all is kept rather than a guess.
+        let first = compaction.as_ref().and_then(|(at, summary)| {
+            let mut before = self.nodes.iter().copied().filter(|kept| kept <= at);
+            before.rfind(|&kept| self.tree.nodes[kept].id == summary.first_kept_entry_id)
+        });
+        let first = first.unwrap_or(0);
+
+        let mut changes = self.briefings();
+        let mut briefings =
+            changes.pop().map(|(_, first)| Briefings { latest: first.clone(), first });
+        let mut news = None;
+        if let Some(known) = &mut briefings {
+            while let Some((_, briefing)) = changes.pop_if(|(at, _)| *at < first) {
+                known.latest = briefing;
+            }
+            news = known.latest.news(&known.first);
+        }
+        let mut context = compaction.map_or_else(Context::default, |(at, summary)| {
+            Context::after(self.tree.nodes[at].id.clone(), summary.summary, news)
+        });
+
+        let mut reader = self.log.reader();
+        for &at in self.nodes.iter().filter(|&&at| at >= first) {
+            let Node { id, kind, span, .. } = &self.tree.nodes[at];
+            let mut leave_out =
+                |error| warnings.push(format!("the entry {id} is left out: {error}"));
+            match kind {
+                _ if kind.is_message() => match kind.message_for_model(reader.line(span)?) {
+                    Ok(message) if at >= compacted_at => context.push_measured(message, at),
+                    // Its usage counts what has since been summarised.
+                    Ok(mut message) => {
+                        result_bytes.inspect(|&bytes| compaction::shorten(&mut message, bytes));
+                        context.push(message, at);
+                    }
+                    Err(error) => leave_out(error),
+                },
+                Kind::Mend => match serde_json::from_str(reader.line(span)?) {
+                    Ok(Mended { left_out }) => context.mend(&left_out),
+                    Err(error) => leave_out(error),
+                },
+                Kind::Refusal => context.is_refused = at >= compacted_at,
+                Kind::Briefing => {
+                    if let Some(known) = &mut briefings
+                        && let Some((_, briefing)) = changes.pop_if(|(next, _)| *next == at)
+                    {
+                        known.update(briefing, &mut context, at);
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok((context, briefings))
+    }
+
+    /// From the latest back to the one in the system prompt.
+    fn briefings(&self) -> Vec<(usize, Briefing)> {
+        let mut briefings = Vec::new();
+        for (at, Briefed { is_first, briefing }) in self.latest_first(Kind::Briefing) {
+            briefings.push((at, briefing));
+            if is_first {
+                break;
+            }
+        }
+        briefings
+    }
+
+    fn latest_first<T: DeserializeOwned>(&self, kind: Kind) -> impl Iterator<Item = (usize, T)> {
+        let mut reader = self.log.reader();
+        let of_kind = self.nodes.iter().rev().filter(move |&&at| self.tree.nodes[at].kind == kind);
+        of_kind.filter_map(move |&at| {
+            Some((at, serde_json::from_str(reader.line(&self.tree.nodes[at].span).ok()?).ok()?))
+        })
+    }
+}
