@@ -115,7 +115,7 @@ fn the_session_is_synced_once_before_the_agent_settles() {
         "-o",
         "trace",
         "-e",
-        "trace=fsync,fdatasync,write",
+        "trace=fsync,fdatasync,write,pwritev2",
         BINARY,
     ]);
     Ran::of(traced.args(["--mode", "json", "go"]).args(model.flags())).succeeded();
