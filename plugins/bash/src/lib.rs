@@ -14,6 +14,7 @@ mod plan;
 mod regex;
 mod runtime;
 mod shell;
+mod stale;
 mod stream;
 mod syntax;
 mod transcript;

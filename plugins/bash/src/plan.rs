@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use crate::shell::{Flow, Shell, Stop, may_run, permit};
 use crate::syntax::{self, Budget, Lacks, List, Part, Script, Survey, Word, literal};
-use crate::{Bytes, builtins, utilities};
+use crate::{Bytes, builtins, stale, utilities};
 
 /// Real bash gets the script as one argument, and Linux takes none as long as this.
 const MAX_HANDED_BYTES: usize = 128 << 10;
@@ -17,6 +17,9 @@ pub enum Plan {
 
 pub fn choose(shell: &Shell, source: &str) -> Flow<Plan> {
     let parsed = syntax::parse(source.as_bytes(), &Budget::default());
+    if let Ok(script) = &parsed {
+        stale::check(&script.lines)?;
+    }
     let checked = parsed.and_then(|script| check_language(&script.survey).map(|()| script));
     let fits = source.len() < MAX_HANDED_BYTES;
     let bash = || shell.which(b"bash").filter(|path| fits && may_run(b"bash", path));

@@ -68,9 +68,10 @@ fn a_run_stops_when_nobody_reads_its_events() {
     let mut run = model
         .command(&user, &["--mode", "json", "go", "--max-turns", "300"])
         .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
         .spawn()
         .unwrap();
     BufReader::new(run.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
-    assert!(run.wait().unwrap().success());
+    Ran::from(run.wait_with_output().unwrap()).failed(1).has("stopped unfinished");
     assert!(model.count() < 300);
 }

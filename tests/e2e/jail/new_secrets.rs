@@ -64,8 +64,10 @@ fn so_it_is_for_a_program_that_a_call_is_waiting_for() {
     let run = person.start(&[]);
     run.begin(&format!("/bin/dash -c '{READER}'"));
     ask(&person, "true");
-    person.sh("echo decoy >app/.env");
-    wait_for_mask(&person, "app/.env");
+    person.sh("echo decoy >app/.env; mkdir new; echo decoy >new/.env; cp -a new copy");
+    for file in ["app/.env", "new/.env", "copy/.env"] {
+        wait_for_mask(&person, file);
+    }
 }
 
 #[test]
@@ -108,18 +110,20 @@ fn a_tracked_file_is_open_again_once_it_holds_what_git_does() {
 }
 
 #[test]
-fn a_program_can_use_those_in_what_it_is_making_until_its_call_ends() {
+fn a_program_can_use_those_that_tell_it_nothing_until_its_call_ends() {
     let person = Person::new();
-    person.write("app/README", "");
-    person.write(".env.example", "example\n");
+    person.write("app/.env", "tracked\n");
+    person.write(".env.example", "sample\n");
+    person.commit_all();
     let run = person.start(&[]);
+    // Once the last file is masked, the others have been judged.
     let made = run.ok(&format!(
-        "mkdir made; echo own >made/.env; cp .env.example .env; echo marker >app/.env
-        while cat app/.env >/dev/null 2>&1; do sleep 0.01; done; cat made/.env .env
+        "cp .env.example .env; echo OWN=1 >>.env; cp -r app build
+        mkdir node_modules; expr 6 \\* 7 | tee node_modules/.env >.env.last
+        while cat .env.last >/dev/null 2>&1; do sleep 0.01; done; cat .env build/.env node_modules/.env
         ({READER}) >/dev/null 2>&1 &"
     ));
-    assert_eq!(made, "own\nexample\n");
-    wait_for_mask(&person, "made/.env");
+    assert_eq!(made, "sample\nOWN=1\ntracked\n42\n");
     wait_for_mask(&person, ".env");
 }
 

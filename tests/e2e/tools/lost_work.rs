@@ -94,6 +94,23 @@ fn a_save_after_the_read_survives_until_it_is_read() {
 }
 
 #[test]
+fn a_here_document_does_not_erase_a_save_either() {
+    for script in ["cat > f <<E", "cat <<'E' >f", "tee f <<E", "cd d && cat >../f <<E"] {
+        let replace = || one(bash(&format!("{script}\nONE\nE\n")));
+        let prepare = || vec![one(bash("mkdir d")), one(read()), Person(append), replace()];
+        let (results, text) = play("one\n", prepare());
+        results[2].has(STALE);
+        assert_eq!(text, "one\ntheirs\n", "{script}");
+        let again = prepare().into_iter().chain([one(bash("cat f")), replace()]);
+        assert_eq!(play("one\n", again.collect()).1, "ONE\n", "{script}");
+    }
+    // The script's own changes are no surprise, and a file that was never read may be a new one.
+    let twice = || one(bash("echo more >>f; cat >f <<E\na\nE\ncat >f <<E\nb\nE\n"));
+    assert_eq!(play("one\n", vec![one(read()), twice()]).1, "b\n");
+    assert_eq!(play("one\n", vec![twice()]).1, "b\n");
+}
+
+#[test]
 fn contents_count_and_not_times() {
     let same_size_and_time = Person(|file| {
         let modified = file.metadata().unwrap().modified().unwrap();

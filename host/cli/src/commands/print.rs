@@ -58,7 +58,12 @@ pub async fn run(home: &Home, setup: Setup, mode: Mode, mut input: Input) -> Res
         until_stopped(&handle, interrupt, conversation.prompt(message)).await
     };
     match json {
-        Some(_) => stdout().check().map_err(Into::into).and_then(|()| status(outcome?)),
+        Some(_) => match (stdout().check(), outcome?) {
+            (Err(error), Outcome::Aborted) => {
+                bail!("the run was stopped unfinished, because its output failed: {error}")
+            }
+            (_, outcome) => status(outcome),
+        },
         None => {
             let code = outcome.map_err(Into::into).and_then(answer);
             let totals = totals.lock().unwrap_or_else(PoisonError::into_inner);

@@ -1,7 +1,7 @@
 //! `exec:`: native programs, in the jail.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{Write, stderr};
+use std::io::stderr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -17,6 +17,9 @@ use crate::Scratch;
 use crate::gate::Gate;
 use crate::guest::Guest;
 
+/// How long the last notices wait for room on standard error. A stalled reader must not hold up the exit.
+const READER_TIME: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
+
 /// One plugin's jail.
 #[derive(Default)]
 pub(crate) struct Programs(OnceLock<Jail>);
@@ -25,7 +28,10 @@ pub(crate) struct Programs(OnceLock<Jail>);
 impl Drop for Programs {
     fn drop(&mut self) {
         for notice in self.0.take().map(Jail::close).unwrap_or_default() {
-            _ = writeln!(stderr(), "warning: {:?}: {notice}.", notice.path());
+            let warning = format!("warning: {:?}: {notice}.\n", notice.path());
+            if !write_unless_full(stderr().as_fd(), &warning, READER_TIME) {
+                break;
+            }
         }
     }
 }
@@ -235,9 +241,13 @@ fn tell_of_unseen(gate: &Gate, place: &Path, stderr: BorrowedFd<'_>) {
     let denial = gate.explain(&wanted, &refusal);
     let note = format!("mortise: git leaves out unstaged changes that it cannot read. {denial}\n");
     // A full pipe may be waiting for the very guest that is waiting for this.
-    if poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], Some(&Timespec::default())) == Ok(1) {
-        _ = rustix::io::write(stderr, note.as_bytes());
-    }
+    write_unless_full(stderr, &note, Timespec::default());
+}
+
+/// For a text that fits in a pipe's buffer. Says whether it was written.
+fn write_unless_full(to: BorrowedFd<'_>, text: &str, patience: Timespec) -> bool {
+    poll(&mut [PollFd::new(&to, PollFlags::OUT)], Some(&patience)) == Ok(1)
+        && rustix::io::write(to, text.as_bytes()).is_ok()
 }
 
 fn exec(name: String) -> Capability {

@@ -23,7 +23,8 @@ const REMEDY: &str = "native programs cannot run. Allow unprivileged user namesp
 const REMEDY: &str = "native programs need your consent each time, or --no-jail";
 
 pub async fn probe() -> Result<()> {
-    let directory = tempfile::tempdir().context("cannot make a temporary directory; set TMPDIR")?;
+    let directory =
+        mortise::temporary_directory().context("cannot make a temporary directory; set TMPDIR")?;
     let root = directory.path().canonicalize()?;
     let [workspace, home, cache] = ["workspace", "home", "cache"].map(|name| root.join(name));
     [&workspace, &home].into_iter().try_for_each(fs::create_dir)?;

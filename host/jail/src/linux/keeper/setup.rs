@@ -3,7 +3,7 @@
 //! The keeper's own root is a workshop that no program sees. The machine's files are in `/host`.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::os::unix::net::UnixDatagram;
@@ -69,13 +69,7 @@ fn make_workshop() -> io::Result<()> {
     std::env::set_current_dir("/tmp")?;
     let directories = ["host", "proc", "dev", "dev/pts", "dev/shm", "overlays", "root"];
     directories.into_iter().try_for_each(fs::create_dir)?;
-    // git would take an empty file for one that has lost its lines, without trying to read it.
-    File::options()
-        .write(true)
-        .create_new(true)
-        .mode(0o000)
-        .open("mask")?
-        .write_all(b"hidden\n")?;
+    File::options().write(true).create(true).truncate(false).mode(0o000).open("mask")?;
     sys::pivot_root(c".", c"host")
 }
 

@@ -29,7 +29,7 @@ use super::survey::Survey;
 use super::{confine, setup, sys};
 use crate::Notice;
 use crate::child::{GRACE, announce_exit};
-use crate::platform::files::{self, is_missing};
+use crate::platform::files;
 use crate::platform::wire::{self, Answer, During, Failure, Findings, Spawn};
 
 /// A process may fork between being listed and being killed, so killing repeats.
@@ -58,6 +58,8 @@ struct Tree {
     kill_at: Option<Instant>,
     placeholders: Placeholders,
     masks: Masks,
+    /// Its mount namespace, once that has been needed.
+    mounts: Option<File>,
     repositories: NewRepositories,
 }
 
@@ -122,6 +124,7 @@ impl<'a> Trees<'a> {
                     kill_at,
                     placeholders,
                     masks,
+                    mounts: None,
                     repositories,
                 });
                 answered
@@ -155,6 +158,11 @@ impl<'a> Trees<'a> {
             .filter(|(_, readable)| **readable)
             .for_each(|(tree, _)| tree.hear());
         if !self.all.is_empty() {
+            let saved = among_host_files(|| self.survey.hear());
+            for tree in &mut self.all {
+                let verdicts = tree.masks.presume(&saved, tree.program.is_some());
+                self.untold.extend(tree.carry_out(&verdicts));
+            }
             among_host_files(|| self.survey.keep_up());
             self.act_on_news();
         }
@@ -181,6 +189,10 @@ impl<'a> Trees<'a> {
             if let Some((_, status)) = exit {
                 tree.program = None;
                 announce_exit(&tree.host, ExitStatus::from_raw(status.as_raw()));
+                if lives {
+                    // So that the first mask is as quick as the rest.
+                    tree.open_mounts();
+                }
             }
             lives
         });
@@ -230,14 +242,22 @@ impl Tree {
     /// A tree from which a secret cannot be hidden is ended.
     fn carry_out(&mut self, verdicts: &[Verdict]) -> Option<Notice> {
         let (secret, error) = verdicts.iter().find_map(|verdict @ (file, is_masked)| {
-            // A process can end between being listed and being joined.
-            let mut attempts = self.members().map(|member| masks::apply(verdict, member));
-            let applied = attempts.find(|applied| !applied.as_ref().is_err_and(is_missing))?;
+            let applied = masks::apply(verdict, self.open_mounts()?);
             Some((file, applied.err().filter(|_| *is_masked)?))
         })?;
         self.signal(Signal::KILL);
         self.kill_at = Some(Instant::now());
         Some(Notice::Stopped { secret: secret.into(), failure: error.to_string() })
+    }
+
+    /// `None` once all of its processes have ended.
+    fn open_mounts(&mut self) -> Option<&File> {
+        if self.mounts.is_none() {
+            let open = |pid: Pid| File::open(format!("/proc/{}/ns/mnt", pid.as_raw_pid())).ok();
+            let mounts = self.members().find_map(open);
+            self.mounts = mounts;
+        }
+        self.mounts.as_ref()
     }
 
     fn members(&self) -> impl Iterator<Item = Pid> {

@@ -73,9 +73,7 @@ impl Queue {
     }
 
     fn key(path: PathBuf) -> (bool, usize, PathBuf) {
-        let is_installed =
-            path.iter().any(|name| name == "node_modules" || name == "site-packages");
-        (is_installed, path.iter().count(), path)
+        (is_installed(&path), path.iter().count(), path)
     }
 }
 
@@ -119,13 +117,29 @@ impl Survey {
         deep.chain(shallow).map(|(path, found)| (path.clone(), *found)).collect()
     }
 
-    /// Reads what could bring news. Call it when [`Self::as_fd`] is readable or [`Self::due`] has come.
+    /// Takes the events when [`Self::as_fd`] is readable, and gives the `.env` files and followed
+    /// names that they tell of. It reads no directory, and so is quick.
+    pub(super) fn hear(&mut self) -> Vec<PathBuf> {
+        let changes = self.watcher.events();
+        let saved = changes.iter().filter_map(|change| match change {
+            Change::Itself(file) if self.found.get(file) == Some(&Found::Env) => Some(file.clone()),
+            Change::Entry { directory, name, .. } if self.is_guarded(name) => {
+                Some(directory.join(name))
+            }
+            _ => None,
+        });
+        let mut saved: Vec<_> = saved.collect();
+        saved.dedup();
+        self.note(changes);
+        saved
+    }
+
+    /// Reads what could bring news. Call it after [`Self::hear`], and when [`Self::due`] has come.
     pub(super) fn keep_up(&mut self) {
-        if self.due().is_some_and(|due| due <= Instant::now()) {
-            return self.refresh();
+        match self.due().is_some_and(|due| due <= Instant::now()) {
+            true => self.refresh(),
+            false => self.read_pending(),
         }
-        self.note(self.watcher.events());
-        self.read_pending();
     }
 
     pub(super) fn as_fd(&self) -> Option<BorrowedFd<'_>> {
@@ -199,8 +213,7 @@ impl Survey {
                     if is_new_directory && !is_git(&name) && self.is_in_a_tree(&directory) {
                         self.add_subdirectory(&directory, &name);
                     }
-                    if is_git(&name) || is_env_file(name.as_ref()) || self.followed.contains(&name)
-                    {
+                    if is_git(&name) || self.is_guarded(&name) {
                         self.pending.push(directory);
                     } else {
                         self.stale.insert(directory);
@@ -287,6 +300,10 @@ impl Survey {
         Ok(())
     }
 
+    fn is_guarded(&self, name: &OsStr) -> bool {
+        is_env_file(name.as_ref()) || self.followed.contains(name)
+    }
+
     fn is_in_a_tree(&self, path: &Path) -> bool {
         self.trees.iter().any(|tree| path.starts_with(tree))
     }
@@ -308,6 +325,11 @@ impl Survey {
             self.pending.remove(path);
         }
     }
+}
+
+/// Whether `path` is part of a package, and not of the user's own work.
+pub(super) fn is_installed(path: &Path) -> bool {
+    path.iter().any(|name| name == "node_modules" || name == "site-packages")
 }
 
 fn beneath<'a, T>(
