@@ -77,8 +77,9 @@ impl Batch<'_> {
             Some(refusal) => ToolResult::error(refusal),
             None => {
                 let (observer, id) = (Arc::clone(self.observer), call.id.clone());
-                let progress =
-                    move |text: &str| observer(Event::ToolExecutionUpdate { call_id: &id, text });
+                let progress = move |text: &str| {
+                    observer(Event::ToolExecutionUpdate { call_id: &id, parent_id: None, text })
+                };
                 let run = self.tools.call(call, Arc::new(progress));
                 let result = self.abort.run_until_cancelled(run).await;
                 result.unwrap_or_else(|| ToolResult::error(STOPPED))

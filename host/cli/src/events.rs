@@ -23,11 +23,11 @@ impl JsonOutput {
     pub fn send(&self, mut event: Event<'_>) {
         let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         match event {
-            Event::ToolExecutionUpdate { call_id, .. } if stdout().is_swamped() => {
+            Event::ToolExecutionUpdate { call_id, parent_id, .. } if stdout().is_swamped() => {
                 if !state.skipping.insert(call_id.into()) {
                     return;
                 }
-                event = Event::ToolExecutionUpdate { call_id, text: GAP };
+                event = Event::ToolExecutionUpdate { call_id, parent_id, text: GAP };
             }
             Event::ToolExecutionUpdate { call_id, .. } => _ = state.skipping.remove(call_id),
             Event::ToolExecutionEnd { call, .. } => _ = state.skipping.remove(&call.id),

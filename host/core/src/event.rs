@@ -25,9 +25,11 @@ pub enum Event<'a> {
     MessageEnd(&'a Message),
     /// What one request used, whatever it was for and whether or not its reply is kept.
     Usage(&'a Usage),
+    /// A call that a tool makes has a `parent`, and starts and ends while that runs.
     ToolExecutionStart(&'a ToolCall),
     ToolExecutionUpdate {
         call_id: &'a str,
+        parent_id: Option<&'a str>,
         text: &'a str,
     },
     ToolExecutionEnd {

@@ -149,6 +149,9 @@ pub struct ToolCall {
     pub malformed: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Signature>,
+    /// The id of the call whose tool made this one. The model's own calls have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
 }
 
 impl ToolCall {
@@ -168,7 +171,14 @@ impl ToolCall {
         });
         let malformed = parsed.as_ref().err().cloned();
         let arguments = parsed.unwrap_or_default();
-        Self { id: id.into(), name: name.into(), arguments, malformed, signature: None }
+        Self {
+            id: id.into(),
+            name: name.into(),
+            arguments,
+            malformed,
+            signature: None,
+            parent: None,
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a call touched, as the host saw it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,9 @@ pub struct Receipt {
     pub hosts: BTreeSet<String>,
     pub queries: BTreeSet<String>,
     pub programs: BTreeSet<String>,
+    /// How often each tool was called beneath this call. The other lists include what those did.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub calls: BTreeMap<String, u64>,
     pub denials: BTreeSet<Denial>,
     pub omitted: u64,
 }

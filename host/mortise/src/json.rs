@@ -53,7 +53,7 @@ impl JsonEvents {
                     "toolCallId": call.id, "toolName": call.name, "args": call.arguments,
                 })
             }
-            Event::ToolExecutionUpdate { call_id, text } => json!({
+            Event::ToolExecutionUpdate { call_id, text, .. } => json!({
                 "type": "tool_execution_update",
                 "toolCallId": call_id,
                 "toolName": self.running.iter().find(|(id, _)| id == call_id).map(|(_, name)| name),

@@ -8,7 +8,7 @@ use mortise_plugins::{
     Cache, Catalog, Consent, Discovery, Installed, Origin, Places, PluginToolbox, Rules,
     ScratchPlace, Selection, Source, StoredGrants, Tenants,
 };
-use mortise_sandbox::{Database, JailOptions, Scratch, World};
+use mortise_sandbox::{Database, JailOptions, RunResources, Scratch};
 
 use crate::{Config, Home, Options, Secrets, UsageError, config, defaults};
 
@@ -54,7 +54,8 @@ pub(crate) async fn open(
     }
 
     let secrets = Secrets::of(home);
-    let mut world = World::new(places.workspace.clone(), Box::new(move |name| secrets.get(name)));
+    let mut world =
+        RunResources::new(places.workspace.clone(), Box::new(move |name| secrets.get(name)));
     (world.databases, world.variables, world.limits) =
         (databases, defaults::variables(), config.limits.resolve());
     world.jail = JailOptions {

@@ -7,13 +7,15 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use mortise_core::{Progress, ToolCall};
 use mortise_policy::{Capability, Effect, Policy, Rule};
-use mortise_sandbox::{Command, CommandRights, Commands, Scratch, Tenant, Terms, World};
+use mortise_sandbox::{
+    Command, CommandRights, Commands, PluginResources, RunResources, Scratch, Terms,
+};
 
 use crate::consent::CallAuthority;
 use crate::{Catalog, Consent, Entry, Rules, Tenants};
 
 pub(crate) struct Rights {
-    pub(crate) world: Arc<World>,
+    pub(crate) world: Arc<RunResources>,
     pub(crate) rules: Rules,
     pub(crate) consent: Arc<Consent>,
     tenants: Mutex<Tenants>,
@@ -27,7 +29,12 @@ pub(crate) struct Asker {
 }
 
 impl Rights {
-    pub(crate) fn new(world: World, rules: Rules, consent: Consent, tenants: Tenants) -> Self {
+    pub(crate) fn new(
+        world: RunResources,
+        rules: Rules,
+        consent: Consent,
+        tenants: Tenants,
+    ) -> Self {
         Self { world: Arc::new(world), rules, consent: Arc::new(consent), tenants: tenants.into() }
     }
 
@@ -54,13 +61,13 @@ impl Rights {
         };
         let (policy, authority) = self.authorise(plugin, asker, needs, &tenant.scratch);
         Terms {
-            world: Arc::clone(&self.world),
+            run: Arc::clone(&self.world),
             // A grant of any size shows that the user has already thought about this plugin.
             ask_first: !plugin.source.is_bundled()
                 && policy.rules.iter().all(|rule| rule.effect == Effect::Deny),
             commands: Arc::new(commands),
             time_limit: self.world.limits.time.unwrap_or(time_limit),
-            tenant,
+            plugin: tenant,
             policy,
             authority,
             progress,
@@ -117,8 +124,8 @@ impl Commands for CallCommands {
             let asker = Asker { name: format!("command {name}"), call: self.call.clone() };
             let (policy, authority) = self.rights.authorise(entry, asker, &[], &self.scratch);
             let state_file = self.rights.tenants().get(&entry.source).state_file.clone();
-            let tenant = Tenant::new(Arc::clone(&self.scratch), state_file);
-            CommandRights { rules: policy.rules, authority, tenant: Arc::new(tenant) }
+            let tenant = PluginResources::new(Arc::clone(&self.scratch), state_file);
+            CommandRights { rules: policy.rules, authority, plugin: Arc::new(tenant) }
         });
         Ok((entry.command().await?.clone(), rights))
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mortise_sandbox::{Scratch, Tenant};
+use mortise_sandbox::{PluginResources, Scratch};
 
 use crate::Source;
 use crate::cache::sha256;
@@ -24,7 +24,7 @@ pub struct Tenants {
     place: ScratchPlace,
     /// The bundled plugins share theirs.
     bundled_scratch: Option<Arc<Scratch>>,
-    by_plugin: HashMap<String, Arc<Tenant>>,
+    by_plugin: HashMap<String, Arc<PluginResources>>,
 }
 
 impl Tenants {
@@ -41,7 +41,7 @@ impl Tenants {
         state_directory.join(identity(plugin) + ".sqlite")
     }
 
-    pub(crate) fn get(&mut self, plugin: &Source) -> Arc<Tenant> {
+    pub(crate) fn get(&mut self, plugin: &Source) -> Arc<PluginResources> {
         let tenant = self.by_plugin.entry(identity(plugin)).or_insert_with_key(|identity| {
             let scratch = match plugin.is_bundled() {
                 true => Arc::clone(
@@ -50,7 +50,7 @@ impl Tenants {
                 ),
                 false => self.place.scratch(identity),
             };
-            Arc::new(Tenant::new(scratch, Self::state_file(&self.state_directory, plugin)))
+            Arc::new(PluginResources::new(scratch, Self::state_file(&self.state_directory, plugin)))
         });
         Arc::clone(tenant)
     }

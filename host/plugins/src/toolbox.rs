@@ -7,7 +7,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use mortise_core::{Message, Progress, ToolCall, ToolResult, ToolSpec, Toolbox};
 use mortise_policy::Refusal;
-use mortise_sandbox::World;
+use mortise_sandbox::RunResources;
 
 use crate::arguments::validate;
 use crate::hooks::Hooks;
@@ -40,7 +40,7 @@ impl PluginToolbox {
     pub fn new(
         catalog: Catalog,
         discovery: Discovery,
-        world: World,
+        world: RunResources,
         rules: Rules,
         consent: Consent,
         tenants: Tenants,
@@ -65,7 +65,7 @@ impl PluginToolbox {
         Arc::clone(&self.loaded().catalog)
     }
 
-    pub fn world(&self) -> &World {
+    pub fn world(&self) -> &RunResources {
         &self.rights.world
     }
 

@@ -14,7 +14,7 @@ pub(crate) fn granted(gate: &Gate) -> Vec<(&str, &str)> {
 
     let mut variables: Vec<_> = (declared.chain(ruled.filter(|wanted| policy.allows(wanted))))
         .filter_map(|capability| match capability {
-            Capability::Env(Name::Exact(name)) => gate.world.variables.get_key_value(name),
+            Capability::Env(Name::Exact(name)) => gate.run.variables.get_key_value(name),
             _ => None,
         })
         .map(|(name, value)| (name.as_str(), value.as_str()))

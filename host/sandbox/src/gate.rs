@@ -12,7 +12,7 @@ use mortise_policy::{Capability, Permit, Policy, Refusal, Rule};
 use crate::files::{Sightings, TMP};
 use crate::limits::Usage;
 use crate::supervisor::Clock;
-use crate::{CommandRights, Commands, Tenant, Terms, World};
+use crate::{CommandRights, Commands, PluginResources, RunResources, Terms};
 
 /// A search opens thousands of files, and a receipt is for people to read.
 const MAX_RECEIPT_ENTRIES: usize = 100;
@@ -32,8 +32,8 @@ pub trait Authority: Send + Sync {
 }
 
 pub(crate) struct Gate {
-    pub(crate) world: Arc<World>,
-    pub(crate) tenant: Arc<Tenant>,
+    pub(crate) run: Arc<RunResources>,
+    pub(crate) plugin: Arc<PluginResources>,
     pub(crate) commands: Arc<dyn Commands>,
     pub(crate) clock: Arc<Clock>,
     pub(crate) usage: Arc<Usage>,
@@ -60,9 +60,9 @@ impl Gate {
     pub(crate) fn new(terms: Terms) -> Self {
         Self {
             clock: Arc::new(Clock::start(terms.time_limit)),
-            usage: Arc::new(Usage::new(&terms.world.limits)),
-            world: terms.world,
-            tenant: terms.tenant,
+            usage: Arc::new(Usage::new(&terms.run.limits)),
+            run: terms.run,
+            plugin: terms.plugin,
             commands: terms.commands,
             policy: RwLock::new(terms.policy),
             authority: terms.authority,
@@ -76,13 +76,13 @@ impl Gate {
     /// The gate for an installed command: the same call, with only the rights that both have.
     pub(crate) fn narrowed(
         &self,
-        CommandRights { rules, authority, tenant }: CommandRights,
+        CommandRights { rules, authority, plugin }: CommandRights,
     ) -> Self {
         Self {
             policy: RwLock::new(self.policy().narrowed(rules)),
             authority,
-            tenant,
-            world: Arc::clone(&self.world),
+            plugin,
+            run: Arc::clone(&self.run),
             commands: Arc::clone(&self.commands),
             clock: Arc::clone(&self.clock),
             usage: Arc::clone(&self.usage),
@@ -186,7 +186,7 @@ impl Gate {
     }
 
     pub(crate) fn record_write(&self, path: &Path) {
-        self.log().wrote_scratch |= self.tenant.scratch.holds(path);
+        self.log().wrote_scratch |= self.plugin.scratch.holds(path);
         self.record(|receipt| &mut receipt.written, &self.shorten(path).to_string_lossy());
     }
 
@@ -207,7 +207,7 @@ impl Gate {
             _ = self.check(&wanted);
         }
         let log = std::mem::take(&mut *self.log());
-        let scratch = &self.tenant.scratch;
+        let scratch = &self.plugin.scratch;
         // What a native program writes is not seen, but a new file shows on its directory.
         let wrote_scratch = log.wrote_scratch
             || (!log.receipt.programs.is_empty() && scratch.has_files_since(self.started));
@@ -225,7 +225,7 @@ impl Gate {
 
     /// Relative to the workspace, unless that could be read as `~` or `*`.
     fn shorten<'a>(&self, path: &'a Path) -> &'a Path {
-        match path.strip_prefix(&self.world.workspace) {
+        match path.strip_prefix(&self.run.workspace) {
             Ok(rest) if rest.as_os_str().is_empty() => Path::new("."),
             Ok(rest) if !rest.starts_with("~") && rest != "*" => rest,
             _ => path,
@@ -233,7 +233,7 @@ impl Gate {
     }
 
     fn spell_for_flag(&self, path: &Path) -> PathBuf {
-        let Some(rest) = self.tenant.scratch.relative(path) else {
+        let Some(rest) = self.plugin.scratch.relative(path) else {
             return self.shorten(path).to_owned();
         };
         // A tool that could use the real file most likely wants it. Others want scratch space.

@@ -19,8 +19,8 @@ use crate::registry::{Check, Registry};
 use crate::stdio::Printed;
 use crate::supervisor::{Ended, supervise};
 use crate::{
-    Authority, Block, Command, CommandRights, Commands, Failure, Fault, Output, Registration,
-    Scratch, Tenant, World, env,
+    Authority, Block, Command, CommandRights, Commands, Failure, Fault, Output, PluginResources,
+    Registration, RunResources, Scratch, env,
 };
 
 /// `init` only describes tools, and start-up waits for it.
@@ -38,8 +38,8 @@ pub struct Plugin {
 
 /// The terms that one call runs under.
 pub struct Terms {
-    pub world: Arc<World>,
-    pub tenant: Arc<Tenant>,
+    pub run: Arc<RunResources>,
+    pub plugin: Arc<PluginResources>,
     pub policy: Policy,
     /// Put all of the policy's needs to the user before starting.
     pub ask_first: bool,
@@ -70,8 +70,8 @@ impl Plugin {
     /// Runs `init` with no capabilities. `check` judges each tool and hook as it is registered.
     pub async fn init(&self, check: Check) -> Result<Vec<Registration>> {
         let terms = Terms {
-            world: Arc::new(World::new("/".into(), Box::new(|_| Ok(None)))),
-            tenant: Arc::new(Tenant::new(Arc::new(Scratch::none()), PathBuf::new())),
+            run: Arc::new(RunResources::new("/".into(), Box::new(|_| Ok(None)))),
+            plugin: Arc::new(PluginResources::new(Arc::new(Scratch::none()), PathBuf::new())),
             policy: Policy::none(),
             ask_first: false,
             authority: Arc::new(Nothing),
@@ -167,7 +167,7 @@ impl Plugin {
 
         let (printed, mut wasi) = (Printed::default(), Guest::wasi());
         wasi.stdout(printed.clone()).stderr(printed.clone()).envs(&env::granted(&gate));
-        wasi.initial_cwd(names::to_guest(gate.world.workspace.as_os_str()));
+        wasi.initial_cwd(names::to_guest(gate.run.workspace.as_os_str()));
         let store =
             Guest::store(self.linked.engine(), &gate, wasi, gate.clock.child_stop(), progress);
         let linked = self.linked.clone();
@@ -178,9 +178,7 @@ impl Plugin {
 
         let (ended, printed) = (ended.await, printed.text());
         let outcome = match ended {
-            Ok(returned) => {
-                returned.map_err(|error| Fault::of(&error, &gate.world.limits, &printed))
-            }
+            Ok(returned) => returned.map_err(|error| Fault::of(&error, &gate.run.limits, &printed)),
             Err(Ended::TimedOut) => Err(Fault::Time(time_limit)),
             Err(Ended::HostPanicked) => {
                 Err(Fault::Crashed("the host panicked, which is a bug in Mortise".into()))

@@ -85,7 +85,7 @@ impl Guest {
         act: impl FnOnce(&mut Store) -> Result<T>,
     ) -> Result<T, String> {
         self.gate.require(&Capability::State).await.map_err(|denial| denial.to_string())?;
-        let store = self.state.take().map_or_else(|| Store::open(&self.gate.tenant.state_file), Ok);
+        let store = self.state.take().map_or_else(|| Store::open(&self.gate.plugin.state_file), Ok);
         (store.and_then(|store| act(self.state.insert(store))))
             .map_err(|error| format!("cannot use the plugin's state: {error}"))
     }

@@ -39,8 +39,9 @@ impl App {
         let gather = async {
             while let Some(chunk) = chunks.recv().await {
                 let text = &String::from_utf8_lossy(&chunk);
-                transcript
-                    .change(|it| it.observe(Event::ToolExecutionUpdate { call_id: name, text }));
+                transcript.change(|it| {
+                    it.observe(Event::ToolExecutionUpdate { call_id: name, parent_id: None, text })
+                });
                 output.extend(chunk);
                 is_cut |= output.drain(..output.len().saturating_sub(KEPT_BYTES)).len() > 0;
             }

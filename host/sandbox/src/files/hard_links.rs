@@ -46,7 +46,7 @@ impl Files {
                           elsewhere; replace it instead";
             return self.forbid(Capability::write(&place.host), reason);
         }
-        let mut scan = self.gate.tenant.hard_links.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut scan = self.gate.plugin.hard_links.0.lock().unwrap_or_else(PoisonError::into_inner);
         // One scan serves a whole call, or a freshly linked tree would need one for each file.
         if stat.st_ctime >= scan.started && !self.scanned_links.replace(true) {
             *scan = Scan::run(&self.gate)?;
@@ -79,7 +79,7 @@ impl Scan {
         let hidden = policy.protections.roots().filter(|&(root, protection)| {
             protection == Protection::Hidden && root != Path::new("/proc")
         });
-        let roots = hidden.map(|(root, _)| root).chain([gate.world.workspace.as_path()]);
+        let roots = hidden.map(|(root, _)| root).chain([gate.run.workspace.as_path()]);
 
         let mut pending: Vec<_> = roots.map(|root| (root.to_owned(), root.is_dir())).collect();
         while let Some((path, is_directory)) = pending.pop() {

@@ -85,13 +85,13 @@ impl Entry {
 impl Files {
     /// Resolves a path that is absolute or relative to the workspace, following every link.
     pub(crate) fn locate(&mut self, path: &str) -> io::Result<Place> {
-        let workspace = self.gate.world.workspace.clone();
+        let workspace = self.gate.run.workspace.clone();
         self.locate_from(&workspace, path, true)
     }
 
     /// Like `locate`, but a final link is itself the place.
     pub(super) fn locate_name(&mut self, path: &str) -> io::Result<Place> {
-        let workspace = self.gate.world.workspace.clone();
+        let workspace = self.gate.run.workspace.clone();
         self.locate_from(&workspace, path, false)
     }
 
@@ -144,7 +144,7 @@ impl Files {
     /// Checks the access, then opens the directory that holds the file.
     pub(super) fn reach(&mut self, place: &Place, access: Access) -> io::Result<Entry> {
         self.permit(place, access)?;
-        let scratch = &self.gate.tenant.scratch;
+        let scratch = &self.gate.plugin.scratch;
         if scratch.holds(&place.host) {
             scratch.create()?;
         }
@@ -170,7 +170,7 @@ impl Files {
     /// Every guest is told its working directory, so the way there is no secret.
     pub(super) fn is_revealed(&self, place: &Place) -> bool {
         let policy = self.gate.policy();
-        self.gate.world.workspace.starts_with(&place.guest)
+        self.gate.run.workspace.starts_with(&place.guest)
             || policy.reveals(&place.host)
             || (place.guest != place.host
                 && place.guest == Path::new(TMP)
@@ -180,10 +180,10 @@ impl Files {
     /// `/tmp` is scratch space, but for its entries that hold the workspace or a grant.
     fn to_host(&self, guest: &Path) -> PathBuf {
         let Ok(rest) = guest.strip_prefix(TMP) else { return guest.to_owned() };
-        let scratch = self.gate.tenant.scratch.path();
+        let scratch = self.gate.plugin.scratch.path();
         let Some(first) = rest.iter().next() else { return scratch.to_owned() };
         let top = Path::new(TMP).join(first);
-        let is_real = self.gate.world.workspace.starts_with(&top)
+        let is_real = self.gate.run.workspace.starts_with(&top)
             || self.gate.policy().granted_paths().any(|granted| granted.starts_with(&top));
         if is_real { guest.to_owned() } else { scratch.join(rest) }
     }

@@ -55,7 +55,7 @@ pub(crate) struct Files {
 impl Files {
     pub(crate) fn new(gate: Arc<Gate>) -> Self {
         Self {
-            link_free: gate.world.workspace.clone(),
+            link_free: gate.run.workspace.clone(),
             just_listed: None,
             scanned_links: Cell::new(false),
             gate,

@@ -101,7 +101,7 @@ impl Files {
 
     pub(super) fn remove(&mut self, place: &Place, flags: AtFlags) -> io::Result<()> {
         self.change(place, |files, Entry { parent, name }| {
-            if place.guest != place.host && place.host == files.gate.tenant.scratch.path() {
+            if place.guest != place.host && place.host == files.gate.plugin.scratch.path() {
                 return Err(Errno::BUSY.into());
             }
             rustix::fs::unlinkat(parent, name, flags)?;

@@ -107,7 +107,7 @@ impl Scratch {
 
 impl scratch::Host for Guest {
     fn free_bytes(&mut self) -> Result<u64, String> {
-        let scratch = &self.gate.tenant.scratch;
+        let scratch = &self.gate.plugin.scratch;
         self.gate.check(&Capability::write(scratch.path())).map_err(|denial| denial.to_string())?;
         let free = scratch.create().and_then(|()| Scratch::free_bytes_at(scratch.path()));
         free.map_err(|error| error.to_string())

@@ -72,7 +72,7 @@ async fn send(
     let wanted = Capability::Net(host.clone());
     let permit = gate.require(&wanted).await.map_err(|_| Error::HttpRequestDenied)?;
 
-    let network = &gate.world.network;
+    let network = &gate.run.network;
     let is_private = url.scheme() == "https" || host.is_loopback();
     network.secrets.inject(gate, &host, is_private, &mut head.headers).await?;
     let redactor = Redactor::new(network.secrets.known_to(gate, &host));

@@ -24,7 +24,7 @@ use crate::files::names;
 use crate::gate::Gate;
 use crate::guest::Guest;
 use crate::supervisor::{Stopper, launch};
-use crate::{Authority, Fault, Tenant};
+use crate::{Authority, Fault, PluginResources};
 
 const WRITE_BYTES: usize = 256 << 10;
 
@@ -50,7 +50,7 @@ pub trait Commands: Send + Sync {
 pub struct CommandRights {
     pub rules: Vec<Rule>,
     pub authority: Arc<dyn Authority>,
-    pub tenant: Arc<Tenant>,
+    pub plugin: Arc<PluginResources>,
 }
 
 pub(super) struct Child {
@@ -110,7 +110,7 @@ pub(super) async fn spawn(caller: &Arc<Gate>, name: &str, invocation: Invocation
             Some(Err(error)) if !stderr.stop.is_cancelled() => match error.downcast_ref() {
                 Some(&I32Exit(code)) => code as u8,
                 None => {
-                    let fault = Fault::of(&error, &gate.world.limits, "");
+                    let fault = Fault::of(&error, &gate.run.limits, "");
                     _ = channel::try_write(&stderr.file, format!("{name} {fault}\n").as_bytes());
                     CRASHED
                 }

@@ -48,7 +48,7 @@ impl Child {
     pub(super) fn status(&mut self) -> Option<u8> {
         let status = self.program.status()?;
         self.place = None;
-        let jail = self.gate.tenant.programs.0.get();
+        let jail = self.gate.plugin.programs.0.get();
         for notice in jail.map(Jail::take_notices).unwrap_or_default() {
             let wanted = match notice {
                 Notice::SetAside { .. } => Capability::write(notice.path()),
@@ -95,7 +95,7 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
         stdio: asked.stdio.each_ref().map(AsFd::as_fd),
     };
     let mut started = None;
-    if !gate.world.jail.disabled {
+    if !gate.run.jail.disabled {
         create_scratch(&gate)?;
         let (command, policy) = (command(&program, &asked.directory), gate.policy().clone());
         match jail(&gate).spawn(command, &policy, reporter(&gate)) {
@@ -119,7 +119,7 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
 pub(super) fn which(gate: &Gate, name: &OsStr, path: &OsStr) -> Option<PathBuf> {
     if !declares_programs(gate) {
         None
-    } else if gate.world.jail.disabled {
+    } else if gate.run.jail.disabled {
         mortise_jail::which_unjailed(name, path)
     } else {
         jail(gate).which(name, path, &gate.policy())
@@ -144,7 +144,7 @@ async fn permit(gate: &Gate, path: &Path) -> Result<PathBuf> {
         })
     };
     // A bare name is a grant of the user's own program, and not of whatever is called that.
-    let users_path = gate.world.variables.get("PATH").map(OsStr::new).unwrap_or_default();
+    let users_path = gate.run.variables.get("PATH").map(OsStr::new).unwrap_or_default();
     let names = [Some(path), real.as_deref()].into_iter().flatten().filter_map(Path::file_name);
     let known = names.filter_map(|name| which(gate, name, users_path)).find(is_trusted);
     let (name, judged) = match (known, &real) {
@@ -165,7 +165,7 @@ async fn permit(gate: &Gate, path: &Path) -> Result<PathBuf> {
 }
 
 fn locate(gate: &Gate, path: &Path) -> Option<PathBuf> {
-    if gate.world.jail.disabled {
+    if gate.run.jail.disabled {
         outside(gate, path).canonicalize().ok()
     } else {
         jail(gate).locate(path, &gate.policy())
@@ -175,7 +175,7 @@ fn locate(gate: &Gate, path: &Path) -> Option<PathBuf> {
 /// Outside the jail `/tmp` is the real one, so a program in scratch space goes by its real path.
 fn outside(gate: &Gate, path: &Path) -> PathBuf {
     let in_scratch = path.strip_prefix(Scratch::GUEST_PATH).ok();
-    let in_scratch = in_scratch.map(|rest| gate.tenant.scratch.path().join(rest));
+    let in_scratch = in_scratch.map(|rest| gate.plugin.scratch.path().join(rest));
     in_scratch.filter(|file| file.is_file()).unwrap_or_else(|| path.to_owned())
 }
 
@@ -192,29 +192,28 @@ async fn approve(gate: &Gate, program: &Path, asked: &Invocation, reason: &str) 
 }
 
 fn jail(gate: &Gate) -> &Jail {
-    gate.tenant.programs.0.get_or_init(|| {
-        let (world, tenant) = (&gate.world, &gate.tenant);
-        let plugin = tenant.state_file.file_stem().unwrap_or_default();
-        let publish =
-            world.published.get_or_init(|| Published::new(world.jail.publish.clone()).into());
+    gate.plugin.programs.0.get_or_init(|| {
+        let run = &gate.run;
+        let plugin = gate.plugin.state_file.file_stem().unwrap_or_default();
+        let publish = run.published.get_or_init(|| Published::new(run.jail.publish.clone()).into());
         Jail::new(Settings {
-            workspace: world.workspace.clone(),
-            home: world.jail.home.clone(),
+            workspace: run.workspace.clone(),
+            home: run.jail.home.clone(),
             scratch: scratch(gate).map(Path::to_owned),
-            cache: world.jail.cache.join(plugin),
-            trust_records: world.jail.trust_records.clone(),
-            variables: world.variables.clone(),
+            cache: run.jail.cache.join(plugin),
+            trust_records: run.jail.trust_records.clone(),
+            variables: run.variables.clone(),
             publish: Arc::clone(publish),
         })
     })
 }
 
 fn scratch(gate: &Gate) -> Option<&Path> {
-    Some(gate.tenant.scratch.path()).filter(|path| gate.tenant.scratch.holds(path))
+    Some(gate.plugin.scratch.path()).filter(|path| gate.plugin.scratch.holds(path))
 }
 
 fn create_scratch(gate: &Gate) -> Result<()> {
-    let created = scratch(gate).map_or(Ok(()), |_| gate.tenant.scratch.create());
+    let created = scratch(gate).map_or(Ok(()), |_| gate.plugin.scratch.create());
     created.context("cannot create scratch space")
 }
 

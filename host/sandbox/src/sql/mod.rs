@@ -76,7 +76,7 @@ pub(crate) enum Connection {
 impl sql::Host for Guest {
     fn databases(&mut self) -> Vec<sql::Database> {
         let policy = self.gate.policy();
-        let usable = self.gate.world.databases.iter().filter(|(name, _)| {
+        let usable = self.gate.run.databases.iter().filter(|(name, _)| {
             policy.decide(&capability(name)).err().is_none_or(|refusal| refusal.is_open())
         });
         let describe = |(name, database): (&String, &Database)| sql::Database {
@@ -93,7 +93,7 @@ impl sql::Host for Guest {
         params: Vec<Value>,
         max_rows: Option<u32>,
     ) -> Result<Table, String> {
-        let mut limits = self.gate.world.limits;
+        let mut limits = self.gate.run.limits;
         limits.query_rows =
             limits.query_rows.min(max_rows.map_or(usize::MAX, |rows| rows as usize));
         self.run_query(&database, &statement, &params, &limits)
@@ -113,7 +113,7 @@ impl Guest {
         ensure!(is_name(name) && name.len() < 256, "that is not the name of a database");
         let gate = &self.gate;
         gate.require(&capability(name)).await.map_err(|denial| anyhow::anyhow!("{denial}"))?;
-        let Database(source) = gate.world.databases.get(name).with_context(|| {
+        let Database(source) = gate.run.databases.get(name).with_context(|| {
             format!("no database `{name}` is bound; the user can bind one with --db {name}=FILE")
         })?;
         ensure!(

@@ -56,7 +56,7 @@ impl Transcript {
             Event::MessageEnd(Message::User(user)) => self.add_prompt(&user.content),
             Event::MessageEnd(Message::Assistant(reply)) => self.end_reply(reply),
             Event::ToolExecutionStart(call) => self.running.push(Running::new(call)),
-            Event::ToolExecutionUpdate { call_id, text } => {
+            Event::ToolExecutionUpdate { call_id, text, .. } => {
                 let running = self.running.iter_mut().find(|it| it.call.id == call_id);
                 running.into_iter().for_each(|running| running.add_output(text));
             }

@@ -17,7 +17,7 @@ use crate::approver::{prompt, warn_if_scrolled};
 use crate::terminal::{listed, note, one_line, print};
 
 #[derive(clap::Args)]
-pub struct Terms {
+pub struct Agreement {
     /// Grant what it needs without asking, but for exec:, hooks, credentials and protected paths
     #[arg(short, long)]
     yes: bool,
@@ -31,7 +31,7 @@ pub struct Terms {
     unpin: bool,
 }
 
-impl Terms {
+impl Agreement {
     fn pinning(&self) -> Pinning<'_> {
         match &self.sha256 {
             Some(hash) => Pinning::To(hash),
@@ -45,25 +45,25 @@ pub async fn install(
     installer: &Installer,
     source: &str,
     name: Option<&str>,
-    terms: &Terms,
+    agreement: &Agreement,
     allow: &[UserRule],
 ) -> Result<()> {
-    let candidate = fetch(installer, source, name, terms, false).await?;
-    settle(installer, candidate, true, terms, allow).await
+    let candidate = fetch(installer, source, name, agreement, false).await?;
+    settle(installer, candidate, true, agreement, allow).await
 }
 
 pub async fn update(
     installer: &Installer,
     name: Option<String>,
     source: Option<String>,
-    terms: &Terms,
+    agreement: &Agreement,
     allow: &[UserRule],
 ) -> Result<ExitCode> {
     let mut pins = installer.pins()?;
     if let Some(name) = &name {
         pins.retain(|installed, _| installed == name);
         ensure!(!pins.is_empty(), UsageError(format!("no plugin named `{name}` is installed")));
-    } else if terms.sha256.is_some() || terms.unpin || !allow.is_empty() {
+    } else if agreement.sha256.is_some() || agreement.unpin || !allow.is_empty() {
         bail!(UsageError("--sha256, --unpin and --allow are for one plugin; name it".into()));
     } else if pins.is_empty() {
         print("No plugins are installed.")?;
@@ -75,7 +75,7 @@ pub async fn update(
                 installer,
                 source.as_ref().unwrap_or(&pin.source),
                 Some(&installed),
-                terms,
+                agreement,
                 true,
             )
             .await?;
@@ -83,7 +83,7 @@ pub async fn update(
                 return Ok(print(&format!("{installed} is up to date."))?);
             }
             let wants_more = candidate.needs.iter().any(|need| need.is_new);
-            settle(installer, candidate, wants_more, terms, allow).await
+            settle(installer, candidate, wants_more, agreement, allow).await
         };
         match update.await {
             Err(error) if name.is_none() => {
@@ -100,7 +100,7 @@ async fn fetch(
     installer: &Installer,
     source: &str,
     name: Option<&str>,
-    terms: &Terms,
+    agreement: &Agreement,
     is_update: bool,
 ) -> Result<Candidate> {
     // The bar does not go through the outlet. It draws only at a terminal, and only for a download.
@@ -119,8 +119,9 @@ async fn fetch(
             note(&format!("Compiling {}, to see what it needs…", source.name));
         }
     };
-    let candidate =
-        installer.prepare(source, name, terms.pinning(), is_update, &progress, &on_compile).await;
+    let candidate = installer
+        .prepare(source, name, agreement.pinning(), is_update, &progress, &on_compile)
+        .await;
     bar.finish_and_clear();
     candidate
 }
@@ -129,7 +130,7 @@ async fn settle(
     installer: &Installer,
     candidate: Candidate,
     must_agree: bool,
-    terms: &Terms,
+    agreement: &Agreement,
     allow: &[UserRule],
 ) -> Result<()> {
     let name = candidate.plugin.source.name.clone();
@@ -141,12 +142,12 @@ async fn settle(
         );
         named.push(installer.resolve_grant(&candidate.plugin, capability)?);
     }
-    let is_in_doubt = candidate.may_break_a_pin() && !terms.unpin;
+    let is_in_doubt = candidate.may_break_a_pin() && !agreement.unpin;
     let statement = statement(&candidate, is_in_doubt);
     print(&statement)?;
 
     let wanted = candidate.needs.iter().filter(|need| need.is_new);
-    let agreed: Vec<_> = if terms.yes {
+    let agreed: Vec<_> = if agreement.yes {
         wanted.filter(|need| !need.must_be_named()).collect()
     } else if must_agree && allow.is_empty() {
         confirm(&statement, "Pass --yes, or --allow for each thing to grant").await?;

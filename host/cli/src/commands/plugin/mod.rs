@@ -12,7 +12,7 @@ use clap::Subcommand;
 use mortise::{Capability, Config, Home, Installer, Options, UserRule};
 use mortise_authoring::Language;
 
-use self::install::Terms;
+use self::install::Agreement;
 use crate::terminal::{note, one_line, print};
 
 #[derive(Subcommand)]
@@ -46,7 +46,7 @@ pub enum PluginCommand {
         #[arg(long)]
         name: Option<String>,
         #[command(flatten)]
-        terms: Terms,
+        agreement: Agreement,
     },
     /// Fetch installed plugins again; one that wants more asks again, and a pinned one stays
     Update {
@@ -55,7 +55,7 @@ pub enum PluginCommand {
         /// Where to get it from now on
         source: Option<String>,
         #[command(flatten)]
-        terms: Terms,
+        agreement: Agreement,
     },
     /// Show each plugin, its tools and what they need
     List,
@@ -102,11 +102,11 @@ pub async fn run(home: &Home, mut options: Options, command: PluginCommand) -> R
         PluginCommand::Push { plugin, reference } => {
             author::push(&installer, &plugin, &reference).await?
         }
-        PluginCommand::Install { source, name, terms } => {
-            install::install(&installer, &source, name.as_deref(), &terms, &allow).await?
+        PluginCommand::Install { source, name, agreement } => {
+            install::install(&installer, &source, name.as_deref(), &agreement, &allow).await?
         }
-        PluginCommand::Update { name, source, terms } => {
-            return install::update(&installer, name, source, &terms, &allow).await;
+        PluginCommand::Update { name, source, agreement } => {
+            return install::update(&installer, name, source, &agreement, &allow).await;
         }
         PluginCommand::List => show::list(&installer)?,
         PluginCommand::Info { name } => show::info(&installer, &name)?,

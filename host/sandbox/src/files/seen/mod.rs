@@ -57,7 +57,7 @@ impl Files {
 
     /// The model need not read again a file that it has itself removed.
     pub(super) fn note_removal(&self, place: &Place) {
-        if self.gate.world.seen.knows(&self.key(place)) {
+        if self.gate.run.seen.knows(&self.key(place)) {
             self.note(place, MISSING.into(), Evidence::Made);
         }
     }
@@ -75,7 +75,7 @@ impl Files {
             }
         }
         let sightings = std::mem::take(&mut self.notes().sightings);
-        self.gate.world.seen.add(&sightings);
+        self.gate.run.seen.add(&sightings);
         sightings
     }
 
@@ -142,7 +142,7 @@ impl Files {
 
     fn sight(&mut self, place: &Place) -> io::Result<Sight> {
         let version = version_of(self.existing(place)?.as_ref())?;
-        Ok(self.gate.world.seen.sight(&self.key(place), &version))
+        Ok(self.gate.run.seen.sight(&self.key(place), &version))
     }
 
     fn note_use(&self, place: &Place, how: Use) {
@@ -162,7 +162,7 @@ impl Files {
     }
 
     fn key(&self, place: &Place) -> String {
-        let relative = place.host.strip_prefix(&self.gate.world.workspace);
+        let relative = place.host.strip_prefix(&self.gate.run.workspace);
         names::to_guest(relative.unwrap_or(&place.host).as_os_str())
     }
 

@@ -12,7 +12,7 @@ use crate::process::Programs;
 use crate::{Database, Limits, Scratch, SecretSource};
 
 /// What all the calls of a run share.
-pub struct World {
+pub struct RunResources {
     /// Absolute and free of links.
     pub workspace: PathBuf,
     pub databases: BTreeMap<String, Database>,
@@ -25,8 +25,8 @@ pub struct World {
     pub(crate) network: Network,
 }
 
-impl World {
-    /// A world with no databases and no variables, under the default limits.
+impl RunResources {
+    /// With no databases and no variables, under the default limits.
     pub fn new(workspace: PathBuf, secrets: SecretSource) -> Self {
         Self {
             workspace,
@@ -56,14 +56,14 @@ pub struct JailOptions {
 }
 
 /// What the calls of one plugin share.
-pub struct Tenant {
+pub struct PluginResources {
     pub scratch: Arc<Scratch>,
     pub state_file: PathBuf,
     pub(crate) hard_links: HardLinks,
     pub(crate) programs: Programs,
 }
 
-impl Tenant {
+impl PluginResources {
     pub fn new(scratch: Arc<Scratch>, state_file: PathBuf) -> Self {
         Self {
             scratch,
