@@ -94,7 +94,7 @@ pub fn breadth(need: &Capability) -> Option<&'static str> {
             "can show the plugin a credential; secret:NAME@HOST uses one without showing it"
         }
         Capability::Hooks => "sees and can change other tools' calls and results",
-        _ => return None,
+        _ => return need.lends(),
     })
 }
 

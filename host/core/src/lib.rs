@@ -7,6 +7,7 @@ mod message;
 mod model;
 mod permission;
 mod receipt;
+mod schedule;
 mod sighting;
 mod text;
 mod tool;
@@ -25,7 +26,8 @@ pub use model::{
 };
 pub use permission::{Answer, Approver, Question, Wanted};
 pub use receipt::{Denial, Receipt};
+pub use schedule::{Scheduler, Turn};
 pub use sighting::{Evidence, Sighting};
 pub use text::{json_line, random};
-pub use tool::{Progress, ToolResult, ToolSpec, Toolbox};
+pub use tool::{Caller, PendingResult, Progress, ToolResult, ToolSpec, Toolbox};
 pub use totals::{Dollars, Totals};

@@ -19,7 +19,8 @@ pub trait Approver: Send + Sync {
 pub struct Question {
     pub plugin: String,
     pub tool: String,
-    /// The call that asks, with its arguments as hooks left them. A hook asks with none.
+    /// The call that asks, with its id, its parent's, and its arguments as hooks left them. A hook
+    /// asks with none.
     pub call: Option<Arc<ToolCall>>,
     pub wanted: Vec<Wanted>,
     /// A yes cannot be remembered, so offer only `Once` and `No`.
@@ -29,7 +30,7 @@ pub struct Question {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Wanted {
     pub capability: String,
-    /// The default protection that a yes would lift.
+    /// The default protection that a yes would lift, or what else it would give.
     pub warning: Option<String>,
 }
 

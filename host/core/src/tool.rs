@@ -1,12 +1,14 @@
-//! The loop's view of tools.
+//! Tools, as their callers see them.
 
+use std::pin::Pin;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 
-use crate::{Content, Message, Receipt, Sighting, ToolCall};
+use crate::{Content, Event, Message, Observer, Receipt, Scheduler, Sighting, ToolCall};
 
 #[async_trait]
 pub trait Toolbox: Send + Sync {
@@ -20,15 +22,46 @@ pub trait Toolbox: Send + Sync {
     }
 
     /// Says what the model had before it when it made the calls that follow, so that tools can
-    /// refuse to replace what it has not seen. A toolbox that wraps another must pass this on.
+    /// refuse to replace what it has not seen.
     fn recall(&self, _context: &[Message]) {}
 
-    /// Runs one call. Whatever goes wrong is an error result. Dropping the future stops the tool.
-    async fn call(&self, call: &ToolCall, progress: Progress) -> ToolResult;
+    /// Puts a call in its caller's queue, at once. The future waits for its turn, runs it and
+    /// reports it. Whatever goes wrong is an error result. Dropping the future stops the tool.
+    fn dispatch(&self, call: ToolCall, caller: &Caller) -> PendingResult;
+
+    /// Runs one call that waits for no other.
+    async fn call(&self, call: &ToolCall, progress: Progress) -> ToolResult {
+        let caller = Caller::with_progress(Scheduler::in_order(), progress);
+        self.dispatch(call.clone(), &caller).await
+    }
 
     /// Runtime context from plugins, for one prompt. It is never stored.
     async fn context(&self) -> Vec<String> {
         Vec::new()
+    }
+}
+
+pub type PendingResult = Pin<Box<dyn Future<Output = ToolResult> + Send>>;
+
+/// Whoever makes calls: the model, a client or another tool.
+#[derive(Clone)]
+pub struct Caller {
+    pub scheduler: Scheduler,
+    /// Hears of the start, live output and end of each call, and of the calls beneath it.
+    pub observer: Observer,
+    /// Stops the calls, each of which still gives a result.
+    pub cancel: CancellationToken,
+}
+
+impl Caller {
+    /// A caller that wants to hear only live output, and cancels nothing.
+    pub fn with_progress(scheduler: Scheduler, progress: Progress) -> Self {
+        let observer = move |event: Event<'_>| {
+            if let Event::ToolExecutionUpdate { text, parent_id: None, .. } = event {
+                progress(text);
+            }
+        };
+        Self { scheduler, observer: Arc::new(observer), cancel: CancellationToken::new() }
     }
 }
 

@@ -3,7 +3,10 @@
 use std::num::NonZero;
 use std::sync::Arc;
 
-use mortise::{Capability, Catalog, Content, Mortise, Progress, ToolCall, ToolResult, ToolSpec};
+use mortise::{
+    Caller, Capability, Catalog, Content, Mortise, Progress, Scheduler, ToolCall, ToolResult,
+    ToolSpec,
+};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     ListToolsResult, MetaObject, PaginatedRequestParams, ProgressNotificationParam, ProgressToken,
@@ -12,13 +15,10 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, Peer, RoleServer, ServerHandler};
 use serde_json::json;
-use tokio::sync::{Mutex, Semaphore, mpsc, watch};
+use tokio::sync::mpsc;
 
 /// A client that falls further behind than this misses some progress, and never holds up the tool.
 const PROGRESS_BACKLOG: usize = 256;
-
-/// With more messages than this unread, no further call starts.
-const UNSENT_BEFORE_CALLS_WAIT: usize = 64;
 
 /// Clones share the tools and their limits.
 #[derive(Clone)]
@@ -27,25 +27,18 @@ pub struct Server(Arc<Shared>);
 struct Shared {
     mortise: Mortise,
     on_news: fn(&str),
-    /// Held by the sequential call that is running, so that two edits of one file both land.
-    turn: Mutex<()>,
-    /// Each running call has a thread and a memory limit of its own.
-    slots: Semaphore,
-    /// How many messages are waiting for the client on standard output to read them.
-    unsent: watch::Sender<usize>,
+    scheduler: Scheduler,
 }
 
 impl Server {
     /// Calls past `max_calls` wait, and start in the order that they came. `on_news` is told of
     /// each plugin that changes.
     pub fn new(mortise: Mortise, max_calls: NonZero<u16>, on_news: fn(&str)) -> Self {
-        let slots = Semaphore::new(max_calls.get().into());
-        let unsent = watch::Sender::new(0);
-        Self(Arc::new(Shared { mortise, on_news, turn: Mutex::default(), slots, unsent }))
+        Self(Arc::new(Shared { mortise, on_news, scheduler: Scheduler::independent(max_calls) }))
     }
 
-    pub(crate) fn unsent(&self) -> watch::Sender<usize> {
-        self.0.unsent.clone()
+    pub(crate) fn scheduler(&self) -> Scheduler {
+        self.0.scheduler.clone()
     }
 
     /// Looked at anew for each request, so that servers that share a directory offer the same tools.
@@ -55,19 +48,14 @@ impl Server {
         mortise.catalog()
     }
 
-    async fn run(&self, call: &ToolCall, is_sequential: bool, progress: Progress) -> ToolResult {
-        let Shared { mortise, turn, slots, unsent, .. } = &*self.0;
-        // In this order, so that calls that wait for their turn keep no other from a slot.
-        let _turn = if is_sequential { Some(turn.lock().await) } else { None };
-        let _slot = slots.acquire().await;
-        _ = unsent.subscribe().wait_for(|&count| count <= UNSENT_BEFORE_CALLS_WAIT).await;
-        mortise.tools().call(call, progress).await
+    async fn run(&self, call: ToolCall, progress: Progress) -> ToolResult {
+        let caller = Caller::with_progress(self.scheduler(), progress);
+        self.0.mortise.tools().dispatch(call, &caller).await
     }
 
     async fn run_with_progress(
         &self,
-        call: &ToolCall,
-        is_sequential: bool,
+        call: ToolCall,
         client: &Peer<RoleServer>,
         token: ProgressToken,
     ) -> ToolResult {
@@ -75,7 +63,7 @@ impl Server {
         let for_tool = sender.clone();
         let progress = Arc::new(move |text: &str| _ = for_tool.try_send(Some(text.to_owned())));
         let run = async {
-            let result = self.run(call, is_sequential, progress).await;
+            let result = self.run(call, progress).await;
             _ = sender.send(None).await;
             result
         };
@@ -112,16 +100,16 @@ impl ServerHandler for Server {
         CallToolRequestParams { name, arguments, .. }: CallToolRequestParams,
         RequestContext { id, meta, peer, ct: cancellation, .. }: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let found = self.catalog().await.find(&name).map(|tool| tool.spec.sequential);
-        let is_sequential = found.map_err(|reason| ErrorData::invalid_params(reason, None))?;
+        let catalog = self.catalog().await;
+        catalog.find(&name).map_err(|reason| ErrorData::invalid_params(reason, None))?;
         let call = ToolCall {
             arguments: arguments.unwrap_or_default(),
             ..ToolCall::parse(id.to_string(), name, "")
         };
         let run = async {
             match meta.get_progress_token() {
-                Some(token) => self.run_with_progress(&call, is_sequential, &peer, token).await,
-                None => self.run(&call, is_sequential, Arc::new(|_| {})).await,
+                Some(token) => self.run_with_progress(call, &peer, token).await,
+                None => self.run(call, Arc::new(|_| {})).await,
             }
         };
         let result = cancellation.run_until_cancelled(run).await;
@@ -134,7 +122,9 @@ fn describe(spec: &ToolSpec, needs: &[Capability]) -> Tool {
     use Capability::{Env, Exec, Net, Read, Sql};
     let hints = ToolAnnotations::new()
         .read_only(needs.iter().all(|need| matches!(need, Read(_) | Sql(_) | Env(_))))
-        .open_world(needs.iter().any(|need| matches!(need, Net(_) | Exec(_))));
+        .open_world(
+            needs.iter().any(|need| matches!(need, Net(_) | Exec(_) | Capability::Tool(_))),
+        );
     let schema = spec.parameters.as_object().cloned().unwrap_or_default();
     Tool::new(spec.name.clone(), spec.description.clone(), schema).with_annotations(hints)
 }

@@ -4,6 +4,7 @@
 use std::io;
 
 use anyhow::{Context, Result};
+use mortise::Scheduler;
 use rmcp::model::{ClientJsonRpcMessage, ErrorData, ServerJsonRpcMessage};
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
@@ -17,6 +18,9 @@ use tokio::task::JoinHandle;
 use crate::Server;
 use crate::message::{self, MAX_MESSAGE_BYTES, Outline};
 
+/// With more messages than this unread, no further call starts.
+const UNSENT_BEFORE_CALLS_WAIT: usize = 64;
+
 /// With more messages than this unread, no further request is read.
 const UNSENT_BEFORE_READING_WAITS: usize = 1024;
 
@@ -29,7 +33,7 @@ pub async fn serve_stdio(server: Server) -> Result<()> {
         line: Vec::new(),
         is_skipping: false,
         refusal: None,
-        unsent: server.unsent(),
+        unsent: Backlog { count: watch::Sender::new(0), scheduler: server.scheduler() },
     };
     match server.serve(lines).await {
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
@@ -47,22 +51,38 @@ struct Lines {
     is_skipping: bool,
     /// An error that is being written. Nothing more is read meanwhile.
     refusal: Option<JoinHandle<io::Result<()>>>,
-    unsent: watch::Sender<usize>,
+    unsent: Backlog,
+}
+
+/// The messages that are waiting for the client to read them.
+#[derive(Clone)]
+struct Backlog {
+    count: watch::Sender<usize>,
+    scheduler: Scheduler,
+}
+
+impl Backlog {
+    fn change(&self, change: fn(usize) -> usize) {
+        self.count.send_modify(|count| {
+            *count = change(*count);
+            self.scheduler.set_paused(*count > UNSENT_BEFORE_CALLS_WAIT);
+        });
+    }
 }
 
 /// Counts one message as unsent, until it is written or given up.
-struct Unsent(watch::Sender<usize>);
+struct Unsent(Backlog);
 
 impl Unsent {
-    fn new(count: &watch::Sender<usize>) -> Self {
-        count.send_modify(|count| *count += 1);
-        Self(count.clone())
+    fn new(backlog: &Backlog) -> Self {
+        backlog.change(|count| count + 1);
+        Self(backlog.clone())
     }
 }
 
 impl Drop for Unsent {
     fn drop(&mut self) {
-        self.0.send_modify(|count| *count -= 1);
+        self.0.change(|count| count - 1);
     }
 }
 
@@ -104,7 +124,7 @@ impl Transport<RoleServer> for Lines {
                 written.ok()?.ok()?;
             }
             let has_room = |&count: &usize| count <= UNSENT_BEFORE_READING_WAITS;
-            _ = self.unsent.subscribe().wait_for(has_room).await;
+            _ = self.unsent.count.subscribe().wait_for(has_room).await;
             let line = self.next_line().await?;
             let json = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
             let checked = message::check_size(&line);

@@ -10,12 +10,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use mortise_agent::Retries;
 use mortise_core::ThinkingLevel;
-use mortise_plugins::create_private_directory;
 use mortise_policy::{UserRule, is_name};
 use mortise_providers::{Api, Deadlines, Provider};
 use mortise_sandbox::Limits;
 use mortise_session::CompactionSettings;
 use mortise_session::prompt::{Accept, read_text};
+use mortise_store::create_private_directory;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use mortise_git::{self as git, TrackedEnvFiles};
-use mortise_plugins::Places;
+use mortise_permissions::Places;
 use mortise_policy::{Capability, Name, Protection, Protections};
 use mortise_sandbox::{Database, Scratch};
 
@@ -47,7 +47,8 @@ const INHERITED_FILES: &[&str] =
     &[".gitignore", ".ignore", ".git/info/exclude", "AGENTS.md", "CLAUDE.md", ".agents/skills"];
 
 pub(crate) fn grants(places: &Places) -> Vec<Capability> {
-    let mut grants = vec![Capability::Sql(Name::Any), Capability::Exec(Name::Any)];
+    let mut grants =
+        [Capability::Sql, Capability::Exec, Capability::Tool].map(|kind| kind(Name::Any)).to_vec();
     grants.extend(["HOME", "TZ"].map(|name| Capability::Env(Name::Exact(name.into()))));
     grants.push(Capability::read("~/.agents/skills"));
     let workspace = &places.workspace;

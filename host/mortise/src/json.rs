@@ -48,24 +48,29 @@ impl JsonEvents {
             Event::MessageEnd(message) => return self.message(message),
             Event::ToolExecutionStart(call) => {
                 self.running.push((call.id.clone(), call.name.clone()));
-                json!({
+                let record = json!({
                     "type": "tool_execution_start",
                     "toolCallId": call.id, "toolName": call.name, "args": call.arguments,
-                })
+                });
+                with_parent(record, call.parent.as_deref())
             }
-            Event::ToolExecutionUpdate { call_id, text, .. } => json!({
-                "type": "tool_execution_update",
-                "toolCallId": call_id,
-                "toolName": self.running.iter().find(|(id, _)| id == call_id).map(|(_, name)| name),
-                "partialResult": { "content": [Content::text(text)] },
-            }),
+            Event::ToolExecutionUpdate { call_id, parent_id, text } => with_parent(
+                json!({
+                    "type": "tool_execution_update",
+                    "toolCallId": call_id,
+                    "toolName": self.running.iter().find(|(id, _)| id == call_id).map(|(_, name)| name),
+                    "partialResult": { "content": [Content::text(text)] },
+                }),
+                parent_id,
+            ),
             Event::ToolExecutionEnd { call, result, duration } => {
                 self.running.retain(|(id, _)| *id != call.id);
-                json!({
+                let record = json!({
                     "type": "tool_execution_end",
                     "toolCallId": call.id, "toolName": call.name, "result": result,
                     "isError": result.is_error, "durationMs": duration.as_secs_f64() * 1000.0,
-                })
+                });
+                with_parent(record, call.parent.as_deref())
             }
             Event::QueueUpdate { steering, follow_ups } => {
                 let texts = |queue: &[Message]| queue.iter().map(Message::text).collect::<Value>();
@@ -169,6 +174,13 @@ fn update(kind: &str, stage: &str, index: usize, mut fields: Value) -> Value {
     fields["type"] = format!("{kind}_{stage}").into();
     fields["contentIndex"] = index.into();
     json!({ "type": "message_update", "assistantMessageEvent": fields })
+}
+
+fn with_parent(mut record: Value, parent_id: Option<&str>) -> Value {
+    if let Some(id) = parent_id {
+        record["parentToolCallId"] = id.into();
+    }
+    record
 }
 
 fn without_nulls(mut record: Value) -> Value {

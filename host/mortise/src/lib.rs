@@ -19,8 +19,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 pub use mortise_core::*;
-use mortise_plugins::PluginToolbox;
-pub use mortise_plugins::{Basis, Catalog, Entry, Grant, Hold, Offer, Permission, Pin, Source};
+pub use mortise_permissions::{Basis, Grant, Permission};
+use mortise_plugins::Dispatcher;
+pub use mortise_plugins::{Catalog, Entry, Hold, Offer, Pin, Source};
 pub use mortise_policy::{Capability, UserRule};
 pub use mortise_providers::{Api, Price, ScriptedModel};
 pub use mortise_session::prompt::{Command, Input, MAX_INPUT_BYTES};
@@ -35,13 +36,12 @@ pub use crate::model::{KnownModel, ModelOptions, Models, Offering};
 pub use crate::options::{Options, UsageError};
 pub use crate::secrets::Secrets;
 pub use crate::sessions::{SessionChoice, Sessions};
-use crate::sweep::LogKeeper;
 pub use crate::sweep::temporary_directory;
 
 /// The loaded plugins, under the user's rules. Dropping it sweeps up after past runs, now and then.
 pub struct Mortise {
-    toolbox: Arc<PluginToolbox>,
-    keeper: LogKeeper,
+    toolbox: Arc<Dispatcher>,
+    home: Home,
     warnings: Vec<String>,
 }
 
@@ -64,9 +64,7 @@ impl Mortise {
             .filter(|name| !catalog.names().any(|known| known == *name));
         let strays = strays.map(|name| format!("config.toml denies something to the plugin `{name}`, but there is none of that name"));
         let warnings = catalog.problems.iter().map(ToString::to_string).chain(strays).collect();
-        let toolbox = Arc::new(toolbox);
-        let keeper = LogKeeper { toolbox: Arc::clone(&toolbox), home: home.clone() };
-        Ok(Self { toolbox, keeper, warnings })
+        Ok(Self { toolbox: Arc::new(toolbox), home: home.clone(), warnings })
     }
 
     /// What the user should be told of the plugins that were loaded at the start.
@@ -85,12 +83,12 @@ impl Mortise {
 
     /// For calling tools with no model.
     pub fn tools(&self) -> &dyn Toolbox {
-        &self.keeper
+        &*self.toolbox
     }
 }
 
 impl Drop for Mortise {
     fn drop(&mut self) {
-        sweep::sweep_if_due(&self.keeper.home);
+        sweep::sweep_if_due(&self.home);
     }
 }

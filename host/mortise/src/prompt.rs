@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use jiff::ZonedDateTime;
 use mortise_agent::OutputSchema;
 use mortise_core::{Dollars, Observer, ThinkingLevel, Toolbox};
-use mortise_plugins::PluginToolbox;
+use mortise_plugins::Dispatcher;
 use mortise_policy::Refusal;
 use mortise_session::prompt::{
     Accept, Files, Layers, Library, MAX_TEXT_BYTES, Skill, Withheld, read_text,
@@ -71,7 +71,7 @@ pub(crate) struct Prompt {
 impl Prompt {
     pub(crate) fn gather(
         home: &Home,
-        toolbox: &Arc<PluginToolbox>,
+        toolbox: &Arc<Dispatcher>,
         agent: AgentFile,
         context: Vec<(String, String)>,
         observer: &Observer,
@@ -108,12 +108,12 @@ impl Prompt {
     pub(crate) async fn system(
         &self,
         briefing: &Briefing,
-        toolbox: &PluginToolbox,
+        toolbox: &Dispatcher,
         schema: Option<&OutputSchema>,
     ) -> String {
-        let world = toolbox.world();
-        let mut context = vec![format!("Working directory: {}", world.workspace.display())];
-        let databases = world.databases.iter();
+        let run = toolbox.resources();
+        let mut context = vec![format!("Working directory: {}", run.workspace.display())];
+        let databases = run.databases.iter();
         context.extend(
             databases.map(|(name, database)| format!("Database: {name} ({})", database.dialect())),
         );
@@ -124,8 +124,8 @@ impl Prompt {
     }
 }
 
-fn library(home: &Home, toolbox: &Arc<PluginToolbox>, observer: &Observer) -> Library {
-    let workspace = &toolbox.world().workspace;
+fn library(home: &Home, toolbox: &Arc<Dispatcher>, observer: &Observer) -> Library {
+    let workspace = &toolbox.resources().workspace;
     let root = mortise_git::root(workspace).unwrap_or(workspace);
     let upwards: Vec<_> = workspace.ancestors().take_while(|path| path.starts_with(root)).collect();
     let own = home.config().with_file_name("");

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use mortise_plugins::StoredFile;
 use mortise_policy::is_name;
+use mortise_store::StoredFile;
 use serde::{Deserialize, Serialize};
 
 use crate::Home;

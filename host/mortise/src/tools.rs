@@ -1,23 +1,24 @@
-//! Builds the toolbox from the user's configuration and a front end's options.
+//! Builds the dispatcher from the user's configuration and a front end's options.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use mortise_permissions::{Permissions, Places, Rules, StoredGrants};
 use mortise_plugins::{
-    Cache, Catalog, Consent, Discovery, Installed, Origin, Places, PluginToolbox, Rules,
-    ScratchPlace, Selection, Source, StoredGrants, Tenants,
+    Cache, Catalog, Discovery, Dispatcher, Installed, Origin, Resources, ScratchPlace, Selection,
+    Source,
 };
 use mortise_sandbox::{Database, JailOptions, RunResources, Scratch};
 
-use crate::{Config, Home, Options, Secrets, UsageError, config, defaults};
+use crate::{Config, Home, Options, Secrets, UsageError, config, defaults, sweep};
 
 pub(crate) async fn open(
     home: &Home,
     config: &Config,
     options: Options,
     on_compile: &(dyn Fn(&Source) + Sync),
-) -> Result<PluginToolbox> {
+) -> Result<Dispatcher> {
     let places = places(home, &options)?;
     let databases = bind_databases(config, &options, &places)?;
     let selection = Selection {
@@ -42,23 +43,25 @@ pub(crate) async fn open(
         .chain(options.read_only.clone())
         .chain(defaults::database_files(&databases, &places))
         .collect();
-    let mut rules = rules(home, config, &options, &places, &in_use);
+    let rules = rules(home, config, &options, &places, &in_use);
     let catalog =
         Catalog::load(Cache::open(home.compiled())?, sources, selection, on_compile).await?;
     options.check_names(&catalog)?;
-    let consent = Consent::load(StoredGrants::at(home.grants()), options.approver)?;
-    for guard in consent.guards() {
+    let mut permissions =
+        Permissions::load(rules, StoredGrants::at(home.grants()), options.approver)?;
+    for guard in permissions.granted_guards() {
         if installed(home, &places).pins()?.contains_key(&guard) {
-            rules.require_guard(guard);
+            permissions.require_guard(guard);
         }
     }
 
     let secrets = Secrets::of(home);
-    let mut world =
-        RunResources::new(places.workspace.clone(), Box::new(move |name| secrets.get(name)));
-    (world.databases, world.variables, world.limits) =
-        (databases, defaults::variables(), config.limits.resolve());
-    world.jail = JailOptions {
+    let secrets = Box::new(move |name: &str| secrets.get(name));
+    let mut run = RunResources::new(places.workspace.clone(), permissions, secrets);
+    run.databases = databases;
+    run.variables = defaults::variables();
+    run.limits = config.limits.resolve();
+    run.jail = JailOptions {
         disabled: options.no_jail,
         publish: options.publish,
         home: places.home.clone(),
@@ -71,18 +74,12 @@ pub(crate) async fn open(
         Some(directory) => ScratchPlace::Kept(places.real(directory)),
         None => ScratchPlace::Temporary(places.real(&std::env::temp_dir())),
     };
-    let toolbox = PluginToolbox::new(
-        catalog,
-        discovery,
-        world,
-        rules,
-        consent,
-        Tenants::new(home.state(), scratch),
-    );
+    let resources = Resources::new(run, home.state(), scratch);
+    let dispatcher = Dispatcher::new(catalog, discovery, resources, sweep::trim_after_call(home));
     if !options.inspect_only {
-        toolbox.check_hooks().await?;
+        dispatcher.check_hooks().await?;
     }
-    Ok(toolbox)
+    Ok(dispatcher)
 }
 
 pub(crate) fn places(home: &Home, options: &Options) -> Result<Places> {

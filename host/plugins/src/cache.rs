@@ -10,10 +10,10 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 use mortise_sandbox::{Linked, Sandbox};
+use mortise_store::{create_private_directory, write_whole};
 use sha2::{Digest, Sha256};
 
 use crate::discovery::Stamp;
-use crate::stored::{create_private_directory, write_whole};
 use crate::{Offer, Origin, Source};
 
 /// Past this, the oldest entries go. Each rebuild of a plugin leaves one behind.

@@ -10,8 +10,8 @@ use futures_util::{StreamExt, stream};
 use mortise_core::ToolSpec;
 use mortise_policy::{Capability, Name, is_name};
 
-use crate::arguments::Schema;
 use crate::discovery::Stamp;
+use crate::dispatch::{Backend, Schema};
 use crate::{Cache, Entry, Source, ToolDefinition};
 
 /// Compiling one plugin has stretches that use a single core, and a second plugin fills them.
@@ -46,6 +46,12 @@ pub struct Tool {
     pub withheld: Option<Withheld>,
     pub(crate) time_limit: Duration,
     pub(crate) schema: OnceLock<Result<Schema, String>>,
+}
+
+impl Tool {
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        &*self.plugin
+    }
 }
 
 /// Why a tool is not offered. Such a tool holds no name.

@@ -6,7 +6,7 @@ use mortise_sandbox::{HookRegistration, Registration, ToolRegistration};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::arguments::Schema;
+use crate::dispatch::Schema;
 
 /// The limit that every model API shares.
 const MAX_NAME_LENGTH: usize = 64;
@@ -92,8 +92,10 @@ impl ToolDefinition {
                 "tool `{name}` has bad options: timeLimit is from 1 to {MAX_SECONDS} seconds"
             ));
         }
-        let has_effects =
-            needs.iter().any(|need| matches!(need, Capability::Write(_) | Capability::Exec(_)));
+        // The calls that a tool makes run in its turn, whatever they do.
+        let has_effects = needs.iter().any(|need| {
+            matches!(need, Capability::Write(_) | Capability::Exec(_) | Capability::Tool(_))
+        });
         let sequential = options.sequential || has_effects;
         Ok(Self {
             spec: ToolSpec {
@@ -115,6 +117,9 @@ impl HookDefinition {
         let (mut needs, Options { tools, .. }) = parse_common("hook", name, needs, options)?;
         let event = serde_json::from_value(event.as_str().into())
             .map_err(|error| format!("hook `{name}` has a bad event: {error:.200}"))?;
+        if let Some(need) = needs.iter().find(|need| matches!(need, Capability::Tool(_))) {
+            return Err(format!("hook `{name}` needs {need}, but only a tool can call tools"));
+        }
         needs.retain(|need| *need != Capability::Hooks);
         needs.insert(0, Capability::Hooks);
         Ok(Self { name: name.clone(), event, needs, tools })

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
-use mortise_sandbox::{Command, Linked, Plugin};
+use mortise_permissions::PluginId;
+use mortise_sandbox::{CommandComponent, Linked, Plugin};
 use tokio::sync::OnceCell;
 
 use crate::{Cache, Offer, Source};
@@ -37,6 +38,11 @@ impl Entry {
         Ok(entry)
     }
 
+    pub fn id(&self) -> PluginId {
+        let sha256 = (!self.source.is_bundled()).then(|| self.sha256.clone());
+        PluginId { name: self.source.name.clone(), sha256 }
+    }
+
     async fn register(&self) -> Result<Offer> {
         let mut offer = Offer::default();
         match self.linked().await? {
@@ -58,7 +64,7 @@ impl Entry {
         Ok(plugin)
     }
 
-    pub(crate) async fn command(&self) -> Result<&Command> {
+    pub(crate) async fn command(&self) -> Result<&CommandComponent> {
         let Linked::Command(command) = self.linked().await? else { bail!("it is not a command") };
         Ok(command)
     }

@@ -6,10 +6,9 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use mortise_permissions::{Grant, StoredGrants};
+use mortise_store::{StoredFile, create_private_directory, write_whole};
 use serde::{Deserialize, Serialize};
-
-use crate::stored::write_whole;
-use crate::{Grant, StoredFile, StoredGrants, create_private_directory};
 
 /// Format 1 had no `hold`.
 const FORMAT: u32 = 2;

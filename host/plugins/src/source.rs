@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::discovery::Stamp;
+use crate::sha256;
 
 /// Over ten times the size of a plugin that carries a Python runtime.
 pub const MAX_PLUGIN_BYTES: u64 = 256 << 20;
@@ -62,6 +63,21 @@ impl Source {
             || format!("the bundled plugin `{}`", self.name),
             |path| path.display().to_string(),
         )
+    }
+
+    /// Names its state and scratch space. Those follow a plugin's path, so they outlive a rebuild
+    /// but are closed to a namesake elsewhere.
+    pub(crate) fn storage_name(&self) -> String {
+        match self.file() {
+            None => self.name.clone(),
+            Some(path) => {
+                format!("{}@{:.16}", self.name, sha256(path.as_os_str().as_encoded_bytes()))
+            }
+        }
+    }
+
+    pub fn state_file(&self, state_directory: &Path) -> PathBuf {
+        state_directory.join(self.storage_name() + ".sqlite")
     }
 
     /// `None` for a bundled plugin, or a file that cannot be reached.

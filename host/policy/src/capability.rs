@@ -12,7 +12,7 @@ use crate::{HostPattern, Hosts, Tree};
 const MAX_LENGTH: usize = 4200;
 
 const FORMS: &str = "use read:PATH, write:PATH, net:HOST[:PORT], sql:NAME, exec:PROGRAM, \
-                     secret:NAME@HOST, env:NAME, state or hooks";
+                     secret:NAME@HOST, env:NAME, tool:NAME, state or hooks";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -28,11 +28,13 @@ pub enum Capability {
         host: HostPattern,
     },
     Env(Name),
+    /// Calling that tool, which runs with its own grants.
+    Tool(Name),
     State,
     Hooks,
 }
 
-/// A database, program or variable.
+/// A database, program, variable or tool.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Name {
     Any,
@@ -67,7 +69,9 @@ impl Capability {
         match (self, other) {
             (Read(a) | Write(a), Read(b)) | (Write(a), Write(b)) => a.covers(b),
             (Net(a), Net(b)) => a.covers(b),
-            (Sql(a), Sql(b)) | (Exec(a), Exec(b)) | (Env(a), Env(b)) => *a == Name::Any || a == b,
+            (Sql(a), Sql(b)) | (Exec(a), Exec(b)) | (Env(a), Env(b)) | (Tool(a), Tool(b)) => {
+                *a == Name::Any || a == b
+            }
             (Secret { name: a, host: at }, Secret { name: b, host }) => a == b && at.covers(host),
             (State, State) | (Hooks, Hooks) => true,
             _ => false,
@@ -90,7 +94,9 @@ impl Capability {
         match self {
             Self::Read(tree) | Self::Write(tree) => tree.depth(),
             Self::Net(host) | Self::Secret { host, .. } => host.specificity(),
-            Self::Sql(name) | Self::Exec(name) | Self::Env(name) => usize::from(*name != Name::Any),
+            Self::Sql(name) | Self::Exec(name) | Self::Env(name) | Self::Tool(name) => {
+                usize::from(*name != Name::Any)
+            }
             Self::State | Self::Hooks => 0,
         }
     }
@@ -100,7 +106,9 @@ impl Capability {
         match self {
             Self::Read(tree) | Self::Write(tree) => *tree == Tree::Any,
             Self::Net(pattern) => pattern.hosts == Hosts::Any,
-            Self::Sql(name) | Self::Exec(name) | Self::Env(name) => *name == Name::Any,
+            Self::Sql(name) | Self::Exec(name) | Self::Env(name) | Self::Tool(name) => {
+                *name == Name::Any
+            }
             Self::Secret { .. } | Self::State | Self::Hooks => false,
         }
     }
@@ -113,6 +121,15 @@ impl Capability {
                 words.iter().any(|word| name.to_uppercase().contains(word))
             }
             _ => *self == Self::Env(Name::Any),
+        }
+    }
+
+    /// What else a grant of this gives, which whoever is asked for it must be told.
+    pub fn lends(&self) -> Option<&'static str> {
+        match self {
+            Self::Tool(Name::Any) => Some("lends it every tool, with all that those may do"),
+            Self::Tool(_) => Some("lends it that tool, with all that the tool may do"),
+            _ => None,
         }
     }
 
@@ -160,6 +177,7 @@ fn parse(text: &str) -> Result<Capability, &'static str> {
         Some(("net", host)) => host.parse().map(Capability::Net),
         Some(("sql", name)) => parse_name(name).map(Capability::Sql),
         Some(("env", name)) => parse_name(name).map(Capability::Env),
+        Some(("tool", name)) => parse_name(name).map(Capability::Tool),
         Some(("exec", "*")) => Ok(Capability::Exec(Name::Any)),
         Some(("exec", program)) if program.is_empty() || program.contains(['*', '\0']) => {
             Err("name one program, or * for any")
@@ -200,6 +218,7 @@ impl fmt::Display for Capability {
             Self::Exec(name) => write!(f, "exec:{name}"),
             Self::Secret { name, host } => write!(f, "secret:{name}@{host}"),
             Self::Env(name) => write!(f, "env:{name}"),
+            Self::Tool(name) => write!(f, "tool:{name}"),
             Self::State => f.write_str("state"),
             Self::Hooks => f.write_str("hooks"),
         }

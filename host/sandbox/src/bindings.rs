@@ -5,11 +5,14 @@ wasmtime::component::bindgen!({
     world: "plugin-with-hooks",
     imports: {
         // These may stop to ask the user.
+        "mortise:plugin/calls.[static]call.start": async,
         "mortise:plugin/grants.request": async,
         "mortise:plugin/process.spawn": async,
         "mortise:plugin/sql.query": async,
         "mortise:plugin/state": async,
         // These trap on a handle that is not the guest's.
+        "mortise:plugin/calls.[method]call.ended": trappable,
+        "mortise:plugin/calls.[static]call.finish": async | trappable,
         "mortise:plugin/drafts.[method]draft.write": trappable,
         "mortise:plugin/drafts.[static]draft.commit": trappable,
         "mortise:plugin/files.[static]batch.finish": trappable,
@@ -23,6 +26,7 @@ wasmtime::component::bindgen!({
     },
     exports: { default: async },
     with: {
+        "mortise:plugin/calls.call": crate::calls::Call,
         "mortise:plugin/drafts.draft": crate::files::Draft,
         "mortise:plugin/files.batch": crate::files::Batch,
         "mortise:plugin/process.channel": crate::process::Channel,

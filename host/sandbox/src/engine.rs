@@ -12,7 +12,7 @@ use wasmtime_wasi::p2::bindings::CommandPre;
 
 use crate::bindings::PluginWithHooks;
 use crate::guest::Guest;
-use crate::{Command, Plugin, files};
+use crate::{CommandComponent, Plugin, files};
 
 /// Host calls run on the guest's stack, and SQLite recurses deeply. Untouched pages cost nothing.
 const STACK_BYTES: usize = 16 << 20;
@@ -33,7 +33,7 @@ pub struct Code(Component);
 
 pub enum Linked {
     Plugin(Plugin),
-    Command(Command),
+    Command(CommandComponent),
 }
 
 pub struct Sandbox {
@@ -115,7 +115,7 @@ impl Sandbox {
         })?;
         match (Plugin::new(linked.clone()), CommandPre::new(linked)) {
             (Ok(plugin), _) => Ok(Linked::Plugin(plugin)),
-            (_, Ok(command)) => Ok(Linked::Command(Command(command))),
+            (_, Ok(command)) => Ok(Linked::Command(CommandComponent(command))),
             (Err(error), _) => bail!(
                 "it is not a plugin for this version of Mortise; build it with the SDK: {error:#}"
             ),

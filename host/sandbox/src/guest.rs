@@ -11,6 +11,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::bindings::{grants, progress};
+use crate::clock::GuestClock;
 use crate::files::Files;
 use crate::gate::Gate;
 use crate::limits::{MAX_HANDLES, MAX_RANDOM_BYTES, MAX_TRANSFER_BYTES, MemoryBudget};
@@ -64,7 +65,7 @@ impl Guest {
             state: None,
             registry: None,
             stop,
-            wasi: wasi.build(),
+            wasi: wasi.monotonic_clock(GuestClock(Arc::clone(&gate.clock))).build(),
             http: WasiHttpCtx::new(),
             http_hooks: net::Hooks(Arc::clone(gate)),
             progress,

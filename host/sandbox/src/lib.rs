@@ -2,6 +2,8 @@
 //! gate, which holds the policy, before it acts.
 
 mod bindings;
+mod calls;
+mod clock;
 mod engine;
 mod env;
 mod fault;
@@ -20,14 +22,15 @@ mod stdio;
 mod supervisor;
 
 pub use bindings::{Block, Failure, HookRegistration, Image, Output, ToolRegistration};
+pub use calls::{NestedCaller, Tools};
 pub use engine::{Code, Linked, Sandbox};
 pub use fault::Fault;
 pub use files::{Scratch, Seen};
-pub use gate::Authority;
+pub use gate::{CallContext, Closed, Gate};
 pub use limits::Limits;
 pub use net::SecretSource;
-pub use plugin::{Finished, Plugin, Terms};
-pub use process::{Command, CommandRights, Commands};
+pub use plugin::{Finished, Plugin};
+pub use process::{CommandComponent, CommandOwner, Commands};
 pub use registry::Registration;
 pub use resources::{JailOptions, PluginResources, RunResources};
 pub use sql::Database;

@@ -20,6 +20,12 @@ pub(crate) const MAX_RANDOM_BYTES: u64 = 1 << 20;
 /// Programs that one call has running at once.
 const MAX_COMMANDS: usize = 32;
 
+/// How far a call can be beneath the one that the model or a client made.
+pub(crate) const MAX_CALL_DEPTH: usize = 4;
+
+/// The calls that are held at once, in all, beneath one that the model or a client made.
+pub(crate) const MAX_NESTED_CALLS: usize = 32;
+
 /// Batches of files that one call has waiting to be read or taken.
 pub(crate) const MAX_BATCHES: usize = 16;
 
@@ -53,15 +59,27 @@ pub(crate) struct OutOfMemory;
 
 /// What a call and the commands that it starts have left between them.
 pub(crate) struct Usage {
-    memory_bytes: AtomicUsize,
+    /// These two are shared with the calls above and beneath.
+    memory_bytes: Arc<AtomicUsize>,
+    calls: Arc<Semaphore>,
     commands: Arc<Semaphore>,
     batches: Arc<Semaphore>,
 }
 
 impl Usage {
     pub(crate) fn new(limits: &Limits) -> Self {
+        Self::sharing(Arc::new(limits.memory_bytes.into()), Semaphore::new(MAX_NESTED_CALLS).into())
+    }
+
+    /// For a call that this one makes.
+    pub(crate) fn beneath(&self) -> Self {
+        Self::sharing(Arc::clone(&self.memory_bytes), Arc::clone(&self.calls))
+    }
+
+    fn sharing(memory_bytes: Arc<AtomicUsize>, calls: Arc<Semaphore>) -> Self {
         Self {
-            memory_bytes: limits.memory_bytes.into(),
+            memory_bytes,
+            calls,
             commands: Arc::new(Semaphore::new(MAX_COMMANDS)),
             batches: Arc::new(Semaphore::new(MAX_BATCHES)),
         }
@@ -70,6 +88,10 @@ impl Usage {
     /// A place for one more command, for as long as it is held.
     pub(crate) fn start_command(&self) -> Option<OwnedSemaphorePermit> {
         Arc::clone(&self.commands).try_acquire_owned().ok()
+    }
+
+    pub(crate) fn start_call(&self) -> Option<OwnedSemaphorePermit> {
+        Arc::clone(&self.calls).try_acquire_owned().ok()
     }
 
     pub(crate) fn start_batch(&self) -> Option<OwnedSemaphorePermit> {

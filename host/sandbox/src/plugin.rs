@@ -4,10 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
-use async_trait::async_trait;
-use mortise_core::{Progress, Receipt, Sighting};
-use mortise_policy::{Capability, Policy, Refusal};
+use anyhow::{Result, anyhow, ensure};
+use mortise_core::Sighting;
+use mortise_permissions::{Asker, Permissions};
 use wasmtime::Store;
 use wasmtime::component::{Instance, InstancePre};
 
@@ -19,8 +18,8 @@ use crate::registry::{Check, Registry};
 use crate::stdio::Printed;
 use crate::supervisor::{Ended, supervise};
 use crate::{
-    Authority, Block, Command, CommandRights, Commands, Failure, Fault, Output, PluginResources,
-    Registration, RunResources, Scratch, env,
+    Block, CallContext, Failure, Fault, Output, PluginResources, Registration, RunResources,
+    Scratch, env,
 };
 
 /// `init` only describes tools, and start-up waits for it.
@@ -36,24 +35,8 @@ pub struct Plugin {
     hooks: Option<hooks::GuestIndices>,
 }
 
-/// The terms that one call runs under.
-pub struct Terms {
-    pub run: Arc<RunResources>,
-    pub plugin: Arc<PluginResources>,
-    pub policy: Policy,
-    /// Put all of the policy's needs to the user before starting.
-    pub ask_first: bool,
-    pub authority: Arc<dyn Authority>,
-    pub commands: Arc<dyn Commands>,
-    pub time_limit: Duration,
-    pub progress: Progress,
-}
-
 pub struct Finished<T> {
     pub outcome: Result<T, Fault>,
-    pub receipt: Receipt,
-    /// Where `/tmp` really is, if the call wrote there.
-    pub scratch: Option<PathBuf>,
     /// The end of what the guest printed.
     pub printed: String,
     /// What a tool's result lets the model know of files.
@@ -69,18 +52,20 @@ impl Plugin {
 
     /// Runs `init` with no capabilities. `check` judges each tool and hook as it is registered.
     pub async fn init(&self, check: Check) -> Result<Vec<Registration>> {
-        let terms = Terms {
-            run: Arc::new(RunResources::new("/".into(), Box::new(|_| Ok(None)))),
+        let no_secrets = Box::new(|_: &str| Ok(None));
+        let gate = Gate::new(CallContext {
+            run: Arc::new(RunResources::new("/".into(), Permissions::default(), no_secrets)),
             plugin: Arc::new(PluginResources::new(Arc::new(Scratch::none()), PathBuf::new())),
-            policy: Policy::none(),
-            ask_first: false,
-            authority: Arc::new(Nothing),
-            commands: Arc::new(Nothing),
+            asker: Asker { name: "init".into(), ..Asker::default() },
+            needs: &[],
             time_limit: INIT_TIME,
             progress: Arc::new(|_| {}),
-        };
+            commands: None,
+            tools: None,
+            parent: None,
+        });
         let tools = self.tools.clone();
-        let run = self.run(terms, async move |store, instance| {
+        let run = self.run(&gate, async move |store, instance| {
             store.data_mut().registry = Some(Registry::new(check));
             let said = tools.load(&mut *store, &instance)?.call_init(&mut *store).await;
             // A refusal explains more than whatever the plugin did about it.
@@ -111,14 +96,14 @@ impl Plugin {
     /// Runs one call in a fresh instance. `arguments` is a JSON object. Dropping the future stops it.
     pub async fn execute(
         &self,
-        terms: Terms,
+        gate: &Arc<Gate>,
         id: String,
         tool: String,
         arguments: String,
     ) -> Finished<Result<Output, Failure>> {
         let tools = self.tools.clone();
         let (sender, seen) = std::sync::mpsc::channel();
-        let run = self.run(terms, async move |store, instance| {
+        let run = self.run(gate, async move |store, instance| {
             let tools = tools.load(&mut *store, &instance)?;
             let mut result = tools.call_execute(&mut *store, &id, &tool, &arguments).await?;
             // This reads files, and so belongs on the guest's thread.
@@ -138,7 +123,7 @@ impl Plugin {
     /// Like [`Self::execute`], for a hook. It takes and gives JSON.
     pub async fn run_hook(
         &self,
-        terms: Terms,
+        gate: &Arc<Gate>,
         name: String,
         input: String,
     ) -> Finished<Result<String, String>> {
@@ -147,45 +132,39 @@ impl Plugin {
             let hooks = hooks.ok_or_else(|| wasmtime::format_err!("it does not export `hooks`"))?;
             hooks.load(&mut *store, &instance)?.call_run(store, &name, &input).await
         };
-        self.run(terms, work).await
+        self.run(gate, work).await
     }
 
     async fn run<T: Send + 'static, E: Send + 'static>(
         &self,
-        terms: Terms,
+        gate: &Arc<Gate>,
         work: impl AsyncFnOnce(&mut Store<Guest>, Instance) -> wasmtime::Result<Result<T, E>>
         + Send
         + 'static,
     ) -> Finished<Result<T, E>> {
-        let (ask_first, time_limit, progress) =
-            (terms.ask_first, terms.time_limit, Arc::clone(&terms.progress));
-        let gate = Arc::new(Gate::new(terms));
-        if ask_first {
-            let needs = gate.policy().needs.clone();
-            gate.ask_for(&needs).await;
-        }
-
-        let (printed, mut wasi) = (Printed::default(), Guest::wasi());
-        wasi.stdout(printed.clone()).stderr(printed.clone()).envs(&env::granted(&gate));
+        let printed = Printed::default();
+        let mut wasi = Guest::wasi();
+        wasi.stdout(printed.clone()).stderr(printed.clone()).envs(&env::granted(gate));
         wasi.initial_cwd(names::to_guest(gate.run.workspace.as_os_str()));
+        let progress = Arc::clone(&gate.progress);
         let store =
-            Guest::store(self.linked.engine(), &gate, wasi, gate.clock.child_stop(), progress);
+            Guest::store(self.linked.engine(), gate, wasi, gate.clock.child_stop(), progress);
         let linked = self.linked.clone();
         let ended = supervise(store, &gate.clock, async move |store| {
             let instance = linked.instantiate_async(&mut *store).await?;
             work(store, instance).await
         });
 
-        let (ended, printed) = (ended.await, printed.text());
+        let ended = ended.await;
+        let printed = printed.text();
         let outcome = match ended {
             Ok(returned) => returned.map_err(|error| Fault::of(&error, &gate.run.limits, &printed)),
-            Err(Ended::TimedOut) => Err(Fault::Time(time_limit)),
+            Err(Ended::TimedOut) => Err(Fault::Time(gate.clock.limit)),
             Err(Ended::HostPanicked) => {
                 Err(Fault::Crashed("the host panicked, which is a bug in Mortise".into()))
             }
         };
-        let (receipt, scratch) = gate.close(!matches!(outcome, Ok(Ok(_))));
-        Finished { outcome, receipt, scratch, printed, seen: Vec::new() }
+        Finished { outcome, printed, seen: Vec::new() }
     }
 }
 
@@ -195,34 +174,5 @@ fn texts(result: &Result<Output, Failure>) -> Vec<&str> {
             .filter_map(|block| if let Block::Text(text) = block { Some(&**text) } else { None })
             .collect(),
         Err(failure) => vec![&failure.message],
-    }
-}
-
-/// What `init` has for a user and for commands.
-struct Nothing;
-
-#[async_trait]
-impl Authority for Nothing {
-    async fn ask(&self, _: &[(Capability, Refusal)]) -> bool {
-        false
-    }
-
-    async fn allow_unjailed(&self, _: &str, _: &str) -> bool {
-        false
-    }
-
-    fn flag(&self, _: Capability) -> String {
-        String::new()
-    }
-}
-
-#[async_trait]
-impl Commands for Nothing {
-    fn names(&self) -> Vec<String> {
-        Vec::new()
-    }
-
-    async fn load(&self, _: &str) -> Result<(Command, Option<CommandRights>)> {
-        bail!("init can run no commands")
     }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use mortise_jail::Published;
+use mortise_permissions::Permissions;
 
 use crate::files::{HardLinks, Seen};
 use crate::net::Network;
@@ -15,6 +16,7 @@ use crate::{Database, Limits, Scratch, SecretSource};
 pub struct RunResources {
     /// Absolute and free of links.
     pub workspace: PathBuf,
+    pub permissions: Permissions,
     pub databases: BTreeMap<String, Database>,
     /// The variables that `env:` can give.
     pub variables: BTreeMap<String, String>,
@@ -27,9 +29,10 @@ pub struct RunResources {
 
 impl RunResources {
     /// With no databases and no variables, under the default limits.
-    pub fn new(workspace: PathBuf, secrets: SecretSource) -> Self {
+    pub fn new(workspace: PathBuf, permissions: Permissions, secrets: SecretSource) -> Self {
         Self {
             workspace,
+            permissions,
             databases: BTreeMap::new(),
             variables: BTreeMap::new(),
             limits: Limits::default(),

@@ -8,67 +8,11 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use tokio::sync::{oneshot, watch};
-use tokio::time::Instant;
+use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use wasmtime::{Engine, Store, UpdateDeadline};
 
-/// A call's time limit, and the signal that the call is over.
-pub(crate) struct Clock {
-    /// `None` while paused.
-    deadline: watch::Sender<Option<Instant>>,
-    stop: CancellationToken,
-}
-
-impl Clock {
-    pub(crate) fn start(limit: Duration) -> Self {
-        Self {
-            deadline: watch::Sender::new(Some(Instant::now() + limit)),
-            stop: CancellationToken::new(),
-        }
-    }
-
-    /// Long host calls check this, since nothing else can interrupt them.
-    pub(crate) fn is_stopped(&self) -> bool {
-        self.stop.is_cancelled()
-    }
-
-    /// A signal for one of the call's guests, which also fires when the whole call is over.
-    pub(crate) fn child_stop(&self) -> CancellationToken {
-        self.stop.child_token()
-    }
-
-    /// Runs `wait` without counting its time. Pauses must not overlap.
-    pub(crate) async fn paused<T>(&self, wait: impl Future<Output = T>) -> T {
-        let deadline = self.deadline.send_replace(None);
-        let _resume = Resume { clock: self, deadline, since: Instant::now() };
-        wait.await
-    }
-
-    async fn expired(&self) {
-        let mut changes = self.deadline.subscribe();
-        loop {
-            let deadline = *changes.borrow_and_update();
-            tokio::select! {
-                () = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => return,
-                _ = changes.changed() => {}
-            }
-        }
-    }
-}
-
-/// Restarts the clock even if the guest drops the request that paused it.
-struct Resume<'a> {
-    clock: &'a Clock,
-    deadline: Option<Instant>,
-    since: Instant,
-}
-
-impl Drop for Resume<'_> {
-    fn drop(&mut self) {
-        self.clock.deadline.send_replace(self.deadline.map(|at| at + self.since.elapsed()));
-    }
-}
+use crate::clock::Clock;
 
 #[derive(Debug)]
 pub(crate) enum Ended {

@@ -32,6 +32,7 @@ mod schema;
 pub mod seen;
 pub mod sql;
 pub mod state;
+pub mod tools;
 
 pub use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 pub use date::Date;

@@ -4,7 +4,8 @@ use std::fs;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use mortise_plugins::{Entry, Grant, Hold, MAX_PLUGIN_BYTES, Pin, Source, sha256};
+use mortise_permissions::Grant;
+use mortise_plugins::{Entry, Hold, MAX_PLUGIN_BYTES, Pin, Source, sha256};
 use mortise_policy::{Capability, Policy, Protection, Refusal, is_name};
 use mortise_registry::{Location, Progress};
 
@@ -91,7 +92,10 @@ impl Need {
             || self.capability.may_show_credential()
             || matches!(
                 self.capability,
-                Capability::Exec(_) | Capability::Hooks | Capability::Secret { .. }
+                Capability::Exec(_)
+                    | Capability::Tool(_)
+                    | Capability::Hooks
+                    | Capability::Secret { .. }
             )
     }
 }
@@ -167,7 +171,7 @@ impl Installer {
         let Candidate { plugin, pin, carried, wasm, .. } = candidate;
         let grant = |capability: &Capability, wholesale| Grant {
             wholesale,
-            ..Grant::new(plugin, capability.clone())
+            ..Grant::new(&plugin.id(), capability.clone())
         };
         let grants: Vec<_> = (carried.iter().map(|old| grant(&old.capability, old.wholesale)))
             // A protection is lifted only if the user was warned of it.

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use mortise_plugins::{Entry, Grant};
+use mortise_permissions::Grant;
+use mortise_plugins::Entry;
 use mortise_policy::Capability;
 use mortise_sandbox::Scratch;
 
@@ -13,7 +14,7 @@ use crate::UsageError;
 impl Installer {
     pub fn grants(&self, plugin: &Entry) -> Result<Vec<Grant>> {
         let stored = self.installed.grants.all()?.into_iter();
-        Ok(stored.filter(|grant| grant.is_for(plugin)).collect())
+        Ok(stored.filter(|grant| grant.is_for(&plugin.id())).collect())
     }
 
     /// What granting `capability` to `plugin` would store. It must serve one of the plugin's needs.
@@ -41,7 +42,7 @@ impl Installer {
         self.installed.grants.add(
             &resolved
                 .iter()
-                .map(|capability| Grant::new(&plugin, capability.clone()))
+                .map(|capability| Grant::new(&plugin.id(), capability.clone()))
                 .collect::<Vec<_>>(),
         )?;
         Ok(resolved)

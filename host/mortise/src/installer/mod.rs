@@ -9,7 +9,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use mortise_plugins::{Catalog, Entry, Installed, Origin, Pin, Places, Source, Tenants};
+use mortise_permissions::Places;
+use mortise_plugins::{Catalog, Entry, Installed, Origin, Pin, Source};
 use mortise_policy::{Protections, is_name};
 
 pub use self::candidate::{Candidate, Need, Pinning};
@@ -97,7 +98,7 @@ impl Installer {
         );
         let source =
             Source { name: name.to_owned(), origin: Origin::File(self.installed.file(name)) };
-        let state = Tenants::state_file(&self.home.state(), &source);
+        let state = source.state_file(&self.home.state());
         if state.exists() {
             fs::remove_file(state)?;
         }

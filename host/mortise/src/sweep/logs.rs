@@ -6,9 +6,8 @@ use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use async_trait::async_trait;
-use mortise_core::{Message, Progress, Receipt, ToolCall, ToolResult, ToolSpec, Toolbox};
-use mortise_plugins::{PluginToolbox, Tenants};
+use mortise_core::Receipt;
+use mortise_plugins::{AfterCall, BUNDLED_SCRATCH};
 use mortise_sandbox::Scratch;
 
 use super::{WEEK, entries, has_name, is_older, scratch};
@@ -20,38 +19,19 @@ const MAX_BYTES: u64 = 1 << 30;
 /// Logs take at most one part in this many of the room that the disk would have without them.
 const SHARE_OF_ROOM: u64 = 4;
 
-/// The tools, with the logs trimmed after each call that may have written one.
-pub(crate) struct LogKeeper {
-    pub(crate) toolbox: Arc<PluginToolbox>,
-    pub(crate) home: Home,
-}
-
-#[async_trait]
-impl Toolbox for LogKeeper {
-    fn specs(&self) -> Arc<[ToolSpec]> {
-        self.toolbox.specs()
-    }
-
-    async fn refresh(&self) -> Vec<String> {
-        self.toolbox.refresh().await
-    }
-
-    fn recall(&self, context: &[Message]) {
-        self.toolbox.recall(context);
-    }
-
-    async fn call(&self, call: &ToolCall, progress: Progress) -> ToolResult {
-        let result = self.toolbox.call(call, progress).await;
-        if may_have_logged(&result.receipt) {
-            let home = self.home.clone();
-            _ = tokio::task::spawn_blocking(move || trim(&home)).await;
-        }
-        result
-    }
-
-    async fn context(&self) -> Vec<String> {
-        self.toolbox.context().await
-    }
+/// Trims the logs after each call that may have written one.
+pub(crate) fn trim_after_call(home: &Home) -> AfterCall {
+    let home = home.clone();
+    Arc::new(move |receipt| {
+        let home = may_have_logged(receipt).then(|| home.clone());
+        Box::pin(async move {
+            if let Some(home) = home
+                && let Err(error) = tokio::task::spawn_blocking(move || trim(&home)).await
+            {
+                tracing::warn!(%error, "the logs were not trimmed");
+            }
+        })
+    })
 }
 
 fn may_have_logged(Receipt { written, omitted, .. }: &Receipt) -> bool {
@@ -59,7 +39,7 @@ fn may_have_logged(Receipt { written, omitted, .. }: &Receipt) -> bool {
 }
 
 pub(super) fn trim(home: &Home) {
-    let kept = entries(&scratch_root(home)).map(|it| it.path().join(Tenants::BUNDLED_SCRATCH));
+    let kept = entries(&scratch_root(home)).map(|it| it.path().join(BUNDLED_SCRATCH));
     trim_in(kept, &scratch_root(home));
     let temporary = scratch::temporary().map(|it| it.path().join(Scratch::TEMPORARY_NAME));
     trim_in(temporary, &std::env::temp_dir());

@@ -8,9 +8,9 @@ use std::path::Path;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use mortise_plugins::create_private_directory;
+use mortise_store::create_private_directory;
 
-pub(crate) use self::logs::LogKeeper;
+pub(crate) use self::logs::trim_after_call;
 pub(crate) use self::scratch::record_session;
 pub use self::scratch::temporary_directory;
 use crate::Home;

@@ -51,6 +51,11 @@ impl Scratch {
         Self { path: None, is_private: false, holder: Mutex::default() }
     }
 
+    /// Where it really is, if there is any.
+    pub fn real_path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
     /// What `/tmp` stands for.
     pub fn path(&self) -> &Path {
         self.path.as_deref().unwrap_or(Path::new(Self::GUEST_PATH))

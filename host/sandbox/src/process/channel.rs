@@ -33,7 +33,7 @@ pub struct Channel {
 }
 
 impl Channel {
-    fn new(file: impl Into<OwnedFd>) -> Self {
+    pub(crate) fn new(file: impl Into<OwnedFd>) -> Self {
         Self { file: Arc::new(file.into().into()), is_discarding: false }
     }
 
@@ -87,7 +87,7 @@ pub(super) fn wait(watched: &mut [PollFd<'_>], limit: Duration, stop: &Cancellat
 }
 
 impl Guest {
-    pub(super) fn keep(&mut self, channel: Channel) -> Result<Resource<Channel>, String> {
+    pub(crate) fn keep(&mut self, channel: Channel) -> Result<Resource<Channel>, String> {
         self.table.push(channel).map_err(|_| "Too many open files".into())
     }
 }

@@ -4,13 +4,15 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, PipeReader};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use bytes::Bytes;
-use mortise_policy::{Capability, Name, Rule};
+use mortise_permissions::PluginId;
+use mortise_policy::{Capability, Name};
 use rustix::event::{PollFd, PollFlags};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
@@ -20,11 +22,11 @@ use wasmtime_wasi::p2::bindings::CommandPre;
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
 
 use super::{Invocation, TOO_MANY, channel};
+use crate::Fault;
 use crate::files::names;
 use crate::gate::Gate;
 use crate::guest::Guest;
 use crate::supervisor::{Stopper, launch};
-use crate::{Authority, Fault, PluginResources};
 
 const WRITE_BYTES: usize = 256 << 10;
 
@@ -35,22 +37,21 @@ const BROKEN_PIPE: u8 = 141;
 
 /// A linked `wasi:cli` component.
 #[derive(Clone)]
-pub struct Command(pub(crate) CommandPre<Guest>);
+pub struct CommandComponent(pub(crate) CommandPre<Guest>);
 
 /// The commands that a call can run.
 #[async_trait]
 pub trait Commands: Send + Sync {
     fn names(&self) -> Vec<String>;
 
-    /// A command with no rights of its own runs with its caller's.
-    async fn load(&self, name: &str) -> Result<(Command, Option<CommandRights>)>;
+    /// A command with no owner runs with its caller's rights.
+    async fn load(&self, name: &str) -> Result<(CommandComponent, Option<CommandOwner>)>;
 }
 
-/// What the user gave an installed command. It gets as much of this as its caller has too.
-pub struct CommandRights {
-    pub rules: Vec<Rule>,
-    pub authority: Arc<dyn Authority>,
-    pub plugin: Arc<PluginResources>,
+/// The plugin that an installed command is. It gets as much of that one's grants as its caller has too.
+pub struct CommandOwner {
+    pub plugin: PluginId,
+    pub state_file: PathBuf,
 }
 
 pub(super) struct Child {
@@ -77,9 +78,9 @@ impl AsFd for Child {
 }
 
 pub(super) async fn spawn(caller: &Arc<Gate>, name: &str, invocation: Invocation) -> Result<Child> {
-    let (Command(linked), rights) = caller.commands.load(name).await?;
-    let gate =
-        rights.map_or_else(|| Arc::clone(caller), |rights| Arc::new(caller.narrowed(rights)));
+    let commands = caller.commands.as_ref().context("command not found")?;
+    let (CommandComponent(linked), owner) = commands.load(name).await?;
+    let gate = owner.map_or_else(|| Arc::clone(caller), |owner| Arc::new(caller.narrowed(owner)));
     let slot = gate.usage.start_command().context(TOO_MANY)?;
 
     let stop = gate.clock.child_stop();

@@ -17,7 +17,7 @@ use rustix::event::{PollFd, PollFlags};
 use wasmtime::component::Resource;
 
 pub use self::channel::Channel;
-pub use self::component::{Command, CommandRights, Commands};
+pub use self::component::{CommandComponent, CommandOwner, Commands};
 pub(crate) use self::native::Programs;
 use crate::bindings::process::{self, Program};
 use crate::env;
@@ -142,7 +142,7 @@ impl process::Host for Guest {
     }
 
     fn commands(&mut self) -> Vec<String> {
-        self.gate.commands.names()
+        self.gate.commands.as_ref().map(|commands| commands.names()).unwrap_or_default()
     }
 
     fn which(&mut self, name: Vec<u8>, path: Vec<u8>) -> Option<Vec<u8>> {

@@ -1,5 +1,6 @@
 //! A plugin that declares broadly and tries whatever a test tells it to.
 
+mod calls;
 mod files;
 mod misbehave;
 mod reach;

@@ -31,6 +31,15 @@ const TORN: &str = "torn";
 #[derive(Default)]
 pub(crate) struct Sightings(Mutex<Notes>);
 
+impl Sightings {
+    /// Takes over what a nested call changed. What that call was shown, the model was not.
+    pub(crate) fn adopt_changes(&self, nested: &[Sighting]) {
+        let sightings = &mut self.0.lock().unwrap_or_else(PoisonError::into_inner).sightings;
+        let changes = nested.iter().filter(|it| !matches!(it.evidence, Evidence::Shown { .. }));
+        sightings.extend(changes.take(MAX_SIGHTINGS.saturating_sub(sightings.len())).cloned());
+    }
+}
+
 #[derive(Default)]
 struct Notes {
     used: VecDeque<(Place, Use)>,

@@ -4,16 +4,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mortise_policy::{Capability, Effect, Policy, Protections, Refusal, Rule, UserRule};
-use mortise_sandbox::Scratch;
 
-use crate::{Basis, Permission, Places, Source};
+use crate::{Asker, Basis, Permission, Places};
+
+const SCRATCH: &str = "/tmp";
 
 /// Paths are resolved as rules are added, so that no tool can later change what one means.
 pub struct Rules {
-    pub(crate) places: Places,
+    pub places: Places,
     protections: Arc<Protections>,
     rules: Vec<(Reach, Rule)>,
-    required_guards: Vec<String>,
+    pub(crate) required_guards: Vec<String>,
 }
 
 enum Reach {
@@ -21,6 +22,12 @@ enum Reach {
     Bundled,
     Plugin(String),
     Tool(String),
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self::new(Places { workspace: "/".into(), home: "/".into() }, Protections::new(|_| false))
+    }
 }
 
 impl Rules {
@@ -64,11 +71,6 @@ impl Rules {
         );
     }
 
-    /// Nothing may run unless this plugin loads.
-    pub fn require_guard(&mut self, plugin: String) {
-        self.required_guards.push(plugin);
-    }
-
     fn add(&mut self, reach: Reach, effect: Effect, capability: &Capability) {
         let capability = capability.map_path(|path| match effect {
             _ if is_scratch(path) => path.to_owned(),
@@ -78,7 +80,7 @@ impl Rules {
         self.rules.push((reach, Rule { effect, capability }));
     }
 
-    pub(crate) fn permissions(&self) -> impl Iterator<Item = Permission> {
+    pub(crate) fn list(&self) -> impl Iterator<Item = Permission> {
         self.rules.iter().map(|(reach, rule)| Permission {
             whom: match reach {
                 Reach::All => "all plugins".into(),
@@ -95,7 +97,7 @@ impl Rules {
     }
 
     /// The plugins that are required, or that a rule allows to have hooks.
-    pub(crate) fn guards(&self) -> impl Iterator<Item = &str> {
+    pub fn guards(&self) -> impl Iterator<Item = &str> {
         let by_rule = self.rules.iter().filter_map(|(reach, rule)| match reach {
             Reach::Plugin(name) if *rule == Rule::allow(Capability::Hooks) => Some(name),
             _ => None,
@@ -104,7 +106,7 @@ impl Rules {
     }
 
     /// The real path of `path`, if the bundled plugins may read it.
-    pub(crate) fn readable(
+    pub fn readable(
         &self,
         path: &Path,
         is_bundled: impl Fn(&str) -> bool,
@@ -126,37 +128,42 @@ impl Rules {
         policy.decide(&Capability::read(&real)).map(|_| real)
     }
 
-    pub(crate) fn policy(
-        &self,
-        plugin: &Source,
-        tool: &str,
-        needs: &[Capability],
-        scratch: &Scratch,
-    ) -> Policy {
+    pub(crate) fn policy(&self, asker: &Asker, needs: &[Capability]) -> Policy {
         let reaching = self.rules.iter().filter(|(reach, _)| match reach {
             Reach::All => true,
-            Reach::Bundled => plugin.is_bundled(),
-            Reach::Plugin(name) => *name == plugin.name,
-            Reach::Tool(name) => name == tool,
+            Reach::Bundled => asker.plugin.is_bundled(),
+            Reach::Plugin(name) => *name == asker.plugin.name,
+            Reach::Tool(name) => *name == asker.name,
         });
         let rules = reaching.map(|(_, Rule { effect, capability })| Rule {
             effect: *effect,
-            capability: with_scratch(capability, scratch),
+            capability: asker.real(capability),
         });
-        let needs = needs.iter().map(|need| {
-            need.map_path(|path| {
-                if is_scratch(path) { scratch.path().to_owned() } else { self.places.real(path) }
-            })
+        let needs = needs.iter().map(|need| match need.path() {
+            Some(path) if is_scratch(path) => asker.real(need),
+            _ => need.map_path(|path| self.places.real(path)),
         });
         Policy::new(needs.collect(), rules.collect(), Arc::clone(&self.protections))
     }
 }
 
-/// Rules call scratch space `/tmp`, and the policy knows it by its real path.
-pub(crate) fn with_scratch(capability: &Capability, scratch: &Scratch) -> Capability {
-    capability.map_path(|path| if is_scratch(path) { scratch.path() } else { path }.to_owned())
+/// Rules and grants call scratch space `/tmp`, and a policy knows it by its real path.
+impl Asker {
+    pub(crate) fn real(&self, capability: &Capability) -> Capability {
+        capability.map_path(|path| {
+            self.scratch.as_deref().filter(|_| is_scratch(path)).unwrap_or(path).to_owned()
+        })
+    }
+
+    /// Scratch space is somewhere else in each run, and is granted whole.
+    pub(crate) fn lasting(&self, capability: &Capability) -> Capability {
+        capability.map_path(|path| match &self.scratch {
+            Some(scratch) if path.starts_with(scratch) => SCRATCH.into(),
+            _ => path.to_owned(),
+        })
+    }
 }
 
 fn is_scratch(path: &Path) -> bool {
-    path == Path::new(Scratch::GUEST_PATH)
+    path == Path::new(SCRATCH)
 }

@@ -9,8 +9,8 @@ use mortise_core::{MAX_JSON_DEPTH, json_depth};
 use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 
+use super::effort::{self, Effort};
 use crate::Tool;
-use crate::effort::{self, Effort};
 
 const MAX_REPORTED: usize = 8;
 
@@ -26,7 +26,7 @@ pub(crate) async fn validate(tool: &Tool, arguments: Arguments) -> Result<Argume
     let schema = tool.schema.get_or_init(|| Schema::compile(&tool.spec.parameters)).clone()?;
     let arguments = Value::Object(arguments);
     // Handing a check to another thread takes longer than an ordinary one does.
-    if tool.plugin.source.is_bundled() || schema.effort.is_slight(&arguments) {
+    if tool.backend().source().is_bundled() || schema.effort.is_slight(&arguments) {
         return schema.check(arguments);
     }
     let check = async {

@@ -1,10 +1,11 @@
 //! From what a guest returned to a bounded result.
 
 use mortise_core::{Content, MAX_JSON_DEPTH, ToolResult, json_depth};
-use mortise_sandbox::{Block, Failure, Fault, Finished, Output};
+use mortise_sandbox::{Block, Closed, Failure, Fault, Finished, Output};
 use serde_json::{Value, json};
 
-use crate::images::Images;
+use super::backend::Ran;
+use super::images::Images;
 
 /// A backstop. Tools keep far below it, and say how to get the rest.
 const MAX_TEXT_BYTES: usize = 256 << 10;
@@ -12,9 +13,23 @@ const MAX_BLOCKS: usize = 64;
 const MAX_DETAILS_BYTES: usize = 1 << 20;
 const MAX_DENIALS_TOLD: usize = 5;
 
-pub(crate) async fn result(
+/// For a result that another tool reads, and which may well go to a file.
+const MAX_NESTED_TEXT_BYTES: usize = 64 << 20;
+
+/// Who a result is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reader {
+    /// Or a client that stands for one.
+    Model,
+    /// A program, which would not notice a remark that its input was cut.
+    Tool,
+}
+
+pub(super) async fn result(
     tool: &str,
-    Finished { outcome, receipt, scratch, printed, seen }: Finished<Result<Output, Failure>>,
+    Finished { outcome, printed, seen }: Ran,
+    Closed { receipt, scratch }: Closed,
+    reader: Reader,
 ) -> ToolResult {
     let (is_error, Output { content, details, terminate }) = match outcome {
         Ok(Ok(output)) => (false, output),
@@ -25,8 +40,9 @@ pub(crate) async fn result(
         }
     };
     let mut images = Images::default();
-    let mut content = bound(content, &mut images).await;
-    let is_error = is_error || images.has_failed;
+    let bounded = bound(content, &mut images, reader).await;
+    let is_error = is_error || images.has_failed || bounded.is_err();
+    let mut content = bounded.unwrap_or_else(|reason| vec![Content::text(reason)]);
     if is_error {
         // A guest sees only "permission denied", and so cannot say which rule it met.
         let said = Content::join_text(&content);
@@ -38,7 +54,7 @@ pub(crate) async fn result(
                 .map(Content::text),
         );
     }
-    if let Some(real) = scratch {
+    if let Some(real) = scratch.filter(|_| reader == Reader::Model) {
         content.push(Content::text(format!(
             "[/tmp is scratch space. For the user, its files are in {}]",
             real.display()
@@ -59,11 +75,42 @@ fn failure(message: String, details: Option<String>) -> Output {
     Output { content: vec![Block::Text(message)], details, terminate: false }
 }
 
-pub(crate) async fn bound_text(text: String) -> Vec<Content> {
-    bound(vec![Block::Text(text)], &mut Images::default()).await
+pub(super) async fn bound_text(text: String, reader: Reader) -> Result<Vec<Content>, String> {
+    bound(vec![Block::Text(text)], &mut Images::default(), reader).await
 }
 
-async fn bound(blocks: Vec<Block>, images: &mut Images) -> Vec<Content> {
+async fn bound(
+    blocks: Vec<Block>,
+    images: &mut Images,
+    reader: Reader,
+) -> Result<Vec<Content>, String> {
+    match reader {
+        Reader::Model => Ok(cut_to_fit(blocks, images).await),
+        Reader::Tool => whole(blocks, images).await,
+    }
+}
+
+/// All of the text, or an error.
+async fn whole(blocks: Vec<Block>, images: &mut Images) -> Result<Vec<Content>, String> {
+    let length = |block: &Block| if let Block::Text(text) = block { text.len() } else { 0 };
+    if blocks.len() > MAX_BLOCKS || blocks.iter().map(length).sum::<usize>() > MAX_NESTED_TEXT_BYTES
+    {
+        let limit = MAX_NESTED_TEXT_BYTES >> 20;
+        return Err(format!(
+            "The result is over {limit} MiB or {MAX_BLOCKS} blocks. Ask for less."
+        ));
+    }
+    let mut content = Vec::new();
+    for block in blocks {
+        match block {
+            Block::Text(text) => content.push(Content::text(text)),
+            Block::Image(image) => content.extend(images.admit(image).await),
+        }
+    }
+    Ok(content)
+}
+
+async fn cut_to_fit(blocks: Vec<Block>, images: &mut Images) -> Vec<Content> {
     let extra_blocks = blocks.len().saturating_sub(MAX_BLOCKS);
     let mut text_left = MAX_TEXT_BYTES;
     let mut cut_bytes = 0;

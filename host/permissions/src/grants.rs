@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use mortise_policy::Capability;
+use mortise_store::StoredFile;
 use serde::{Deserialize, Serialize};
 
-use crate::{Entry, StoredFile};
+use crate::PluginId;
 
 const FORMAT: u32 = 1;
 
@@ -24,14 +25,13 @@ pub struct Grant {
 }
 
 impl Grant {
-    pub fn new(plugin: &Entry, capability: Capability) -> Self {
-        let sha256 = (!plugin.source.is_bundled()).then(|| plugin.sha256.clone());
-        Self { plugin: plugin.source.name.clone(), sha256, capability, wholesale: false }
+    pub fn new(plugin: &PluginId, capability: Capability) -> Self {
+        let PluginId { name, sha256 } = plugin.clone();
+        Self { plugin: name, sha256, capability, wholesale: false }
     }
 
-    pub fn is_for(&self, plugin: &Entry) -> bool {
-        self.plugin == plugin.source.name
-            && self.sha256.as_ref() == (!plugin.source.is_bundled()).then_some(&plugin.sha256)
+    pub fn is_for(&self, plugin: &PluginId) -> bool {
+        self.plugin == plugin.name && self.sha256 == plugin.sha256
     }
 }
 

@@ -89,7 +89,7 @@ pub fn create_private_directory(path: &Path) -> Result<()> {
 }
 
 /// Readers see the old file or the new one, also after a crash. Only the owner can read it.
-pub(crate) fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
+pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> Result<()> {
         let mut draft = NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
         draft.write_all(bytes)?;

@@ -7,29 +7,23 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use mortise_core::{Content, ToolCall, ToolResult, check_json_width};
+use mortise_core::{Denial, ToolCall, ToolResult, check_json_width};
 use mortise_policy::Capability;
-use mortise_sandbox::Terms;
+use mortise_sandbox::Gate;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::arguments::{Arguments, validate};
-use crate::rights::{Asker, Rights};
-use crate::{Catalog, Entry, HookDefinition, HookEvent, Tool, output};
+use super::arguments::{Arguments, validate};
+use super::loaded::Loaded;
+use super::output::{self, Reader};
+use crate::{Entry, HookDefinition, HookEvent, Tool};
 
 /// Every call waits for its hooks.
 const HOOK_TIME: Duration = Duration::from_secs(10);
 const MAX_CONTEXT_CHARS: usize = 16 << 10;
 
-pub(crate) struct Hooks {
-    rights: Arc<Rights>,
-    catalog: Arc<Catalog>,
-    /// In the order of their plugins.
-    all: Vec<Hook>,
-}
-
-struct Hook {
+pub(super) struct Hook {
     plugin: Arc<Entry>,
     definition: HookDefinition,
     /// Set once `hooks` is known to be granted, by a rule or by an answer.
@@ -51,34 +45,32 @@ struct Replacement {
     is_error: Option<bool>,
 }
 
-impl Hooks {
-    pub(crate) fn new(catalog: &Arc<Catalog>, rights: &Arc<Rights>) -> Self {
-        let all = catalog.plugins.iter().flat_map(|plugin| {
-            let hook = |definition: &HookDefinition| Hook {
-                plugin: Arc::clone(plugin),
-                definition: definition.clone(),
-                is_approved: false.into(),
-            };
-            plugin.offer.hooks.iter().map(hook)
-        });
-        Self { all: all.collect(), rights: Arc::clone(rights), catalog: Arc::clone(catalog) }
+impl Hook {
+    pub(super) fn all_of(plugin: &Arc<Entry>) -> impl Iterator<Item = Self> {
+        plugin.offer.hooks.iter().map(|definition| Self {
+            plugin: Arc::clone(plugin),
+            definition: definition.clone(),
+            is_approved: false.into(),
+        })
     }
+}
 
+impl Loaded {
     /// Fails if a guard that the user counts on is missing, broken or not granted.
-    pub(crate) async fn check(&self) -> Result<()> {
+    pub(super) async fn check_hooks(self: &Arc<Self>) -> Result<()> {
         let catalog = &self.catalog;
+        let permissions = &self.resources.run.permissions;
         let is_guard = |name: &str| {
-            self.rights.rules.guards().any(|guard| guard == name)
-                || self.rights.consent.guards().iter().any(|guard| guard == name)
+            permissions.rules().guards().any(|guard| guard == name)
+                || permissions.granted_guards().iter().any(|guard| guard == name)
         };
         if let Some(problem) =
             catalog.problems.iter().find(|problem| is_guard(&problem.source.name))
         {
             bail!("{problem}. It has hooks, so nothing runs without it; mend it or remove it");
         }
-        if let Some(name) = self
-            .rights
-            .rules
+        if let Some(name) = permissions
+            .rules()
             .guards()
             .find(|&name| catalog.plugins.iter().all(|plugin| plugin.source.name != name))
         {
@@ -86,25 +78,23 @@ impl Hooks {
                 "`hooks` is granted to the plugin `{name}`, which is not there; restore it, or remove the rule or the plugin"
             );
         }
-        for hook in self.all.iter().filter(|hook| !hook.is_approved.load(Relaxed)) {
-            let Terms { policy, authority, .. } = self.terms(hook);
-            if let Err(refusal) = policy.decide(&Capability::Hooks)
-                && !(refusal.is_open()
-                    && authority.ask(&[(Capability::Hooks, refusal.clone())]).await)
-            {
-                let (plugin, flag) =
-                    (hook.plugin.source.label(), authority.flag(Capability::Hooks));
-                bail!("{plugin} has hooks, but {refusal}. Pass {flag}, or remove the plugin");
+        for hook in self.hooks.iter().filter(|hook| !hook.is_approved.load(Relaxed)) {
+            if let Err(denial) = self.gate_of(hook).require(&Capability::Hooks).await {
+                let Denial { reason, flag, .. } = denial;
+                let remedy = flag.map_or("Remove the rule".into(), |flag| format!("Pass {flag}"));
+                let plugin = hook.plugin.source.label();
+                bail!("{plugin} has hooks, but {reason}. {remedy}, or remove the plugin");
             }
-            let siblings = self.all.iter().filter(|other| Arc::ptr_eq(&other.plugin, &hook.plugin));
+            let siblings =
+                self.hooks.iter().filter(|other| Arc::ptr_eq(&other.plugin, &hook.plugin));
             siblings.for_each(|sibling| sibling.is_approved.store(true, Relaxed));
         }
         Ok(())
     }
 
     /// Returns the arguments that every guard has accepted. Each rewrite is validated.
-    pub(crate) async fn before(
-        &self,
+    pub(super) async fn before_call(
+        self: &Arc<Self>,
         tool: &Tool,
         call: &ToolCall,
         mut arguments: Arguments,
@@ -132,13 +122,12 @@ impl Hooks {
     }
 
     async fn judge(
-        &self,
+        self: &Arc<Self>,
         guard: &Hook,
         call: &ToolCall,
         arguments: &Arguments,
     ) -> Result<Option<Arguments>, String> {
-        let input = json!({ "callId": call.id, "tool": call.name, "arguments": arguments });
-        match self.run(guard, &input).await? {
+        match self.run_hook(guard, &describe(call, arguments)).await? {
             Verdict { block: Some(reason), .. } => {
                 Err(format!("{guard} blocked it: {reason:.2000}"))
             }
@@ -146,47 +135,46 @@ impl Hooks {
         }
     }
 
-    pub(crate) async fn after(
-        &self,
+    pub(super) async fn after_call(
+        self: &Arc<Self>,
         call: &ToolCall,
-        arguments: &Arguments,
         mut result: ToolResult,
+        reader: Reader,
     ) -> ToolResult {
         for hook in self.on(HookEvent::AfterCall, &call.name) {
-            let input = json!({
-                "callId": call.id, "tool": call.name, "arguments": arguments,
-                "text": result.text(), "isError": result.is_error, "details": result.details,
-            });
-            match self.run(hook, &input).await {
-                Ok(Replacement { text, is_error }) => {
-                    result.is_error = is_error.unwrap_or(result.is_error);
-                    // Details can hold what the hook meant to take out.
-                    if let Some(text) = text {
-                        result.content = output::bound_text(text).await;
-                        result.details = Value::Null;
-                    }
-                }
-                Err(cause) => {
-                    let content = vec![Content::text(format!(
-                        "{} ran, but its result is withheld: {cause}",
-                        call.name
-                    ))];
-                    return ToolResult {
-                        content,
-                        is_error: true,
-                        receipt: result.receipt,
-                        ..ToolResult::default()
-                    };
-                }
+            if let Err(cause) = self.review(hook, call, &mut result, reader).await {
+                let withheld = format!("{} ran, but its result is withheld: {cause}", call.name);
+                return ToolResult { receipt: result.receipt, ..ToolResult::error(withheld) };
             }
         }
         result
     }
 
-    pub(crate) async fn context(&self) -> Vec<String> {
+    async fn review(
+        self: &Arc<Self>,
+        hook: &Hook,
+        call: &ToolCall,
+        result: &mut ToolResult,
+        reader: Reader,
+    ) -> Result<(), String> {
+        let mut input = describe(call, &call.arguments);
+        input["text"] = result.text().into();
+        input["isError"] = result.is_error.into();
+        input["details"] = result.details.clone();
+        let Replacement { text, is_error } = self.run_hook(hook, &input).await?;
+        result.is_error = is_error.unwrap_or(result.is_error);
+        // Details can hold what the hook meant to take out.
+        if let Some(text) = text {
+            result.content = output::bound_text(text, reader).await?;
+            result.details = Value::Null;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn context_from_hooks(self: &Arc<Self>) -> Vec<String> {
         let mut texts = Vec::new();
-        for hook in self.all.iter().filter(|hook| hook.definition.event == HookEvent::Context) {
-            let text = self.run(hook, &json!({})).await.map_or_else(
+        for hook in self.hooks.iter().filter(|hook| hook.definition.event == HookEvent::Context) {
+            let text = self.run_hook(hook, &json!({})).await.map_or_else(
                 |cause| Some(format!("[Some context is missing: {cause}]")),
                 |Replacement { text, .. }| text,
             );
@@ -203,28 +191,22 @@ impl Hooks {
     }
 
     fn on<'a>(&'a self, event: HookEvent, tool: &'a String) -> impl Iterator<Item = &'a Hook> {
-        self.all.iter().filter(move |Hook { definition, .. }| {
+        self.hooks.iter().filter(move |Hook { definition, .. }| {
             definition.event == event
                 && (definition.tools.is_empty() || definition.tools.contains(tool))
         })
     }
 
-    fn terms(&self, Hook { plugin, definition, .. }: &Hook) -> Terms {
-        let asker = Asker { name: format!("hook {}", definition.name), call: None };
-        Terms {
-            ask_first: false,
-            ..self.rights.terms(
-                &self.catalog,
-                plugin,
-                asker,
-                &definition.needs,
-                HOOK_TIME,
-                Arc::new(|_| {}),
-            )
-        }
+    fn gate_of(self: &Arc<Self>, Hook { plugin, definition, .. }: &Hook) -> Arc<Gate> {
+        let name = format!("hook {}", definition.name);
+        Gate::new(self.context(&**plugin, name, None, &definition.needs, HOOK_TIME))
     }
 
-    async fn run<T: DeserializeOwned>(&self, hook: &Hook, input: &Value) -> Result<T, String> {
+    async fn run_hook<T: DeserializeOwned>(
+        self: &Arc<Self>,
+        hook: &Hook,
+        input: &Value,
+    ) -> Result<T, String> {
         if !hook.is_approved.load(Relaxed) {
             return Err(format!("{hook} has not been granted `hooks`."));
         }
@@ -233,15 +215,11 @@ impl Hooks {
             .plugin()
             .await
             .map_err(|cause| format!("{hook} did not load: {cause:#}"))?;
-        let finished = plugin
-            .run_hook(self.terms(hook), hook.definition.name.clone(), input.to_string())
-            .await;
-        let denial = finished
-            .receipt
-            .denials
-            .first()
-            .map(|denial| format!("\n{denial}"))
-            .unwrap_or_default();
+        let gate = self.gate_of(hook);
+        let finished =
+            plugin.run_hook(&gate, hook.definition.name.clone(), input.to_string()).await;
+        let denials = gate.close(!matches!(finished.outcome, Ok(Ok(_)))).await.receipt.denials;
+        let denial = denials.first().map(|denial| format!("\n{denial}")).unwrap_or_default();
         let reply = finished.outcome.map_err(|fault| format!("{hook} {fault}{denial}"))?;
         let reply = reply.map_err(|message| format!("{hook} failed: {message:.2000}{denial}"))?;
         let invalid =
@@ -249,6 +227,14 @@ impl Hooks {
         check_json_width(reply.as_bytes()).map_err(|error| invalid(error.to_string()))?;
         serde_json::from_str(&reply).map_err(|error| invalid(error.to_string()))
     }
+}
+
+fn describe(call: &ToolCall, arguments: &Arguments) -> Value {
+    let mut input = json!({ "callId": call.id, "tool": call.name, "arguments": arguments });
+    if let Some(parent) = &call.parent {
+        input["parentCallId"] = parent.as_str().into();
+    }
+    input
 }
 
 impl fmt::Display for Hook {

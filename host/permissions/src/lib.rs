@@ -1,0 +1,159 @@
+//! All that the user has said about rights: rules from flags and config, stored grants, and answers.
+//!
+//! A right takes one way. [`Permissions`] gives a call its policy, and the call's gate decides by
+//! that. If the user has yet to speak on something, the gate puts it to them through [`Interview`].
+
+mod grants;
+mod interview;
+mod listing;
+mod places;
+mod rules;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+use mortise_core::{Approver, ToolCall};
+use mortise_policy::{Capability, Effect, Policy, Rule, UserRule};
+
+pub use crate::grants::{Grant, StoredGrants};
+pub use crate::interview::Interview;
+pub use crate::listing::{Basis, Permission};
+pub use crate::places::Places;
+pub use crate::rules::Rules;
+
+/// A plugin, as rules and grants know it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PluginId {
+    pub name: String,
+    /// Absent for a bundled plugin, which keeps its grants across upgrades.
+    pub sha256: Option<String>,
+}
+
+impl PluginId {
+    pub fn is_bundled(&self) -> bool {
+        self.sha256.is_none()
+    }
+}
+
+/// The tool, hook or command that wants a right.
+#[derive(Clone, Debug, Default)]
+pub struct Asker {
+    pub plugin: PluginId,
+    /// A tool's name, or `hook NAME` or `command NAME`.
+    pub name: String,
+    /// The call that it runs for.
+    pub call: Option<Arc<ToolCall>>,
+    /// The real directory that it sees as `/tmp`.
+    pub scratch: Option<PathBuf>,
+}
+
+impl Asker {
+    /// The flag that grants it `capability`.
+    pub fn flag(&self, capability: Capability) -> String {
+        let plugin = (!self.plugin.is_bundled()).then(|| self.plugin.name.clone());
+        UserRule { plugin, capability }.as_flag()
+    }
+}
+
+/// One for each run. The default has no rules and nobody to ask, and so allows nothing.
+#[derive(Default)]
+pub struct Permissions {
+    rules: Rules,
+    file: Option<StoredGrants>,
+    grants: Mutex<Grants>,
+    /// Locked for as long as a question is open.
+    approver: Option<tokio::sync::Mutex<Arc<dyn Approver>>>,
+}
+
+#[derive(Default)]
+struct Grants {
+    stored: Vec<Grant>,
+    /// Given in this run, whether or not they were also stored.
+    answered: Vec<Grant>,
+}
+
+impl Permissions {
+    /// Reads the stored grants. With no `approver`, whatever is not granted is denied.
+    pub fn load(
+        rules: Rules,
+        file: StoredGrants,
+        approver: Option<Arc<dyn Approver>>,
+    ) -> Result<Self> {
+        let grants = Grants { stored: file.all()?, answered: Vec::new() }.into();
+        Ok(Self { rules, file: Some(file), grants, approver: approver.map(Into::into) })
+    }
+
+    /// Takes in grants that another process has stored or revoked.
+    pub fn read_again(&self) -> Result<()> {
+        if let Some(file) = &self.file {
+            let stored = file.all()?;
+            let Grants { stored: before, answered } = &mut *self.grants();
+            answered.retain(|grant| stored.contains(grant) || !before.contains(grant));
+            *before = stored;
+        }
+        Ok(())
+    }
+
+    /// Nothing may run unless this plugin loads.
+    pub fn require_guard(&mut self, plugin: String) {
+        self.rules.required_guards.push(plugin);
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    /// The policy of `asker`, which declared `needs`.
+    pub fn policy(&self, asker: &Asker, needs: &[Capability]) -> Policy {
+        let mut policy = self.rules.policy(asker, needs);
+        policy.rules.extend(self.granted(asker));
+        policy
+    }
+
+    /// What grants give `asker` now. An answer was given with this run's denials in force, so it
+    /// ranks with a flag. A stored grant was not, so any denial overrides it.
+    pub fn granted(&self, asker: &Asker) -> Vec<Rule> {
+        let grants = self.grants();
+        let stored = grants.stored.iter().map(|grant| match grant.wholesale {
+            true => (grant, Effect::Wholesale),
+            false => (grant, Effect::Remembered),
+        });
+        let all = stored.chain(grants.answered.iter().map(|grant| (grant, Effect::Allow)));
+        all.filter(|(grant, _)| grant.is_for(&asker.plugin))
+            .map(|(grant, effect)| Rule { effect, capability: asker.real(&grant.capability) })
+            .collect()
+    }
+
+    /// Waits until no other question is open. `None` if there is nobody to ask.
+    pub async fn interview<'a>(&'a self, asker: &'a Asker) -> Option<Interview<'a>> {
+        Some(Interview { permissions: self, approver: self.approver.as_ref()?.lock().await, asker })
+    }
+
+    /// The rules, and the grants of the plugins in `loaded`.
+    pub fn list(&self, loaded: &[PluginId]) -> Vec<Permission> {
+        let Grants { stored, answered } = &*self.grants();
+        let unstored = answered.iter().filter(|grant| !stored.contains(grant));
+        let grants = (stored.iter().map(|grant| (grant, Basis::Stored)))
+            .chain(unstored.map(|grant| (grant, Basis::ThisRun)))
+            .filter(|(grant, _)| loaded.iter().any(|plugin| grant.is_for(plugin)))
+            .map(|(grant, basis)| Permission {
+                whom: grant.plugin.clone(),
+                capability: grant.capability.clone(),
+                basis,
+            });
+        self.rules.list().chain(grants).collect()
+    }
+
+    /// The names of the plugins that a grant ever allowed to have hooks.
+    pub fn granted_guards(&self) -> Vec<String> {
+        let Grants { stored, answered } = &*self.grants();
+        let grants = stored.iter().chain(answered);
+        let of_hooks = grants.filter(|grant| grant.capability == Capability::Hooks);
+        of_hooks.map(|grant| grant.plugin.clone()).collect()
+    }
+
+    fn grants(&self) -> MutexGuard<'_, Grants> {
+        self.grants.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

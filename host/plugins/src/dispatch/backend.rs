@@ -1,0 +1,48 @@
+//! What runs a tool. The dispatcher does everything else.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use mortise_core::ToolCall;
+use mortise_permissions::PluginId;
+use mortise_sandbox::{Failure, Finished, Gate, Output};
+
+use crate::{Entry, Source};
+
+pub(crate) type Ran = Finished<Result<Output, Failure>>;
+
+/// Whatever provides a plugin's tools.
+#[async_trait]
+pub(crate) trait Backend: Send + Sync {
+    fn source(&self) -> &Source;
+
+    fn id(&self) -> PluginId;
+
+    /// Does what the first call would otherwise wait for. Its time does not count against a call.
+    async fn prepare(&self) -> Result<()>;
+
+    /// Runs a valid call, and does nothing that `gate` refuses. Dropping the future stops it.
+    async fn run(&self, gate: &Arc<Gate>, call: &ToolCall) -> Result<Ran>;
+}
+
+/// A component, with a fresh instance for each call.
+#[async_trait]
+impl Backend for Entry {
+    fn source(&self) -> &Source {
+        &self.source
+    }
+
+    fn id(&self) -> PluginId {
+        self.id()
+    }
+
+    async fn prepare(&self) -> Result<()> {
+        self.plugin().await.map(drop)
+    }
+
+    async fn run(&self, gate: &Arc<Gate>, call: &ToolCall) -> Result<Ran> {
+        let arguments = serde_json::to_string(&call.arguments)?;
+        Ok(self.plugin().await?.execute(gate, call.id.clone(), call.name.clone(), arguments).await)
+    }
+}

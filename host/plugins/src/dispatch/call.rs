@@ -1,0 +1,169 @@
+//! The way of one call: its turn, validation, hooks, policy, the backend, its receipt, a bounded result.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use mortise_core::{
+    Caller, Event, Observer, PendingResult, Progress, ToolCall, ToolResult, ToolSpec, Turn,
+};
+use mortise_sandbox::{CallContext, Gate, NestedCaller, Tools};
+
+use super::arguments::validate;
+use super::loaded::Loaded;
+use super::output::{self, Reader};
+use crate::Tool;
+
+/// Takes a place in the caller's queue at once. The turn comes back with the result, for the caller
+/// to end. `parent` is the gate of the call that makes this one.
+pub(super) fn dispatch(
+    loaded: Arc<Loaded>,
+    call: ToolCall,
+    caller: Caller,
+    parent: Option<Arc<Gate>>,
+) -> impl Future<Output = (ToolResult, Option<Turn>)> + Send {
+    // The turn comes before the hooks, so that a guard sees what the calls before this have done.
+    let is_sequential = loaded.specs.iter().any(|spec| spec.name == call.name && spec.sequential);
+    let turn = caller.scheduler.turn(is_sequential);
+    async move {
+        let turn = caller.cancel.run_until_cancelled(turn).await;
+        let dispatch = Dispatch { loaded, call, caller, parent };
+        (Box::pin(dispatch.run_and_report()).await, turn)
+    }
+}
+
+struct Dispatch {
+    loaded: Arc<Loaded>,
+    call: ToolCall,
+    caller: Caller,
+    parent: Option<Arc<Gate>>,
+}
+
+impl Dispatch {
+    async fn run_and_report(self) -> ToolResult {
+        let Self { call, caller, parent, .. } = &self;
+        // Its parent may have reported its own end already.
+        if parent.is_some() && caller.cancel.is_cancelled() {
+            return ToolResult::error(self.not_started());
+        }
+        (caller.observer)(Event::ToolExecutionStart(call));
+        let start = Instant::now();
+        let result = self.run().await.unwrap_or_else(ToolResult::error);
+        let duration = start.elapsed();
+        tracing::debug!(id = call.id, tool = call.name, result.is_error, ?duration, "a call ended");
+        (caller.observer)(Event::ToolExecutionEnd { call, result: &result, duration });
+        result
+    }
+
+    async fn run(&self) -> Result<ToolResult, String> {
+        let cancel = &self.caller.cancel;
+        let admitted = cancel.run_until_cancelled(self.admit()).await;
+        let (tool, call) = admitted.ok_or_else(|| self.not_started())??;
+
+        let gate = self.gate(tool, &call);
+        let run = async {
+            gate.ask_if_ungranted().await;
+            tool.backend().run(&gate, &call).await
+        };
+        let ran = cancel.run_until_cancelled(run).await.transpose();
+        let has_succeeded = matches!(&ran, Ok(Some(ran)) if matches!(ran.outcome, Ok(Ok(_))));
+        let closed = gate.close(!has_succeeded).await;
+
+        let receipt = closed.receipt.clone();
+        let reader = if self.parent.is_some() { Reader::Tool } else { Reader::Model };
+        let finish = async {
+            let ran = ran.map_err(|cause| self.did_not_load(tool, &cause))?;
+            let ran = ran.ok_or_else(|| self.stopped())?;
+            let result = output::result(&call.name, ran, closed, reader).await;
+            Ok(self.loaded.after_call(&call, result, reader).await)
+        };
+        let result =
+            cancel.run_until_cancelled(finish).await.unwrap_or_else(|| Err(self.stopped()));
+        Ok(result
+            .unwrap_or_else(|cause: String| ToolResult { receipt, ..ToolResult::error(cause) }))
+    }
+
+    /// The tool, ready to run, and the call as validation and the guards have left it.
+    async fn admit(&self) -> Result<(&Tool, Arc<ToolCall>), String> {
+        let Self { loaded, call, .. } = self;
+        let tool = loaded.catalog.find(&call.name)?;
+        if let Some(cause) = &call.malformed {
+            return Err(self.refused(&format!(
+                "its arguments are not a valid JSON object ({cause:.500}). Send the call again."
+            )));
+        }
+        let invalid =
+            |violations| self.refused(&format!("its arguments are not valid.{violations}"));
+        let arguments = validate(tool, call.arguments.clone()).await.map_err(invalid)?;
+        let arguments = loaded.before_call(tool, call, arguments).await;
+        let arguments = arguments.map_err(|cause| self.refused(&cause))?;
+        tool.backend().prepare().await.map_err(|cause| self.did_not_load(tool, &cause))?;
+
+        let bare = ToolCall::parse(&call.id, &call.name, "");
+        Ok((tool, Arc::new(ToolCall { arguments, parent: call.parent.clone(), ..bare })))
+    }
+
+    fn gate(&self, tool: &Tool, call: &Arc<ToolCall>) -> Arc<Gate> {
+        let Self { loaded, caller, parent, .. } = self;
+        let observer = Arc::clone(&caller.observer);
+        let name = call.name.clone();
+        let call_for_questions = Some(Arc::clone(call));
+        Gate::new(CallContext {
+            progress: progress(Arc::clone(call), Arc::clone(&observer)),
+            tools: Some(Arc::new(Reentry { loaded: Arc::clone(loaded), observer })),
+            parent: parent.as_deref(),
+            ..loaded.context(tool.backend(), name, call_for_questions, &tool.needs, tool.time_limit)
+        })
+    }
+
+    fn refused(&self, cause: &str) -> String {
+        format!("{} did not run: {cause}", self.call.name)
+    }
+
+    fn did_not_load(&self, tool: &Tool, cause: &anyhow::Error) -> String {
+        self.refused(&format!("{} did not load: {cause:#}", tool.backend().source().label()))
+    }
+
+    fn not_started(&self) -> String {
+        match self.parent {
+            Some(_) => "This call did not run: its caller cancelled it.".into(),
+            None => "This call did not run: the user aborted.".into(),
+        }
+    }
+
+    fn stopped(&self) -> String {
+        match self.parent {
+            Some(_) => "Its caller cancelled this call. It may have partly run.".into(),
+            None => "The user aborted this call. It may have partly run.".into(),
+        }
+    }
+}
+
+fn progress(call: Arc<ToolCall>, observer: Observer) -> Progress {
+    Arc::new(move |text| {
+        let parent_id = call.parent.as_deref();
+        observer(Event::ToolExecutionUpdate { call_id: &call.id, parent_id, text });
+    })
+}
+
+/// The way back in, for the calls that a tool makes.
+struct Reentry {
+    loaded: Arc<Loaded>,
+    observer: Observer,
+}
+
+impl Tools for Reentry {
+    fn offered(&self) -> Arc<[ToolSpec]> {
+        Arc::clone(&self.loaded.specs)
+    }
+
+    fn check(&self, name: &str) -> Result<(), String> {
+        self.loaded.catalog.find(name).map(drop)
+    }
+
+    fn dispatch(&self, call: ToolCall, nested: NestedCaller) -> PendingResult {
+        let NestedCaller { gate, scheduler, cancel } = nested;
+        let caller = Caller { scheduler, cancel, observer: Arc::clone(&self.observer) };
+        let pending = dispatch(Arc::clone(&self.loaded), call, caller, Some(gate));
+        Box::pin(async { pending.await.0 })
+    }
+}

@@ -1,0 +1,77 @@
+//! The plugins in use at one time. A call, and those beneath it, keep the ones that it started with.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use mortise_core::{ToolCall, ToolSpec};
+use mortise_permissions::Asker;
+use mortise_policy::Capability;
+use mortise_sandbox::{CallContext, CommandComponent, CommandOwner, Commands};
+
+use super::Backend;
+use super::hooks::Hook;
+use crate::{Catalog, Resources};
+
+pub(super) struct Loaded {
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) specs: Arc<[ToolSpec]>,
+    /// In the order of their plugins.
+    pub(super) hooks: Vec<Hook>,
+    pub(super) resources: Arc<Resources>,
+}
+
+impl Loaded {
+    pub(super) fn new(catalog: &Arc<Catalog>, resources: &Arc<Resources>) -> Arc<Self> {
+        Arc::new(Self {
+            specs: catalog.offered().map(|tool| tool.spec.clone()).collect(),
+            hooks: catalog.plugins.iter().flat_map(Hook::all_of).collect(),
+            catalog: Arc::clone(catalog),
+            resources: Arc::clone(resources),
+        })
+    }
+
+    /// What the tool or hook called `name` runs with, but for what only a tool has. `time_limit`
+    /// holds unless the user set one.
+    pub(super) fn context<'a>(
+        self: &Arc<Self>,
+        backend: &dyn Backend,
+        name: String,
+        call: Option<Arc<ToolCall>>,
+        needs: &'a [Capability],
+        time_limit: Duration,
+    ) -> CallContext<'a> {
+        let run = Arc::clone(&self.resources.run);
+        let plugin = self.resources.of(backend.source());
+        let scratch = plugin.scratch.real_path().map(ToOwned::to_owned);
+        CallContext {
+            asker: Asker { plugin: backend.id(), name, call, scratch },
+            time_limit: run.limits.time.unwrap_or(time_limit),
+            commands: Some(Arc::clone(self) as _),
+            run,
+            plugin,
+            needs,
+            progress: Arc::new(|_| {}),
+            tools: None,
+            parent: None,
+        }
+    }
+}
+
+#[async_trait]
+impl Commands for Loaded {
+    fn names(&self) -> Vec<String> {
+        self.catalog.commands().map(|command| command.source.name.clone()).collect()
+    }
+
+    async fn load(&self, name: &str) -> Result<(CommandComponent, Option<CommandOwner>)> {
+        let mut commands = self.catalog.commands();
+        let entry = commands.find(|it| it.source.name == name).context("command not found")?;
+        let owner = (!entry.source.is_bundled()).then(|| CommandOwner {
+            plugin: entry.id(),
+            state_file: entry.source.state_file(&self.resources.state_directory),
+        });
+        Ok((entry.command().await?.clone(), owner))
+    }
+}

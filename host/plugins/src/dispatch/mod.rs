@@ -1,0 +1,140 @@
+//! The dispatcher: the one way to a tool, for the model, for clients and for other tools.
+
+mod arguments;
+mod backend;
+mod call;
+mod effort;
+mod hooks;
+mod images;
+mod loaded;
+mod output;
+
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use anyhow::Result;
+use async_trait::async_trait;
+use mortise_core::{Caller, Message, PendingResult, Receipt, ToolCall, ToolSpec, Toolbox};
+use mortise_permissions::Permission;
+use mortise_policy::Refusal;
+use mortise_sandbox::RunResources;
+
+pub(crate) use self::arguments::Schema;
+pub(crate) use self::backend::Backend;
+use self::loaded::Loaded;
+use crate::{Catalog, Discovery, Resources};
+
+/// Work to do after each call that is not nested, before its caller gets the result.
+pub type AfterCall =
+    Arc<dyn Fn(&Receipt) -> Pin<Box<dyn Future<Output = ()> + Send>> + Send + Sync>;
+
+pub struct Dispatcher {
+    discovery: Discovery,
+    resources: Arc<Resources>,
+    after_call: AfterCall,
+    loaded: RwLock<Arc<Loaded>>,
+    /// The files as they were last looked at, even if they could not be taken in.
+    latest: tokio::sync::Mutex<Arc<Catalog>>,
+}
+
+impl Dispatcher {
+    pub fn new(
+        catalog: Catalog,
+        discovery: Discovery,
+        resources: Resources,
+        after_call: AfterCall,
+    ) -> Self {
+        let catalog = Arc::new(catalog);
+        let resources = Arc::new(resources);
+        let loaded = RwLock::new(Loaded::new(&catalog, &resources));
+        Self { discovery, resources, after_call, loaded, latest: catalog.into() }
+    }
+
+    /// Fails if a guard is missing, broken or not granted. Until this succeeds, each call that a
+    /// hook should see is blocked.
+    pub async fn check_hooks(&self) -> Result<()> {
+        self.loaded().check_hooks().await
+    }
+
+    pub fn catalog(&self) -> Arc<Catalog> {
+        Arc::clone(&self.loaded().catalog)
+    }
+
+    pub fn resources(&self) -> &RunResources {
+        &self.resources.run
+    }
+
+    pub fn permissions(&self) -> Vec<Permission> {
+        let plugins: Vec<_> = self.catalog().plugins.iter().map(|plugin| plugin.id()).collect();
+        self.resources().permissions.list(&plugins)
+    }
+
+    /// The real path of `path`, if the bundled plugins may read it. Text that a workspace supplies
+    /// for the prompt goes through this, so that a link there cannot send a secret to the model.
+    pub fn readable(&self, path: &Path) -> Result<PathBuf, Refusal> {
+        let catalog = self.catalog();
+        let is_bundled = |name: &str| {
+            let mut sources = catalog.plugins.iter().map(|plugin| &plugin.source);
+            sources.any(|source| source.is_bundled() && source.name == name)
+        };
+        self.resources().permissions.rules().readable(path, is_bundled)
+    }
+
+    /// Gives tools the scratch space kept in `directory`, and ends their background programs.
+    pub fn move_scratch(&self, directory: &Path) {
+        self.resources.move_scratch(directory);
+    }
+
+    fn loaded(&self) -> Arc<Loaded> {
+        Arc::clone(&self.loaded.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    async fn take_in(&self, catalog: &Arc<Catalog>) -> Result<()> {
+        // A plugin that was just installed brings its grants.
+        self.resources().permissions.read_again()?;
+        let loaded = Loaded::new(catalog, &self.resources);
+        loaded.check_hooks().await?;
+        *self.loaded.write().unwrap_or_else(PoisonError::into_inner) = loaded;
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Toolbox for Dispatcher {
+    fn specs(&self) -> Arc<[ToolSpec]> {
+        Arc::clone(&self.loaded().specs)
+    }
+
+    fn recall(&self, context: &[Message]) {
+        self.resources().seen.recall(context);
+    }
+
+    fn dispatch(&self, call: ToolCall, caller: &Caller) -> PendingResult {
+        let pending = call::dispatch(self.loaded(), call, caller.clone(), None);
+        let after_call = Arc::clone(&self.after_call);
+        Box::pin(async move {
+            // The turn lasts through this, so the next call cannot start before the caller has
+            // had the chance to store the result.
+            let (result, _turn) = pending.await;
+            after_call(&result.receipt).await;
+            result
+        })
+    }
+
+    async fn context(&self) -> Vec<String> {
+        self.loaded().context_from_hooks().await
+    }
+
+    async fn refresh(&self) -> Vec<String> {
+        let mut latest = self.latest.lock().await;
+        // A directory that is gone for now, as during a clean build, changes nothing.
+        let Ok(sources) = self.discovery.sources() else { return Vec::new() };
+        let Some((catalog, mut news)) = latest.reload(sources).await else { return Vec::new() };
+        *latest = Arc::new(catalog);
+        if let Err(error) = self.take_in(&latest).await {
+            news = vec![format!("the plugins stay as they were: {error:#}")];
+        }
+        news
+    }
+}

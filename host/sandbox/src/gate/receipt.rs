@@ -1,0 +1,144 @@
+//! Writes down what a call touches.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+use mortise_core::{Denial, Receipt};
+use mortise_policy::{Capability, Refusal};
+
+use super::Gate;
+
+/// A search opens thousands of files, and a receipt is for people to read.
+const MAX_RECEIPT_ENTRIES: usize = 100;
+const MAX_ENTRY_BYTES: usize = 4096;
+
+pub(super) struct Log {
+    started: SystemTime,
+    receipt: Receipt,
+    /// The latest refused look at a path. Libraries look for files that they can do without, so
+    /// this is reported only where it is the one clue to a failure.
+    refused_look: Option<PathBuf>,
+    wrote_scratch: bool,
+    announced: Vec<Denial>,
+}
+
+impl Default for Log {
+    fn default() -> Self {
+        Self {
+            started: SystemTime::now(),
+            receipt: Receipt::default(),
+            refused_look: None,
+            wrote_scratch: false,
+            announced: Vec::new(),
+        }
+    }
+}
+
+/// What is left of a call that is over.
+pub struct Closed {
+    pub receipt: Receipt,
+    /// Where `/tmp` really is, if the call wrote there.
+    pub scratch: Option<PathBuf>,
+}
+
+impl Gate {
+    /// Like [`Self::forbid`], for something that the tool itself never learns of.
+    pub(crate) fn announce(&self, wanted: &Capability, reason: &str) {
+        let denial = self.forbid(wanted, reason);
+        self.log().announced.push(denial);
+    }
+
+    pub(crate) fn take_announced(&self) -> Vec<Denial> {
+        std::mem::take(&mut self.log().announced)
+    }
+
+    pub(crate) fn record_refused_look(&self, path: &Path) {
+        self.log().refused_look = Some(path.to_owned());
+    }
+
+    pub(crate) fn record_read(&self, path: &Path) {
+        self.record(|receipt| &mut receipt.read, &self.shorten(path).to_string_lossy());
+    }
+
+    /// Once the list is full, these are counted without a look at whether it has them.
+    pub(crate) fn record_reads<'a>(&self, mut paths: impl Iterator<Item = &'a Path>) {
+        while self.log().receipt.read.len() < MAX_RECEIPT_ENTRIES
+            && let Some(path) = paths.next()
+        {
+            self.record_read(path);
+        }
+        self.log().receipt.omitted += paths.count() as u64;
+    }
+
+    pub(crate) fn record_write(&self, path: &Path) {
+        self.log().wrote_scratch |= self.plugin.scratch.holds(path);
+        self.record(|receipt| &mut receipt.written, &self.shorten(path).to_string_lossy());
+    }
+
+    pub(crate) fn record(&self, list: fn(&mut Receipt) -> &mut BTreeSet<String>, entry: &str) {
+        let entry = &entry[..entry.floor_char_boundary(MAX_ENTRY_BYTES)];
+        add(&mut self.log().receipt, list, entry.to_owned());
+    }
+
+    /// Takes in the receipt of a call of `tool` that this call made.
+    pub(crate) fn record_nested(&self, tool: &str, nested: Receipt) {
+        let Receipt { read, written, hosts, queries, programs, calls, denials, omitted } = nested;
+        let log = &mut *self.log();
+        log.wrote_scratch |= written.iter().any(|path| self.plugin.scratch.holds(path.as_ref()));
+        let receipt = &mut log.receipt;
+        read.into_iter().for_each(|entry| add(receipt, |it| &mut it.read, entry));
+        written.into_iter().for_each(|entry| add(receipt, |it| &mut it.written, entry));
+        hosts.into_iter().for_each(|entry| add(receipt, |it| &mut it.hosts, entry));
+        queries.into_iter().for_each(|entry| add(receipt, |it| &mut it.queries, entry));
+        programs.into_iter().for_each(|entry| add(receipt, |it| &mut it.programs, entry));
+        denials.into_iter().for_each(|entry| add(receipt, |it| &mut it.denials, entry));
+        for (tool, count) in calls.into_iter().chain([(tool.to_owned(), 1)]) {
+            *receipt.calls.entry(tool).or_default() += count;
+        }
+        receipt.omitted += omitted;
+    }
+
+    /// Ends the call, and waits until those beneath it have ended too.
+    pub async fn close(&self, failed: bool) -> Closed {
+        self.clock.stop.cancel();
+        self.nested.ended().await;
+
+        let look = self.log().refused_look.take();
+        // A runtime also looks for its own files, which the tool will not have declared.
+        if let Some(wanted) = look.map(Capability::read)
+            && failed
+            && self.log().receipt.denials.is_empty()
+            && let Err(refusal) = { self.policy().decide(&wanted) }
+            && refusal != Refusal::Undeclared
+        {
+            self.refuse(&wanted, &refusal);
+        }
+        let log = std::mem::take(&mut *self.log());
+        let scratch = &self.plugin.scratch;
+        // What a native program writes is not seen, but a new file shows on its directory.
+        let wrote_scratch = log.wrote_scratch
+            || (!log.receipt.programs.is_empty() && scratch.has_files_since(log.started));
+        Closed { receipt: log.receipt, scratch: wrote_scratch.then(|| scratch.path().to_owned()) }
+    }
+
+    pub(super) fn record_denial(&self, denial: Denial) -> Denial {
+        let Denial { capability, reason, .. } = &denial;
+        tracing::info!(asker = self.asker.name, capability, reason, "denied");
+        add(&mut self.log().receipt, |receipt| &mut receipt.denials, denial.clone());
+        denial
+    }
+
+    fn log(&self) -> MutexGuard<'_, Log> {
+        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn add<T: Ord>(receipt: &mut Receipt, list: fn(&mut Receipt) -> &mut BTreeSet<T>, entry: T) {
+    if list(receipt).len() < MAX_RECEIPT_ENTRIES {
+        list(receipt).insert(entry);
+    } else if !list(receipt).contains(&entry) {
+        receipt.omitted += 1;
+    }
+}
