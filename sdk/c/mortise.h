@@ -186,4 +186,42 @@ typedef struct {
 // Runs a native program to its end, in the jail. `arguments` ends with NULL.
 bool mortise_run(const char *const *arguments, mortise_finished *finished);
 
+typedef struct {
+    const char *name;
+    const char *description;
+    // A JSON Schema.
+    const char *parameters;
+} mortise_offer;
+
+// The tools on offer that this tool holds or may ask for.
+const mortise_offer *mortise_offers(size_t *count);
+
+typedef struct {
+    const char *media_type;
+    const void *data;
+    size_t length;
+} mortise_picture;
+
+typedef struct {
+    const char *text;
+    // JSON, or NULL.
+    const char *details;
+    const mortise_picture *images;
+    size_t image_count;
+    bool is_error;
+} mortise_reply;
+
+// Calls a tool with a JSON object, and waits for it. A tool that fails sets its text as the error.
+bool mortise_call(const char *name, const char *arguments, mortise_reply *reply);
+
+// A call under way, so that several can run at once. Finish it or cancel it, once.
+typedef struct {
+    int32_t handle;
+} mortise_pending_call;
+
+bool mortise_call_start(const char *name, const char *arguments, mortise_pending_call *call);
+// Waits for the reply, which may be an error.
+mortise_reply mortise_call_finish(mortise_pending_call call);
+void mortise_call_cancel(mortise_pending_call call);
+
 #endif

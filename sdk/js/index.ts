@@ -15,6 +15,7 @@ export type { FromSchema, Schema } from "./schema.ts";
 export * as seen from "./seen.ts";
 export * as sql from "./sql.ts";
 export * as state from "./state.ts";
+export * as tools from "./tools.ts";
 
 /** Shows the user more text while the call runs. The model does not see it. */
 export function progress(text: string): void {

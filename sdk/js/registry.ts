@@ -34,6 +34,8 @@ export class Output {
 
 interface Call {
   callId: string;
+  /** Of the call whose tool made this one. */
+  parentCallId?: string;
   tool: string;
   arguments: Record<string, unknown>;
 }

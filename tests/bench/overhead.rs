@@ -37,6 +37,7 @@ fn main() {
     let user = user.with(&["--plugins", &component("probe")]);
     report("turn: an empty tool", turns(&user, TURNS, "nothing", json!({}), "(no output)"));
     report("empty tool call", warm_calls(&user, &component("probe"), "nothing", "{}"));
+    report("empty tool call from a script", scripted_calls(&user));
     for (language, plugin) in templates(&user) {
         report(
             &format!("warm call, {language}"),
@@ -222,6 +223,17 @@ fn warm_calls(user: &User, plugin: &str, tool: &str, arguments: &str) -> Vec<Dur
         }
         times
     })
+}
+
+/// What each `tool` command adds to a script: a turn with 200 of them, less a turn with none.
+fn scripted_calls(user: &User) -> Vec<Duration> {
+    const COUNT: u32 = 200;
+    let time = |body: &str| {
+        let command = format!("for i in $(seq {COUNT}); do {body}; done; echo finished");
+        turns(user, STOPS, "bash", json!({ "command": command }), "finished")
+    };
+    let pairs = time("tool nothing || exit").into_iter().zip(time("true"));
+    pairs.map(|(with, without)| with.saturating_sub(without) / COUNT).collect()
 }
 
 fn report(name: &str, mut times: Vec<Duration>) {

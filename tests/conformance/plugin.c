@@ -99,6 +99,20 @@ TEXT_TOOL(native, "Has a native program print its text.", "exec:printf", "read:.
            mortise_print("%s", finished.output.data);
 }
 
+TEXT_TOOL(delegate, "Has other tools echo its text, and fail with it.", "tool:echo", "tool:fail") {
+    const char *arguments = mortise_json("");
+    mortise_pending_call unwanted, failing;
+    mortise_reply echoed;
+    if (!mortise_call_start("echo", arguments, &unwanted)) return false;
+    mortise_call_cancel(unwanted);
+    if (!mortise_call_start("fail", arguments, &failing)) return false;
+    if (!mortise_call("echo", arguments, &echoed)) return false;
+    size_t count = 0;
+    const mortise_offer *offers = mortise_offers(&count);
+    return mortise_print("%zu %s %d %s", count, offers[0].name,
+                         mortise_call_finish(failing).is_error, echoed.text);
+}
+
 MORTISE_HOOK(guard, .event = "before-call", .options = "{\"tools\":[\"echo\"]}") {
     if (strcmp(mortise_string("arguments/text", ""), "forbidden") != 0) return true;
     return mortise_print("{\"block\":%s}", mortise_quote("not that"));

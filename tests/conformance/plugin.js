@@ -81,6 +81,14 @@ tool("native", "Has a native program print its text.", ["exec:printf", "read:."]
   return mortise.run("printf", ["<%s>", text]).stdout;
 });
 
+tool("delegate", "Has other tools echo its text, and fail.", ["tool:echo", "tool:fail"], (args) => {
+  new mortise.tools.Call("echo", args).cancel();
+  const failing = new mortise.tools.Call("fail", args);
+  const echoed = mortise.tools.call("echo", args).text;
+  const offers = mortise.tools.offers();
+  return `${offers.length} ${offers[0].name} ${+failing.finish().isError} ${echoed}`;
+});
+
 mortise.registerHook({
   name: "guard",
   event: "before-call",

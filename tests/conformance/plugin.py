@@ -82,6 +82,16 @@ def native(text: Text):
     return mortise.process.run("printf", "<%s>", text).stdout.decode()
 
 
+@mortise.tool(needs=["tool:echo", "tool:fail"])
+def delegate(text: Text):
+    """Has other tools echo its text, and fail with it."""
+    mortise.tools.Call("echo", {"text": text}).cancel()
+    failing = mortise.tools.Call("fail", {"text": text})
+    echoed = mortise.tools.call("echo", {"text": text}).text
+    offers = mortise.tools.offers()
+    return f"{len(offers)} {offers[0].name} {failing.finish().is_error:d} {echoed}"
+
+
 @mortise.hook("before-call", tools="echo")
 def guard(call):
     return {"block": "not that"} if call["arguments"]["text"] == "forbidden" else None

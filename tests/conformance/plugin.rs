@@ -1,7 +1,7 @@
 // Appended to the template's source. Each language's file here is the same plugin.
 
 use mortise_sdk::hook::{BeforeCall, Verdict};
-use mortise_sdk::{bail, files, hook, http, params, process, progress, seen, sql, state};
+use mortise_sdk::{bail, files, hook, http, params, process, progress, seen, sql, state, tools};
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Input {
@@ -82,6 +82,17 @@ fn remember(Input { text }: Input) -> Result<String> {
 #[tool(needs = ["exec:printf", "read:."])]
 fn native(Input { text }: Input) -> Result<String> {
     Ok(String::from_utf8(process::run("printf", &["<%s>", &text])?.stdout)?)
+}
+
+/// Has other tools echo its text, and fail with it.
+#[tool(needs = ["tool:echo", "tool:fail"])]
+fn delegate(Input { text }: Input) -> Result<String> {
+    let arguments = std::collections::BTreeMap::from([("text", text)]);
+    drop(tools::Call::start("echo", &arguments)?);
+    let failing = tools::Call::start("fail", &arguments)?;
+    let echoed = tools::call("echo", &arguments)?.text;
+    let offers = tools::offers();
+    Ok(format!("{} {} {} {echoed}", offers.len(), offers[0].name, u8::from(failing.finish().is_error)))
 }
 
 #[hook(tools = "echo")]

@@ -6,7 +6,27 @@ use async_trait::async_trait;
 
 use crate::ToolCall;
 
-/// A front end that can put a question to the user. It gets one question at a time.
+/// A front end that can put a question to the user. It gets one question at a time, and one whose
+/// call is stopped is dropped.
+///
+/// ```
+/// use mortise_core::{Answer, Approver, Question};
+///
+/// /// Lets tools reach one host, and nothing else that they lack.
+/// struct OnlyDocs;
+///
+/// #[async_trait::async_trait]
+/// impl Approver for OnlyDocs {
+///     async fn ask(&self, question: &Question) -> Answer {
+///         let is_docs = question.wanted.iter().all(|it| it.capability == "net:docs.rs:443");
+///         if is_docs { Answer::Run } else { Answer::No }
+///     }
+///
+///     fn warn(&self, message: &str) {
+///         eprintln!("{message}");
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait Approver: Send + Sync {
     async fn ask(&self, question: &Question) -> Answer;

@@ -44,6 +44,20 @@ pub trait Toolbox: Send + Sync {
 pub type PendingResult = Pin<Box<dyn Future<Output = ToolResult> + Send>>;
 
 /// Whoever makes calls: the model, a client or another tool.
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// use mortise_core::{Caller, Scheduler, ToolCall, ToolResult, Toolbox};
+///
+/// /// The `ls` waits for the `write`, which is sequential.
+/// async fn write_then_list(tools: &dyn Toolbox) -> (ToolResult, ToolResult) {
+///     let caller = Caller::with_progress(Scheduler::in_order(), Arc::new(|_| {}));
+///     let write = ToolCall::parse("1", "write", r#"{"path": "a.txt", "content": "a"}"#);
+///     let list = ToolCall::parse("2", "ls", "{}");
+///     tokio::join!(tools.dispatch(write, &caller), tools.dispatch(list, &caller))
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Caller {
     pub scheduler: Scheduler,

@@ -39,6 +39,22 @@ pub use crate::sessions::{SessionChoice, Sessions};
 pub use crate::sweep::temporary_directory;
 
 /// The loaded plugins, under the user's rules. Dropping it sweeps up after past runs, now and then.
+///
+/// ```no_run
+/// use std::sync::Arc;
+///
+/// use mortise::{Config, Home, Mortise, Options, ToolCall};
+///
+/// # async fn example() -> anyhow::Result<()> {
+/// let home = Home::locate()?;
+/// let mortise = Mortise::open(&home, &Config::load(&home)?, Options::default(), &|_| {}).await?;
+///
+/// let call = ToolCall::parse("1", "grep", r#"{"pattern": "TODO"}"#);
+/// let result = mortise.tools().call(&call, Arc::new(|_live_output| {})).await;
+/// println!("{}\n({} files read)", result.text(), result.receipt.read.len());
+/// # Ok(())
+/// # }
+/// ```
 pub struct Mortise {
     toolbox: Arc<Dispatcher>,
     home: Home,
@@ -48,6 +64,11 @@ pub struct Mortise {
 impl Mortise {
     /// Plugins that do not load are left out, with a warning.
     /// `on_compile` is told before each plugin that is not yet in the cache.
+    ///
+    /// # Errors
+    ///
+    /// A [`UsageError`] if `options` name a plugin, tool or database that is not there. Any other
+    /// error means that the home cannot be used, or that a guard is missing, broken or not granted.
     pub async fn open(
         home: &Home,
         config: &Config,

@@ -7,6 +7,18 @@ use mortise_core::Approver;
 use mortise_plugins::Catalog;
 use mortise_policy::UserRule;
 
+/// By default the bundled and installed plugins work in the current directory, with the jail on and
+/// nobody to ask.
+///
+/// ```
+/// let options = mortise::Options {
+///     databases: vec![("shop".into(), "shop.sqlite".into())],
+///     allow: vec!["net:docs.rs".parse()?],
+///     deny: vec!["write:*".parse()?],
+///     ..Default::default()
+/// };
+/// # anyhow::Ok(())
+/// ```
 #[derive(Default)]
 pub struct Options {
     /// The current directory by default.

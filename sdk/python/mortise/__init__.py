@@ -12,7 +12,7 @@ Modules are read when the plugin is built, so import them at the top of a file.
 from wit_world.imports import grants as _grants
 from wit_world.imports import progress as _progress
 
-from . import files, http, process, seen, sql, state
+from . import files, http, process, seen, sql, state, tools
 from ._errors import MortiseError, from_host
 from ._output import Image, Output
 from ._registry import hook, tool
@@ -31,6 +31,7 @@ __all__ = [
     "sql",
     "state",
     "tool",
+    "tools",
 ]
 
 

@@ -28,6 +28,8 @@ pub trait Event: DeserializeOwned {
 #[serde(rename_all = "camelCase")]
 pub struct BeforeCall {
     pub call_id: String,
+    /// Of the call whose tool made this one.
+    pub parent_call_id: Option<String>,
     pub tool: String,
     pub arguments: Value,
 }
@@ -64,6 +66,8 @@ impl Event for BeforeCall {
 #[serde(rename_all = "camelCase")]
 pub struct AfterCall {
     pub call_id: String,
+    /// Of the call whose tool made this one.
+    pub parent_call_id: Option<String>,
     pub tool: String,
     pub arguments: Value,
     pub text: String,

@@ -14,7 +14,7 @@ pub use crate::bindings::calls::{Offer, Picture, Reply};
 use crate::process::Channel;
 
 /// The tools on offer that this tool holds or may ask for.
-pub fn list() -> Vec<Offer> {
+pub fn offers() -> Vec<Offer> {
     calls::offers()
 }
 

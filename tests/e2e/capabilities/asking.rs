@@ -75,6 +75,19 @@ fn the_clock_stops_while_the_user_decides() {
 }
 
 #[test]
+fn a_scripts_own_timeout_also_waits_for_the_user() {
+    let user = User::new();
+    let path = user.write(user.outside.join("f"), "allowed at last");
+    let script = format!("tool read --path {} && sleep 0.1 && echo in time", path.display());
+    let arguments = json!({ "command": script, "timeout": 3 }).to_string();
+    let mut terminal = Terminal::run(user.command(&["call", "bash", &arguments]));
+    terminal.expect(QUESTION);
+    std::thread::sleep(Duration::from_millis(3500));
+    terminal.type_line("o").expect("allowed at last").expect("in time");
+    assert_eq!(terminal.finish().0, 0);
+}
+
+#[test]
 fn what_the_user_denied_is_not_asked_again() {
     let user = User::new().with(&["--deny", "read:f"]);
     let (code, screen) = Terminal::run(user.command(&["call", "read", r#"{"path":"f"}"#])).finish();

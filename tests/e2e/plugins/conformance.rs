@@ -122,6 +122,11 @@ fn conforms(user: &User) -> String {
         "<a b>"
     );
     call("native", "a b", &[]).error().has("--allow sample=exec:printf");
+
+    let lent = ["--allow", "tool:echo", "--allow", "tool:fail"];
+    assert_eq!(call("delegate", TEXT, &lent).ok(), format!("2 echo 1 {TEXT}"));
+    call("delegate", "forbidden", &lent).error().has("blocked it: not that");
+    call("delegate", "a", &[]).error().has("--allow sample=tool:echo");
     failed.0["printed"].as_str().unwrap_or_default().to_owned()
 }
 

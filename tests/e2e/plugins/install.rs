@@ -87,8 +87,8 @@ fn yes_never_grants_what_must_be_named() {
     assert_eq!(stored_grants(&user), "state, exec:git");
     install(&user, &["--allow", "net:*"]).failed(2).has("did not declare");
 
-    offer(&user, &["env:COLOUR", "env:OPENAI_API_KEY", "env:*"]);
-    install(&user, &["--yes"]).succeeded();
+    offer(&user, &["env:COLOUR", "env:OPENAI_API_KEY", "env:*", "tool:read", "tool:*"]);
+    install(&user, &["--yes"]).succeeded().has("tool:read  (careful: this lends it that tool");
     assert_eq!(stored_grants(&user), "env:COLOUR");
 
     let guard = component("guard");

@@ -9,4 +9,5 @@ mod hooks;
 mod install;
 mod limits;
 mod loading;
+mod nested;
 mod reload;

@@ -44,7 +44,8 @@ pub struct Gate {
     pub(crate) sightings: Arc<Sightings>,
     pub(crate) asker: Asker,
     policy: RwLock<Policy>,
-    /// Whether the user said no during this call, which then asks nothing more.
+    /// Whether the user said no during this call, or one above or beneath it. Nothing more is
+    /// then asked, so a script's loop cannot repeat the question.
     declined: Arc<tokio::sync::Mutex<bool>>,
     log: Arc<Mutex<Log>>,
 }
@@ -66,7 +67,7 @@ impl Gate {
             plugin,
             asker,
             sightings: Arc::default(),
-            declined: Arc::default(),
+            declined: parent.map(|parent| Arc::clone(&parent.declined)).unwrap_or_default(),
             log: Arc::default(),
         })
     }
@@ -153,9 +154,12 @@ impl Gate {
 
     /// Puts a question to the user, with the clock stopped. Says whether they agreed.
     async fn unless_declined(&self, question: impl Future<Output = bool>) -> bool {
-        let mut declined = self.declined.lock().await;
-        *declined = *declined || !self.clock.paused(question).await;
-        !*declined
+        let ask = async {
+            let mut declined = self.declined.lock().await;
+            *declined = *declined || !question.await;
+            !*declined
+        };
+        self.clock.paused(ask).await
     }
 
     fn open_to_asking(&self, wanted: &[Capability]) -> Vec<(Capability, Refusal)> {

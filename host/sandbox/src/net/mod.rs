@@ -91,6 +91,8 @@ async fn send(
     let patience = options
         .first_byte_timeout
         .map(|first| first.saturating_add(options.connect_timeout.unwrap_or_default()));
+    // Before the reply, which a call that is stopped never gets.
+    gate.record(|receipt| &mut receipt.hosts, &host.to_string());
     let response = within(patience, client.execute(request)).await?;
     if response
         .as_ref()
@@ -99,7 +101,6 @@ async fn send(
         gate.refuse(&wanted, &Refusal::PrivateAddress);
         return Err(Error::DestinationIpProhibited);
     }
-    gate.record(|receipt| &mut receipt.hosts, &host.to_string());
     receive(response.map_err(|error| failure(&error))?, redactor, options.between_bytes_timeout)
 }
 

@@ -45,5 +45,5 @@ fn relay_to_read(args: Relay) -> Result<String> {
 /// Gives the names of the tools that it could call.
 #[tool(needs = "tool:*")]
 fn tools_in_reach() -> Result<Value> {
-    Ok(json!(tools::list().into_iter().map(|offer| offer.name).collect::<Vec<_>>()))
+    Ok(json!(tools::offers().into_iter().map(|offer| offer.name).collect::<Vec<_>>()))
 }
