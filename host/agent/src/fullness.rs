@@ -1,6 +1,6 @@
 //! Notices, from a server's count of a request, that its window is too small for the work.
 
-use mortise_core::{Block, Content, Message, Request};
+use mortise_core::Request;
 
 /// Several times what prose or code has.
 const MAX_BYTES_PER_TOKEN: u64 = 10;
@@ -11,10 +11,21 @@ const REMEDY: &str =
 
 /// What to warn of, if the server counted `counted` tokens in `request`.
 pub(crate) fn warning(request: Request<'_>, counted: u64, window: Option<u64>) -> Option<String> {
+    // An estimate from all the text takes time, and matters only in a small window.
+    let is_tight = window.is_some_and(|window| SMALL_WINDOWS.contains(&window));
+    let tokens = if is_tight { request.estimated_tokens() } else { request.context_tokens };
+    if let Some(window) =
+        window.filter(|&window| tokens > window && (1..=window).contains(&counted))
+    {
+        return Some(format!(
+            "about {tokens} tokens were sent, and the model's window has {window}, so the server \
+             has probably dropped part of them. {REMEDY}"
+        ));
+    }
     if !SMALL_WINDOWS.contains(&counted) {
         return None;
     }
-    let sent = (request.system.len() + request.messages.iter().map(bytes).sum::<usize>()) as u64;
+    let sent = request.text_bytes();
     if sent > counted * MAX_BYTES_PER_TOKEN {
         return Some(format!(
             "the server counted {counted} tokens in {} KiB of text, so it has probably dropped \
@@ -24,14 +35,4 @@ pub(crate) fn warning(request: Request<'_>, counted: u64, window: Option<u64>) -
     }
     let window = window.filter(|&window| request.messages.len() == 1 && counted > window / 2)?;
     Some(format!("the first request fills {counted} of the model's {window} tokens. {REMEDY}"))
-}
-
-fn bytes(message: &Message) -> usize {
-    let shown = |block: &Content| if let Content::Text { text } = block { text.len() } else { 0 };
-    let said = |block: &Block| if let Block::Text { text, .. } = block { text.len() } else { 0 };
-    match message {
-        Message::User(user) => user.content.iter().map(shown).sum(),
-        Message::Assistant(reply) => reply.content.iter().map(said).sum(),
-        Message::ToolResult(message) => message.result.content.iter().map(shown).sum(),
-    }
 }

@@ -7,13 +7,14 @@ mod mend;
 mod reply;
 mod retry;
 mod review;
+mod room;
 mod schema;
 mod spending;
 
 use std::num::NonZero;
 
 use mortise_core::{
-    Event, History, Message, Model, Observer, Outcome, RunError, StopReason, ThinkingLevel,
+    Event, History, Limit, Message, Model, Observer, Outcome, RunError, StopReason, ThinkingLevel,
     ToolChoice, Toolbox,
 };
 use tokio_util::sync::CancellationToken;
@@ -30,7 +31,7 @@ pub struct Settings {
     /// A forced choice binds the first request of each prompt.
     pub tool_choice: ToolChoice,
     pub thinking: Option<ThinkingLevel>,
-    pub max_turns: Option<NonZero<u32>>,
+    pub max_turns: Option<Limit<NonZero<u32>>>,
     pub retries: Retries,
     pub spending: Spending,
     /// The answer to each prompt must be JSON that is valid under this.
@@ -103,14 +104,22 @@ impl Agent<'_> {
                 return Err(RunError::Aborted);
             }
             turns += 1;
-            let is_last = self.settings.max_turns.is_some_and(|max| turns >= max.get());
+            let reached = self.settings.max_turns.as_ref().filter(|max| turns >= max.value.get());
             match setbacks.review(&reply, ending, self.settings.output_schema.as_ref())? {
                 Some(outcome) if self.control.is_empty() => return Ok(outcome),
-                _ if is_last => return Ok(Outcome::OutOfTurns(turns)),
+                _ if let Some(limit) = reached => return Ok(self.out_of_turns(limit)),
                 Some(_) => prompt = self.control.take_follow_up(),
                 None => {}
             }
         }
+    }
+
+    fn out_of_turns(&self, limit: &Limit<NonZero<u32>>) -> Outcome {
+        if limit.agent_file.is_some() {
+            let warning = format!("the limit on turns is {}", limit.name("max_turns"));
+            (self.observer)(Event::Warning(&warning));
+        }
+        Outcome::OutOfTurns(limit.value.get())
     }
 
     fn record(&mut self, message: &Message) -> Result<(), RunError> {

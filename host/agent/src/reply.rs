@@ -1,15 +1,15 @@
 //! Gets the next reply, making room in the context first if it needs it.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use mortise_core::{
-    AnswerSchema, AssistantMessage, Compaction, CompactionReason, Delta, Event, Message, Model,
-    ModelError, Recovery, Request, RunError, ToolChoice, ToolSpec,
+    AnswerSchema, AssistantMessage, Delta, Event, Message, Model, ModelError, Recovery, Request,
+    RunError, ToolChoice, ToolSpec,
 };
 
 use crate::retry::Retrying;
-use crate::{Agent, fullness};
+use crate::{Agent, OutputSchema, fullness};
 
 /// What a request follows.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,11 +23,11 @@ pub(crate) enum Occasion {
 /// What lasts from one request of a run to the next.
 pub(crate) struct Asking<'a> {
     pub(crate) series: Option<Box<dyn Model + 'a>>,
-    tools: Arc<[ToolSpec]>,
+    pub(crate) tools: Arc<[ToolSpec]>,
     /// Has been fed the system prompt and those tools.
     preamble: DefaultHasher,
     /// Off after a failure, which would otherwise be repeated and paid for at every turn.
-    compacts_early: bool,
+    pub(crate) compacts_early: bool,
 }
 
 impl<'a> Agent<'a> {
@@ -59,40 +59,20 @@ impl<'a> Agent<'a> {
         if !Arc::ptr_eq(&tools, &asking.tools) {
             (asking.preamble, asking.tools) = (self.preamble(&tools), tools);
         }
-        if asking.compacts_early && self.should_compact(CompactionReason::Threshold) {
-            match self.compact(CompactionReason::Threshold, "").await {
-                Err(RunError::Model(_)) => asking.compacts_early = false,
-                other => _ = other?,
-            }
-        }
+        self.compact_early(asking).await?;
         let mut reply = self.request(asking, occasion).await;
-        if reply.as_ref().is_err_and(is_overflow) && self.should_compact(CompactionReason::Overflow)
+        if overflow(&reply).is_some() && self.drop_long_leftovers(asking)? {
+            reply = self.request(asking, occasion).await;
+        }
+        if let Some(overflow) = overflow(&reply)
+            && self.compact_late(overflow).await?
         {
-            self.compact(CompactionReason::Overflow, "").await?;
             reply = self.request(asking, occasion).await;
         }
         match reply {
             Err(RunError::Model(error)) => self.mend(asking, occasion, error).await,
             reply => reply,
         }
-    }
-
-    /// Replaces the older part of the context with a summary.
-    pub async fn compact(
-        &mut self,
-        reason: CompactionReason,
-        focus: &str,
-    ) -> Result<Compaction, RunError> {
-        (self.observer)(Event::CompactionStart(reason));
-        let model = self.retrying(self.model, &|| {});
-        let result = self.abort.run_until_cancelled(self.history.compact(&model, reason, focus));
-        let result = result.await.unwrap_or(Err(RunError::Aborted));
-        (self.observer)(Event::CompactionEnd { reason, result: result.as_ref() });
-        result
-    }
-
-    fn should_compact(&self, reason: CompactionReason) -> bool {
-        self.history.should_compact(reason, self.model.info().context_window)
     }
 
     async fn request(
@@ -137,9 +117,11 @@ impl<'a> Agent<'a> {
         let model = self.retrying(model, &on_attempt);
         let on_delta = |delta: Delta<'_>| (self.observer)(Event::MessageUpdate(delta));
         let reply = self.abort.run_until_cancelled(model.reply(request, &on_delta)).await;
-        let mut reply = reply.ok_or(RunError::Aborted)??;
-        if let Some(schema) = schema {
-            schema.unfence(&mut reply);
+        let reply = reply.ok_or(RunError::Aborted)?;
+        let mut reply =
+            reply.map_err(|error| model.stopped.into_inner().unwrap_or(error.into()))?;
+        if schema.is_some() {
+            OutputSchema::extract(&mut reply);
         }
         let window = self.model.info().context_window;
         if let Some(warning) = fullness::warning(request, reply.usage.prompt(), window) {
@@ -151,7 +133,11 @@ impl<'a> Agent<'a> {
         Ok(AssistantMessage { prefix, ..reply })
     }
 
-    fn retrying<'b>(&self, model: &'b dyn Model, on_attempt: &'b (dyn Fn() + Sync)) -> Retrying<'b>
+    pub(crate) fn retrying<'b>(
+        &self,
+        model: &'b dyn Model,
+        on_attempt: &'b (dyn Fn() + Sync),
+    ) -> Retrying<'b>
     where
         'a: 'b,
     {
@@ -162,6 +148,7 @@ impl<'a> Agent<'a> {
             spending: &settings.spending,
             observer,
             on_attempt,
+            stopped: OnceLock::new(),
         }
     }
 }
@@ -175,6 +162,9 @@ fn obeys(reply: &AssistantMessage, choice: &ToolChoice) -> bool {
     }
 }
 
-fn is_overflow(error: &RunError) -> bool {
-    matches!(error, RunError::Model(ModelError { recovery: Recovery::Compact, .. }))
+fn overflow(reply: &Result<AssistantMessage, RunError>) -> Option<&ModelError> {
+    match reply {
+        Err(RunError::Model(error)) if error.recovery == Recovery::Compact => Some(error),
+        _ => None,
+    }
 }

@@ -1,11 +1,12 @@
 //! Sends a request again after a failure that may pass.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use mortise_core::{
     AssistantMessage, Event, Model, ModelError, ModelInfo, Observer, OnDelta, Recovery, Request,
-    Usage, random,
+    RunError, Usage, random,
 };
 
 use crate::Spending;
@@ -40,6 +41,8 @@ pub(crate) struct Retrying<'a> {
     pub(crate) spending: &'a Spending,
     pub(crate) observer: &'a Observer,
     pub(crate) on_attempt: &'a (dyn Fn() + Sync),
+    /// Why the cap on cost kept a request from being sent, which a `ModelError` cannot hold.
+    pub(crate) stopped: OnceLock<RunError>,
 }
 
 impl Retrying<'_> {
@@ -65,7 +68,16 @@ impl Model for Retrying<'_> {
         let mut has_retried_once = false;
         let mut reply = loop {
             if let Err(refusal) = self.spending.check() {
-                break Err(ModelError::fatal(refusal.to_string()));
+                let refusal = self.stopped.get_or_init(|| refusal);
+                break Err(ModelError::fatal(match refusal {
+                    // Under the same cap, a compaction would only stop here again.
+                    RunError::CostCap { cap, .. } => format!(
+                        "the cost cap of {} was reached before it was done; raise {}",
+                        cap.value,
+                        cap.name("max_cost")
+                    ),
+                    other => other.to_string(),
+                }));
             }
             (self.on_attempt)();
             let error = match self.model.reply(request, on_delta).await {

@@ -2,12 +2,12 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use mortise_core::{Dollars, ModelError, RunError, Usage};
+use mortise_core::{Dollars, Limit, ModelError, RunError, Usage};
 
 /// Clones share one account.
 #[derive(Clone, Debug, Default)]
 pub struct Spending {
-    cap: Option<Dollars>,
+    cap: Option<Limit<Dollars>>,
     account: Arc<Mutex<Account>>,
 }
 
@@ -19,12 +19,12 @@ struct Account {
 }
 
 impl Spending {
-    pub fn new(cap: Option<Dollars>) -> Self {
+    pub fn new(cap: Option<Limit<Dollars>>) -> Self {
         Self { cap, ..Self::default() }
     }
 
-    pub fn cap(&self) -> Option<Dollars> {
-        self.cap
+    pub fn cap(&self) -> Option<&Limit<Dollars>> {
+        self.cap.as_ref()
     }
 
     pub(crate) fn add(&self, usage: &Usage) {
@@ -39,16 +39,17 @@ impl Spending {
 
     /// Whether another request may be sent.
     pub(crate) fn check(&self) -> Result<(), RunError> {
-        let Some(cap) = self.cap else { return Ok(()) };
+        let Some(cap) = &self.cap else { return Ok(()) };
         let Account { spent, has_gap } = *self.lock();
-        if spent >= cap.get() {
-            return Err(RunError::CostCap { cap, spent });
+        if spent >= cap.value.get() {
+            return Err(RunError::CostCap { cap: cap.clone(), spent });
         }
         if has_gap {
-            return Err(RunError::Model(ModelError::fatal(
-                "the server did not say what its reply used, so --max-cost cannot be kept; \
-                 go on with -c, and --max-turns in its place",
-            )));
+            return Err(RunError::Model(ModelError::fatal(format!(
+                "the server did not say what its reply used, so {} cannot be kept; go on with -c, \
+                 and --max-turns in its place",
+                cap.name("max_cost")
+            ))));
         }
         Ok(())
     }

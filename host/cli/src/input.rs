@@ -13,21 +13,6 @@ use crate::terminal::note;
 /// After this long, say why nothing is happening: the pipe may be one that is never closed.
 const QUIET_TIME: Duration = Duration::from_secs(3);
 
-/// An argument that is `@PATH` names a file, and the others together are the text.
-pub fn from_arguments(arguments: Vec<String>) -> Input {
-    let is_file = |argument: &String| match argument.strip_prefix('@') {
-        Some("") | None => false,
-        Some(path) => !path.contains(char::is_whitespace) || Path::new(path).exists(),
-    };
-    let (files, words): (Vec<_>, Vec<_>) = arguments.into_iter().partition(is_file);
-    let files = files.iter().map(|file| match (file.strip_prefix("@~/"), std::env::home_dir()) {
-        // A shell expands a tilde only at the start of a word.
-        (Some(rest), Some(home)) => home.join(rest),
-        _ => file[1..].into(),
-    });
-    Input { text: words.join(" "), files: files.collect(), ..Input::default() }
-}
-
 /// All of standard input, unless that is a terminal or `/dev/null`, or an argument names it.
 pub async fn piped(input: &Input, setup: &Setup) -> Result<Vec<u8>> {
     let Ok(own) = fstat(stdin()) else { return Ok(Vec::new()) };

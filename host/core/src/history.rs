@@ -5,7 +5,7 @@ use std::io;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{Dollars, Message, Model, ModelError, Usage};
+use crate::{Dollars, Limit, Message, Model, ModelError, Usage};
 
 #[async_trait]
 pub trait History: Send + Sync {
@@ -14,6 +14,9 @@ pub trait History: Send + Sync {
 
     /// About how many tokens the context takes.
     fn tokens(&self) -> u64;
+
+    /// How many of those are in prompts that no reply follows.
+    fn unanswered(&self) -> Unanswered;
 
     fn id(&self) -> &str;
 
@@ -43,12 +46,21 @@ pub trait History: Send + Sync {
     /// The context as `mends` would leave it, or `None` if they would change nothing.
     fn mended(&self, mends: &[Mend]) -> Option<Vec<Message>>;
 
-    /// Changes the context for good. The history keeps every message as it was.
+    /// Changes the context for good, but images stay out only while this model is in use. The
+    /// history keeps every message as it was.
     fn mend(&mut self, mends: &[Mend]) -> io::Result<()>;
 
     /// Records that the server refuses this context, so that a manual compaction keeps none of it.
     /// Gives the shell command that asks for one, if the history is saved.
     fn note_refusal(&mut self) -> io::Result<Option<String>>;
+}
+
+/// The tokens of the prompts since the latest reply.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Unanswered {
+    /// Of the one that ends the context, if one does.
+    pub last: u64,
+    pub earlier: u64,
 }
 
 /// Something to leave out of a context that a server refuses. "New" is since the latest reply.
@@ -62,6 +74,12 @@ pub enum Mend {
     /// The new prompts but the last.
     UnansweredPrompts,
     NewResults,
+}
+
+impl Mend {
+    pub fn is_of_images(self) -> bool {
+        matches!(self, Self::NewImages | Self::Images)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -103,9 +121,13 @@ pub enum RunError {
     #[error("cannot save the session: {0}")]
     Session(io::Error),
     #[error(
-        "stopped at the cost cap of {cap}, with ${spent:.4} spent; raise --max-cost, or go on with -c"
+        "stopped at the cost cap of {}, with ${spent:.4} spent; raise {}, or go on with -c and the \
+         same flags, since a session does not keep {}",
+        cap.value,
+        cap.name("max_cost"),
+        if cap.agent_file.is_some() { "--agent" } else { "the cap" }
     )]
-    CostCap { cap: Dollars, spent: f64 },
+    CostCap { cap: Limit<Dollars>, spent: f64 },
     #[error("there is too little history to compact")]
     NothingToCompact,
     #[error("the answer does not fit the output schema:{0}")]

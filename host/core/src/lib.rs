@@ -3,6 +3,7 @@
 mod event;
 mod history;
 mod json;
+mod limit;
 mod message;
 mod model;
 mod permission;
@@ -14,15 +15,16 @@ mod tool;
 mod totals;
 
 pub use event::{Event, Observer};
-pub use history::{Compaction, CompactionReason, History, Mend, Outcome, RunError};
+pub use history::{Compaction, CompactionReason, History, Mend, Outcome, RunError, Unanswered};
 pub use json::{JsonShape, MAX_JSON_DEPTH, TooWide, check_json_width, json_depth};
+pub use limit::Limit;
 pub use message::{
     AssistantMessage, Block, Content, Cost, MAX_REPLY_BLOCKS, Message, Signature, StopReason,
     ToolCall, ToolResultMessage, Usage, UserMessage,
 };
 pub use model::{
-    AnswerSchema, Delta, Model, ModelError, ModelInfo, OnDelta, Recovery, Request, Suspect,
-    ThinkingLevel, ToolChoice,
+    AnswerSchema, BYTES_PER_TOKEN, Delta, Model, ModelError, ModelInfo, OnDelta, Recovery, Request,
+    Suspect, ThinkingLevel, ToolChoice,
 };
 pub use permission::{Answer, Approver, Question, Wanted};
 pub use receipt::{Denial, Receipt};

@@ -8,7 +8,10 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{AssistantMessage, Message, ToolSpec, Usage};
+use crate::{AssistantMessage, Block, Content, Message, ToolSpec, Usage};
+
+/// The usual rule of thumb, for where a server has not counted.
+pub const BYTES_PER_TOKEN: u64 = 4;
 
 #[async_trait]
 pub trait Model: Send + Sync {
@@ -85,6 +88,25 @@ impl<'a> Request<'a> {
             context_tokens: 0,
             output_schema: None,
         }
+    }
+
+    /// Of the system prompt and all that was said, without thinking or calls.
+    pub fn text_bytes(&self) -> u64 {
+        let shown = |it: &Content| if let Content::Text { text } = it { text.len() } else { 0 };
+        let said = |it: &Block| if let Block::Text { text, .. } = it { text.len() } else { 0 };
+        let bytes = self.messages.iter().map(|message| match message {
+            Message::User(user) => user.content.iter().map(shown).sum::<usize>(),
+            Message::Assistant(reply) => reply.content.iter().map(said).sum(),
+            Message::ToolResult(message) => message.result.content.iter().map(shown).sum(),
+        });
+        (self.system.len() + bytes.sum::<usize>()) as u64
+    }
+
+    /// About how many tokens it has in all, even if no server has counted the prompt and tools.
+    pub fn estimated_tokens(&self) -> u64 {
+        let bytes = |tool: &ToolSpec| tool.description.len() + tool.parameters.to_string().len();
+        let tools = self.tools.iter().map(bytes).sum::<usize>() as u64;
+        self.context_tokens.max((self.text_bytes() + tools).div_ceil(BYTES_PER_TOKEN))
     }
 }
 
@@ -168,8 +190,10 @@ pub enum Delta<'a> {
 pub struct ModelError {
     pub message: String,
     pub recovery: Recovery,
-    /// What the server counted for the reply that failed.
+    /// What the reply that failed has used, by the server's count or else by an estimate.
     pub usage: Usage,
+    /// The most tokens that the account may put in one request, if that is what was exceeded.
+    pub request_limit: Option<u64>,
 }
 
 /// What could make a failed request succeed.
@@ -184,6 +208,8 @@ pub enum Recovery {
     Compact,
     /// Leaving something out of the context.
     Mend(Suspect),
+    /// Another key.
+    NewKey,
 }
 
 /// What a server's refusal points at.
@@ -197,7 +223,7 @@ pub enum Suspect {
 
 impl ModelError {
     pub fn new(message: impl Into<String>, recovery: Recovery) -> Self {
-        Self { message: message.into(), recovery, usage: Usage::default() }
+        Self { message: message.into(), recovery, usage: Usage::default(), request_limit: None }
     }
 
     pub fn fatal(message: impl Into<String>) -> Self {

@@ -7,11 +7,17 @@ use anyhow::{Error, Result, anyhow, ensure};
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits};
 
+use crate::metadata::Layout;
+
 /// Room for 12,000 pixels square.
 const MAX_PIXELS: u64 = 150_000_000;
 const MAX_DECODED_BYTES: u64 = 4 * MAX_PIXELS;
 
-pub(crate) fn decode(bytes: &[u8], format: ImageFormat) -> Result<(DynamicImage, Orientation)> {
+pub(crate) fn decode(
+    bytes: &[u8],
+    format: ImageFormat,
+    layout: &Layout,
+) -> Result<(DynamicImage, Orientation)> {
     let mut limits = Limits::default();
     limits.max_alloc = Some(MAX_DECODED_BYTES);
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
@@ -31,24 +37,10 @@ pub(crate) fn decode(bytes: &[u8], format: ImageFormat) -> Result<(DynamicImage,
         "there is too little memory for an image of {width}x{height} pixels; scale it down"
     );
     ensure!(pixels > 0, damaged("it has no pixels"));
-    ensure!(format != ImageFormat::Jpeg || has_end(bytes), damaged("it is cut short"));
+    // The decoder fills in a JPEG that is cut short, and servers do not.
+    ensure!(format != ImageFormat::Jpeg || layout.end.is_some(), damaged("it is cut short"));
     let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
     Ok((DynamicImage::from_decoder(decoder).map_err(damaged)?, orientation))
-}
-
-/// The decoder fills in a JPEG that is cut short, and servers do not. The metadata is skipped,
-/// since a thumbnail there has an end of its own.
-fn has_end(jpeg: &[u8]) -> bool {
-    const START_OF_SCAN: u8 = 0xda;
-    let mut rest = &jpeg[2..];
-    while let &[0xff, marker, high, low, ..] = rest
-        && marker != START_OF_SCAN
-    {
-        let is_padding = marker == 0xff;
-        let length = if is_padding { 1 } else { 2 + usize::from(u16::from_be_bytes([high, low])) };
-        rest = rest.get(length..).unwrap_or_default();
-    }
-    rest.windows(2).any(|pair| pair == [0xff, 0xd9])
 }
 
 fn damaged(cause: impl Display) -> Error {

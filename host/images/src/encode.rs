@@ -5,7 +5,7 @@ use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{DynamicImage, ImageFormat, RgbImage, imageops};
 
-use crate::{MAX_BYTES, MAX_SIDE};
+use crate::MAX_SIDE;
 
 /// The last is low enough for pure noise.
 const JPEG_QUALITIES: [u8; 5] = [85, 70, 50, 25, 5];
@@ -30,13 +30,17 @@ pub(crate) fn scaled(mut image: DynamicImage) -> DynamicImage {
 }
 
 /// A photograph stays a JPEG. Anything else is a PNG if that is small enough, to keep its text.
-pub(crate) fn encode(image: DynamicImage, source: ImageFormat) -> Result<(Vec<u8>, ImageFormat)> {
+pub(crate) fn encode(
+    image: DynamicImage,
+    source: ImageFormat,
+    max_bytes: usize,
+) -> Result<(Vec<u8>, ImageFormat)> {
     let mut bytes = Vec::new();
     if source != ImageFormat::Jpeg {
         let encoder =
             PngEncoder::new_with_quality(&mut bytes, CompressionType::Fast, FilterType::Adaptive);
         image.write_with_encoder(encoder)?;
-        if bytes.len() <= MAX_BYTES {
+        if bytes.len() <= max_bytes {
             return Ok((bytes, ImageFormat::Png));
         }
     }
@@ -44,7 +48,7 @@ pub(crate) fn encode(image: DynamicImage, source: ImageFormat) -> Result<(Vec<u8
     for quality in JPEG_QUALITIES {
         bytes.clear();
         JpegEncoder::new_with_quality(&mut bytes, quality).encode_image(&image)?;
-        if bytes.len() <= MAX_BYTES {
+        if bytes.len() <= max_bytes {
             return Ok((bytes, ImageFormat::Jpeg));
         }
     }

@@ -3,15 +3,19 @@
 
 mod decode;
 mod encode;
+mod metadata;
+mod tiles;
 
 use std::io::Cursor;
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::metadata::Orientation;
 use image::{GenericImageView, ImageFormat, ImageReader};
 use mortise_core::Content;
+
+use crate::metadata::Layout;
 
 /// For an image as it comes in.
 pub const MAX_SOURCE_BYTES: usize = 32 << 20;
@@ -30,9 +34,25 @@ pub fn is_image(bytes: &[u8]) -> bool {
     format(bytes).is_some()
 }
 
-/// The image for a model, after a note if it had to be scaled. One that is fit already stays the
-/// same to the byte. This can take seconds, so call it on a thread that may block.
+/// Refuses, by its name, an image of a common format that is not read here.
+pub fn check_format(bytes: &[u8]) -> Result<()> {
+    let name = match bytes {
+        [b'B', b'M', _, _, _, _, 0, 0, 0, 0, ..] => "a BMP",
+        [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => "a TIFF",
+        [0, 0, _, _, b'f', b't', b'y', b'p', brand @ ..] => match brand.get(..3) {
+            Some(b"hei" | b"hev" | b"mif" | b"msf") => "a HEIC",
+            Some(b"avi") => "an AVIF",
+            _ => return Ok(()),
+        },
+        _ => return Ok(()),
+    };
+    bail!("it is {name} image; convert it to PNG or JPEG")
+}
+
+/// The image for a model, after a note if it had to be scaled or cut into several. One that is fit
+/// already loses only its metadata. This can take seconds, so call it on a thread that may block.
 pub fn fit(bytes: &[u8]) -> Result<Vec<Content>> {
+    check_format(bytes)?;
     let format = format(bytes).context("it is not PNG, JPEG, GIF or WebP")?;
     ensure!(
         bytes.len() <= MAX_SOURCE_BYTES,
@@ -43,10 +63,16 @@ pub fn fit(bytes: &[u8]) -> Result<Vec<Content>> {
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
 
-    let (image, orientation) = decode::decode(bytes, format)?;
+    let layout = Layout::of(bytes, format);
+    let (mut image, orientation) = decode::decode(bytes, format, &layout)?;
     let size = image.dimensions();
-    if is_taken(format, size, bytes.len()) && orientation == Orientation::NoTransforms {
-        return Ok(vec![block(bytes, format)]);
+    let bare = layout.strip(bytes);
+    if is_taken(format, size, bare.len()) && orientation == Orientation::NoTransforms {
+        return Ok(vec![block(&bare, format)]);
+    }
+    if tiles::is_long(size) {
+        image.apply_orientation(orientation);
+        return tiles::cut(&image, format);
     }
     let mut image = encode::scaled(image);
     let is_scaled = image.dimensions() != size;
@@ -61,7 +87,7 @@ pub fn fit(bytes: &[u8]) -> Result<Vec<Content>> {
             image.height()
         ))
     });
-    let (bytes, format) = encode::encode(image, format)?;
+    let (bytes, format) = encode::encode(image, format, MAX_BYTES)?;
     Ok(note.into_iter().chain([block(&bytes, format)]).collect())
 }
 
@@ -75,9 +101,11 @@ pub fn looks_fit(data: &str, mime_type: &str) -> bool {
     let header = &data.as_bytes()[..data.len().min(HEADER_LENGTH)];
     let Ok(header) = BASE64_STANDARD.decode(header) else { return false };
     let Some(format) = format(&header) else { return false };
-    let size = ImageReader::with_format(Cursor::new(header), format).into_dimensions();
+    let size = ImageReader::with_format(Cursor::new(&header), format).into_dimensions();
     let bytes = data.trim_end_matches('=').len() * 3 / 4;
-    format.to_mime_type() == mime_type && size.is_ok_and(|size| is_taken(format, size, bytes))
+    format.to_mime_type() == mime_type
+        && !Layout::of(&header, format).has_metadata()
+        && size.is_ok_and(|size| is_taken(format, size, bytes))
 }
 
 /// Gemini and Ollama refuse GIF, and xAI and llama.cpp refuse WebP.

@@ -15,6 +15,8 @@ pub(crate) struct Draft<'a> {
     pub(crate) stop_reason: Option<StopReason>,
     /// Nothing more will come, not even the usage.
     pub(crate) is_closed: bool,
+    /// The server ended it with an error, as opposed to breaking off.
+    pub(crate) is_rejected: bool,
     /// The model is within a block, which a server may hold back for minutes while it pings.
     pub(crate) is_within_block: bool,
     /// Rises with each sign of work. Pings and empty events are none.
@@ -47,6 +49,7 @@ impl<'a> Draft<'a> {
             usage: Usage::default(),
             stop_reason: None,
             is_closed: false,
+            is_rejected: false,
             is_within_block: false,
             progress: 0,
             bytes: 0,

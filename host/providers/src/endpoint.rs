@@ -1,11 +1,12 @@
 //! The HTTP side that all wire protocols share.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
-use mortise_core::ModelError;
+use mortise_core::{ModelError, Recovery};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, SERVER};
 use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
 use serde_json::Value;
@@ -19,12 +20,20 @@ const MAX_DOCUMENT_BYTES: usize = 4 << 20;
 /// Anything shorter is a placeholder such as `none`, which may well be a word of a message.
 const MIN_KEY_LENGTH: usize = 8;
 
+/// Reads the key that the user has stored.
+type KeyStore = Box<dyn Fn() -> Option<String> + Send + Sync>;
+
 pub(crate) struct Endpoint {
     client: Client,
     base_url: Url,
     url: Url,
-    key: Option<String>,
+    key: Mutex<Option<String>>,
     key_header: HeaderName,
+    /// The config's `headers` may hold a key.
+    has_own_headers: bool,
+    /// What `mortise secret set` calls the key.
+    key_name: Option<String>,
+    pub(crate) key_store: Option<KeyStore>,
     pub(crate) key_command: Option<KeyCommand>,
     is_llama_cpp: AtomicBool,
     has_answered: AtomicBool,
@@ -43,10 +52,8 @@ impl Endpoint {
         let key = key.map(str::trim);
         let key_header =
             header_name(provider.key_header.as_deref().unwrap_or(protocol.key_header))?;
-        let mut headers = headers(provider, protocol)?;
-        if let Some(key) = key {
-            headers.insert(key_header.clone(), key_value(&key_header, key)?);
-        }
+        let headers = headers(provider, protocol)?;
+        key.map(|key| key_value(&key_header, key)).transpose()?;
 
         let mut client = Client::builder()
             .user_agent(concat!("mortise/", env!("CARGO_PKG_VERSION")))
@@ -66,8 +73,11 @@ impl Endpoint {
             client: client.build()?,
             base_url,
             url,
-            key: key.map(String::from),
+            key: Mutex::new(key.map(String::from)),
             key_header,
+            has_own_headers: !provider.headers.is_empty(),
+            key_name: provider.key_name().map(String::from),
+            key_store: None,
             key_command: None,
             is_llama_cpp: AtomicBool::new(false),
             has_answered: AtomicBool::new(false),
@@ -76,6 +86,15 @@ impl Endpoint {
 
     /// Gives a response that is a stream of events.
     pub(crate) async fn post(&self, body: Bytes) -> Result<Response, ModelError> {
+        match self.post_once(&body).await {
+            Err(error) if error.recovery == Recovery::NewKey && self.take_new_key() => {
+                self.post_once(&body).await
+            }
+            response => response,
+        }
+    }
+
+    async fn post_once(&self, body: &Bytes) -> Result<Response, ModelError> {
         let mut response =
             self.send(|| self.client.post(self.url.clone()).body(body.clone())).await?;
         let kind = response.headers().get(CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
@@ -84,7 +103,7 @@ impl Endpoint {
             return Ok(response);
         }
         let body = read_body(&mut response, MAX_ERROR_BYTES).await;
-        Err(failure::of_response(response.status().as_u16(), response.headers(), &body))
+        Err(self.refusal(&response, &body))
     }
 
     /// The JSON at `path` from the base URL. With a `body` it is a POST.
@@ -103,13 +122,30 @@ impl Endpoint {
         let body = read_body(&mut response, MAX_DOCUMENT_BYTES).await;
         let document =
             serde_json::from_slice(&body).ok().filter(|_| response.status().is_success());
-        document.ok_or_else(|| {
-            self.without_key(failure::of_response(
-                response.status().as_u16(),
-                response.headers(),
-                &body,
-            ))
-        })
+        document.ok_or_else(|| self.without_key(self.refusal(&response, &body)))
+    }
+
+    fn refusal(&self, response: &Response, body: &[u8]) -> ModelError {
+        let has_key = self.key().is_some() || self.key_command.is_some() || self.has_own_headers;
+        let advice = match (has_key, &self.key_name) {
+            (false, Some(name)) => format!(" (no key was sent; run `mortise secret set {name}`)"),
+            (false, None) => " (no key was sent)".into(),
+            (true, Some(name)) if self.key_store.is_some() => {
+                format!(" (check the API key; `mortise secret set {name}` replaces it at once)")
+            }
+            (true, _) => " (check the API key)".into(),
+        };
+        failure::of_response(response.status().as_u16(), response.headers(), body, &advice)
+    }
+
+    /// Whether the user has stored another key since this one was read.
+    fn take_new_key(&self) -> bool {
+        let Some(stored) = self.key_store.as_ref().and_then(|read| read()) else { return false };
+        self.key().replace(stored.clone()) != Some(stored)
+    }
+
+    fn key(&self) -> MutexGuard<'_, Option<String>> {
+        self.key.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The kind of server, if its responses have said.
@@ -119,7 +155,14 @@ impl Endpoint {
 
     /// A command's key may expire, so one that is refused is fetched anew.
     async fn send(&self, request: impl Fn() -> RequestBuilder) -> Result<Response, ModelError> {
-        let Some(command) = &self.key_command else { return self.exchange(request()).await };
+        let Some(command) = &self.key_command else {
+            let key = self.key().as_ref().map(|key| key_value(&self.key_header, key)).transpose();
+            let request = match key.map_err(|error| ModelError::fatal(error.to_string()))? {
+                Some(value) => request().header(self.key_header.clone(), value),
+                None => request(),
+            };
+            return self.exchange(request).await;
+        };
         let failed = |error: anyhow::Error| {
             ModelError::fatal(format!("the key_command in config.toml gave no key: {error:#}"))
         };
@@ -160,7 +203,7 @@ impl Endpoint {
 
     /// Some servers quote the key that they refuse, and errors end up in logs.
     pub(crate) fn without_key(&self, mut error: ModelError) -> ModelError {
-        let key = self.key.clone().or_else(|| self.key_command.as_ref()?.latest());
+        let key = self.key().clone().or_else(|| self.key_command.as_ref()?.latest());
         if let Some(key) = key.filter(|key| key.len() >= MIN_KEY_LENGTH) {
             error.message = error.message.replace(&key, "[the key]");
         }

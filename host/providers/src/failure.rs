@@ -40,6 +40,7 @@ const OVERFLOW: &[&str] = &[
 
 /// These come with a status that usually passes, but do not.
 const LASTING: &[&str] = &[
+    "--jinja",
     "failed to parse tool call arguments",
     "insufficient balance",
     "insufficient_quota",
@@ -53,9 +54,40 @@ const LASTING: &[&str] = &[
 /// The model wrote something that the server could not parse. Another try may well be better.
 const SLIPS: &[&str] = &["tool_use_failed", "output_parse_failed", "json_validate_failed"];
 
-/// These come with the status of a bad request, but are not about what it holds.
-const ACCOUNT: &[&str] =
-    &["api key", "api_key", "billing", "credit", "model_not_found", "not a valid model"];
+/// Some servers refuse a key with the status of a bad request.
+const KEY: &[&str] = &["api key", "api_key"];
+
+/// These may come with the status of a bad request, but are not about the history.
+const CAUSES: &[(&[&str], &str)] = &[
+    (
+        &["support tool", "support function calling", "enable-auto-tool-choice", "--jinja"],
+        " (choose a model and a server that can call tools, or offer none with --tools '')",
+    ),
+    (&["support thinking"], " (choose a model that thinks, or leave out --thinking)"),
+    (
+        &["location is not supported", "not available in your", "unsupported_country"],
+        " (the provider does not serve this region; choose another with --model)",
+    ),
+    (
+        &["model_not_found", "not a valid model", "invalid model", "decommissioned"],
+        " (check the model's name; `mortise models` lists the known ones)",
+    ),
+    (
+        &[
+            "billing",
+            "credit",
+            "failed_precondition",
+            "has been deactivated",
+            "has been disabled",
+            "has been suspended",
+            "insufficient balance",
+            "insufficient_quota",
+            "spend_limit",
+            "usage limit",
+        ],
+        " (see to the account with the provider, or choose another with --model)",
+    ),
+];
 
 const IMAGE: &[&str] = &["image", "media", "multimodal", "mime type", "inline_data"];
 
@@ -67,10 +99,19 @@ const UNUSABLE: &[&str] =
 const CLIENT_FAULTS: &[&str] =
     &["invalid_", "authentication", "permission", "not_found", "billing", "policy"];
 
+/// Under a lower limit on a request, no compaction would leave room for the tools.
+const MIN_REQUEST_LIMIT: u64 = 1000;
+
 const SHORTEN: &str =
     " (the context is too long for this model; send less, or start a new session)";
 
-pub(crate) fn of_response(status: u16, headers: &HeaderMap, body: &[u8]) -> ModelError {
+/// `key_advice` says what to do should the server want another key.
+pub(crate) fn of_response(
+    status: u16,
+    headers: &HeaderMap,
+    body: &[u8],
+    key_advice: &str,
+) -> ModelError {
     let text = String::from_utf8_lossy(body);
     let json = serde_json::from_str(&text).unwrap_or_else(|_| Value::from(text.trim()));
     // Gemini's compatible endpoint wraps its error in a list.
@@ -87,16 +128,17 @@ pub(crate) fn of_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Mode
         _ => recovery(error, Some(status.into()), told, retry_after(header)),
     };
     let remedy = match status {
-        _ if recovery == Recovery::Compact => SHORTEN,
+        _ if let Some(remedy) = remedy(error, recovery) => remedy,
         _ if matches!(recovery, Recovery::Mend(_)) => "",
+        _ if recovery == Recovery::NewKey => key_advice,
         200..=299 => " (a stream of events was expected; check the base URL and --api)",
         300..=399 => " (redirects are not followed; give the final address as the base URL)",
-        401 | 403 => " (check the API key)",
+        403 => key_advice,
         404 => " (check the model's name, and the base URL, which usually ends in /v1)",
         _ => "",
     };
     let message = format!("the model's server answered HTTP {status}: {}{remedy}", describe(error));
-    ModelError::new(message, recovery)
+    ModelError { request_limit: request_limit(error), ..ModelError::new(message, recovery) }
 }
 
 /// An error in a stream that began well. Its `code` may be a status, as a number or a string.
@@ -104,8 +146,9 @@ pub(crate) fn of_event(error: &Value) -> ModelError {
     let code = &error["code"];
     let status = code.as_u64().or_else(|| code.as_str()?.parse().ok());
     let recovery = recovery(error, status.filter(|status| (400..600).contains(status)), None, None);
-    let remedy = if recovery == Recovery::Compact { SHORTEN } else { "" };
-    ModelError::new(format!("the model's reply failed: {}{remedy}", describe(error)), recovery)
+    let remedy = remedy(error, recovery).unwrap_or_default();
+    let message = format!("the model's reply failed: {}{remedy}", describe(error));
+    ModelError { request_limit: request_limit(error), ..ModelError::new(message, recovery) }
 }
 
 pub(crate) fn overflow() -> ModelError {
@@ -114,7 +157,7 @@ pub(crate) fn overflow() -> ModelError {
 
 /// The provider ended the reply on purpose, and would do so again.
 pub(crate) fn stopped(reason: &str) -> ModelError {
-    let message = format!("the provider stopped the model's reply: {reason:.1000}");
+    let message = format!("the provider stopped the model's reply: {}", quote(reason));
     ModelError::new(message, Recovery::Mend(Suspect::Words))
 }
 
@@ -124,7 +167,6 @@ fn recovery(
     told_to_retry: Option<bool>,
     wait: Option<Duration>,
 ) -> Recovery {
-    let has = |text: &str, fragments: &[&str]| fragments.iter().any(|part| text.contains(part));
     let all = error.to_string().to_lowercase();
     let kind = format!("{} {}", error["type"], error["code"]).to_lowercase();
     // A rate limit speaks of tokens too.
@@ -143,21 +185,55 @@ fn recovery(
         Some(status) => matches!(status, 400 | 415 | 422),
         None => has(&kind, &["invalid_", "policy"]),
     };
-    if is_overflow && !is_limited {
+    if (is_overflow && !is_limited) || request_limit(error).is_some() {
         Recovery::Compact
+    } else if status == Some(429) && all.contains("request too large") {
+        Recovery::None
     } else if has(&kind, SLIPS) {
         Recovery::Retry(None)
     } else if is_image && !is_limited && (is_bad_request || has(&all, UNUSABLE)) {
         Recovery::Mend(Suspect::Image)
     } else if told_to_retry.unwrap_or(passes) && !has(&all, LASTING) {
         Recovery::Retry(wait.or_else(|| retry_info(error)))
-    } else if is_bad_request && !is_outside_history && !has(&all, ACCOUNT) {
+    } else if status == Some(401) || (is_bad_request && has(&all, KEY)) {
+        Recovery::NewKey
+    } else if is_bad_request && !is_outside_history && cause(error).is_none() {
         Recovery::Mend(Suspect::Unknown)
     } else if status == Some(403) && all.contains("flagged") {
         Recovery::Mend(Suspect::Words)
     } else {
         Recovery::None
     }
+}
+
+fn has(text: &str, fragments: &[&str]) -> bool {
+    fragments.iter().any(|part| text.contains(part))
+}
+
+/// The remedy for one of the [`CAUSES`].
+fn cause(error: &Value) -> Option<&'static str> {
+    let all = error.to_string().to_lowercase();
+    CAUSES.iter().find(|(words, _)| has(&all, words)).map(|&(_, remedy)| remedy)
+}
+
+fn remedy(error: &Value, recovery: Recovery) -> Option<&'static str> {
+    match recovery {
+        Recovery::Compact if request_limit(error).is_some() => {
+            Some(" (no wait helps; send less, or have the provider raise the account's rate limit)")
+        }
+        Recovery::Compact => Some(SHORTEN),
+        Recovery::None => cause(error),
+        _ => None,
+    }
+}
+
+/// OpenAI and Groq never take a request that alone is over the limit for a minute. They say
+/// "Request too large for MODEL on tokens per min (TPM): Limit 30000, Requested 41000".
+fn request_limit(error: &Value) -> Option<u64> {
+    let said = describe(error).to_lowercase();
+    let (subject, rest) = said.split_once("request too large")?.1.split_once("tokens per ")?;
+    let digits = rest.split_once("limit ")?.1.split(|c: char| !c.is_ascii_digit()).next()?;
+    digits.parse().ok().filter(|&limit| limit >= MIN_REQUEST_LIMIT && !subject.ends_with("output "))
 }
 
 fn retry_after<'a>(header: impl Fn(&'static str) -> Option<&'a str>) -> Option<Duration> {
@@ -182,7 +258,7 @@ fn seconds(text: &str) -> Option<Duration> {
 fn describe(error: &Value) -> String {
     let said = match error["message"].as_str().or(error.as_str()) {
         Some("") => "no reason given".into(),
-        Some(message) => format!("{message:.1000}"),
+        Some(message) => quote(message),
         None => return format!("{:.1000}", error.to_string()),
     };
     // OpenRouter's own message is only that the provider behind it failed.
@@ -197,7 +273,12 @@ fn describe(error: &Value) -> String {
         .or(cause.as_str())
         .map_or_else(|| cause.to_string(), String::from);
     let provider = error["metadata"]["provider_name"].as_str().unwrap_or("it");
-    format!("{said} ({provider:.100} said: {cause:.1000})")
+    format!("{said} ({provider:.100} said: {})", quote(&cause))
+}
+
+/// A server's words, cut short and without their full stop, since a sentence of ours goes on.
+fn quote(words: &str) -> String {
+    format!("{:.1000}", words.trim_end().trim_end_matches('.'))
 }
 
 pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {

@@ -2,11 +2,12 @@
 //!
 //! What a server takes depends on the model, the account and any proxy, so no table can know it.
 
-use mortise_core::{ModelError, Recovery};
+use mortise_core::{ModelError, Recovery, Suspect};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Optional {
     Summaries,
+    Thinking,
     OutputLimit,
     ForcedCall,
     AnswerSchema,
@@ -15,8 +16,9 @@ pub(crate) enum Optional {
 }
 
 impl Optional {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 7] = [
         Self::Summaries,
+        Self::Thinking,
         Self::OutputLimit,
         Self::ForcedCall,
         Self::AnswerSchema,
@@ -24,13 +26,16 @@ impl Optional {
         Self::EagerInput,
     ];
 
-    /// Those that a lasting refusal speaks of.
+    /// Those that a lasting refusal speaks of, or may mean.
     pub(crate) fn named_in(error: &ModelError) -> Vec<Self> {
         let said = error.message.to_lowercase();
         let is_named = |part: &Self| part.words().iter().any(|word| said.contains(word));
+        let named = Self::ALL.into_iter().filter(is_named);
         match error.recovery {
-            Recovery::Retry(_) | Recovery::RetryOnce => Vec::new(),
-            _ => Self::ALL.into_iter().filter(is_named).collect(),
+            Recovery::Retry(_) | Recovery::RetryOnce | Recovery::NewKey => Vec::new(),
+            // Of a schema that it cannot follow, Gemini says only that an argument is invalid.
+            Recovery::Mend(Suspect::Unknown) => named.chain([Self::AnswerSchema]).collect(),
+            _ => named.collect(),
         }
     }
 
@@ -45,13 +50,14 @@ impl Optional {
                 "support thinking",
                 "thinking is not supported",
             ],
-            // Groq counts the limit against a plan's tokens per minute.
+            Self::Thinking => &["support thinking", "thinking is not supported"],
+            // OpenAI and Groq count the limit against an account's tokens per minute.
             Self::OutputLimit => &[
                 "max_tokens",
                 "max_completion_tokens",
                 "max_output_tokens",
                 "maxoutputtokens",
-                "tokens per minute",
+                "tokens per min",
             ],
             Self::ForcedCall => &["tool_choice", "tool choice", "forced tool", "forced function"],
             Self::AnswerSchema => &["schema", "format", "json mode", "response mime", "grammar"],
@@ -63,6 +69,7 @@ impl Optional {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Summaries => "summaries of thinking",
+            Self::Thinking => "a thinking level",
             Self::OutputLimit => "the model's max_output",
             Self::ForcedCall => "a forced tool call",
             Self::AnswerSchema => "the output schema as a constraint",

@@ -60,7 +60,9 @@ impl<'a> Outgoing<'a> {
     }
 
     pub(crate) fn thinking(&self) -> Option<ThinkingLevel> {
-        self.model.settings.nearest(self.request.thinking?)
+        self.model
+            .settings
+            .nearest(self.request.thinking.filter(|_| self.allows(Optional::Thinking))?)
     }
 
     pub(crate) fn thinking_style(&self) -> Option<ThinkingStyle> {

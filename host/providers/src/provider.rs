@@ -48,6 +48,9 @@ pub struct Provider {
     /// What its key is stored under, if it has no `key_env`.
     #[serde(skip)]
     pub secret_name: Option<String>,
+    /// The variable that its preset has the key in, even if the user's table has put that aside.
+    #[serde(skip)]
+    pub preset_key_env: Option<String>,
     /// Set for a server that the user runs, whose window is as they started it.
     pub server: Option<Server>,
     pub default_model: Option<String>,
@@ -155,6 +158,11 @@ impl Provider {
         Self { base_url: Some(base_url.into()), ..Self::default() }
     }
 
+    /// What its key is stored under.
+    pub fn key_name(&self) -> Option<&str> {
+        self.key_env.as_deref().or(self.secret_name.as_deref())
+    }
+
     /// What this table says of the model `id`, or of all its models, over what is `known` of it.
     pub fn describe(&self, id: &str, known: ModelSettings) -> ModelSettings {
         let general = ModelSettings {
@@ -182,7 +190,6 @@ impl Provider {
             api: self.api.or(preset.api),
             key_env: self.key_env.or(preset.key_env.filter(|_| keeps_variable)),
             key_command: self.key_command,
-            secret_name: self.secret_name,
             server: self.server.or(preset.server),
             default_model: self.default_model.or(preset.default_model),
             key_header: self.key_header.or(preset.key_header),

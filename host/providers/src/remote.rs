@@ -19,6 +19,9 @@ use crate::window::Window;
 use crate::wire::{is_blank, protocol};
 use crate::{Api, BodyWriter, Deadlines, KeyCommand, ModelSettings, Provider, stream};
 
+const EMPTY: &str = "the model's reply was empty (ask again in other words, or try another \
+                     --thinking level or --model)";
+
 pub struct RemoteModel {
     pub(crate) info: ModelInfo,
     pub(crate) api: Api,
@@ -60,6 +63,11 @@ impl RemoteModel {
         self.endpoint.key_command = Some(command);
     }
 
+    /// When the server refuses the key, `read` is asked for the one that is now stored.
+    pub fn set_key_store(&mut self, read: impl Fn() -> Option<String> + Send + Sync + 'static) {
+        self.endpoint.key_store = Some(Box::new(read));
+    }
+
     async fn send(
         &self,
         writer: &Mutex<BodyWriter>,
@@ -69,18 +77,17 @@ impl RemoteModel {
         let (response, warnings) = self.open_stream(writer, request).await?;
         let instruction = Outgoing::new(self, request, *lock(&self.omitted)).instruction;
         let reply = stream::read_reply(self.api, response.bytes_stream(), self.deadlines, on_delta);
-        let mut reply = reply.await.map_err(|error| ModelError {
-            usage: if error.usage.prompt() > 0 {
-                self.priced(error.usage)
-            } else {
-                Usage::default()
-            },
-            ..self.endpoint.without_key(error)
+        let mut reply = reply.await.map_err(|error| {
+            self.learn_from(&error);
+            ModelError {
+                usage: self.wasted(error.usage, request),
+                ..self.endpoint.without_key(error)
+            }
         })?;
         self.ask_for_window(&[]).await;
         reply.usage = self.priced(reply.usage);
         if self.is_missing(&reply, request) {
-            let error = ModelError::new("the model's reply was empty", Recovery::RetryOnce);
+            let error = ModelError::new(EMPTY, Recovery::RetryOnce);
             return Err(ModelError { usage: reply.usage, ..error });
         }
         let ModelInfo { provider, id: model, .. } = self.info.clone();
@@ -107,6 +114,7 @@ impl RemoteModel {
                 }
                 Err(error) => error,
             };
+            self.learn_from(&error);
             // `messages` has to have a limit, and a low one would outlast the overflow.
             let is_full = self.api == Api::Messages && error.recovery == Recovery::Compact;
             let named = Optional::named_in(&error).into_iter().filter(|_| !is_full);
@@ -126,6 +134,15 @@ impl RemoteModel {
         let response = tokio::time::timeout(patience, self.endpoint.post(body)).await;
         let response = response.map_err(|_| stream::silence(patience))?;
         response.map_err(|error| self.endpoint.without_key(error))
+    }
+
+    /// What a reply that failed has cost. Most servers count only at the end, but bill all the same.
+    fn wasted(&self, usage: Usage, request: Request<'_>) -> Usage {
+        match (usage.prompt(), usage.output) {
+            (0, 0) => Usage::default(),
+            (0, _) => self.priced(Usage { input: request.estimated_tokens(), ..usage }),
+            _ => self.priced(usage),
+        }
     }
 
     /// What the server says that it billed outranks an estimate.
@@ -149,7 +166,7 @@ fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 #[async_trait]
 impl Model for RemoteModel {
     fn info(&self) -> &ModelInfo {
-        self.window.learnt.get().unwrap_or(&self.info)
+        self.current_info()
     }
 
     fn knows_cost(&self) -> bool {

@@ -20,11 +20,26 @@ const SMALL_CONTEXT: u64 = 2000;
 
 #[derive(Default)]
 pub(crate) struct Window {
-    pub(crate) learnt: OnceLock<ModelInfo>,
+    learnt: OnceLock<ModelInfo>,
+    /// With the account's limit on a request as its window.
+    limited: OnceLock<ModelInfo>,
     attempts: AtomicU32,
 }
 
 impl RemoteModel {
+    /// With the smallest window that is known.
+    pub(crate) fn current_info(&self) -> &ModelInfo {
+        let known = self.window.learnt.get().unwrap_or(&self.info);
+        let size = |info: &ModelInfo| info.context_window.unwrap_or(u64::MAX);
+        self.window.limited.get().filter(|limited| size(limited) < size(known)).unwrap_or(known)
+    }
+
+    pub(crate) fn learn_from(&self, error: &ModelError) {
+        if let context_window @ Some(_) = error.request_limit {
+            _ = self.window.limited.set(ModelInfo { context_window, ..self.info.clone() });
+        }
+    }
+
     /// The ids of the models that the server offers.
     pub async fn served(&self) -> Result<Vec<String>, ModelError> {
         let answer = self.endpoint.query("models", None, ANSWER_TIME).await?;

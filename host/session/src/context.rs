@@ -3,13 +3,12 @@
 use std::collections::VecDeque;
 
 use mortise_core::{
-    Block, Content, MAX_REPLY_BLOCKS, Mend, Message, ToolResult, ToolResultMessage,
+    BYTES_PER_TOKEN, Block, Content, MAX_REPLY_BLOCKS, Mend, Message, ToolResult,
+    ToolResultMessage, Unanswered,
 };
 
 use crate::mend;
 
-/// The usual rule of thumb. The server's own count replaces the estimate at each reply.
-pub(crate) const BYTES_PER_TOKEN: u64 = 4;
 /// Providers scale images down to about this many tokens.
 const IMAGE_TOKENS: u64 = 1500;
 
@@ -31,6 +30,8 @@ pub(crate) struct Context {
     pub(crate) is_answered: bool,
     /// A server has refused this since the latest reply, and no mend helped.
     pub(crate) is_refused: bool,
+    /// Some model has refused images here, so what is left out depends on the model.
+    pub(crate) depends_on_model: bool,
     /// The ids and tool names of the latest reply's calls that have no result yet.
     waiting: VecDeque<(String, String)>,
 }
@@ -105,11 +106,22 @@ impl Context {
     }
 
     pub(crate) fn mend(&mut self, mends: &[Mend]) {
+        self.depends_on_model |= mends.iter().any(|mend| mend.is_of_images());
         mend::apply(mends, &mut self.messages, &self.sources);
         for (message, source) in self.messages.iter().zip(&mut self.sources) {
             let before = std::mem::replace(&mut source.tokens, estimate(message));
             self.tokens = self.tokens.saturating_add(source.tokens).saturating_sub(before);
         }
+    }
+
+    pub(crate) fn unanswered(&self) -> Unanswered {
+        let all = self.messages.iter().zip(&self.sources).rev();
+        let new = all.take_while(|(message, _)| !matches!(message, Message::Assistant(_)));
+        let mut tokens = new.map(|(message, source)| match message {
+            Message::User(_) if !source.is_note => source.tokens,
+            _ => 0,
+        });
+        Unanswered { last: tokens.next().unwrap_or(0), earlier: tokens.sum() }
     }
 
     fn add(&mut self, mut message: Message, node: Option<usize>) {

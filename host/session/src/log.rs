@@ -51,8 +51,10 @@ impl Log {
             }
             locked => locked?,
         }
+        let mut log = Self::of(path, file)?;
         // This run may have made the file, or one that was killed before it could sync.
-        Ok(Self { dirty_directories: directories_to_sync(path), ..Self::of(path, file)? })
+        log.dirty_directories = directories_to_sync(path);
+        Ok(log)
     }
 
     /// For reading, even while another process appends.
@@ -61,12 +63,10 @@ impl Log {
     }
 
     fn of(path: &Path, file: File) -> Result<Self> {
-        let length = file.metadata()?.len();
-        Ok(Self {
-            file: Some(file),
-            length,
-            ..Self::new(Some(std::path::absolute(path)?), String::new())
-        })
+        let mut log = Self::new(Some(std::path::absolute(path)?), String::new());
+        log.length = file.metadata()?.len();
+        log.file = Some(file);
+        Ok(log)
     }
 
     /// One write, so that the kernel has it all before this returns. Gives where it went.
@@ -134,6 +134,14 @@ impl Log {
 
     pub(crate) fn reader(&self) -> Reader<'_> {
         Reader { log: self, start: 0, window: Vec::new() }
+    }
+}
+
+impl Drop for Log {
+    /// Closing is not enough: a program that another thread is starting shares the lock until it
+    /// has been loaded.
+    fn drop(&mut self) {
+        _ = self.file.as_ref().map(File::unlock);
     }
 }
 

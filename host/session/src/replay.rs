@@ -24,10 +24,9 @@ impl<'a> Branch<'a> {
     }
 
     pub(crate) fn choices(&self) -> Choices {
-        let model = self.latest_first::<ModelChange>(Kind::ModelChange).next();
         let thinking = self.latest_first::<ThinkingChange>(Kind::ThinkingChange).next();
         Choices {
-            model: model.map(|(_, change)| (change.provider, change.model_id)),
+            model: self.model_at(usize::MAX),
             thinking: thinking.and_then(|(_, change)| change.thinking_level),
         }
     }
@@ -77,7 +76,14 @@ impl<'a> Branch<'a> {
                     Err(error) => leave_out(error),
                 },
                 Kind::Mend => match serde_json::from_str(reader.line(span)?) {
-                    Ok(Mended { left_out }) => context.mend(&left_out),
+                    Ok(Mended { mut left_out }) => {
+                        if left_out.iter().any(|mend| mend.is_of_images()) {
+                            context.depends_on_model = true;
+                            let is_same = self.model_at(at) == self.model_at(usize::MAX);
+                            left_out.retain(|mend| is_same || !mend.is_of_images());
+                        }
+                        context.mend(&left_out);
+                    }
                     Err(error) => leave_out(error),
                 },
                 Kind::Refusal => context.is_refused = at >= compacted_at,
@@ -92,6 +98,12 @@ impl<'a> Branch<'a> {
             }
         }
         Ok((context, briefings))
+    }
+
+    /// The provider and id of the model that was in use at the entry `node`.
+    fn model_at(&self, node: usize) -> Option<(String, String)> {
+        let mut changes = self.latest_first::<ModelChange>(Kind::ModelChange);
+        changes.find(|&(at, _)| at < node).map(|(_, change)| (change.provider, change.model_id))
     }
 
     /// From the latest back to the one in the system prompt.

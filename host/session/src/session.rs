@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use async_trait::async_trait;
 use mortise_core::{
-    Compaction, CompactionReason, History, Mend, Message, Model, RunError, ThinkingLevel, Usage,
-    json_line,
+    Compaction, CompactionReason, History, Mend, Message, Model, RunError, ThinkingLevel,
+    Unanswered, Usage, json_line,
 };
 
 use crate::briefing::Briefings;
@@ -167,7 +167,10 @@ impl Session {
         if let Some((provider, model_id)) = choices.model.clone()
             && choices.model != self.choices.model
         {
-            self.write(&Entry::ModelChange(ModelChange { provider, model_id }))?;
+            let node = self.write(&Entry::ModelChange(ModelChange { provider, model_id }))?;
+            if self.context.depends_on_model {
+                self.move_to(Some(node))?;
+            }
         }
         if choices.thinking != self.choices.thinking {
             let change = ThinkingChange { thinking_level: choices.thinking };
@@ -280,6 +283,10 @@ impl History for Session {
 
     fn tokens(&self) -> u64 {
         self.context_tokens()
+    }
+
+    fn unanswered(&self) -> Unanswered {
+        self.context.unanswered()
     }
 
     fn id(&self) -> &str {

@@ -72,3 +72,26 @@ fn it_cannot_draw_the_users_key_to_another_provider() {
     Ran::of(user.command(&["-p", "go"]).env("MORTISE_API_KEY", "for-another")).succeeded();
     assert!(!model.server.requests()[0].headers.contains_key("authorization"));
 }
+
+#[test]
+fn its_limits_are_reported_as_its_own_and_the_advice_keeps_them() {
+    let model = tireless();
+    for (settings, flags, said) in [
+        (
+            "max_cost = 1",
+            &[][..],
+            "raise max_cost in agent.toml, or go on with -c and the same flags",
+        ),
+        (
+            "max_cost = 5",
+            &["--max-cost", "1"],
+            "raise --max-cost, or go on with -c and the same flags",
+        ),
+        ("max_turns = 1", &[], "the limit on turns is max_turns in agent.toml"),
+        ("max_cost = 1", &["--model", "own/unpriced"], "max_cost in agent.toml cannot be kept"),
+    ] {
+        let user = agent(&format!("model = 'own'\n{settings}"));
+        user.configure(&(model.as_provider("own") + PRICED));
+        Ran::of(user.command(&["-p", "go"]).args(flags)).stderr.has(said);
+    }
+}

@@ -119,3 +119,58 @@ fn a_schema_that_cannot_be_used_is_refused_before_any_request() {
     model.run(&user(), &["-p", "go", "--output-schema", "none.json"]).failed(2).has("none.json");
     assert_eq!(model.count(), 0);
 }
+
+#[test]
+fn a_schema_in_a_providers_wrapper_is_unwrapped() {
+    let named =
+        json!({ "name": "count", "description": "A count", "strict": true, "schema": closed() });
+    let format = json!({ "type": "json_schema", "json_schema": named });
+    let flat = json!({ "type": "json_schema", "name": "count", "schema": closed() });
+    for wrapper in [json!({ "response_format": format }), named, format, flat] {
+        let model = Mock::new("chat", [says("chat", r#"{"other":1}"#), says("chat", GOOD)]);
+        assert_eq!(model.run(&wanting(&wrapper), &["-p", "go"]).succeeded().trim(), GOOD);
+        assert_eq!(constraint("chat", &model.last()), Some(&closed()));
+    }
+}
+
+#[test]
+fn an_example_in_place_of_a_schema_is_refused() {
+    let model = Mock::new("chat", [says("chat", GOOD)]);
+    for example in [
+        json!({ "count": 3 }),
+        json!({ "title": "A book", "description": "Long" }),
+        json!({ "name": "count", "schema": { "count": 3 } }),
+    ] {
+        model.run(&wanting(&example), &["-p", "go"]).failed(2).has("any answer would fit");
+    }
+    model.run(&wanting(&json!({})), &["-p", "go"]).succeeded();
+}
+
+#[test]
+fn a_refusal_that_gives_no_reason_is_tried_without_the_constraint() {
+    let model = Mock::answering("gemini", |body| match constraint("gemini", body) {
+        Some(_) => refusal(400, "Request contains an invalid argument."),
+        None => says("gemini", GOOD).into(),
+    });
+    let ran = model.run(&wanting(&closed()), &["-p", "go", "--tool-choice", "none"]);
+    ran.stderr.has("invalid argument. Requests go on without the output schema");
+    assert_eq!((ran.succeeded().trim(), model.count()), (GOOD, 2));
+}
+
+#[test]
+fn the_one_json_value_among_prose_or_after_thinking_is_the_answer() {
+    let quoting = r#"{"text": "</think> and ```"}"#;
+    for (said, answer) in [
+        (format!("Here it is:\n\n```json\n{GOOD}\n```\nAnything else?"), GOOD),
+        (format!("I ran\n```sh\nwc -l\n```\nand got\n```\n{GOOD}```"), GOOD),
+        (format!("<think>\nPerhaps\n```json\n{{}}\n```\n</think>\n\n{GOOD}"), GOOD),
+        (format!("Hmm.</think>\n```json\n{GOOD}\n```"), GOOD),
+        (format!("```json\n{quoting}\n```"), quoting),
+        (quoting.into(), quoting),
+        (format!("Either\n```json\n{GOOD}\n```\nor\n```json\n{{}}\n```"), r#"{"asked":2}"#),
+    ] {
+        let model = Mock::new("chat", [says("chat", &said), says("chat", r#"{"asked":2}"#)]);
+        let printed = model.run(&wanting(&json!({ "type": "object" })), &["-p", "go"]).succeeded();
+        assert_eq!(printed.trim(), answer, "{said}");
+    }
+}

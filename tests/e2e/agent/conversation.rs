@@ -231,3 +231,34 @@ async fn a_conversation_can_branch_fork_start_anew_and_resume() {
     prompt(&mut conversation, "three").await;
     assert_eq!(said(&model), ["one", "re one", "two", "re two", "three"]);
 }
+
+#[tokio::test]
+async fn a_closed_session_reopens_while_another_thread_is_starting_a_program() {
+    use std::io::{Read, Write};
+    use std::os::unix::process::CommandExt;
+
+    let user = user();
+    let model = echo();
+    let setup = || Setup {
+        session: mortise::SessionChoice::File(user.path("s.jsonl")),
+        ..Setup::default()
+    };
+    let (first, _) = open(&user, &model, setup(), |_, _| {}).await;
+
+    // Until it loads its program, a child has a copy of every open file.
+    let (mut ours, mut theirs) = std::os::unix::net::UnixStream::pair().unwrap();
+    theirs.set_read_timeout(Some(std::time::Duration::from_secs(30))).unwrap();
+    let mut program = user.program("true");
+    #[allow(unsafe_code)]
+    // SAFETY: the child only writes to a socket and reads from it, which takes no lock.
+    unsafe {
+        program.pre_exec(move || theirs.write_all(&[0]).and_then(|()| theirs.read_exact(&mut [0])));
+    }
+    let starting = std::thread::spawn(move || program.status());
+    ours.read_exact(&mut [0]).unwrap();
+
+    drop(first);
+    open(&user, &model, setup(), |_, _| {}).await;
+    ours.write_all(&[0]).unwrap();
+    assert!(starting.join().unwrap().unwrap().success());
+}

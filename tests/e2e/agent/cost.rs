@@ -1,7 +1,9 @@
 //! The cap on cost, and a run's totals.
 
+use serde_json::json;
+
 use super::mock::{Mock, lines, of_type, user};
-use super::wire::{measured, reads, says};
+use super::wire::{measured, reads, says, sse};
 use crate::support::{Has, User};
 
 /// A prompt of 1,000 tokens costs a dollar.
@@ -86,4 +88,19 @@ fn the_end_of_a_run_gives_its_own_tokens_cost_and_denials() {
     assert_eq!([&end["usage"]["input"], &end["usage"]["output"]], [2000, 20]);
     assert_eq!(end["usage"]["cost"]["total"], 2.0);
     end["denials"][0]["capability"].to_string().has(".env");
+}
+
+#[test]
+fn a_stream_that_breaks_before_its_usage_counts_by_an_estimate() {
+    let begun = sse([json!({ "choices": [{ "delta": { "content": "word ".repeat(400) } }] })]);
+    for (stream, output) in [(begun, "500 out"), (": ping\n\n".to_owned(), "1 out")] {
+        let model = Mock::answering("chat", move |_| stream.clone().into());
+        let error = paying(&model).run(&["-p", "go", "--max-cost", "0.1"]).failed(1);
+        error.has("error: stopped at the cost cap").has(&format!("{output}; cost $"));
+        assert_eq!(model.count(), 1);
+    }
+    // A server that turns a request down bills nothing.
+    let busy = sse([json!({ "error": { "code": 503, "message": "busy" } })]);
+    let model = Mock::new("chat", [busy, measured(says("chat", "done"), 1000)]);
+    paying(&model).run(&["-p", "go", "--max-cost", "0.1"]).stderr.has("cost $1.0000");
 }

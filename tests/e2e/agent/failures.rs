@@ -312,7 +312,10 @@ fn an_empty_reply_is_retried_once_and_then_reported() {
     for api in APIS {
         assert!(wait_after(api, says(api, "").into()).is_some(), "{api}");
         let model = Mock::answering(api, move |_| says(api, "\n").into());
-        model.run(&user(), &["-p", "go"]).failed(1).has("error: the model's reply was empty");
+        model
+            .run(&user(), &["-p", "go"])
+            .failed(1)
+            .has("error: the model's reply was empty (ask again");
         assert_eq!(model.count(), 2);
     }
     let claude =

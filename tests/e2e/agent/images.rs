@@ -20,18 +20,18 @@ pub fn picture(width: u32, height: u32, format: ImageFormat) -> Vec<u8> {
     file.into_inner()
 }
 
+fn chunk(kind: &[u8], data: &[u8]) -> Vec<u8> {
+    let table: Vec<u32> = (0..256)
+        .map(|byte| (0..8).fold(byte, |crc, _| (crc >> 1) ^ (0xedb8_8320 * (crc & 1))))
+        .collect();
+    let body = [kind, data].concat();
+    let crc =
+        body.iter().fold(!0, |crc: u32, &byte| table[usize::from(crc as u8 ^ byte)] ^ (crc >> 8));
+    [&(data.len() as u32).to_be_bytes()[..], &body, &(!crc).to_be_bytes()].concat()
+}
+
 /// A PNG that claims any size, and holds its rows uncompressed.
 fn png(width: u32, height: u32, rows: &[u8]) -> Vec<u8> {
-    let chunk = |kind: &[u8], data: &[u8]| {
-        let table: Vec<u32> = (0..256)
-            .map(|byte| (0..8).fold(byte, |crc, _| (crc >> 1) ^ (0xedb8_8320 * (crc & 1))))
-            .collect();
-        let body = [kind, data].concat();
-        let crc = body
-            .iter()
-            .fold(!0, |crc: u32, &byte| table[usize::from(crc as u8 ^ byte)] ^ (crc >> 8));
-        [&(data.len() as u32).to_be_bytes()[..], &body, &(!crc).to_be_bytes()].concat()
-    };
     let mut stream = vec![0x78, 0x01];
     for block in rows.chunks(0xffff).chain([&[][..]]) {
         let length = block.len() as u16;
@@ -107,11 +107,52 @@ fn an_image_that_fits_is_passed_on_as_it_is() {
 }
 
 #[test]
-fn a_tall_screenshot_is_scaled_and_the_model_is_told() {
-    let called = read(&picture(300, 12_000, Png));
-    called.ok().has("300x12000 pixels is shown at 50x2000");
-    assert_eq!(look(&shown(&called)), ((50, 2000), UPRIGHT));
+fn a_large_screenshot_is_scaled_and_the_model_is_told() {
+    let called = read(&picture(1000, 2500, Png));
+    called.ok().has("1000x2500 pixels is shown at 800x2000");
+    assert_eq!(look(&shown(&called)), ((800, 2000), UPRIGHT));
     assert_eq!(look(&shown(&read(&picture(9000, 2, Png)))).0, (2000, 1));
+}
+
+#[test]
+fn a_long_page_is_cut_into_tiles_at_full_size_and_the_user_is_told() {
+    let user = user();
+    let model = gemini();
+    // Each row's colour is its number.
+    let row = |y: u32| [&[0][..], &[(y >> 8) as u8, y as u8, 0].repeat(128)].concat();
+    user.write("page.png", png(128, 16_000, &(0..16_000).flat_map(row).collect::<Vec<_>>()));
+    let told = "128x16000 pixels is shown as 9 overlapping parts of 128x1821, from top to bottom";
+    model.run(&user, &["-p", "look", "@page.png"]).stderr.has("page.png").has(told);
+    model.last().to_string().has(told);
+    let mut covered = 0;
+    for file in sent(&model) {
+        let tile = image::load_from_memory(&file).unwrap().into_rgb8();
+        let number = |y| u16::from_be_bytes([tile.get_pixel(0, y)[0], tile.get_pixel(0, y)[1]]);
+        assert!(number(0) <= u16::saturating_sub(covered, 40));
+        covered = number(tile.height() - 1) + 1;
+    }
+    assert_eq!(covered, 16_000);
+
+    let wide = read(&picture(40_000, 20, Png));
+    wide.ok().has("as 10 overlapping parts of 2000x10, from left to right");
+    assert_eq!(list(&wide.0["content"]).iter().filter(|it| it["type"] == "image").count(), 10);
+}
+
+#[test]
+fn where_a_photograph_was_taken_is_not_sent() {
+    let place = b"GPSLatitude 48.8584 N";
+    let segment = |marker: u8, head: &[u8]| {
+        let content = [head, place].concat();
+        [&[0xff, marker][..], &(content.len() as u16 + 2).to_be_bytes(), &content].concat()
+    };
+    let exif = segment(0xe1, b"Exif\0\0MM\0*\0\0\0\x08\0\0\0\0\0\0");
+    let xmp = segment(0xe1, b"http://ns.adobe.com/xap/1.0/\0");
+    let jpeg = picture(40, 20, Jpeg);
+    // A phone puts a second image, with EXIF data of its own, after the first.
+    let photograph = [&jpeg[..2], &exif, &xmp, &segment(0xfe, b""), &jpeg[2..], &jpeg[..2], &exif];
+    assert_eq!(shown(&read(&photograph.concat())), jpeg);
+    let screenshot = [&PNG[..33], &chunk(b"eXIf", &exif[10..]), &PNG[33..]].concat();
+    assert_eq!(shown(&read(&screenshot)), PNG);
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! Keys that come from a command, or that the user stored.
 
+use mortise::{Message, Setup};
 use serde_json::json;
 
+use super::conversation::{open, prompt};
 use super::mock::{Mock, refusal, user};
 use super::wire::{reads, says};
 use crate::support::server::{Server, respond};
@@ -108,4 +110,49 @@ fn no_grant_gives_a_plugin_the_models_key() {
     store(&user, &["TOKEN", "--for-plugins"], "the-plugins");
     user.call("request", request).ok();
     assert_eq!(server.requests()[0].headers["x-key"], "the-plugins");
+}
+
+#[test]
+fn a_key_stored_under_a_providers_name_never_becomes_a_plugins_secret() {
+    let user = user();
+    let model = Mock::answering("chat", |_| says("chat", "done").into());
+    user.configure(&model.as_provider("groq"));
+    let set = |name| Ran::fed(&mut user.command(&["secret", "set", name]), "typed");
+    for (name, stored) in [
+        ("groq", "groq"),
+        ("gemini", "GEMINI_API_KEY"),
+        ("OpenAI", "OPENAI_API_KEY"),
+        ("vllm", "vllm"),
+    ] {
+        set(name).stderr.has(&format!("the model's key {stored},"));
+    }
+    set("GROQ_API_KEY").failed(2).has("mortise secret set groq");
+    user.run(&["-p", "go", "--model", "groq"]).succeeded();
+    assert_eq!(keys_sent(&model), ["Bearer typed"]);
+}
+
+#[test]
+fn a_401_says_when_no_key_was_sent() {
+    let user = user();
+    let model = Mock::answering("chat", |_| refusal(401, "Unauthorized"));
+    user.configure(&model.as_provider("groq"));
+    let ask = || user.run(&["-p", "go", "--model", "groq"]).failed(1);
+    ask().has("no key was sent; run `mortise secret set groq`");
+    model.run(&user, &["-p", "go"]).failed(1).has("no key was sent").has("MORTISE_API_KEY");
+    store(&user, &["groq"], "wrong");
+    ask().has("check the API key").lacks("no key was sent");
+}
+
+#[tokio::test]
+async fn a_refused_key_is_replaced_with_no_restart() {
+    let user = user();
+    let refused = refusal(401, "Incorrect API key provided");
+    let model = Mock::new("chat", [refused.clone(), refused, says("chat", "done").into()]);
+    store(&user, &["MORTISE_API_KEY"], "mistyped");
+    let (mut conversation, _) = open(&user, &model, Setup::default(), |_, _| {}).await;
+    let error = conversation.prompt(Message::user("go")).await.unwrap_err();
+    error.to_string().has("`mortise secret set MORTISE_API_KEY` replaces it");
+    store(&user, &["MORTISE_API_KEY"], "right");
+    prompt(&mut conversation, "again").await;
+    assert_eq!(keys_sent(&model), ["Bearer mistyped", "Bearer mistyped", "Bearer right"]);
 }

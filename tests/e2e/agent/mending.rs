@@ -38,7 +38,7 @@ fn assert_mended(model: &Mock, user: &User, left_out: &str) {
 }
 
 #[test]
-fn a_refused_image_becomes_a_note_for_good_after_one_retry() {
+fn a_refused_image_becomes_a_note_after_one_retry() {
     let failed = json!({ "error": { "code": "image_parse_error", "message": "x" } });
     for (api, refused) in [
         ("chat", refusal(400, "Could not process image")),
@@ -177,5 +177,64 @@ fn what_the_summariser_refuses_does_not_keep_a_full_context_full() {
         true => refusal(400, "it was filtered"),
         false => says("chat", "done").into(),
     });
+    assert_eq!(model.run(&user, &["-p", "again"]).succeeded(), "done\n");
+}
+
+#[test]
+fn images_that_one_model_refused_are_shown_to_the_next() {
+    let user = in_session();
+    let model = Mock::answering("chat", |body| match body.to_string().contains(IMAGE) {
+        true if body["model"] == "blind" => refusal(400, "this model does not support image input"),
+        _ => says("chat", "done").into(),
+    });
+    let ask = |name: &str, file: &str| {
+        let before = model.count();
+        model.run(&user, &["-p", "look", file, "--model", name]).succeeded();
+        (model.count() - before, model.last().to_string().contains(IMAGE))
+    };
+    assert_eq!(ask("blind", "@dot.png"), (2, false));
+    assert_eq!(ask("sighted", "@a.txt"), (1, true));
+    assert_eq!(ask("sighted", "@a.txt"), (1, true));
+    assert_eq!(ask("blind", "@a.txt"), (1, false));
+}
+
+#[test]
+fn an_error_that_is_not_about_the_history_is_sent_once_and_has_its_own_remedy() {
+    let user = in_session();
+    stop_after("chat", made_up("chat"), &user);
+    let limits = "You have reached your specified API usage limits. You will regain access on \
+                  2027-02-01 at 00:00 UTC.";
+    for (message, remedy) in [
+        (limits, "UTC (see to the account"),
+        ("This organization has been disabled.", "see to the account"),
+        ("User location is not supported for the API use.", "does not serve this region"),
+        ("API key not valid. Please pass a valid API key.", "no key was sent"),
+        ("\"llama3\" does not support thinking", "leave out --thinking"),
+        ("registry.ollama.ai/library/gemma3:latest does not support tools", "--tools ''"),
+    ] {
+        let model = Mock::answering("chat", move |_| refusal(400, message));
+        model.run(&user, &["-p", "again"]).failed(1).has(remedy).lacks("/compact");
+        assert_eq!(model.count(), 1, "{message}");
+    }
+    let model = refusing("chat", r#""tools":"#, refusal(400, "does not support tools"));
+    model.run(&user, &["-p", "again", "--tools", ""]).succeeded();
+}
+
+#[test]
+fn a_server_that_refuses_everything_in_unknown_words_draws_no_advice_to_compact() {
+    let user = in_session();
+    stop_after("chat", made_up("chat"), &user);
+    let model = Mock::answering("chat", |_| refusal(400, "Your workspace is archived."));
+    model.run(&user, &["-p", "again"]).failed(1).has("archived").lacks("/compact");
+    user.read("s.jsonl").lacks("refusal");
+}
+
+#[test]
+fn a_very_short_history_that_is_refused_is_rescued_by_compacting() {
+    let user = in_session();
+    Mock::new("chat", [says("chat", "ok")]).run(&user, &["-p", "say alpha"]).succeeded();
+    let model = refusing("chat", "alpha", refusal(400, "It was filtered."));
+    model.run(&user, &["-p", "again"]).failed(1).has("filtered. If it refuses").has("/compact");
+    model.run(&user, &["-p", "/compact"]).succeeded();
     assert_eq!(model.run(&user, &["-p", "again"]).succeeded(), "done\n");
 }

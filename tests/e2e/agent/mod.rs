@@ -5,6 +5,7 @@
 
 mod agent_files;
 mod answers;
+mod attachments;
 mod caching;
 mod catalogue;
 mod compaction;
@@ -18,6 +19,7 @@ mod limits;
 mod mending;
 mod mock;
 mod optional;
+mod overflow;
 mod pipes;
 mod print;
 mod prompts;

@@ -52,3 +52,14 @@ fn a_refusal_that_names_what_was_not_sent_is_not_repeated() {
     model.run(&user(), &["-p", "go"]).failed(1).has("bad max_tokens");
     assert_eq!(model.count(), 1);
 }
+
+#[test]
+fn a_thinking_level_is_dropped_for_a_model_that_cannot_think() {
+    let model = Mock::answering("chat", |body| match body.get("reasoning_effort") {
+        Some(_) => refusal(400, "\"llama3\" does not support thinking"),
+        None => says("chat", "done").into(),
+    });
+    let ran = model.run(&user(), &["-p", "go", "--thinking", "high"]);
+    ran.stderr.has("go on without a thinking level");
+    assert_eq!((ran.succeeded().as_str(), model.count()), ("done\n", 2));
+}

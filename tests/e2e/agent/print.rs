@@ -40,7 +40,7 @@ fn max_turns_ends_the_run_with_a_clear_status() {
     let (user, model) = (user(), Mock::answering("chat", |_| reads("chat", "a.txt").into()));
     let ran = model.run(&user, &["--mode", "json", "go", "--max-turns", "3"]);
     assert_eq!(of_type(&lines(&ran.stdout), "agent_end")[0]["outcome"], "max_turns");
-    ran.failed(1).has("not done after --max-turns 3");
+    ran.failed(1).has("not done at its limit of 3 turn");
     assert_eq!(model.count(), 3);
     Mock::new("chat", [says("chat", "done")])
         .run(&user, &["-p", "on", "-c", "--max-turns", "1"])

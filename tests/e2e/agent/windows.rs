@@ -139,3 +139,18 @@ fn a_count_far_below_what_was_sent_draws_a_warning() {
         .has("counted 4096 tokens")
         .has("dropped");
 }
+
+#[test]
+fn a_later_prompt_that_is_larger_than_the_window_draws_a_warning() {
+    for (words, is_cut) in [(10, false), (3000, true), (6000, true)] {
+        let server = ollama(if is_cut { 4096 } else { 2000 });
+        let user = server.user("ollama");
+        user.run(&["-p", "first"]).succeeded();
+        let said = user.run(&["-p", "-c", &"word ".repeat(words)]).stderr;
+        assert_eq!(
+            said.contains("window has 4096, so the server has probably dropped"),
+            is_cut,
+            "{said}"
+        );
+    }
+}

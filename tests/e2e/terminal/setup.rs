@@ -25,7 +25,7 @@ fn starts_unasked(user: &User) {
 
 #[test]
 fn a_provider_and_its_key_are_asked_for_once() {
-    let (user, model) = (User::new(), ModelServer::replaying(vec![says("Hi there."); 2]));
+    let (user, model) = (User::new(), ModelServer::replaying(vec![says("Hi there."); 3]));
     let url = model.0.url("/v1");
     user.configure(&format!("[providers.groq]\nbase_url = {url:?}\nkey_env = 'GROQ_API_KEY'"));
     let tmux = start(&user);
@@ -36,7 +36,25 @@ fn a_provider_and_its_key_are_asked_for_once() {
     starts_unasked(&user);
     let keys: Vec<_> =
         model.0.requests().iter().map(|it| it.headers["authorization"].clone()).collect();
-    assert_eq!(keys, ["Bearer gsk-typed-key"; 2]);
+    assert_eq!(keys, ["Bearer gsk-typed-key"; 3]);
+}
+
+#[test]
+fn a_mistyped_key_is_asked_for_again() {
+    let server = Server::start(|request, socket| match request.headers["authorization"].as_str() {
+        "Bearer gsk-right" => respond(socket, 200, &[], says("Hi there.")),
+        _ => respond(socket, 401, &[], "Invalid API Key"),
+    });
+    let user = User::new();
+    let url = server.url("/v1");
+    user.configure(&format!("[providers.groq]\nbase_url = {url:?}\nkey_env = 'GROQ_API_KEY'"));
+    let tmux = start(&user);
+    tmux.send("groq");
+    answer(&tmux, "API key (not shown):", "gsk-wrong");
+    tmux.wait_for(|screen| screen.matches("API key (not shown):").count() == 2);
+    assert_eq!(user.run(&["secret", "list"]).succeeded(), "");
+    answer(&tmux, "Invalid API Key", "gsk-right");
+    tmux.settle("Hi there.");
 }
 
 #[test]

@@ -3,11 +3,12 @@
 use std::io::stdin;
 
 use anyhow::{Context, Result, bail, ensure};
-use mortise::{Home, Models, Offering};
+use mortise::{Home, ModelError, Models, Offering, Recovery};
 use rustix::termios::{
     LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr,
 };
 
+use super::doctor::model::greet;
 use crate::terminal::{note, one_line, say};
 
 const CTRL_C: u8 = 3;
@@ -47,14 +48,17 @@ async fn set_up(home: &Home, mut offering: Offering) -> Result<String> {
         let value = ask(part, None)?;
         offering.set_missing_part(&value)?;
     }
-    let key = match (offering.needs_key(), is_unknown) {
-        (true, _) => Some(ask_key("API key (not shown)")?.context("no key was given")?),
-        (false, true) => ask_key("API key, if it needs one (not shown)")?,
-        (false, false) => None,
-    };
-    let id = match offering.default_model() {
-        Some(id) => id.to_owned(),
-        None => choose_served(&offering, key.as_deref()).await?,
+    let (id, key) = loop {
+        let key = match (offering.needs_key(), is_unknown) {
+            (true, _) => Some(ask_key("API key (not shown)")?.context("no key was given")?),
+            (false, true) => ask_key("API key, if it needs one (not shown)")?,
+            (false, false) => break (choose_model(&offering, None).await?, None),
+        };
+        let id = choose_model(&offering, key.as_deref()).await?;
+        match refusal_of_key(&offering, &id, key.as_deref()).await? {
+            Some(refusal) => note(&one_line(&format!("error: {refusal}"))),
+            None => break (id, key),
+        }
     };
     let model = offering.remember(home, &id, key.as_deref())?;
     note(&one_line(&format!("Saved. The model is {model}; /model changes it.")));
@@ -64,7 +68,22 @@ async fn set_up(home: &Home, mut offering: Offering) -> Result<String> {
     Ok(model)
 }
 
-async fn choose_served(offering: &Offering, key: Option<&str>) -> Result<String> {
+/// Sends a few words with the key. Any other failure is left for the first prompt to report.
+async fn refusal_of_key(
+    offering: &Offering,
+    id: &str,
+    key: Option<&str>,
+) -> Result<Option<ModelError>> {
+    note("Trying it…");
+    let failure = greet(&offering.model(id, key)?).await.err();
+    let failure = failure.and_then(|error| error.downcast::<ModelError>().ok());
+    Ok(failure.filter(|error| error.recovery == Recovery::NewKey))
+}
+
+async fn choose_model(offering: &Offering, key: Option<&str>) -> Result<String> {
+    if let Some(id) = offering.default_model() {
+        return Ok(id.into());
+    }
     let mut ids = match offering.served(key).await {
         Ok(ids) => ids,
         // Not every hosted server lists its models.

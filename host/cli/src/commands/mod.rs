@@ -19,7 +19,7 @@ use std::io::{IsTerminal, stderr};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use mortise::{Config, Home, Mortise, Options, Setup, Source, UsageError};
+use mortise::{Config, Home, Input, Mortise, Options, Setup, Source, UsageError};
 
 pub use self::mcp::McpArgs;
 pub use self::plugin::PluginCommand;
@@ -27,7 +27,7 @@ pub use self::secret::SecretCommand;
 pub use self::session::SessionCommand;
 use crate::args::{Args, Command, Mode};
 use crate::terminal::note;
-use crate::{approver, input, interruptible};
+use crate::{approver, interruptible};
 
 pub async fn run(Args { prompt, print, mode, agent, tools, command }: Args) -> Result<ExitCode> {
     let home = Home::locate()?;
@@ -35,7 +35,7 @@ pub async fn run(Args { prompt, print, mode, agent, tools, command }: Args) -> R
     let mode = mode.or(print.then_some(Mode::Text));
     let usage = |message: &str| Err(UsageError(message.into()).into());
     let Some(command) = command else {
-        let (setup, input) = (Setup { tools, ..agent.into() }, input::from_arguments(prompt));
+        let (setup, input) = (Setup { tools, ..agent.into() }, Input::from_arguments(prompt));
         return match mode {
             Some(Mode::Rpc) if input.text.is_empty() && input.files.is_empty() => {
                 rpc::run(&home, setup).await

@@ -117,7 +117,9 @@ fn status(outcome: Outcome) -> Result<ExitCode> {
             bail!("the answer is incomplete: the model reached its output limit")
         }
         Outcome::OutOfTurns(turns) => {
-            bail!("the agent was not done after --max-turns {turns}; raise it, or go on with -c")
+            bail!(
+                "the agent was not done at its limit of {turns} turn(s); raise it with --max-turns, or go on with -c and the same flags"
+            )
         }
     }
 }

@@ -31,7 +31,7 @@ pub fn run(home: &Home, command: SecretCommand) -> Result<ExitCode> {
     let keys = Secrets::keys(home);
     let key_name = |name: &str| -> Result<Option<String>> {
         let models = Models::new(&Config::load(home)?, ModelOptions::default());
-        Ok(models.key_name(name).map(String::from))
+        Ok(models.key_name(name)?.map(String::from))
     };
     match command {
         SecretCommand::Set { name, for_plugins } => {
@@ -56,7 +56,9 @@ pub fn run(home: &Home, command: SecretCommand) -> Result<ExitCode> {
         }
         SecretCommand::Remove { name } => {
             let stored = keys.names()?;
-            let key_name = if stored.is_empty() { None } else { key_name(&name)? };
+            // What is stored can go under its own name, whatever the config has become.
+            let is_as_stored = stored.is_empty() || stored.contains(&name);
+            let key_name = if is_as_stored { None } else { key_name(&name).ok().flatten() };
             let key_name = key_name.unwrap_or_else(|| name.clone());
             let is_key = stored.contains(&key_name);
             if is_key {

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use mortise_agent::Control;
 use mortise_core::{
     Compaction, CompactionReason, History, Mend, Message, Model, ModelInfo, RunError,
-    ThinkingLevel, Usage,
+    ThinkingLevel, Unanswered, Usage,
 };
 use mortise_session::Session;
 use mortise_session::prompt::{Command, Input};
@@ -158,6 +158,10 @@ impl History for Busy<'_> {
 
     fn tokens(&self) -> u64 {
         self.session.tokens()
+    }
+
+    fn unanswered(&self) -> Unanswered {
+        self.session.unanswered()
     }
 
     fn id(&self) -> &str {

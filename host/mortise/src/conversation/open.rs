@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, anyhow};
 use mortise_agent::{Control, OutputSchema, Settings, Spending};
-use mortise_core::{Dollars, Event, Model, Observer, ThinkingLevel, ToolChoice};
+use mortise_core::{Dollars, Event, Limit, Model, Observer, ThinkingLevel, ToolChoice};
 use mortise_session::prompt::{Accept, MAX_TEXT_BYTES, read_text};
 
 use super::{Conversation, Handle, State};
@@ -50,10 +50,11 @@ impl Conversation {
         on_compile: &(dyn Fn(&Source) + Sync),
     ) -> Result<Self> {
         let Setup { mut tools, tool_choice, .. } = setup;
-        let mut agent = AgentFile::load(setup.agent).await?;
+        let mut agent = AgentFile::load(setup.agent.clone()).await?;
         tools.tools = tools.tools.or(agent.tools.take());
-        let max_turns = setup.max_turns.or(agent.max_turns);
-        let spending = Spending::new(setup.max_cost.or(agent.max_cost));
+        let max_turns = Limit::choose(setup.max_turns, agent.max_turns, setup.agent.as_deref());
+        let spending =
+            Spending::new(Limit::choose(setup.max_cost, agent.max_cost, setup.agent.as_deref()));
         let output_schema = load_schema(setup.output_schema).await?;
 
         let sessions = Sessions::of(home, tools.workspace.as_deref())?;
@@ -100,12 +101,11 @@ impl Conversation {
 
 /// A cap that could not be kept is refused.
 pub(super) fn check_price(spending: &Spending, model: &dyn Model) -> Result<(), UsageError> {
-    if spending.cap().is_none() || model.knows_cost() {
-        return Ok(());
-    }
+    let Some(cap) = spending.cap().filter(|_| !model.knows_cost()) else { return Ok(()) };
     Err(UsageError(format!(
-        "--max-cost cannot be kept, since the price of `{}` is not known. Describe its provider in \
+        "{} cannot be kept, since the price of `{}` is not known. Describe its provider in \
          config.toml, with the model's `price`, or with `reports_cost = true` if replies have a cost",
+        cap.name("max_cost"),
         model.info()
     )))
 }

@@ -21,7 +21,7 @@ use self::fitted::Fitted;
 use self::keys::Keys;
 pub use self::listing::KnownModel;
 pub use self::offering::Offering;
-use self::providers::{PREFERENCE, Providers, fill_address, placeholder};
+use self::providers::{PREFERENCE, Providers, complete_address};
 use crate::{Config, UsageError};
 
 /// The name of the provider at the base URL.
@@ -255,7 +255,9 @@ impl Models {
             provider.api = options.api.or(provider.api);
         }
         let command = provider.key_command.clone().filter(|_| key.is_none());
-        if key.is_none() && command.is_none() {
+        let uses_store = key.is_none() && command.is_none();
+        let key_name = provider.key_name().map(String::from);
+        if uses_store {
             key = self.keys.of(&provider)?;
             if let (None, Some(variable)) = (&key, &provider.key_env) {
                 return Err(usage(format!(
@@ -270,14 +272,15 @@ impl Models {
         }
         provider.models = [(id.into(), facts)].into();
         let cannot_use = |error| usage(format!("cannot use `{name}/{id}`: {error:#}"));
-        if let Some(url) = &mut provider.base_url {
-            let part = placeholder(url).and_then(variable).unwrap_or_default();
-            *url = fill_address(url, &part).map_err(cannot_use)?;
-        }
+        complete_address(&mut provider).map_err(cannot_use)?;
         let mut model = RemoteModel::new(name, provider, id, key.as_deref(), self.deadlines)
             .map_err(cannot_use)?;
         if let Some(command) = command {
             model.set_key_command(KeyCommand::new(&command, self.directory.clone()));
+        }
+        if uses_store {
+            let keys = self.keys.clone();
+            model.set_key_store(move || keys.stored(key_name.as_deref()).ok()?);
         }
         Ok(Arc::new(Fitted::new(model)))
     }

@@ -1,9 +1,10 @@
 //! A provider as it is offered to a user who has no model yet, and as they fill it in.
 
 use anyhow::Result;
+use mortise_core::Model;
 use mortise_providers::{Api, Deadlines, Provider, RemoteModel};
 
-use super::{Models, keys, providers};
+use super::{Models, providers};
 use crate::config::quoted;
 use crate::{Config, Home, Secrets};
 
@@ -72,14 +73,23 @@ impl Offering {
 
     /// The ids of the models that its server says it has.
     pub async fn served(&self, key: Option<&str>) -> Result<Vec<String>> {
-        let provider = self.provider.clone();
-        let server = RemoteModel::new(&self.name, provider, "", key, Deadlines::default())?;
-        Ok(server.served().await?)
+        Ok(self.remote("", key)?.served().await?)
+    }
+
+    /// The model `id`, for trying `key` before it is stored.
+    pub fn model(&self, id: &str, key: Option<&str>) -> Result<impl Model + use<>> {
+        self.remote(id, key)
+    }
+
+    fn remote(&self, id: &str, key: Option<&str>) -> Result<RemoteModel> {
+        let mut provider = self.provider.clone();
+        providers::complete_address(&mut provider)?;
+        RemoteModel::new(&self.name, provider, id, key, Deadlines::default())
     }
 
     /// Stores the key, and makes the model `id` the config's. Gives its full name.
     pub fn remember(&self, home: &Home, id: &str, key: Option<&str>) -> Result<String> {
-        if let Some((name, key)) = keys::stored_name(&self.provider).zip(key) {
+        if let Some((name, key)) = self.provider.key_name().zip(key) {
             Secrets::keys(home).set(name, key)?;
         }
         let model = format!("{}/{id}", self.name);

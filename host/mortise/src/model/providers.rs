@@ -28,14 +28,13 @@ impl Providers {
         self.all.get_or_init(|| {
             let mut all: BTreeMap<String, Provider> =
                 toml::from_str(include_str!("presets.toml")).expect("the presets are tested");
-            for (name, mut own) in self.own.clone() {
+            all.values_mut().for_each(|preset| preset.preset_key_env.clone_from(&preset.key_env));
+            for (name, own) in self.own.clone() {
                 let preset = all.remove(&name).filter(|preset| extends(&name, &own, preset));
-                let preset = preset.unwrap_or_default();
-                if preset.key_env.is_none() {
-                    own.secret_name = Some(name.clone());
-                }
-                all.insert(name, own.over(preset));
+                all.insert(name, own.over(preset.unwrap_or_default()));
             }
+            // A preset that was pointed elsewhere has only this name, so its key does not follow it.
+            all.iter_mut().for_each(|(name, provider)| provider.secret_name = Some(name.clone()));
             all
         })
     }
@@ -52,7 +51,7 @@ impl Providers {
 
     /// What the user's config says of a model, over what the catalogue does.
     pub(super) fn facts(&self, name: &str, provider: &Provider, id: &str) -> ModelSettings {
-        let is_preset = provider.secret_name.is_none();
+        let is_preset = provider.preset_key_env.is_some();
         let known = is_preset.then(|| catalogue::at(name, id)).flatten().or_else(|| {
             let (facts, api) = catalogue::at_maker(id)?;
             Some(facts.moved(api, provider))
@@ -78,13 +77,22 @@ fn extends(name: &str, own: &Provider, preset: &Provider) -> bool {
 }
 
 /// The variable that a base URL names as `${NAME}`.
-pub(super) fn placeholder(base_url: &str) -> Option<&str> {
+fn placeholder(base_url: &str) -> Option<&str> {
     Some(base_url.split_once("${")?.1.split_once('}')?.0)
 }
 
 /// The variable that must be set before the address is whole.
 pub(super) fn missing_part(provider: &Provider) -> Option<&str> {
     placeholder(provider.base_url.as_deref()?).filter(|name| variable(name).is_none())
+}
+
+/// Fills in the variable that its address names, if any.
+pub(super) fn complete_address(provider: &mut Provider) -> Result<()> {
+    if let Some(url) = &mut provider.base_url {
+        let part = placeholder(url).and_then(variable).unwrap_or_default();
+        *url = fill_address(url, &part)?;
+    }
+    Ok(())
 }
 
 /// The value is one label of a host's name, so it cannot lead the key to another domain.

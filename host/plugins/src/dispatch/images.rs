@@ -33,8 +33,10 @@ impl Images {
         }
         match fit_elsewhere(data).await {
             Ok(content) => {
-                if let Some(Content::Image { data, .. }) = content.last() {
-                    self.bytes += data.len();
+                for block in &content {
+                    if let Content::Image { data, .. } = block {
+                        self.bytes += data.len();
+                    }
                 }
                 content
             }

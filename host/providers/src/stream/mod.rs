@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
-use mortise_core::{AssistantMessage, ModelError, OnDelta, Recovery};
+use mortise_core::{AssistantMessage, BYTES_PER_TOKEN, ModelError, OnDelta, Recovery};
 use sse_stream::SseByteStream;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -51,8 +51,11 @@ pub async fn read_reply<E: Error + Send + Sync + 'static>(
 ) -> Result<AssistantMessage, ModelError> {
     let mut draft = Draft::new(on_delta);
     let read = read_events(api, bytes, deadlines, &mut draft).await;
-    // A reply that fails is paid for too.
-    let usage = draft.usage;
+    // A reply that fails is paid for too, unless the server turned it down before any work.
+    let mut usage = draft.usage;
+    if draft.progress > 0 || !draft.is_rejected {
+        usage.output = usage.output.max(draft.bytes as u64 / BYTES_PER_TOKEN).max(1);
+    }
     read.and_then(|()| draft.finish()).map_err(|error| ModelError { usage, ..error })
 }
 
@@ -81,7 +84,12 @@ async fn read_events<E: Error + Send + Sync + 'static>(
         };
         let data = match timeout_at(deadline(), events.next()).await {
             Ok(Some(Ok(event))) => event.data.unwrap_or_default(),
-            Ok(None) => return meter.unframed_error().map_or(Ok(()), Err),
+            Ok(None) => {
+                return meter
+                    .unframed_error()
+                    .inspect(|_| draft.is_rejected = true)
+                    .map_or(Ok(()), Err);
+            }
             // Only the usage can still have been on its way.
             _ if draft.stop_reason.is_some() => return Ok(()),
             Ok(Some(Err(error))) => {
@@ -98,7 +106,7 @@ async fn read_events<E: Error + Send + Sync + 'static>(
         match data.trim() {
             "[DONE]" => break,
             "" => {}
-            data => reader.read(data, draft)?,
+            data => reader.read(data, draft).inspect_err(|_| draft.is_rejected = true)?,
         }
         limits::check_bytes("its text", draft.bytes, MAX_TEXT_BYTES)?;
         if (draft.progress, draft.stop_reason) != before {

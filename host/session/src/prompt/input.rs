@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use mortise_core::{Content, Message, UserMessage};
-use mortise_images::{MAX_SOURCE_BYTES, fit, is_image};
+use anyhow::{Context, Result, anyhow, ensure};
+use mortise_core::{Content, Event, Message, UserMessage};
+use mortise_images::{MAX_SOURCE_BYTES, check_format, fit, is_image};
 
+use super::mentions::{has_image_name, locate, mentions};
 use super::{Accept, Library, Skill, files, front_matter, templates};
 
 /// For the text of one file, or of piped input. It is twice the largest context window.
@@ -15,9 +16,6 @@ pub const MAX_INPUT_BYTES: usize = 8 << 20;
 
 /// With all its attachments. Anthropic takes no larger request.
 const MAX_PROMPT_BYTES: usize = 32 << 20;
-
-/// No path is longer, so the search for the end of one stops here.
-const MAX_PATH_BYTES: usize = 4096;
 
 #[derive(Clone, Debug, Default)]
 pub struct Input {
@@ -83,25 +81,27 @@ impl Library {
             Ok(())
         };
         add(vec![Content::text(self.expand(input.text.trim(), skills)?)])?;
+        let workspace = &self.files.workspace;
         for name in &input.files {
-            let real = self.files.named(&self.files.workspace.join(name));
-            let attached = real.and_then(|real| attach(name, &real, Accept::Any));
+            let path = workspace.join(name);
+            let real = self.files.named(&locate(&path).unwrap_or(path));
+            let attached = real.and_then(|real| self.attach(name, &real, Accept::Any));
             add(attached.with_context(|| format!("cannot attach {}", name.display()))?)?;
         }
-        let mut attached: HashSet<_> = input.files.into_iter().collect();
-        for name in self.mentions(&input.text).filter(|name| attached.insert(name.clone())) {
-            let real = self.files.granted(&self.files.workspace.join(&name));
-            let blocks = real.and_then(|real| attach(&name, &real, Accept::Regular));
-            add(self.files.or_warn(&name, blocks).unwrap_or_default())?;
+        let mut attached: HashSet<_> = input.files.into_iter().map(Ok).collect();
+        for mention in mentions(&input.text, workspace).filter(|it| attached.insert(it.clone())) {
+            let (Ok(name) | Err(name)) = &mention;
+            let real = match &mention {
+                Ok(name) => self.files.granted(&workspace.join(name)),
+                Err(_) => Err(anyhow!("there is no such file")),
+            };
+            let blocks = real.and_then(|real| self.attach(name, &real, Accept::Regular));
+            add(self.files.or_warn(name, blocks).unwrap_or_default())?;
         }
-        ensure!(
-            input.piped.len() <= MAX_INPUT_BYTES || is_image(&input.piped),
-            "the piped input is over {}; put it in a file for the model to read with its tools",
-            files::size(MAX_INPUT_BYTES)
-        );
-        add(blocks(input.piped).context("cannot use the piped input")?)?;
+        add(self.piped(input.piped)?)?;
         for (number, bytes) in (1..).zip(input.images) {
-            add(fit(&bytes).with_context(|| format!("cannot use image {number}"))?)?;
+            let name = format!("image {number}");
+            add(self.image(&name, &bytes).with_context(|| format!("cannot use {name}"))?)?;
         }
 
         content.retain(|block| !matches!(block, Content::Text { text } if text.trim().is_empty()));
@@ -144,34 +144,50 @@ impl Library {
         filled.with_context(|| format!("cannot use the template {}", path.display()))
     }
 
-    /// The files named as `@path` or `@"a path"`, with or without punctuation after it.
-    fn mentions(&self, text: &str) -> impl Iterator<Item = PathBuf> {
-        let mut end = 0;
-        text.match_indices('@').filter_map(move |(at, _)| {
-            let before = text[..at].chars().next_back();
-            if at < end || before.is_some_and(|c| !c.is_whitespace() && c != '(') {
-                return None;
-            }
-            let near = &text[at + 1..text.floor_char_boundary(at + MAX_PATH_BYTES)];
-            let (word, rest) = templates::first_word(near);
-            end = at + 1 + near.len() - rest.len();
-            let bare = word.trim_end_matches(|c: char| !c.is_alphanumeric());
-            let mut names = [&word, bare].into_iter();
-            names.find(|name| self.files.workspace.join(name).is_file()).map(PathBuf::from)
-        })
+    fn attach(&self, name: &Path, real: &Path, accept: Accept) -> Result<Vec<Content>> {
+        let bytes = Input::read(files::open(real, accept)?)?;
+        if is_image(&bytes) {
+            let label = Content::text(format!("<file name={name:?}/>"));
+            return Ok([vec![label], self.image(&name.to_string_lossy(), &bytes)?].concat());
+        }
+        ensure!(!(bytes.is_empty() && has_image_name(name)), "it is empty; save or fetch it again");
+        check_format(&bytes)?;
+        files::check_size(&bytes, MAX_INPUT_BYTES)?;
+        Ok(vec![Content::text(format!("<file name={name:?}>\n{}\n</file>", text(bytes)?))])
+    }
+
+    fn piped(&self, bytes: Vec<u8>) -> Result<Vec<Content>> {
+        const FAILED: &str = "cannot use the piped input";
+        if is_image(&bytes) {
+            return self.image("the piped image", &bytes).context(FAILED);
+        }
+        check_format(&bytes).context(FAILED)?;
+        ensure!(
+            bytes.len() <= MAX_INPUT_BYTES,
+            "the piped input is over {}; put it in a file for the model to read with its tools",
+            files::size(MAX_INPUT_BYTES)
+        );
+        Ok(vec![Content::text(text(bytes).context(FAILED)?)])
+    }
+
+    /// The user gets the same note as the model, of an image that was scaled or cut.
+    fn image(&self, name: &str, bytes: &[u8]) -> Result<Vec<Content>> {
+        let content = fit(bytes)?;
+        if let Some(Content::Text { text: note }) = content.first() {
+            (self.files.observer)(Event::Warning(&format!(
+                "{name}: {}",
+                note.trim_matches(['[', ']'])
+            )));
+        }
+        Ok(content)
     }
 }
 
-fn attach(name: &Path, real: &Path, accept: Accept) -> Result<Vec<Content>> {
-    let bytes = Input::read(files::open(real, accept)?)?;
-    if is_image(&bytes) {
-        return Ok([vec![Content::text(format!("<file name={name:?}/>"))], fit(&bytes)?].concat());
-    }
-    files::check_size(&bytes, MAX_INPUT_BYTES)?;
-    let text = files::decode(bytes)?;
-    Ok(vec![Content::text(format!("<file name={name:?}>\n{text}\n</file>"))])
-}
-
-fn blocks(bytes: Vec<u8>) -> Result<Vec<Content>> {
-    if is_image(&bytes) { fit(&bytes) } else { Ok(vec![Content::text(files::decode(bytes)?)]) }
+/// Of what is not an image.
+fn text(bytes: Vec<u8>) -> Result<String> {
+    files::decode(bytes).map_err(|_| {
+        anyhow!(
+            "it is not UTF-8 text, nor a PNG, JPEG, GIF or WebP image; convert it to one of those"
+        )
+    })
 }

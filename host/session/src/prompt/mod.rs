@@ -3,6 +3,7 @@
 mod files;
 mod front_matter;
 mod input;
+mod mentions;
 mod skills;
 mod templates;
 

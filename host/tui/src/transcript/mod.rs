@@ -228,7 +228,9 @@ impl Transcript {
             Ok(Outcome::Aborted) => self.warn(&format!("Aborted.{void}")),
             Ok(Outcome::CutShort(_)) => self.warn("The model reached its output limit."),
             Ok(Outcome::OutOfTurns(turns)) => {
-                self.warn(&format!("Stopped after --max-turns {turns}. Send a prompt to go on."));
+                self.warn(&format!(
+                    "Stopped at the limit of {turns} turn(s). Send a prompt to go on."
+                ));
             }
             Err(error) => self.fail(&format!("{error}\n{}", void.trim())),
         }

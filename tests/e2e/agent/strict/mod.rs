@@ -3,6 +3,7 @@
 mod model;
 mod rules;
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicIsize, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -55,7 +56,17 @@ fn user_of(servers: &[Mock; 4]) -> User {
     user
 }
 
-fn random_server(api: &'static str, dice: Arc<Dice>, faults: Arc<Mutex<Vec<String>>>) -> Mock {
+/// The number of the latest prompt, which a summary passes on.
+fn step_of(body: &Value) -> u64 {
+    let text = body.to_string();
+    let steps = text.split("Step ").filter_map(|rest| rest.split('.').next()?.parse().ok());
+    steps.max().unwrap_or(0)
+}
+
+/// An aborted request may reach a server late or never. So each request has dice of its own, and
+/// a seed gives the same conversation under any load.
+fn random_server(api: &'static str, seed: u64, faults: Arc<Mutex<Vec<String>>>) -> Mock {
+    let attempts = Mutex::new(HashMap::new());
     Mock::serving(api, move |path, body| {
         let model = model_of(path, body);
         if let Err(fault) = rules::check(api, model, body) {
@@ -63,8 +74,11 @@ fn random_server(api: &'static str, dice: Arc<Dice>, faults: Arc<Mutex<Vec<Strin
             return refusal(401, &fault);
         }
         if body.get("tools").is_none() {
-            return reply(api, model, body, "Notes.", &[]).into();
+            return reply(api, model, body, &format!("Step {}.", step_of(body)), &[]).into();
         }
+        let place = (step_of(body), history(api, body).len());
+        let attempt = *attempts.lock().unwrap().entry(place).and_modify(|it| *it += 1).or_insert(0);
+        let dice = Dice::new((seed, place, attempt));
         let reads: Vec<_> =
             (0..dice.pick(&[0, 0, 0, 1, 1, 3])).map(|_| dice.pick(&FILES)).collect();
         let said = if reads.is_empty() { "Done." } else { dice.pick(&["", " ", "Looking."]) };
@@ -80,12 +94,11 @@ fn random_server(api: &'static str, dice: Arc<Dice>, faults: Arc<Mutex<Vec<Strin
 async fn converse(seed: u64) -> ([Mock; 4], String) {
     let dice = Arc::new(Dice::new(seed));
     let faults = Arc::<Mutex<Vec<String>>>::default();
-    // The servers have dice of their own, since an aborted request may or may not reach one.
-    let servers = APIS.map(|api| random_server(api, Dice::new(!seed).into(), faults.clone()));
+    let servers = APIS.map(|api| random_server(api, seed, faults.clone()));
     let user = user_of(&servers);
     let mut events = String::new();
     let mut model = MODELS[seed as usize % MODELS.len()];
-    for _restart in 0..3 {
+    for restart in 0..3 {
         let setup = Setup {
             session: SessionChoice::File(user.path("s.jsonl")),
             tool_choice: dice.pick(&["auto", "auto", "required", "read"]).into(),
@@ -103,7 +116,7 @@ async fn converse(seed: u64) -> ([Mock; 4], String) {
             }
         })
         .await;
-        for _ in 0..10 {
+        for step in restart * 10..restart * 10 + 10 {
             match dice.below(10) {
                 0 | 1 => model = dice.pick(&MODELS),
                 2 => conversation.set_thinking(dice.pick(&[
@@ -120,7 +133,8 @@ async fn converse(seed: u64) -> ([Mock; 4], String) {
             let ended = if dice.below(10) == 0 {
                 conversation.compact("").await.map(|done| Outcome::Answered(done.summary))
             } else {
-                let text = dice.pick(&["Go on.", "Go on.", "See @dot.png"]).to_owned();
+                let text = dice.pick(&["Go on.", "Go on.", "See @dot.png"]);
+                let text = format!("Step {step}. {text}");
                 let message = conversation.handle().compose(Input { text, ..Input::default() });
                 conversation.prompt(message.unwrap()).await
             };

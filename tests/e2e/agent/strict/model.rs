@@ -14,8 +14,10 @@ pub struct Dice {
 }
 
 impl Dice {
-    pub fn new(seed: u64) -> Self {
-        Self { seed, rolls: AtomicU64::new(0) }
+    pub fn new(seed: impl Hash) -> Self {
+        let mut hash = DefaultHasher::new();
+        seed.hash(&mut hash);
+        Self { seed: hash.finish(), rolls: AtomicU64::new(0) }
     }
 
     pub fn below(&self, limit: usize) -> usize {

@@ -1,7 +1,7 @@
 //! `mortise doctor`.
 
 mod jail;
-mod model;
+pub(super) mod model;
 
 use std::process::ExitCode;
 
