@@ -18,7 +18,7 @@ use crate::ToolCall;
 /// #[async_trait::async_trait]
 /// impl Approver for OnlyDocs {
 ///     async fn ask(&self, question: &Question) -> Answer {
-///         let is_docs = question.wanted.iter().all(|it| it.capability == "net:docs.rs:443");
+///         let is_docs = question.wanted.iter().all(|it| it.capability.starts_with("net:docs.rs:"));
 ///         if is_docs { Answer::Run } else { Answer::No }
 ///     }
 ///

@@ -25,6 +25,12 @@ const FORMAT: u32 = 1;
 /// Room to describe thousands of models.
 const MAX_BYTES: usize = 1 << 20;
 
+/// The user's `config.toml`. The default is that of a user who has none.
+///
+/// ```no_run
+/// let config = mortise::Config::load(&mortise::Home::locate()?)?;
+/// # anyhow::Ok(())
+/// ```
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {

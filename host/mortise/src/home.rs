@@ -5,6 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 
+/// The directories of Mortise's config, plugins, sessions and caches. Each is made on first use.
+///
+/// ```
+/// let home = mortise::Home::at("/srv/agent".as_ref())?;
+/// assert!(home.config().ends_with("agent/config.toml"));
+/// # anyhow::Ok(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Home {
     /// The user's own home directory.

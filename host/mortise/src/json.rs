@@ -7,6 +7,11 @@ use mortise_core::{
 use serde_json::{Value, json};
 
 /// Remembers the run's messages, which the records for the end of a turn and of a run repeat.
+///
+/// ```
+/// let mut events = mortise::JsonEvents::default();
+/// assert_eq!(events.lines(mortise::Event::AgentStart), "{\"type\":\"agent_start\"}\n");
+/// ```
 #[derive(Default)]
 pub struct JsonEvents {
     messages: Vec<Message>,

@@ -11,6 +11,14 @@ use crate::Home;
 
 const FORMAT: u32 = 1;
 
+/// Stored values, by name.
+///
+/// ```no_run
+/// let secrets = mortise::Secrets::of(&mortise::Home::locate()?);
+/// secrets.set("GITHUB_TOKEN", &std::fs::read_to_string("token.txt")?)?;
+/// assert!(secrets.names()?.contains(&"GITHUB_TOKEN".to_owned()));
+/// # anyhow::Ok(())
+/// ```
 pub struct Secrets(StoredFile<Stored>);
 
 #[derive(Default, Serialize, Deserialize)]

@@ -22,6 +22,13 @@ pub enum SessionChoice {
 }
 
 /// The sessions of one workspace.
+///
+/// ```no_run
+/// let sessions = mortise::Sessions::of(&mortise::Home::locate()?, None)?;
+/// let latest = sessions.peek(None)?;
+/// println!("{:?} is the latest of {}", latest.path(), sessions.list().len());
+/// # anyhow::Ok(())
+/// ```
 pub struct Sessions {
     shelf: Shelf,
     scratch: PathBuf,

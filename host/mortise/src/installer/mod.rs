@@ -16,6 +16,20 @@ use mortise_policy::{Protections, is_name};
 pub use self::candidate::{Candidate, Need, Pinning};
 use crate::{Config, Home, Mortise, Options, UsageError, defaults, tools};
 
+/// Installs, updates and removes plugins. Nothing changes until [`Installer::install`].
+///
+/// ```no_run
+/// use mortise::{Config, Home, Installer, Options, Pinning};
+///
+/// # async fn example(home: &Home, config: &Config) -> anyhow::Result<()> {
+/// let installer = Installer::open(home, config, Options::default(), &|_| {}).await?;
+/// let source = "word-count.wasm";
+/// let candidate = installer.prepare(source, None, Pinning::Keep, false, &|_, _| {}, &|_| {}).await?;
+/// let harmless: Vec<_> = candidate.needs.iter().filter(|need| !need.must_be_named()).collect();
+/// installer.install(&candidate, Vec::new(), &harmless)?;
+/// # Ok(())
+/// # }
+/// ```
 pub struct Installer {
     home: Home,
     places: Places,
