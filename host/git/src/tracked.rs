@@ -9,19 +9,16 @@ use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
 
 use gix_hash::ObjectId;
 use mortise_policy::is_env_file;
 
-use crate::{Index, directory, read_regular, root};
+use crate::file::read_regular;
+use crate::{Index, Repository};
 
 /// A larger file is not read to see whether it is the tracked one.
 const MAX_ENV_BYTES: u64 = 16 << 20;
 const MAX_ENV_FILES: usize = 10_000;
-
-/// Longer than a rebase takes between two of its steps.
-const QUIET_TIME: Duration = Duration::from_millis(100);
 
 /// Each answer is about the file and the index as they are now.
 #[derive(Default)]
@@ -61,30 +58,28 @@ impl TrackedEnvFiles {
     }
 
     fn id(&self, file: &Path) -> Option<ObjectId> {
-        let root = root(file.parent()?)?;
-        let git = directory(root);
+        let repository = Repository::around(file.parent()?)?;
+        let git = repository.claimed_directory();
         let index = fs::metadata(git.join("index")).ok()?;
         let version = (index.ino(), index.len(), index.ctime(), index.ctime_nsec());
         let mut by_root = self.by_root.lock().unwrap_or_else(PoisonError::into_inner);
-        let listed = by_root.entry(root.to_owned()).or_default();
+        let listed = by_root.entry(repository.root.to_owned()).or_default();
         if listed.version != version {
             *listed = Listed { version, ids: env_files(&git) };
         }
-        listed.ids.get(file.strip_prefix(root).ok()?).copied()
+        listed.ids.get(file.strip_prefix(repository.root).ok()?).copied()
     }
-}
-
-/// Whether git is at work on the index of `file`'s repository. A checkout writes the index last, so
-/// until then its files differ from it.
-pub fn is_changing(file: &Path) -> bool {
-    let Some(git) = file.parent().and_then(root).map(directory) else { return false };
-    let age = || fs::metadata(git.join("index")).ok()?.modified().ok()?.elapsed().ok();
-    git.join("index.lock").exists() || age().is_some_and(|age| age < QUIET_TIME)
 }
 
 fn env_files(git: &Path) -> HashMap<PathBuf, ObjectId> {
     let mut ids = HashMap::new();
-    let Some(index) = Index::read(git) else { return ids };
+    let Some(index) = Index::read(git) else {
+        tracing::debug!(
+            ?git,
+            "the index is damaged or too large, so no .env file counts as tracked"
+        );
+        return ids;
+    };
     index.for_each(|entry| {
         if is_env_file(entry.path()) && !entry.is_only_intended() && ids.len() < MAX_ENV_FILES {
             ids.insert(entry.path().to_owned(), entry.id());

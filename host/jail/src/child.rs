@@ -7,9 +7,10 @@ use std::io::{ErrorKind, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
+
+use crate::Notice;
 
 /// Between TERM and KILL: long enough for git to remove its lock files.
 pub(crate) const GRACE: Duration = Duration::from_millis(300);
@@ -22,18 +23,18 @@ const KILLED: u8 = 128 + 9;
 pub struct Child {
     watcher: UnixStream,
     status: Option<u8>,
-    unseen: Option<PathBuf>,
+    notice: Option<Notice>,
 }
 
 impl Child {
-    pub(crate) fn new(watcher: UnixStream, unseen: Option<PathBuf>) -> std::io::Result<Self> {
+    pub(crate) fn new(watcher: UnixStream, notice: Option<Notice>) -> std::io::Result<Self> {
         watcher.set_nonblocking(true)?;
-        Ok(Self { watcher, status: None, unseen })
+        Ok(Self { watcher, status: None, notice })
     }
 
-    /// A place whose tracked files git cannot see, and so takes for unchanged.
-    pub fn unseen(&self) -> Option<&Path> {
-        self.unseen.as_deref()
+    /// What whoever reads this program's output must know in order to trust it.
+    pub fn notice(&self) -> Option<&Notice> {
+        self.notice.as_ref()
     }
 
     /// The exit status once the program has ended, with 128 + N for signal N.
@@ -73,6 +74,7 @@ impl Drop for Child {
 /// The watcher's side. The end of the stream keeps the socket readable from then on.
 pub(crate) fn announce_exit(mut host: &UnixStream, status: ExitStatus) {
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    // A host that has gone is waiting for nothing.
     _ = host.write_all(&[code.map_or(KILLED, |code| code as u8)]);
     _ = host.shutdown(std::net::Shutdown::Write);
 }

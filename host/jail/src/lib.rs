@@ -35,7 +35,7 @@ pub struct Settings {
     pub scratch: Option<PathBuf>,
     /// Where this plugin's toolchain caches are kept, for all workspaces. Made on first use.
     pub cache: PathBuf,
-    /// Where [`trust`] keeps its records, which no program may be able to write.
+    /// Where `mortise trust` keeps its records, which no program may be able to write.
     pub trust_records: PathBuf,
     /// The host's environment.
     pub variables: BTreeMap<String, String>,
@@ -57,8 +57,8 @@ impl Published {
     }
 }
 
-/// Paths are as the guest sees them.
-pub struct Command<'a> {
+/// A program to start. Paths are as the guest sees them.
+pub struct Launch<'a> {
     pub program: PathBuf,
     /// Starting with the name that the program is called by.
     pub arguments: Vec<OsString>,
@@ -117,11 +117,11 @@ impl Jail {
     /// must be called in the context of a tokio runtime, which then serves the jail's network.
     pub fn spawn(
         &self,
-        command: Command<'_>,
+        launch: Launch<'_>,
         policy: &Policy,
         report: Reporter,
     ) -> Result<Child, Error> {
-        self.platform.spawn(&self.settings, command, policy, report)
+        self.platform.spawn(&self.settings, launch, policy, report)
     }
 
     /// Each is given once.
@@ -133,20 +133,6 @@ impl Jail {
     pub fn close(self) -> Vec<Notice> {
         self.platform.close()
     }
-}
-
-/// A repository that [`trust`] has opened to git.
-pub struct Trusted {
-    pub work_tree: PathBuf,
-    pub was_set_aside: bool,
-    /// The files and settings that can make git run something.
-    pub hazards: Vec<String>,
-}
-
-/// Brings back the repository that holds `place`, if a jail has set it aside, and keeps the jails
-/// that are running from doing so again.
-pub fn trust(place: &Path, records: &Path) -> io::Result<Trusted> {
-    platform::trust(place, records)
 }
 
 /// Like [`Jail::which`], among all of the machine's files.

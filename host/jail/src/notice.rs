@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use mortise_policy::Capability;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +19,9 @@ pub enum Notice {
     },
     /// A program was ended, because a new secret could not be masked for it.
     Stopped { secret: OsString, failure: String },
+    /// The program compares a work tree with its index, and takes the tracked files in this place,
+    /// which it cannot see, for unchanged.
+    Unseen { place: OsString },
 }
 
 impl Notice {
@@ -25,7 +29,15 @@ impl Notice {
     pub fn path(&self) -> PathBuf {
         match self {
             Self::SetAside { work_tree, .. } => Path::new(work_tree).join(".git"),
-            Self::Stopped { secret, .. } => secret.into(),
+            Self::Stopped { secret: path, .. } | Self::Unseen { place: path } => path.into(),
+        }
+    }
+
+    /// What the program was kept from.
+    pub fn capability(&self) -> Capability {
+        match self {
+            Self::SetAside { .. } => Capability::write(self.path()),
+            Self::Stopped { .. } | Self::Unseen { .. } => Capability::read(self.path()),
         }
     }
 }
@@ -59,6 +71,9 @@ impl fmt::Display for Notice {
                 "it appeared while a program ran and could not be masked ({failure}), so the \
                  program was ended; start it again"
             ),
+            Self::Unseen { .. } => {
+                f.write_str("git leaves out unstaged changes that it cannot read")
+            }
         }
     }
 }

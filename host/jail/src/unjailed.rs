@@ -6,24 +6,25 @@ use std::os::unix::process::CommandExt;
 use std::process::{self, Stdio};
 use std::thread;
 
+use mortise_log::OrLog;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 use crate::child::{GRACE, announce_exit};
-use crate::{Child, Command};
+use crate::{Child, Launch};
 
 /// Starts a program outside the jail, in a process group of its own. A descendant that leaves the
 /// group is out of reach.
-pub fn spawn_unjailed(command: Command<'_>) -> io::Result<Child> {
-    let [stdin, stdout, stderr] = command.stdio.map(|fd| fd.try_clone_to_owned());
+pub fn spawn_unjailed(launch: Launch<'_>) -> io::Result<Child> {
+    let [stdin, stdout, stderr] = launch.stdio.map(|fd| fd.try_clone_to_owned());
     let (ours, theirs) = UnixStream::pair()?;
     theirs.set_read_timeout(Some(GRACE))?;
     let (announcer, child) = (theirs.try_clone()?, Child::new(ours, None)?);
-    let mut program = process::Command::new(&command.program)
-        .arg0(command.arguments.first().map_or(command.program.as_os_str(), |name| name))
-        .args(command.arguments.iter().skip(1))
+    let mut program = process::Command::new(&launch.program)
+        .arg0(launch.arguments.first().map_or(launch.program.as_os_str(), |name| name))
+        .args(launch.arguments.iter().skip(1))
         .env_clear()
-        .envs(command.environment)
-        .current_dir(command.directory)
+        .envs(launch.environment)
+        .current_dir(launch.directory)
         .stdin(stdin?)
         .stdout(stdout?)
         .stderr(stderr?)
@@ -48,7 +49,8 @@ fn watchdog(group: Pid) -> io::Result<process::Child> {
         .spawn()
 }
 
-/// Ends with the group, whose number may then be given to another.
+/// Ends with the group, whose number may then be given to another. Signalling fails only once the
+/// group has ended.
 fn watch(group: Pid, mut host: UnixStream, mut watchdog: process::Child) {
     while test_kill_process_group(group).is_ok() {
         match host.read(&mut [0]) {
@@ -61,6 +63,5 @@ fn watch(group: Pid, mut host: UnixStream, mut watchdog: process::Child) {
             _ => thread::sleep(GRACE),
         }
     }
-    _ = watchdog.kill();
-    _ = watchdog.wait();
+    watchdog.kill().and_then(|()| watchdog.wait()).or_warn("end a program's watchdog");
 }

@@ -1,11 +1,10 @@
 //! Systems without Linux's namespaces, where there is no jail.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
 use mortise_policy::Policy;
 
-use crate::{Child, Command, Error, Notice, Reporter, Settings, Trusted};
+use crate::{Child, Error, Launch, Notice, Reporter, Settings};
 
 #[derive(Default)]
 pub(crate) struct Publisher {}
@@ -22,7 +21,7 @@ impl Jail {
     pub(crate) fn spawn(
         &self,
         _: &Settings,
-        _: Command<'_>,
+        _: Launch<'_>,
         _: &Policy,
         _: Reporter,
     ) -> Result<Child, Error> {
@@ -36,8 +35,4 @@ impl Jail {
     pub(crate) fn close(self) -> Vec<Notice> {
         Vec::new()
     }
-}
-
-pub(crate) fn trust(_: &Path, _: &Path) -> io::Result<Trusted> {
-    Err(io::Error::other("only the jail sets repositories aside, and it needs Linux"))
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use mortise_git::{self as git, TrackedEnvFiles};
+use mortise_git::{Repository, TrackedEnvFiles};
 use mortise_permissions::Places;
 use mortise_policy::{Capability, Name, Protection, Protections};
 use mortise_sandbox::{Database, Scratch};
@@ -54,7 +54,7 @@ pub(crate) fn grants(places: &Places) -> Vec<Capability> {
     let workspace = &places.workspace;
     if !places.home.starts_with(workspace) {
         grants.extend(read_and_write(workspace));
-        if let Some(root) = git::root(workspace) {
+        if let Some(Repository { root }) = Repository::around(workspace) {
             let above =
                 workspace.ancestors().skip(1).take_while(|directory| directory.starts_with(root));
             let files =
@@ -90,7 +90,7 @@ pub(crate) fn protections<'a>(
     // thing, that is protected too.
     let env = Some(places.workspace.join(".env"))
         .filter(|env| env.is_symlink() && env.is_file() && !tracked.is_harmless(&places.real(env)));
-    let repository = git::root(&places.workspace).map(git::directory);
+    let repository = Repository::around(&places.workspace).map(Repository::claimed_directory);
     let repository = repository.filter(|data| {
         !places.real(data).iter().any(|name| name == ".git")
             && !places.workspace.starts_with(places.real(data))

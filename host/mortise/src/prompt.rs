@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use jiff::ZonedDateTime;
 use mortise_agent::OutputSchema;
 use mortise_core::{Dollars, Observer, ThinkingLevel, Toolbox};
+use mortise_git::Repository;
 use mortise_plugins::Dispatcher;
 use mortise_policy::Refusal;
 use mortise_session::prompt::{
@@ -22,7 +23,7 @@ use crate::{Home, config};
 
 const FORMAT: u32 = 1;
 
-const DEFAULT_AGENT: &str = include_str!("../../../examples/agents/coder.toml");
+const DEFAULT_AGENT: &str = include_str!("default_agent.toml");
 
 /// It holds text and limits, can narrow the tools, and can choose among the user's models. It can
 /// grant, load and redirect nothing.
@@ -126,7 +127,7 @@ impl Prompt {
 
 fn library(home: &Home, toolbox: &Arc<Dispatcher>, observer: &Observer) -> Library {
     let workspace = &toolbox.resources().workspace;
-    let root = mortise_git::root(workspace).unwrap_or(workspace);
+    let root = Repository::around(workspace).map_or(workspace.as_path(), |it| it.root);
     let upwards: Vec<_> = workspace.ancestors().take_while(|path| path.starts_with(root)).collect();
     let own = home.config().with_file_name("");
     let templates = own.join("prompts");

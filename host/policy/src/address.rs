@@ -1,6 +1,19 @@
 //! Which addresses a wildcard may reach.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+
+#[derive(Debug, thiserror::Error)]
+#[error("the name has no public address")]
+pub struct NoPublicAddress;
+
+/// What a wildcard may reach of the addresses that a name has. Filter the very lookup that the
+/// connection uses, so that a name cannot change its answer between check and use.
+pub fn public_addresses(
+    found: impl IntoIterator<Item = SocketAddr>,
+) -> Result<Vec<SocketAddr>, NoPublicAddress> {
+    let public: Vec<_> = found.into_iter().filter(|found| is_public(found.ip())).collect();
+    if public.is_empty() { Err(NoPublicAddress) } else { Ok(public) }
+}
 
 /// Whether `address` is on the public internet: not this machine, a private or link-local
 /// network, or a reserved range, and not one of those carried inside an IPv6 address.

@@ -12,12 +12,14 @@ mod policy;
 mod protection;
 mod resolve;
 mod rule;
+mod scratch;
 
-pub use address::is_public;
+pub use address::{NoPublicAddress, is_public, public_addresses};
 pub use capability::{Capability, Name, ParseError, is_name};
 pub use host::{HostPattern, Hosts};
 pub use path::Tree;
 pub use policy::{Permit, Policy, Refusal};
-pub use protection::{ENV_EXAMPLES, Protection, Protections, is_env_file};
+pub use protection::{ENV_EXAMPLES, GIT_CONTROLS, Protection, Protections, is_env_file};
 pub use resolve::{Disk, resolve};
 pub use rule::{Effect, Rule, UserRule};
+pub use scratch::{ScratchMap, TMP, entry_of_tmp};

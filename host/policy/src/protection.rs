@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::path::{Folded, depth};
 
 /// In `.git`, these say what the user's own git runs, so a grant of `.git` does not reach them.
-const GIT_CONTROLS: [&str; 4] = ["commondir", "config", "config.worktree", "hooks"];
+pub const GIT_CONTROLS: [&str; 4] = ["commondir", "config", "config.worktree", "hooks"];
 
 /// A `.env` file whose name ends in one of these is meant to be read.
 pub const ENV_EXAMPLES: [&str; 3] = ["example", "sample", "template"];

@@ -7,7 +7,7 @@ use reqwest::{Client, RequestBuilder, Response, Url, redirect};
 
 use crate::{Limit, Progress};
 
-pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(30);
 pub(crate) const USER_AGENT: &str = concat!("mortise/", env!("CARGO_PKG_VERSION"));
 const MAX_REDIRECTS: usize = 10;
 
@@ -26,7 +26,7 @@ pub(crate) fn client(first: &Url) -> Result<Client> {
         // A proxy would take the request, and any login, off this machine.
         client = client.no_proxy();
     }
-    Ok(client.connect_timeout(PATIENCE).read_timeout(PATIENCE).build()?)
+    Ok(client.connect_timeout(TIME_LIMIT).read_timeout(TIME_LIMIT).build()?)
 }
 
 pub(crate) async fn send(request: RequestBuilder) -> Result<Response> {

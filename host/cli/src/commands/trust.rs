@@ -5,13 +5,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use mortise::Home;
-use mortise_jail::Trusted;
+use mortise_git::Trusted;
 
 use crate::terminal::{one_line, print};
 
 pub fn run(home: &Home, directory: &Path) -> Result<ExitCode> {
     let Trusted { work_tree, was_set_aside, hazards } =
-        mortise_jail::trust(directory, &home.trust_records())
+        mortise_git::trust(directory, &home.trust_records())
             .with_context(|| format!("cannot trust {}", directory.display()))?;
     let work_tree = work_tree.display();
     print(&one_line(&match was_set_aside {

@@ -6,6 +6,7 @@
 mod bitmap;
 mod cursor;
 mod entry;
+mod partial;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -16,10 +17,11 @@ use self::bitmap::Bitmap;
 use self::cursor::Cursor;
 use self::entry::Entries;
 pub use self::entry::Entry;
-use crate::read_regular;
+pub use self::partial::PartialIndex;
+use crate::file::read_regular;
 
 /// Room for millions of files. It also bounds their names when written out in full.
-pub const MAX_INDEX_BYTES: u64 = 512 << 20;
+const MAX_INDEX_BYTES: u64 = 512 << 20;
 
 pub struct Index {
     own: Part,

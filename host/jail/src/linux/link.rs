@@ -7,42 +7,49 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use mortise_log::OrLog;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::RecvFlags;
 use serde::de::DeserializeOwned;
 use tokio::net::TcpSocket;
 
 use super::keeper;
+use super::relay::Relay;
 use super::wire::{self, Answer, Findings, Request, Spawn};
 use crate::{Error, Notice};
 
 /// A process that is stuck in the kernel holds the keeper up.
 const CLOSING_TIME: Duration = Duration::from_secs(10);
 
-pub(super) struct Link(UnixStream);
+pub(super) struct Link {
+    control: UnixStream,
+    _relay: Option<Relay>,
+}
 
 impl Link {
     pub(super) fn start() -> Result<Self, Error> {
         let (control, keepers_end) = UnixStream::pair()?;
-        let started = keeper::launch(keepers_end).and_then(|()| {
-            let answer: Answer = wire::receive(&control)?;
-            Ok(answer?)
+        let started = keeper::launch(keepers_end).and_then(|relay| {
+            wire::receive::<Answer>(&control)??;
+            Ok(Self { control, _relay: relay })
         });
-        started.map(|()| Self(control)).map_err(|error| Error::Unavailable(error.to_string()))
+        started
+            .inspect_err(|error| tracing::warn!("the jail is unavailable: {error}"))
+            .map_err(|error| Error::Unavailable(error.to_string()))
     }
 
     pub(super) fn is_alive(&self) -> bool {
-        is_open(&self.0)
+        is_open(&self.control)
     }
 
     pub(super) fn take_notices(&self) -> Vec<Notice> {
-        wire::receive_notices(&self.0, RecvFlags::DONTWAIT)
+        wire::receive_notices(&self.control, RecvFlags::DONTWAIT)
     }
 
     pub(super) fn close(&self) -> Vec<Notice> {
-        _ = self.0.set_read_timeout(Some(CLOSING_TIME));
-        _ = self.0.shutdown(Shutdown::Write);
-        wire::receive_notices(&self.0, RecvFlags::empty())
+        self.control.set_read_timeout(Some(CLOSING_TIME)).or_warn("limit the wait for the keeper");
+        self.control.shutdown(Shutdown::Write).or_debug("tell the keeper to end");
+        wire::receive_notices(&self.control, RecvFlags::empty())
     }
 
     pub(super) fn spawn(
@@ -82,7 +89,7 @@ impl Link {
         theirs: UnixStream,
         files: &[BorrowedFd<'_>],
     ) -> io::Result<T> {
-        wire::send_files(&self.0, &[files, &[theirs.as_fd()]].concat())?;
+        wire::send_files(&self.control, &[files, &[theirs.as_fd()]].concat())?;
         drop(theirs);
         wire::send(ours, request)?;
         wire::receive(ours)

@@ -1,11 +1,10 @@
 //! The jail on Linux: namespaces, with Landlock and seccomp behind them.
 
-mod files;
 mod git;
 mod keeper;
 mod link;
 mod net;
-mod repositories;
+mod relay;
 mod view;
 mod wire;
 
@@ -16,6 +15,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use mortise_git::compares_work_tree;
 use mortise_policy::{Capability, Policy};
 use rustix::fs::{FileType, OFlags};
 use sha2::{Digest, Sha256};
@@ -23,10 +23,9 @@ use sha2::{Digest, Sha256};
 use self::link::Link;
 use self::net::Network;
 pub(crate) use self::net::Publisher;
-pub(crate) use self::repositories::trust;
 use self::view::{Access, Baseline, View};
 use self::wire::{Layout, Program, Spawn, Workspace};
-use crate::{Child, Command, Error, Notice, Reporter, Settings};
+use crate::{Child, Error, Launch, Notice, Reporter, Settings};
 
 /// A plan fails if a file that it names goes away first. The next plan will not name it.
 const MAX_ATTEMPTS: usize = 5;
@@ -62,7 +61,7 @@ impl Jail {
     pub(crate) fn spawn(
         &self,
         settings: &Settings,
-        command: Command<'_>,
+        launch: Launch<'_>,
         policy: &Policy,
         report: Reporter,
     ) -> Result<Child, Error> {
@@ -73,7 +72,9 @@ impl Jail {
             ))));
         }
         let mut session = lock(&self.session);
-        session.take_if(|session| !session.link.is_alive());
+        if session.take_if(|session| !session.link.is_alive()).is_some() {
+            tracing::warn!("the keeper has ended, with all of its programs; starting another");
+        }
         let session = match &mut *session {
             Some(session) => session,
             empty => empty.insert(Session::start(settings)?),
@@ -86,20 +87,26 @@ impl Jail {
             let proxy = session.network.admit(policy, Arc::clone(&report), &watcher)?;
             let spawn = Spawn {
                 program: Program {
-                    file: command.program.clone(),
-                    arguments: command.arguments.clone(),
+                    file: launch.program.clone(),
+                    arguments: launch.arguments.clone(),
                     environment: (proxy.into_iter().chain(git::variables(&view)))
-                        .chain(command.environment.iter().cloned())
+                        .chain(launch.environment.iter().cloned())
                         .collect(),
-                    directory: command.directory.clone(),
-                    reopen: command.stdio.map(|fd| to_reopen(fd, &view).map(Into::into)),
+                    directory: launch.directory.clone(),
+                    reopen: launch.stdio.map(|fd| to_reopen(fd, &view).map(Into::into)),
                 },
                 layout,
                 workspace,
             };
-            match session.link.spawn(spawn, &watcher, keepers_end, command.stdio)? {
-                Ok(()) => return Ok(Child::new(watcher, view.unseen)?),
-                Err(failure) if failure.is_stale() && attempts.next().is_some() => {}
+            match session.link.spawn(spawn, &watcher, keepers_end, launch.stdio)? {
+                Ok(()) => {
+                    let unseen = view.unseen.filter(|_| compares_work_tree(&launch.arguments));
+                    let notice = unseen.map(|place| Notice::Unseen { place: place.into() });
+                    return Ok(Child::new(watcher, notice)?);
+                }
+                Err(failure) if failure.is_stale() && attempts.next().is_some() => {
+                    tracing::debug!("planning the mounts again: {}", io::Error::from(failure));
+                }
                 Err(failure) => return Err(Error::Io(failure.into())),
             }
         }
@@ -141,6 +148,7 @@ impl Session {
         view::add_found(&mut points, &found);
         let mut plan = view.plan(points, &self.store.path);
         self.git.configure(view, &mut plan);
+        plan.layout.log();
 
         let closed = plan.stand_ins.iter().filter(|file| view.access(file) == Access::None);
         let workspace = Workspace {
@@ -190,7 +198,7 @@ fn to_reopen(fd: BorrowedFd<'_>, view: &View<'_>) -> Option<PathBuf> {
     let path = std::fs::read_link(format!("/proc/self/fd/{}", fd.as_raw_fd())).ok()?;
     let is_read_only =
         view.policy.allows(&Capability::read(&path)) && view.access(&path) != Access::Write;
-    is_read_only.then(|| view.to_guest(path))
+    is_read_only.then(|| view.scratch().to_guest(&path))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

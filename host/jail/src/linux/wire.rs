@@ -5,6 +5,7 @@
 //! control socket carries the keeper's notices.
 
 use std::ffi::OsString;
+use std::fmt;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
@@ -106,6 +107,19 @@ pub(super) struct Layout {
     pub(super) steps: Vec<Step>,
 }
 
+impl Layout {
+    /// The kernel refuses a program in silence, so this is all that can tell the user why.
+    pub(super) fn log(&self) {
+        for Step { at, mount, .. } in &self.steps {
+            if matches!(mount, Mount::Mask | Mount::Empty { listable: false }) {
+                tracing::debug!(path = ?at, "closed to the program");
+            } else {
+                tracing::trace!(path = ?at, "shown to the program: {mount}");
+            }
+        }
+    }
+}
+
 /// Something to mount on, which is made on the host and lasts as long as a program needs it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Placeholder {
@@ -148,6 +162,23 @@ pub(super) enum Mount {
     Link(#[serde(with = "any_path")] PathBuf),
 }
 
+impl fmt::Display for Mount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Host { writable: true, .. } => "writable",
+            Self::Host { writable: false, .. } => "read-only",
+            Self::Private(_) => "private",
+            Self::Overlay(_) => "overlay",
+            Self::Temporary => "temporary",
+            Self::Empty { listable: true } | Self::Directory => "empty",
+            Self::Empty { listable: false } => "closed",
+            Self::Mask => "masked",
+            Self::File(_) => "generated",
+            Self::Link(_) => "link",
+        })
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Failure {
     /// Completes "cannot …". `None` where the program itself would not start.
@@ -177,11 +208,11 @@ impl From<Failure> for io::Error {
 }
 
 pub(super) trait During<T> {
-    fn during(self, action: impl std::fmt::Display) -> Result<T, Failure>;
+    fn during(self, action: impl fmt::Display) -> Result<T, Failure>;
 }
 
 impl<T, E: Into<io::Error>> During<T> for Result<T, E> {
-    fn during(self, action: impl std::fmt::Display) -> Result<T, Failure> {
+    fn during(self, action: impl fmt::Display) -> Result<T, Failure> {
         self.map_err(|error| Failure {
             action: Some(action.to_string()),
             ..Failure::of(&error.into())

@@ -9,7 +9,7 @@ use serde_json::json;
 use wasmparser::{Parser, Payload};
 
 use super::{LAYER_TYPE, is_local, login, parse, refused};
-use crate::http::{PATIENCE, USER_AGENT};
+use crate::http::{TIME_LIMIT, USER_AGENT};
 
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 
@@ -68,8 +68,8 @@ fn client(reference: &Reference) -> Result<Client> {
         // Only by naming a proxy can oci-client be kept from the environment's. No host uses this one.
         http_proxy: is_local.then(|| "http://localhost".into()),
         no_proxy: Some("localhost,127.0.0.1,::1".into()),
-        connect_timeout: Some(PATIENCE),
-        read_timeout: Some(PATIENCE),
+        connect_timeout: Some(TIME_LIMIT),
+        read_timeout: Some(TIME_LIMIT),
         user_agent: USER_AGENT,
         ..ClientConfig::default()
     })?)

@@ -177,15 +177,10 @@ impl Files {
                 && policy.reveals(&place.guest))
     }
 
-    /// `/tmp` is scratch space, but for its entries that hold the workspace or a grant.
     fn to_host(&self, guest: &Path) -> PathBuf {
-        let Ok(rest) = guest.strip_prefix(TMP) else { return guest.to_owned() };
-        let scratch = self.gate.plugin.scratch.path();
-        let Some(first) = rest.iter().next() else { return scratch.to_owned() };
-        let top = Path::new(TMP).join(first);
-        let is_real = self.gate.run.workspace.starts_with(&top)
-            || self.gate.policy().granted_paths().any(|granted| granted.starts_with(&top));
-        if is_real { guest.to_owned() } else { scratch.join(rest) }
+        let policy = self.gate.policy();
+        let shown = [self.gate.run.workspace.as_path()].into_iter().chain(policy.granted_paths());
+        self.gate.plugin.scratch.map().to_host(guest, shown)
     }
 }
 

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use mortise_policy::Capability;
+use mortise_log::OrLog;
+use mortise_policy::{Capability, ScratchMap};
 
 use crate::bindings::scratch;
 use crate::guest::Guest;
@@ -24,7 +25,7 @@ pub struct Scratch {
 
 impl Scratch {
     /// The name that guests and rules have for it.
-    pub const GUEST_PATH: &str = "/tmp";
+    pub const GUEST_PATH: &str = mortise_policy::TMP;
 
     /// How a [`Self::random_name`] starts. Sixteen hexadecimal digits follow.
     pub const NAME_START: &str = "mortise-";
@@ -63,7 +64,11 @@ impl Scratch {
 
     /// Where in scratch space a real path is, if it is there.
     pub fn relative<'a>(&self, path: &'a Path) -> Option<&'a Path> {
-        path.strip_prefix(self.path.as_ref()?).ok()
+        self.map().relative(path)
+    }
+
+    pub(crate) fn map(&self) -> ScratchMap<'_> {
+        ScratchMap { directory: self.path.as_deref() }
     }
 
     /// What this user can still write to the disk that holds `path`.
@@ -101,7 +106,7 @@ impl Scratch {
             DirBuilder::new().recursive(self.is_private).mode(0o700).create(above)?;
             let lock = File::open(above)?;
             // Where there are no locks, a sweep cannot get one either.
-            _ = lock.lock_shared();
+            lock.lock_shared().or_debug("lock scratch space");
             let made = DirBuilder::new().recursive(true).mode(0o700).create(self.path());
             made.inspect_err(|_| _ = fs::remove_dir(above))?;
             *holder = Some(lock);

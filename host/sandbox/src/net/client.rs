@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use mortise_policy::public_addresses;
 use reqwest::Client;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 
@@ -27,24 +28,14 @@ impl Clients {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("the name has no public address")]
-pub(super) struct NoPublicAddress;
-
-/// Filters the very lookup that the connection uses, so a name cannot change its answer between
-/// check and use. Literal addresses never come here; the policy judges those.
+/// Literal addresses never come here; the policy judges those.
 struct PublicAddresses;
 
 impl Resolve for PublicAddresses {
     fn resolve(&self, name: Name) -> Resolving {
         Box::pin(async move {
             let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            let public: Vec<_> =
-                found.filter(|found| mortise_policy::is_public(found.ip())).collect();
-            if public.is_empty() {
-                return Err(NoPublicAddress.into());
-            }
-            Ok(Box::new(public.into_iter()) as Addrs)
+            Ok(Box::new(public_addresses(found)?.into_iter()) as Addrs)
         })
     }
 }

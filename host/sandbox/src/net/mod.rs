@@ -14,10 +14,10 @@ use std::time::Duration;
 use futures_util::{TryStreamExt, stream};
 use http::{Method, Request, Response, header};
 use http_body_util::{BodyExt, StreamBody};
-use mortise_policy::{Capability, HostPattern, Refusal};
+use mortise_policy::{Capability, HostPattern, NoPublicAddress, Refusal};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
-use self::client::{Clients, NoPublicAddress};
+use self::client::Clients;
 use self::redact::Redactor;
 pub use self::secrets::SecretSource;
 use self::secrets::Secrets;
@@ -88,12 +88,12 @@ async fn send(
         *request.body_mut() = Some(reqwest::Body::wrap_stream(body.into_data_stream()));
     }
     let client = network.clients.get(permit.public_only).map_err(|error| failure(&error))?;
-    let patience = options
+    let time_limit = options
         .first_byte_timeout
         .map(|first| first.saturating_add(options.connect_timeout.unwrap_or_default()));
     // Before the reply, which a call that is stopped never gets.
     gate.record(|receipt| &mut receipt.hosts, &host.to_string());
-    let response = within(patience, client.execute(request)).await?;
+    let response = within(time_limit, client.execute(request)).await?;
     if response
         .as_ref()
         .is_err_and(|error| causes(error).any(|cause| cause.is::<NoPublicAddress>()))
@@ -101,13 +101,18 @@ async fn send(
         gate.refuse(&wanted, &Refusal::PrivateAddress);
         return Err(Error::DestinationIpProhibited);
     }
-    receive(response.map_err(|error| failure(&error))?, redactor, options.between_bytes_timeout)
+    let response = response.map_err(|error| failure(&error));
+    match &response {
+        Ok(response) => tracing::debug!(%host, "a tool's request got HTTP {}", response.status()),
+        Err(error) => tracing::info!(%host, "a tool's request failed: {error:?}"),
+    }
+    receive(response?, redactor, options.between_bytes_timeout)
 }
 
 fn receive(
     mut response: reqwest::Response,
     redactor: Redactor,
-    patience: Option<Duration>,
+    time_limit: Option<Duration>,
 ) -> Result<Response<WasiBody>, Error> {
     let (status, mut headers) = (response.status(), std::mem::take(response.headers_mut()));
     if redactor.is_active() {
@@ -120,7 +125,7 @@ fn receive(
     let chunks = stream::try_unfold(Some((response, redactor)), move |open| async move {
         let Some((mut response, mut redactor)) = open else { return Ok(None) };
         Ok(Some(
-            match within(patience, response.chunk()).await?.map_err(|error| failure(&error))? {
+            match within(time_limit, response.chunk()).await?.map_err(|error| failure(&error))? {
                 Some(chunk) => {
                     (http_body::Frame::data(redactor.push(chunk)), Some((response, redactor)))
                 }
@@ -136,8 +141,11 @@ fn receive(
     Ok(response)
 }
 
-async fn within<T>(patience: Option<Duration>, wait: impl Future<Output = T>) -> Result<T, Error> {
-    tokio::time::timeout(patience.unwrap_or(Duration::MAX), wait)
+async fn within<T>(
+    time_limit: Option<Duration>,
+    wait: impl Future<Output = T>,
+) -> Result<T, Error> {
+    tokio::time::timeout(time_limit.unwrap_or(Duration::MAX), wait)
         .await
         .map_err(|_| Error::ConnectionReadTimeout)
 }

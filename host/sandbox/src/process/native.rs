@@ -7,13 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, bail};
-use mortise_jail::{Command, Error, Jail, Notice, Published, Report, Reporter, Settings};
+use mortise_jail::{Error, Jail, Launch, Notice, Published, Report, Reporter, Settings};
 use mortise_policy::{Capability, Name, Refusal};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{Invocation, TOO_MANY, channel};
-use crate::Scratch;
 use crate::gate::Gate;
 use crate::guest::Guest;
 
@@ -50,11 +49,7 @@ impl Child {
         self.place = None;
         let jail = self.gate.plugin.programs.0.get();
         for notice in jail.map(Jail::take_notices).unwrap_or_default() {
-            let wanted = match notice {
-                Notice::SetAside { .. } => Capability::write(notice.path()),
-                Notice::Stopped { .. } => Capability::read(notice.path()),
-            };
-            self.gate.announce(&wanted, &notice.to_string());
+            self.gate.announce(&notice.capability(), &notice.to_string());
         }
         Some(status)
     }
@@ -87,7 +82,7 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
     let gate = Arc::clone(&guest.gate);
     let program = permit(&gate, &path).await?;
     let place = gate.usage.start_command().context(TOO_MANY)?;
-    let command = |program: &Path, directory: &Path| Command {
+    let launch = |program: &Path, directory: &Path| Launch {
         program: program.to_owned(),
         arguments: asked.arguments.clone(),
         environment: asked.environment.clone(),
@@ -97,8 +92,8 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
     let mut started = None;
     if !gate.run.jail.disabled {
         create_scratch(&gate)?;
-        let (command, policy) = (command(&program, &asked.directory), gate.policy().clone());
-        match jail(&gate).spawn(command, &policy, reporter(&gate)) {
+        let policy = gate.policy().clone();
+        match jail(&gate).spawn(launch(&program, &asked.directory), &policy, reporter(&gate)) {
             Ok(child) => started = Some(Ok(child)),
             Err(Error::Io(error)) => started = Some(Err(error)),
             Err(Error::Unavailable(reason)) => approve(&gate, &program, &asked, &reason).await?,
@@ -106,11 +101,14 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
     }
     let started = started.unwrap_or_else(|| {
         let directory = guest.files.locate(&asked.directory.to_string_lossy())?.host;
-        mortise_jail::spawn_unjailed(command(&outside(&gate, &program), &directory))
+        mortise_jail::spawn_unjailed(launch(&outside(&gate, &program), &directory))
     });
-    let program = started.map_err(|error| anyhow!(channel::describe(error)))?;
-    if let Some(place) = program.unseen().filter(|_| compares_work_tree(&asked)) {
-        tell_of_unseen(&gate, place, asked.stdio[2].as_fd());
+    let program = started
+        .inspect(|_| tracing::debug!(?program, "started"))
+        .inspect_err(|error| tracing::info!(?program, "cannot start it: {error}"))
+        .map_err(|error| anyhow!(channel::describe(error)))?;
+    if let Some(notice) = program.notice() {
+        tell(&gate, notice, asked.stdio[2].as_fd());
     }
     gate.record(|receipt| &mut receipt.programs, &name_of(&path));
     Ok(Child { program, is_released: false, place: Some(place), gate })
@@ -174,8 +172,7 @@ fn locate(gate: &Gate, path: &Path) -> Option<PathBuf> {
 
 /// Outside the jail `/tmp` is the real one, so a program in scratch space goes by its real path.
 fn outside(gate: &Gate, path: &Path) -> PathBuf {
-    let in_scratch = path.strip_prefix(Scratch::GUEST_PATH).ok();
-    let in_scratch = in_scratch.map(|rest| gate.plugin.scratch.path().join(rest));
+    let in_scratch = gate.plugin.scratch.map().in_scratch(path);
     in_scratch.filter(|file| file.is_file()).unwrap_or_else(|| path.to_owned())
 }
 
@@ -209,7 +206,7 @@ fn jail(gate: &Gate) -> &Jail {
 }
 
 fn scratch(gate: &Gate) -> Option<&Path> {
-    Some(gate.plugin.scratch.path()).filter(|path| gate.plugin.scratch.holds(path))
+    gate.plugin.scratch.map().directory
 }
 
 fn create_scratch(gate: &Gate) -> Result<()> {
@@ -227,25 +224,19 @@ fn reporter(gate: &Arc<Gate>) -> Reporter {
     })
 }
 
-/// Whether this looks like `git status` or `git diff`, or a shell's script with one of them.
-fn compares_work_tree(asked: &Invocation) -> bool {
-    let arguments = asked.arguments.iter().map(|argument| argument.as_encoded_bytes());
-    let mut words = arguments.flat_map(|text| text.split(|byte| !byte.is_ascii_alphanumeric()));
-    words.any(|word| word == b"git") && words.any(|word| word == b"status" || word == b"diff")
-}
-
-fn tell_of_unseen(gate: &Gate, place: &Path, stderr: BorrowedFd<'_>) {
-    let wanted = Capability::read(place);
+/// Puts a notice among the program's own complaints, with the rule behind it.
+fn tell(gate: &Gate, notice: &Notice, stderr: BorrowedFd<'_>) {
+    let wanted = notice.capability();
     let Err(refusal) = gate.policy().decide(&wanted) else { return };
     let denial = gate.explain(&wanted, &refusal);
-    let note = format!("mortise: git leaves out unstaged changes that it cannot read. {denial}\n");
+    let note = format!("mortise: {notice}. {denial}\n");
     // A full pipe may be waiting for the very guest that is waiting for this.
     write_unless_full(stderr, &note, Timespec::default());
 }
 
 /// For a text that fits in a pipe's buffer. Says whether it was written.
-fn write_unless_full(to: BorrowedFd<'_>, text: &str, patience: Timespec) -> bool {
-    poll(&mut [PollFd::new(&to, PollFlags::OUT)], Some(&patience)) == Ok(1)
+fn write_unless_full(to: BorrowedFd<'_>, text: &str, time_limit: Timespec) -> bool {
+    poll(&mut [PollFd::new(&to, PollFlags::OUT)], Some(&time_limit)) == Ok(1)
         && rustix::io::write(to, text.as_bytes()).is_ok()
 }
 

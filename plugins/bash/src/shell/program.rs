@@ -15,8 +15,10 @@ use crate::utilities::{self, Job};
 use crate::{Bytes, runtime};
 
 /// What the jail shows to native programs, though no grant gives it to components.
-const SYSTEM: &[&str] =
-    &["bin", "dev", "etc", "lib", "lib64", "nix", "opt", "proc", "sbin", "sys", "usr"];
+const SYSTEM: &str = include_str!("../../../../wit/system-directories.txt");
+
+/// The jail has its own of the first two, and shows Nix's profiles as toolchains.
+const BESIDE_SYSTEM: [&str; 3] = ["/dev", "/proc", "/nix"];
 
 pub enum Runnable {
     Utility(Job),
@@ -25,8 +27,9 @@ pub enum Runnable {
 }
 
 pub fn is_system(path: &[u8]) -> bool {
-    let top = path.strip_prefix(b"/").and_then(|path| path.split_str("/").next());
-    SYSTEM.iter().any(|name| Some(name.as_bytes()) == top)
+    let directories = SYSTEM.lines().chain(BESIDE_SYSTEM);
+    let mut rests = directories.filter_map(|directory| path.strip_prefix(directory.as_bytes()));
+    rests.any(|rest| matches!(rest, [] | [b'/', ..]))
 }
 
 /// A rule may name a program or give its path. The host has the last word when it starts one.

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use mortise_jail::{Command, Jail, Settings};
+use mortise_jail::{Jail, Launch, Settings};
 use mortise_policy::{Capability, Policy, Rule};
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIME_LIMIT: Duration = Duration::from_secs(20);
 const POLL_TIME: Duration = Duration::from_millis(2);
 
 /// Writes in its workspace, and must not see the file beside it.
@@ -43,16 +43,16 @@ pub async fn probe() -> Result<()> {
         publish: Arc::default(),
     });
     let null = File::options().read(true).write(true).open("/dev/null")?;
-    let command = Command {
+    let launch = Launch {
         program: "/bin/sh".into(),
         arguments: ["sh", "-c", SCRIPT].map(Into::into).into(),
         environment: jail.environment(),
         directory: workspace.clone(),
         stdio: [null.as_fd(); 3],
     };
-    let mut child = jail.spawn(command, &policy, Arc::new(|_| {})).context(REMEDY)?;
+    let mut child = jail.spawn(launch, &policy, Arc::new(|_| {})).context(REMEDY)?;
     let start = Instant::now();
-    while child.status().is_none() && start.elapsed() < PATIENCE {
+    while child.status().is_none() && start.elapsed() < TIME_LIMIT {
         tokio::time::sleep(POLL_TIME).await;
     }
     let status = child.status();

@@ -8,7 +8,7 @@ use mortise::{Config, Message, Model, ModelOptions, Models, Request};
 use tokio::sync::Notify;
 
 /// A local server may have to load the model first.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 pub async fn choose(config: &Config, options: ModelOptions) -> Result<Arc<dyn Model>> {
     let models = Models::new(config, options);
@@ -24,7 +24,7 @@ pub async fn greet(model: &dyn Model) -> Result<String> {
     let outcome = tokio::select! {
         () = first_token.notified() => Ok(()),
         reply = model.reply(request, &on_delta) => reply.map(drop).map_err(Into::into),
-        () = tokio::time::sleep(PATIENCE) => Err(anyhow!("no answer in {} s", PATIENCE.as_secs())),
+        () = tokio::time::sleep(TIME_LIMIT) => Err(anyhow!("no answer in {} s", TIME_LIMIT.as_secs())),
     };
     outcome.context("a request failed. Check the key, the model's id and the server's address")?;
     let wait = start.elapsed().as_millis();

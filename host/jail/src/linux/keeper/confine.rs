@@ -60,7 +60,10 @@ pub(super) fn forbid_namespaces() -> io::Result<()> {
 pub(super) fn restrict_files(layout: &Layout) -> Result<(), RulesetError> {
     // The first version of Landlock would refuse every rename between two directories.
     let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    let Ok(ruleset) = strict.handle_access(AccessFs::Refer) else { return Ok(()) };
+    let Ok(ruleset) = strict.handle_access(AccessFs::Refer) else {
+        tracing::debug!("this kernel lacks Landlock 2, so only mounts confine the program");
+        return Ok(());
+    };
     let all = AccessFs::from_all(ABI::V9);
     let places = |is_wanted: fn(&Mount) -> bool| {
         layout.steps.iter().filter(move |step| is_wanted(&step.mount)).map(|step| &*step.at)

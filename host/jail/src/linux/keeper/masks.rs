@@ -13,14 +13,14 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use memchr::memmem;
-use mortise_git::TrackedEnvFiles;
+use mortise_disk::{self as disk, identity, is_missing, look};
+use mortise_git::{Repository, TrackedEnvFiles};
 use mortise_policy::{ENV_EXAMPLES, is_env_file};
 
 use super::mounts;
 use super::paths::split;
 use super::survey::is_installed;
 use super::sys;
-use crate::platform::files::{self, identity, is_missing, look};
 use crate::platform::wire::{Found, Spawn};
 
 /// A larger file is not compared with what the program knows.
@@ -121,10 +121,11 @@ impl Masks {
         if tracked.is_harmless(&file) {
             return self.added.remove(&file).then_some((file, false));
         }
-        if mortise_git::is_changing(&file) {
+        if let Some(repository) = file.parent().and_then(Repository::around)
+            && repository.is_changing()
+        {
             self.unsettled.insert(file.clone());
-            let is_new = |root: &Path| self.is_new(&root.join(".git"));
-            if is_awaited && (self.may_write_git || mortise_git::root(&file).is_some_and(is_new)) {
+            if is_awaited && (self.may_write_git || self.is_new(&repository.dot_git())) {
                 return None;
             }
         }
@@ -139,7 +140,7 @@ impl Masks {
     /// Whether each line stands in the program's own command, in the example beside the file, or in
     /// a tracked `.env` file, as after `cp .env.example .env; echo DEBUG=1 >> .env`.
     fn knows_all_of(&self, file: &Path, tracked: &TrackedEnvFiles) -> bool {
-        let read = |file: &Path| files::read(file, MAX_KNOWN_BYTES).ok();
+        let read = |file: &Path| disk::read(file, MAX_KNOWN_BYTES).ok();
         let Some(text) = read(file) else { return false };
         let examples = ENV_EXAMPLES.into_iter().flat_map(|ending| {
             [file.to_owned(), file.with_file_name(".env")].map(|it| it.with_added_extension(ending))
@@ -168,7 +169,7 @@ pub(super) fn apply((file, is_masked): &Verdict, theirs: &File) -> io::Result<()
 }
 
 fn set_mask(path: &Path, is_masked: bool, mask: &File) -> io::Result<()> {
-    let file = match files::reach(path).map_err(io::Error::from) {
+    let file = match disk::reach(path).map_err(io::Error::from) {
         Ok(file) => File::from(file),
         // The program does not see it, or it has moved on and will be news again.
         Err(error) if is_missing(&error) || error.raw_os_error() == Some(libc::ELOOP) => {
@@ -182,7 +183,7 @@ fn set_mask(path: &Path, is_masked: bool, mask: &File) -> io::Result<()> {
         (false, true) if !found.is_dir() => sys::attach(mask, file),
         (true, false) => {
             let (parent, name) = split(path)?;
-            rustix::process::fchdir(files::reach(parent)?)?;
+            rustix::process::fchdir(disk::reach(parent)?)?;
             sys::detach(name)
         }
         _ => Ok(()),

@@ -20,6 +20,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
+use mortise_log::OrLog;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
@@ -27,6 +28,7 @@ use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use self::mounts::Overlays;
 use self::survey::{Share, Survey};
 use self::tree::Trees;
+use super::relay::{self, Relay};
 use super::wire::{self, Answer, During, Request};
 
 const MARKER: &str = "MORTISE_JAIL_KEEPER";
@@ -39,12 +41,12 @@ static BEFORE_MAIN: extern "C" fn() = take_over;
 
 extern "C" fn take_over() {
     if std::env::var_os(MARKER).is_some() {
-        sys::exit(run().is_err().into());
+        sys::exit(run().or_warn("go on").is_none().into());
     }
 }
 
 /// Starts a keeper, which answers on `control` once it is ready.
-pub(super) fn launch(control: UnixStream) -> io::Result<()> {
+pub(super) fn launch(control: UnixStream) -> io::Result<Option<Relay>> {
     // Naming the static is also what makes every linker keep it.
     if !sys::is_in_executable(std::hint::black_box(&raw const BEFORE_MAIN).cast()) {
         return Err(io::Error::other("it cannot start from a shared library"));
@@ -52,13 +54,15 @@ pub(super) fn launch(control: UnixStream) -> io::Result<()> {
     let mut command = Command::new("/proc/self/exe");
     command.arg0("mortise-jail").env_clear().env(MARKER, "1");
     command.envs(std::env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)));
-    command.stdin(OwnedFd::from(control)).stdout(Stdio::null()).stderr(Stdio::null());
+    command.stdin(OwnedFd::from(control)).stdout(Stdio::null());
+    let relay = Relay::attach(&mut command)?;
     // This process only makes the namespaces. Its child is the keeper.
-    command.status().map(drop)
+    command.status().map(|_| relay)
 }
 
 fn run() -> io::Result<()> {
     sys::close_inherited_files()?;
+    relay::start_log()?;
     let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let share = Share::claim();
     let deaths = match setup::become_keeper() {
@@ -72,16 +76,17 @@ fn run() -> io::Result<()> {
         let watched = [control.as_fd(), deaths.as_fd()].into_iter().chain(trees.files());
         let mut watched: Vec<_> =
             watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-        let patience = trees.patience().and_then(|time| Timespec::try_from(time).ok());
-        retry_on_intr(|| poll(&mut watched, patience.as_ref()))?;
+        let timeout = trees.timeout().and_then(|time| Timespec::try_from(time).ok());
+        retry_on_intr(|| poll(&mut watched, timeout.as_ref()))?;
         let ready: Vec<_> = watched.iter().map(|fd| !fd.revents().is_empty()).collect();
 
+        // This only empties it, and fails when it is empty already.
         _ = rustix::io::read(&deaths, &mut [0; 1024]);
-        trees.attend(&ready[2..]);
+        trees.handle_events(&ready[2..]);
         if ready[0] {
             let Ok(files) = wire::receive_files(&control) else { return Ok(()) };
             // A request that breaks off concerns nobody else.
-            _ = serve(files, &mut trees, &mut overlays);
+            serve(files, &mut trees, &mut overlays).or_warn("serve the host's request");
         }
     }
 }
@@ -95,7 +100,7 @@ fn serve(
     match wire::receive(&host)? {
         Request::Spawn(spawn) => {
             let stdio = files.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
-            trees.plant(*spawn, stdio, host, overlays)
+            trees.spawn(*spawn, stdio, host, overlays)
         }
         Request::Survey { trees: deep, directories } => {
             let [deep, directories]: [Vec<_>; 2] =

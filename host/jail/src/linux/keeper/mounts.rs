@@ -7,6 +7,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use libc::{AT_RECURSIVE, MOUNT_ATTR_NODEV, MOUNT_ATTR_NOSUID, MOUNT_ATTR_RDONLY};
+use mortise_log::OrLog;
 use rustix::fs::{CWD, Mode};
 
 use super::paths::{
@@ -30,12 +31,16 @@ impl Overlays {
             match self.0.get(store) {
                 // This forgets which names were missing, so that what the user has since
                 // downloaded shows through.
-                Some(Some(at)) => _ = sys::mount(c"", at, libc::MS_REMOUNT, ""),
+                Some(Some(at)) => {
+                    let action = format_args!("refresh the overlay on {:?}", step.at);
+                    sys::mount(c"", at, libc::MS_REMOUNT, "").or_warn(action);
+                }
                 Some(None) => {}
                 None => {
                     let at = format!("/overlays/{}", self.0.len());
-                    let mounted = mount_overlay(&step.at, store, &at);
-                    self.0.insert(store.clone(), mounted.ok().map(|()| at));
+                    let action = format_args!("overlay {:?}, which stays read-only", step.at);
+                    let mounted = mount_overlay(&step.at, store, &at).or_warn(action);
+                    self.0.insert(store.clone(), mounted.map(|()| at));
                 }
             }
         }

@@ -8,13 +8,14 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use mortise_disk::{self as disk, Identity, Unlocked, identity, is_directory, last_change, look};
+use mortise_git::doubtful::{
+    Fingerprint, Hazard, aside, directory_of, fingerprint, git_directories, outermost_work_tree,
+    pointer_back, record_of,
+};
+
 use super::survey::Survey;
 use crate::Notice;
-use crate::platform::files::{self, Identity, Unlocked, identity, is_directory, last_change, look};
-use crate::platform::repositories::hazards::{Fingerprint, Hazard, fingerprint};
-use crate::platform::repositories::{
-    aside, git_directories, outermost_work_tree, record_of, target,
-};
 use crate::platform::wire::{Found, Mount, Spawn};
 
 const MAX_HAZARDS_NAMED: usize = 5;
@@ -73,7 +74,7 @@ impl NewRepositories {
             let found = workspace.found.iter().filter(move |(_, found)| *found == kind);
             found.map(|(path, _)| PathBuf::from(path))
         };
-        let hold = |git: PathBuf| Some((identity(&look(&git).ok()?), files::reach(&git).ok()?));
+        let hold = |git: PathBuf| Some((identity(&look(&git).ok()?), disk::reach(&git).ok()?));
         Self {
             started,
             trees,
@@ -180,7 +181,7 @@ impl NewRepositories {
             let times = found.created().ok().zip(self.out_of_reach_before);
             times.is_some_and(|(made, limit)| made < limit) && !survey.has_met(identity(found))
         };
-        files::is_on_local_disk(git)
+        disk::is_on_local_disk(git)
             && hazards.iter().all(|Hazard { file, .. }| {
                 let mut way = file.ancestors().skip(1).take_while(|it| it.starts_with(git));
                 look(file).is_ok_and(|found| is_unchanged(&found))
@@ -192,7 +193,7 @@ impl NewRepositories {
 
     /// Whether a `.git` file leads to a git directory that is guarded, or judged, as it should be.
     fn is_sound_pointer(&self, git: &Path, survey: &Survey, unlocked: &mut Unlocked) -> bool {
-        let Some(inner) = target(git, "gitdir: ") else { return false };
+        let Some(inner) = directory_of(git) else { return false };
         let is_known = |outer: &&Path| {
             survey.is_repository(outer) && self.is_writable(outer)
                 || self.own.as_deref() == Some(outer)
@@ -204,9 +205,8 @@ impl NewRepositories {
         let is_within_reach = self.is_writable(&inner)
             || self.private.iter().any(|private| inner.starts_with(private));
         // The user added a worktree of a repository elsewhere, or moved in an old checkout.
-        let back = inner.join("gitdir");
         let is_new = |file: &Path| look(file).is_ok_and(|it| last_change(&it) >= self.started);
-        let is_added = is_new(&back) && target(&back, "").is_some_and(|it| it == git);
+        let is_added = pointer_back(&inner, git).is_some_and(|back| is_new(&back));
         !is_within_reach && (is_added || !is_new(git))
     }
 

@@ -8,6 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::{Duration, UNIX_EPOCH};
 
+use mortise_log::OrLog;
 use rustix::fs::{AtFlags, Mode, OFlags};
 
 use super::{paths, sys};
@@ -41,7 +42,7 @@ impl Held {
         }
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let file = File::from(rustix::fs::openat(&parent, name, flags, Mode::empty())?);
-        _ = file.try_lock_shared();
+        file.try_lock_shared().or_debug(format_args!("lock the placeholder {path:?}"));
         Ok(Self { parent, name: name.to_owned(), file })
     }
 
@@ -63,6 +64,6 @@ impl Held {
 
 impl Drop for Held {
     fn drop(&mut self) {
-        _ = self.remove();
+        self.remove().or_debug(format_args!("remove the placeholder {:?}", self.name));
     }
 }

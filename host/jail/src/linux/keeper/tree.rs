@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
+use mortise_disk as disk;
 use mortise_git::TrackedEnvFiles;
 use rustix::net::SendFlags;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
@@ -29,7 +30,6 @@ use super::survey::Survey;
 use super::{confine, setup, sys};
 use crate::Notice;
 use crate::child::{GRACE, announce_exit};
-use crate::platform::files;
 use crate::platform::wire::{self, Answer, During, Failure, Findings, Spawn};
 
 /// A process may fork between being listed and being killed, so killing repeats.
@@ -98,7 +98,7 @@ impl<'a> Trees<'a> {
         found.into_iter().map(|(path, found)| (path.into(), found)).collect()
     }
 
-    pub(super) fn plant(
+    pub(super) fn spawn(
         &mut self,
         spawn: Spawn,
         stdio: [OwnedFd; 3],
@@ -106,7 +106,7 @@ impl<'a> Trees<'a> {
         overlays: &mut Overlays,
     ) -> io::Result<()> {
         overlays.prepare(&spawn.layout);
-        let started = files::now();
+        let started = disk::now();
         let masks = Masks::new(&spawn, started, &self.unplanned);
         let repositories = among_host_files(|| NewRepositories::new(&spawn, started));
         let closed = spawn.workspace.closed.iter().filter_map(|file| Path::new(file).file_name());
@@ -140,8 +140,8 @@ impl<'a> Trees<'a> {
         listening.map(|tree| tree.host.as_fd()).chain(changes)
     }
 
-    /// How long [`Self::attend`] can wait if nothing happens.
-    pub(super) fn patience(&self) -> Option<Duration> {
+    /// How long [`Self::handle_events`] can wait if nothing happens.
+    pub(super) fn timeout(&self) -> Option<Duration> {
         let now = Instant::now();
         let times = self.all.iter().flat_map(|tree| {
             let settling = tree.masks.is_unsettled().then(|| now + SETTLE_INTERVAL);
@@ -151,7 +151,7 @@ impl<'a> Trees<'a> {
     }
 
     /// `readable` answers to [`Self::files`].
-    pub(super) fn attend(&mut self, readable: &[bool]) {
+    pub(super) fn handle_events(&mut self, readable: &[bool]) {
         let listening = self.all.iter_mut().filter(|tree| tree.is_host_listening);
         listening
             .zip(readable)
@@ -229,6 +229,9 @@ impl Drop for Trees<'_> {
             self.untold.extend(among_host_files(|| repositories.set_aside_risky(&mut self.survey)));
         }
         tell(self.control, &mut self.untold, SendFlags::empty());
+        for notice in &self.untold {
+            tracing::warn!(path = ?notice.path(), "the host did not take this notice: {notice}");
+        }
         // The host need not wait for the survey's watches to be taken down.
         _ = self.control.shutdown(Shutdown::Write);
     }
@@ -243,6 +246,11 @@ impl Tree {
     fn carry_out(&mut self, verdicts: &[Verdict]) -> Option<Notice> {
         let (secret, error) = verdicts.iter().find_map(|verdict @ (file, is_masked)| {
             let applied = masks::apply(verdict, self.open_mounts()?);
+            let action = if *is_masked { "mask" } else { "unmask" };
+            match &applied {
+                Ok(()) => tracing::debug!(path = ?file, "{action}ed for a running program"),
+                Err(error) => tracing::warn!(path = ?file, "cannot {action} it: {error}"),
+            }
             Some((file, applied.err().filter(|_| *is_masked)?))
         })?;
         self.signal(Signal::KILL);
@@ -274,7 +282,8 @@ impl Tree {
     }
 
     fn signal(&self, signal: Signal) {
-        // A group is killed at one stroke, so that none of its members can fork in between.
+        // Signalling fails only for a process that has ended. A group is killed at one stroke,
+        // so that none of its members can fork in between.
         if let Some(group) = self.program.filter(|_| signal == Signal::KILL) {
             _ = kill_process_group(group, signal);
         }

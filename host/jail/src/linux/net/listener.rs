@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mortise_log::OrLog;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -33,16 +34,19 @@ pub(super) async fn serve<F: Future<Output = io::Result<()>> + Send + 'static>(
 ) {
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     loop {
-        let Ok((client, _)) = listener.accept().await else {
+        let Some((client, _)) = listener.accept().await.or_warn("accept a connection") else {
             tokio::time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
         match Arc::clone(&places).try_acquire_owned().map(Arc::new) {
             Ok(place) => {
                 let work = handle(client, Arc::clone(&place));
-                tokio::spawn(async move { (work.await, place) });
+                tokio::spawn(async move { (work.await.or_debug("carry a connection"), place) });
             }
-            Err(_) => _ = client.into_std().and_then(|mut it| it.write_all(refusal.as_bytes())),
+            Err(_) => {
+                tracing::warn!("refused a connection, since {MAX_CONNECTIONS} are open");
+                _ = client.into_std().and_then(|mut it| it.write_all(refusal.as_bytes()));
+            }
         }
     }
 }

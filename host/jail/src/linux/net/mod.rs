@@ -11,7 +11,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex, Weak};
 
-use mortise_policy::{Capability, HostPattern, Hosts, Policy};
+use mortise_log::OrLog;
+use mortise_policy::{Capability, HostPattern, Hosts, Policy, public_addresses};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
@@ -36,11 +37,11 @@ struct Shared {
     /// Weak, so that no open connection keeps the keeper alive.
     link: Weak<Link>,
     /// By the password that each program's environment has for the proxy.
-    tenants: Mutex<HashMap<String, Arc<Tenant>>>,
+    users: Mutex<HashMap<String, Arc<ProxyUser>>>,
 }
 
 /// A program and its descendants, which keep the rights that it started with.
-struct Tenant {
+struct ProxyUser {
     policy: Policy,
     report: Reporter,
     /// Open for as long as any of them runs.
@@ -49,7 +50,7 @@ struct Tenant {
 
 impl Network {
     pub(super) fn start(link: &Arc<Link>, published: &Published) -> io::Result<Self> {
-        let shared = Arc::new(Shared { link: Arc::downgrade(link), tenants: Mutex::default() });
+        let shared = Arc::new(Shared { link: Arc::downgrade(link), users: Mutex::default() });
         let address = SocketAddr::new(LOOPBACKS[0], 0);
         let listener = listen(link.socket_for(address)?, address)?;
         let proxy_port = listener.local_addr()?.port();
@@ -69,12 +70,13 @@ impl Network {
         let mut password = [0; 16];
         getrandom::fill(&mut password)?;
         let password = hex::encode(password);
-        let tenant = Tenant { policy: policy.clone(), report, watcher: watcher.try_clone()? };
-        let mut tenants = lock(&self.shared.tenants);
-        tenants.retain(|_, tenant| tenant.is_running());
-        tenants.insert(password.clone(), Arc::new(tenant));
-        let mut ports: Vec<_> = tenants.values().flat_map(|it| local_ports(&it.policy)).collect();
-        drop(tenants);
+        mortise_log::conceal(&password);
+        let user = ProxyUser { policy: policy.clone(), report, watcher: watcher.try_clone()? };
+        let mut users = lock(&self.shared.users);
+        users.retain(|_, user| user.is_running());
+        users.insert(password.clone(), Arc::new(user));
+        let mut ports: Vec<_> = users.values().flat_map(|it| local_ports(&it.policy)).collect();
+        drop(users);
 
         // Forwarded both ways, a port would lead to itself.
         ports.retain(|port| !self.published.contains(port));
@@ -100,12 +102,14 @@ impl Network {
     fn forward_inward(&self, port: u16) -> JoinSet<()> {
         let listeners = LOOPBACKS.into_iter().filter_map(|address| {
             let address = SocketAddr::new(address, port);
-            listen(self.shared.link.upgrade()?.socket_for(address).ok()?, address).ok()
+            let socket = self.shared.link.upgrade()?.socket_for(address);
+            let listener = socket.and_then(|socket| listen(socket, address));
+            listener.or_debug(format_args!("forward {address} out of the jail"))
         });
         let forward = move |client, shared: Arc<Shared>| async move {
-            let (tenant, host) = shared.holder_of(port).ok_or(ErrorKind::PermissionDenied)?;
+            let (user, host) = shared.holder_of(port).ok_or(ErrorKind::PermissionDenied)?;
             let server = connect_outside(&host, false).await?;
-            (tenant.report)(Report::Host(host));
+            (user.report)(Report::Host(host));
             join(client, server).await
         };
         let run = |listener| {
@@ -116,7 +120,7 @@ impl Network {
     }
 }
 
-impl Tenant {
+impl ProxyUser {
     fn is_running(&self) -> bool {
         link::is_open(&self.watcher)
     }
@@ -124,10 +128,10 @@ impl Tenant {
 
 impl Shared {
     /// A running program that may reach this port on the machine, and the name that it has for it.
-    fn holder_of(&self, port: u16) -> Option<(Arc<Tenant>, HostPattern)> {
-        lock(&self.tenants).values().filter(|tenant| tenant.is_running()).find_map(|tenant| {
-            let host = local_hosts(Some(port)).find(|host| is_named(&tenant.policy, host))?;
-            Some((Arc::clone(tenant), host))
+    fn holder_of(&self, port: u16) -> Option<(Arc<ProxyUser>, HostPattern)> {
+        lock(&self.users).values().filter(|user| user.is_running()).find_map(|user| {
+            let host = local_hosts(Some(port)).find(|host| is_named(&user.policy, host))?;
+            Some((Arc::clone(user), host))
         })
     }
 
@@ -167,8 +171,7 @@ fn local_ports(policy: &Policy) -> impl Iterator<Item = u16> {
     ports.filter(|&port| local_hosts(Some(port)).any(|host| is_named(policy, &host)))
 }
 
-/// Filters the very lookup that the connection uses, so that a name cannot change its answer
-/// between check and use. Fails with [`NoPublicAddress`] where that leaves nothing.
+/// Fails with [`mortise_policy::NoPublicAddress`] where `public_only` leaves no address.
 async fn connect_outside(host: &HostPattern, public_only: bool) -> io::Result<TcpStream> {
     let port = host.port.ok_or(ErrorKind::InvalidInput)?;
     let mut addresses: Vec<_> = match &host.hosts {
@@ -176,16 +179,11 @@ async fn connect_outside(host: &HostPattern, public_only: bool) -> io::Result<Tc
         Hosts::Domain(name) => tokio::net::lookup_host((name.as_str(), port)).await?.collect(),
         Hosts::Any | Hosts::Beneath(_) => return Err(ErrorKind::InvalidInput.into()),
     };
-    addresses.retain(|address| !public_only || mortise_policy::is_public(address.ip()));
-    if addresses.is_empty() {
-        return Err(io::Error::other(NoPublicAddress));
+    if public_only {
+        addresses = public_addresses(addresses).map_err(io::Error::other)?;
     }
     TcpStream::connect(&*addresses).await
 }
-
-#[derive(Debug, thiserror::Error)]
-#[error("the name has no public address")]
-struct NoPublicAddress;
 
 async fn join(mut client: TcpStream, mut server: TcpStream) -> io::Result<()> {
     client.set_nodelay(true)?;

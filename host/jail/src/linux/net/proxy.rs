@@ -13,12 +13,12 @@ use hyper::body::{Bytes, Incoming};
 use hyper::header::{HOST, HeaderValue, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
-use mortise_policy::{Capability, HostPattern, Refusal};
+use mortise_policy::{Capability, HostPattern, NoPublicAddress, Refusal};
 use tokio::net::{TcpListener, TcpStream};
 use url::{Position, Url};
 
 use super::listener::{MAX_CONNECTIONS, Place, serve};
-use super::{NoPublicAddress, Shared, Tenant, connect_outside};
+use super::{ProxyUser, Shared, connect_outside};
 use crate::Report;
 use crate::platform::lock;
 
@@ -53,7 +53,7 @@ async fn answer(
     shared: &Shared,
     place: &Place,
 ) -> Result<Response, Reply> {
-    let tenant = identify(&request, shared).ok_or(Reply(
+    let user = identify(&request, shared).ok_or(Reply(
         StatusCode::PROXY_AUTHENTICATION_REQUIRED,
         "use the name and password in $HTTP_PROXY".into(),
     ))?;
@@ -65,7 +65,7 @@ async fn answer(
         StatusCode::BAD_REQUEST,
         "ask for a whole http:// URL, or CONNECT to HOST:PORT".into(),
     ))?;
-    let mut server = connect(&host, &tenant, shared).await?;
+    let mut server = connect(&host, &user, shared).await?;
     _ = server.set_nodelay(true);
     if !is_tunnel {
         return forward(request, &url, server).await.map_err(|error| unreachable(&host, &*error));
@@ -79,17 +79,21 @@ async fn answer(
     Ok(Response::new(Either::Right(Full::default())))
 }
 
-fn identify(request: &Request<Incoming>, shared: &Shared) -> Option<Arc<Tenant>> {
+fn identify(request: &Request<Incoming>, shared: &Shared) -> Option<Arc<ProxyUser>> {
     let (_, login) = request.headers().get(PROXY_AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     let login = String::from_utf8(STANDARD.decode(login).ok()?).ok()?;
-    lock(&shared.tenants).get(login.split_once(':')?.1).filter(|it| it.is_running()).cloned()
+    lock(&shared.users).get(login.split_once(':')?.1).filter(|it| it.is_running()).cloned()
 }
 
-async fn connect(host: &HostPattern, tenant: &Tenant, shared: &Shared) -> Result<TcpStream, Reply> {
+async fn connect(
+    host: &HostPattern,
+    user: &ProxyUser,
+    shared: &Shared,
+) -> Result<TcpStream, Reply> {
     let wanted = Capability::Net(host.clone());
     let refuse = |refusal: Refusal| {
         let reply = Reply(StatusCode::FORBIDDEN, format!("{wanted} was refused: {refusal}"));
-        (tenant.report)(Report::Refused(wanted.clone(), refusal));
+        (user.report)(Report::Refused(wanted.clone(), refusal));
         reply
     };
     // To a program inside, `localhost` is first of all the jail's own.
@@ -98,7 +102,7 @@ async fn connect(host: &HostPattern, tenant: &Tenant, shared: &Shared) -> Result
     {
         return Ok(server);
     }
-    let permit = tenant.policy.decide(&wanted).map_err(refuse)?;
+    let permit = user.policy.decide(&wanted).map_err(refuse)?;
     let server = connect_outside(host, permit.public_only).await.map_err(|error| {
         if error.get_ref().is_some_and(|cause| cause.is::<NoPublicAddress>()) {
             refuse(Refusal::PrivateAddress)
@@ -106,7 +110,7 @@ async fn connect(host: &HostPattern, tenant: &Tenant, shared: &Shared) -> Result
             unreachable(host, &error)
         }
     })?;
-    (tenant.report)(Report::Host(host.clone()));
+    (user.report)(Report::Host(host.clone()));
     Ok(server)
 }
 
@@ -135,6 +139,7 @@ fn unreachable(host: &HostPattern, error: &dyn std::error::Error) -> Reply {
 impl Reply {
     fn into_response(self) -> Response {
         let Self(status, text) = self;
+        tracing::info!("the proxy answered a program with {status}: {text}");
         let mut response = Response::new(Either::Right(format!("mortise: {text}\n").into()));
         *response.status_mut() = status;
         if status == StatusCode::PROXY_AUTHENTICATION_REQUIRED {

@@ -5,16 +5,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use mortise_policy::Disk;
+use mortise_disk::is_on_local_disk;
+use mortise_git::Repository;
+use mortise_policy::{Disk, TMP};
 
 use super::harmless;
 use crate::Settings;
 use crate::environment::INSTALLATIONS;
-use crate::platform::files::is_on_local_disk;
 
-pub(super) const SYSTEM: &str = "\
-    /bin /etc /gnu/store /home/linuxbrew /lib /lib32 /lib64 /libx32 /nix/store /opt /sbin /snap \
-    /sys /usr";
+pub(super) fn system_directories() -> impl Iterator<Item = &'static Path> {
+    include_str!("../../../../../wit/system-directories.txt").lines().map(Path::new)
+}
 
 /// Only their permissions guard these, which is no guard against root.
 const SYSTEM_SECRETS: &str = "\
@@ -94,7 +95,7 @@ struct Finder<'a> {
 
 impl Finder<'_> {
     fn add_system(&mut self) {
-        for directory in SYSTEM.split(' ').map(Path::new) {
+        for directory in system_directories() {
             self.show(directory);
         }
         let secrets = SYSTEM_SECRETS.split(' ').map(PathBuf::from).filter(|path| path.exists());
@@ -171,7 +172,7 @@ impl Finder<'_> {
                 };
                 self.show(&link.path());
             }
-            if real.join(".git").exists() {
+            if Repository::at(&real).is_some() {
                 self.found.projects.push(real);
             } else {
                 self.found.searched.extend(nearest_directories(real));
@@ -222,8 +223,14 @@ impl Finder<'_> {
         let is_project = !home.starts_with(workspace);
         let is_inside = |step: &PathBuf| step.starts_with(workspace);
         let is_refused = home.starts_with(&real)
-            || real == Path::new(super::TMP)
+            || real == Path::new(TMP)
             || (is_project && self.links.iter().chain([&real]).any(is_inside));
+        if is_refused {
+            tracing::debug!(
+                ?path,
+                "not shown as a toolchain: it holds too much, or is the workspace's"
+            );
+        }
         (!is_refused).then_some(real)
     }
 

@@ -9,14 +9,12 @@ mod points;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use mortise_policy::{Capability, Disk, Effect, Policy, Refusal, is_env_file};
+use mortise_policy::{Capability, Disk, Effect, Policy, Refusal, ScratchMap, is_env_file};
 
 pub(super) use self::baseline::Baseline;
 pub(super) use self::plan::Plan;
 pub(super) use self::points::{Point, Points, add_found};
 use crate::Settings;
-
-const TMP: &str = "/tmp";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Access {
@@ -29,7 +27,7 @@ pub(super) struct View<'a> {
     pub(super) settings: &'a Settings,
     pub(super) policy: &'a Policy,
     /// Trees that join the baseline for this program.
-    pub(super) lent: Vec<PathBuf>,
+    pub(super) also_shown: Vec<PathBuf>,
     /// Trees that are read-only, although the policy would let the tool write there.
     pub(super) frozen: Vec<PathBuf>,
     /// A place with tracked files that git is told not to look for.
@@ -37,24 +35,24 @@ pub(super) struct View<'a> {
     baseline: &'a Baseline,
     /// What can take a path out of the baseline, whatever the tool declared. A denial of
     /// everything cannot, or `--deny 'read:*' --allow read:src` would leave no program to run.
-    objections: Policy,
+    restrictions: Policy,
 }
 
 impl<'a> View<'a> {
     pub(super) fn new(settings: &'a Settings, baseline: &'a Baseline, policy: &'a Policy) -> Self {
-        let (needs, protections) = (vec![Capability::read("/")], policy.protections.clone());
-        let mut objections = Policy::new(needs, policy.rules.clone(), protections);
-        objections.rules.retain(|rule| {
+        let needs = vec![Capability::read("/")];
+        let mut restrictions = Policy::new(needs, policy.rules.clone(), policy.protections.clone());
+        restrictions.rules.retain(|rule| {
             rule.effect != Effect::Deny || rule.capability.path().and_then(Path::parent).is_some()
         });
         Self {
             settings,
             policy,
-            lent: Vec::new(),
+            also_shown: Vec::new(),
             frozen: Vec::new(),
             unseen: None,
             baseline,
-            objections,
+            restrictions,
         }
     }
 
@@ -64,7 +62,7 @@ impl<'a> View<'a> {
         if self.policy.allows(&Capability::write(path)) && !is_in(&self.frozen) {
             Access::Write
         } else if self.policy.allows(&Capability::read(path))
-            || ((self.baseline.shows(path) || is_in(&self.lent)) && !self.is_barred(path))
+            || ((self.baseline.shows(path) || is_in(&self.also_shown)) && !self.is_barred(path))
         {
             Access::Read
         } else {
@@ -74,7 +72,7 @@ impl<'a> View<'a> {
 
     /// Whether a denial or a protection speaks against reading `path`.
     pub(super) fn is_barred(&self, path: &Path) -> bool {
-        let decision = self.objections.decide(&Capability::read(path));
+        let decision = self.restrictions.decide(&Capability::read(path));
         matches!(decision, Err(Refusal::Denied(_) | Refusal::Protected(_)))
     }
 
@@ -100,22 +98,13 @@ impl<'a> View<'a> {
         (self.access(&file) != Access::None).then_some(file)
     }
 
-    pub(super) fn to_guest(&self, host: PathBuf) -> PathBuf {
-        let scratch = self.settings.scratch.as_ref();
-        let rest = scratch.and_then(|scratch| host.strip_prefix(scratch).ok());
-        rest.map(|rest| Path::new(TMP).join(rest)).unwrap_or(host)
+    pub(super) fn scratch(&self) -> ScratchMap<'a> {
+        ScratchMap { directory: self.settings.scratch.as_deref() }
     }
 
-    /// `/tmp` is scratch space, but for its entries that hold the workspace or something shown.
     fn to_host(&self, guest: &Path) -> PathBuf {
-        let (Some(scratch), Ok(rest)) = (&self.settings.scratch, guest.strip_prefix(TMP)) else {
-            return guest.to_owned();
-        };
-        let is_real = entry_of_tmp(guest).is_some_and(|entry| {
-            let mut shown = self.policy.granted_paths().chain(self.baseline.paths());
-            self.settings.workspace.starts_with(entry) || shown.any(|path| path.starts_with(entry))
-        });
-        if is_real { guest.to_owned() } else { scratch.join(rest) }
+        let shown = self.policy.granted_paths().chain(self.baseline.paths());
+        self.scratch().to_host(guest, [self.settings.workspace.as_path()].into_iter().chain(shown))
     }
 }
 
@@ -129,9 +118,4 @@ impl Disk for &View<'_> {
     fn leave(&mut self, _: &Path) -> io::Result<()> {
         Ok(())
     }
-}
-
-/// `/tmp/a` for `/tmp/a/b`.
-fn entry_of_tmp(path: &Path) -> Option<&Path> {
-    path.ancestors().find(|entry| entry.parent() == Some(Path::new(TMP)))
 }

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use mortise_policy::{Effect, Protection};
+use mortise_disk as disk;
+use mortise_policy::{Effect, Protection, TMP, entry_of_tmp};
 use rustix::fs::{FileType, Stat};
 use rustix::io::Errno;
 
-use super::{Access, Point, Points, TMP, View, entry_of_tmp};
-use crate::platform::files;
+use super::{Access, Point, Points, View};
 use crate::platform::wire::{Layout, Mount, PLACEHOLDER_TIME, Placeholder, Step};
 
 #[derive(Default)]
@@ -256,14 +256,14 @@ impl Planner<'_> {
     /// Makes room in scratch space for the real entry of `/tmp` that holds `path`, and says whether
     /// `path` is that entry.
     fn leave_scratch(&mut self, path: &Path) -> bool {
-        let scratch = self.view.settings.scratch.as_ref();
-        let scratch = scratch.filter(|_| self.showing() == Showing::Scratch);
-        let Some((scratch, entry)) = scratch.zip(entry_of_tmp(path)) else { return false };
+        let entry = entry_of_tmp(path).filter(|_| self.showing() == Showing::Scratch);
+        let Some(entry) = entry else { return false };
+        let Some(room) = self.view.scratch().in_scratch(entry) else { return false };
         let is_directory = entry != path || !look(entry).is_ok_and(|found| kind(&found).is_file());
-        self.plan.layout.placeholders.push(Placeholder {
-            path: scratch.join(entry.file_name().unwrap_or_default()),
-            contents: (!is_directory).then(Vec::new),
-        });
+        self.plan
+            .layout
+            .placeholders
+            .push(Placeholder { path: room, contents: (!is_directory).then(Vec::new) });
         if entry != path || (is_directory && self.view.access(entry) == Access::None) {
             let mount = Mount::Empty { listable: true };
             self.plan.layout.steps.push(Step { at: entry.to_owned(), mount, create: false });
@@ -286,9 +286,12 @@ fn can_be_made(path: &Path) -> bool {
 
 /// Like the keeper, this follows no link.
 fn look(path: &Path) -> Result<Stat, Errno> {
-    rustix::fs::fstat(files::reach(path)?)
+    rustix::fs::fstat(disk::reach(path)?)
 }
 
 fn kind(found: &Stat) -> FileType {
     FileType::from_raw_mode(found.st_mode)
 }
+
+#[cfg(test)]
+mod tests;

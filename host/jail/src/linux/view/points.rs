@@ -5,10 +5,10 @@ use std::fs;
 use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
 
-use mortise_policy::{Capability, Effect};
+use mortise_policy::{Capability, Effect, TMP, entry_of_tmp};
 
-use super::baseline::SYSTEM;
-use super::{Access, TMP, View, entry_of_tmp};
+use super::baseline::system_directories;
+use super::{Access, View};
 use crate::platform::wire::{Findings, Found};
 
 /// In this order a directory is followed by all that is beneath it.
@@ -85,8 +85,7 @@ impl View<'_> {
     /// holds only what tools put there.
     pub(in crate::platform) fn trees_to_survey(&self, points: &Points) -> Vec<PathBuf> {
         let is_system = |path: &Path| {
-            SYSTEM.split(' ').any(|system| path == Path::new(system))
-                && *path != self.settings.workspace
+            system_directories().any(|system| path == system) && *path != self.settings.workspace
         };
         let granted = points.iter().filter(|(path, point)| {
             matches!(point, Point::Named(_))

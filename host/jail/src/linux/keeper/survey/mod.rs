@@ -15,11 +15,12 @@ use std::os::unix::fs::{DirEntryExt, FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use mortise_disk::{Identity, identity, is_missing};
+use mortise_git::is_git_name;
 use mortise_policy::is_env_file;
 
 pub(super) use self::watcher::Share;
 use self::watcher::{Change, Watcher};
-use crate::platform::files::{Identity, identity, is_missing};
 use crate::platform::wire::Found;
 
 /// How often the directories that have no watch are checked while a program runs.
@@ -210,10 +211,10 @@ impl Survey {
                 }
                 Change::Itself(directory) => _ = self.stale.insert(directory),
                 Change::Entry { directory, name, is_new_directory } => {
-                    if is_new_directory && !is_git(&name) && self.is_in_a_tree(&directory) {
+                    if is_new_directory && !is_git_name(&name) && self.is_in_a_tree(&directory) {
                         self.add_subdirectory(&directory, &name);
                     }
-                    if is_git(&name) || self.is_guarded(&name) {
+                    if is_git_name(&name) || self.is_guarded(&name) {
                         self.pending.push(directory);
                     } else {
                         self.stale.insert(directory);
@@ -245,7 +246,8 @@ impl Survey {
         match self.list(path, &mut directory) {
             Ok(()) => {}
             Err(error) if is_missing(&error) => self.watcher.unfollow(path),
-            Err(_) => {
+            Err(error) => {
+                tracing::debug!(?path, "closed to programs, since it cannot be listed: {error}");
                 self.found.insert(path.to_owned(), Found::Unlistable);
                 directory.found.push(path.to_owned());
                 // No watch tells when it is unlocked.
@@ -344,12 +346,6 @@ fn classify(name: &OsStr, kind: FileType) -> Option<Found> {
     match kind {
         _ if kind.is_socket() => Some(Found::Socket),
         _ if !kind.is_dir() && is_env_file(name.as_ref()) => Some(Found::Env),
-        _ => is_git(name).then_some(Found::Git),
+        _ => is_git_name(name).then_some(Found::Git),
     }
-}
-
-/// Some disks ignore letter case, and invisible characters.
-fn is_git(name: &OsStr) -> bool {
-    let letters = name.as_encoded_bytes().iter().filter(|byte| byte.is_ascii());
-    letters.map(u8::to_ascii_lowercase).eq(*b".git")
 }

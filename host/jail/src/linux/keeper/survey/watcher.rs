@@ -13,10 +13,11 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use mortise_log::OrLog;
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
-use crate::platform::files::{self, Identity, identity, last_change};
+use mortise_disk::{self as disk, Identity, identity, last_change};
 
 /// Two changes within one tick of a disk's clock look like one. The coarsest ticks this slowly.
 const TICK: Duration = Duration::from_secs(2);
@@ -76,7 +77,10 @@ pub(super) struct Watcher {
 
 impl Watcher {
     pub(super) fn new(share: Share) -> Self {
-        let open = || inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
+        let open = || {
+            inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)
+                .or_warn("watch files, which are polled instead")
+        };
         Self {
             inotify: (share.watches > 0).then(open).flatten(),
             share,
@@ -164,7 +168,7 @@ impl Watcher {
     fn watch(&mut self, path: &Path, found: &Metadata) -> Option<i32> {
         let has_room = self.paths.len() < self.share.watches || self.watches.contains_key(path);
         let disk = self.is_local.entry(found.dev());
-        (has_room && *disk.or_insert_with(|| files::is_on_local_disk(path))).then_some(())?;
+        (has_room && *disk.or_insert_with(|| disk::is_on_local_disk(path))).then_some(())?;
         let events = match found.is_dir() {
             true => {
                 WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::ONLYDIR
@@ -182,6 +186,7 @@ impl Watcher {
     /// The user's other programs have taken the rest, and will want more.
     fn give_back_half(&mut self) {
         self.share.watches = self.paths.len() / 2;
+        tracing::warn!("your inotify watches are used up, so more directories are polled");
         let latest = self.paths.values().skip(self.share.watches).flatten();
         for path in latest.cloned().collect::<Vec<_>>() {
             self.unfollow(&path);

@@ -10,9 +10,9 @@ use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::path::Path;
 
+use mortise_disk::{self as disk, Unlocked, look};
+use mortise_log::OrLog;
 use rustix::fs::{AtFlags, Mode, OFlags};
-
-use crate::platform::files::{self, Unlocked, look};
 
 const CONFIG: &str = "config";
 const COMMON: &str = "commondir";
@@ -32,7 +32,7 @@ const REFUSING_CONFIG: &[u8] = b"\
 const REFUSING_POINTER: &[u8] = b"gitdir: /dev/null/set aside until you run mortise trust\n";
 
 /// Sets aside a git directory.
-pub(in crate::platform) fn directory(path: &Path, unlocked: &mut Unlocked) -> io::Result<()> {
+pub fn directory(path: &Path, unlocked: &mut Unlocked) -> io::Result<()> {
     let directory = Directory::open(path, unlocked)?;
     let refuse = || {
         let draft = directory.free_name("config.new");
@@ -48,37 +48,38 @@ pub(in crate::platform) fn directory(path: &Path, unlocked: &mut Unlocked) -> io
 }
 
 /// Sets aside a `.git` that is a file or a link.
-pub(in crate::platform) fn pointer(git: &Path, unlocked: &mut Unlocked) -> io::Result<()> {
+pub fn pointer(git: &Path, unlocked: &mut Unlocked) -> io::Result<()> {
     let (directory, name) = Directory::around(git, unlocked)?;
     directory.keep(name)?;
     // These only keep git from taking the files for those of a repository further out.
-    _ = directory.write(name, REFUSING_POINTER).or_else(|_| directory.write(name, b""));
+    let written = directory.write(name, REFUSING_POINTER).or_else(|_| directory.write(name, b""));
+    written.or_warn(format_args!("leave a file in the place of {git:?}"));
     Ok(())
 }
 
 /// Whether [`directory`] has been at work on this one.
-pub(super) fn is_refused(directory: &Path) -> bool {
+pub(crate) fn is_refused(directory: &Path) -> bool {
     let config = directory.join(CONFIG);
     holds(&config, REFUSING_CONFIG)
         || fs::read_link(&config).is_ok_and(|it| it == Path::new(CONFIG))
 }
 
 /// Whether [`pointer`] has been at work on this one.
-pub(in crate::platform) fn is_refused_pointer(git: &Path) -> bool {
+pub fn is_refused_pointer(git: &Path) -> bool {
     holds(git, REFUSING_POINTER) || holds(git, b"")
 }
 
-pub(super) fn has_head(directory: &Path) -> bool {
+pub(crate) fn has_head(directory: &Path) -> bool {
     look(&directory.join(HEAD)).is_ok() || is_kept(&directory.join(HEAD))
 }
 
 /// Whether a file of this name has been set aside.
-pub(super) fn is_kept(path: &Path) -> bool {
+pub(crate) fn is_kept(path: &Path) -> bool {
     look(&path.with_added_extension("set-aside")).is_ok()
 }
 
 /// Undoes [`directory`], and says whether there was anything to undo.
-pub(super) fn restore(path: &Path, unlocked: &mut Unlocked) -> io::Result<bool> {
+pub(crate) fn restore(path: &Path, unlocked: &mut Unlocked) -> io::Result<bool> {
     let is_refused = is_refused(path);
     let is_headless = look(&path.join(HEAD)).is_err() && is_kept(&path.join(HEAD));
     if !is_refused && !is_headless {
@@ -95,7 +96,7 @@ pub(super) fn restore(path: &Path, unlocked: &mut Unlocked) -> io::Result<bool> 
 }
 
 /// Undoes [`pointer`], and says whether there was anything to undo.
-pub(super) fn restore_pointer(git: &Path, unlocked: &mut Unlocked) -> io::Result<bool> {
+pub(crate) fn restore_pointer(git: &Path, unlocked: &mut Unlocked) -> io::Result<bool> {
     if look(git).is_ok() && !is_refused_pointer(git) {
         return Ok(false);
     }
@@ -104,7 +105,7 @@ pub(super) fn restore_pointer(git: &Path, unlocked: &mut Unlocked) -> io::Result
 }
 
 fn holds(file: &Path, contents: &[u8]) -> bool {
-    files::read(file, contents.len() as u64).is_ok_and(|found| found == contents)
+    disk::read(file, contents.len() as u64).is_ok_and(|found| found == contents)
 }
 
 /// Held open, so that a link which appears on the way to it redirects nothing.
@@ -113,7 +114,7 @@ struct Directory(OwnedFd);
 impl Directory {
     fn open(path: &Path, unlocked: &mut Unlocked) -> io::Result<Self> {
         unlocked.open(path, Unlocked::CHANGE);
-        Ok(Self(files::reach(path)?))
+        Ok(Self(disk::reach(path)?))
     }
 
     fn around<'a>(path: &'a Path, unlocked: &mut Unlocked) -> io::Result<(Self, &'a str)> {

@@ -1,5 +1,6 @@
 //! The machine's files, reached by way of no link: a program in the background could have put one
 //! there.
+#![cfg(target_os = "linux")]
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read};
@@ -8,6 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use mortise_log::OrLog;
 use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, ResolveFlags};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -16,32 +18,32 @@ const LOCAL_DISKS: [u32; 7] =
     [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994, 0x794c_7630, 0xf2f5_2010, 0x2fc1_2fc1];
 
 /// A device and an inode, which stay with a file that is moved.
-pub(super) type Identity = (u64, u64);
+pub type Identity = (u64, u64);
 
-pub(super) fn identity(found: &Metadata) -> Identity {
+pub fn identity(found: &Metadata) -> Identity {
     (found.dev(), found.ino())
 }
 
 /// A handle that only names the file. If that is itself a link, it names the link.
-pub(super) fn reach(path: &Path) -> rustix::io::Result<OwnedFd> {
+pub fn reach(path: &Path) -> rustix::io::Result<OwnedFd> {
     let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
 }
 
-pub(super) fn look(path: &Path) -> io::Result<Metadata> {
+pub fn look(path: &Path) -> io::Result<Metadata> {
     File::from(reach(path)?).metadata()
 }
 
-pub(super) fn is_directory(path: &Path) -> bool {
+pub fn is_directory(path: &Path) -> bool {
     look(path).is_ok_and(|found| found.is_dir())
 }
 
-pub(super) fn is_missing(error: &io::Error) -> bool {
+pub fn is_missing(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
 /// A regular file of modest size, with no second name through which it could be changed later.
-pub(super) fn read(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
+pub fn read(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     let flags = OFlags::NONBLOCK | OFlags::CLOEXEC;
     let file = rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
     let file = File::from(file);
@@ -54,7 +56,7 @@ pub(super) fn read(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     Ok(contents)
 }
 
-pub(super) fn entries(directory: &Path) -> io::Result<Vec<PathBuf>> {
+pub fn entries(directory: &Path) -> io::Result<Vec<PathBuf>> {
     let entries = fs::read_dir(directory)?.map(|entry| Ok(entry?.path()));
     let mut entries = entries.collect::<io::Result<Vec<_>>>()?;
     entries.sort();
@@ -62,18 +64,18 @@ pub(super) fn entries(directory: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// A shared disk can change without telling, and keeps time by another machine's clock.
-pub(super) fn is_on_local_disk(path: &Path) -> bool {
+pub fn is_on_local_disk(path: &Path) -> bool {
     rustix::fs::statfs(path).is_ok_and(|disk| LOCAL_DISKS.contains(&(disk.f_type as u32)))
 }
 
 /// By the clock that dates files, which lags behind the usual one.
-pub(super) fn now() -> SystemTime {
+pub fn now() -> SystemTime {
     let now = clock_gettime(ClockId::RealtimeCoarse);
     UNIX_EPOCH + Duration::try_from(now).unwrap_or_default()
 }
 
 /// The latest that a file's contents, name or mode can have changed. No program can set this back.
-pub(super) fn last_change(found: &Metadata) -> SystemTime {
+pub fn last_change(found: &Metadata) -> SystemTime {
     let time = Duration::new(found.ctime().max(0).cast_unsigned(), found.ctime_nsec() as u32);
     // Some disks keep only whole seconds, or pairs of them.
     let lost = Duration::from_secs(if time.subsec_nanos() == 0 { 2 } else { 0 });
@@ -85,14 +87,14 @@ pub(super) fn last_change(found: &Metadata) -> SystemTime {
 /// The keeper's capabilities do not reach a file of any group but the user's first, so a program
 /// could otherwise lock it out with `chmod`.
 #[derive(Default)]
-pub(super) struct Unlocked(Vec<(OwnedFd, Mode)>);
+pub struct Unlocked(Vec<(OwnedFd, Mode)>);
 
 impl Unlocked {
-    pub(super) const LOOK: Access = Access::READ_OK.union(Access::EXEC_OK);
-    pub(super) const CHANGE: Access = Access::WRITE_OK.union(Access::EXEC_OK);
+    pub const LOOK: Access = Access::READ_OK.union(Access::EXEC_OK);
+    pub const CHANGE: Access = Access::WRITE_OK.union(Access::EXEC_OK);
 
     /// Says whether `directory` had to be unlocked for this access, and could be.
-    pub(super) fn open(&mut self, directory: &Path, access: Access) -> bool {
+    pub fn open(&mut self, directory: &Path, access: Access) -> bool {
         let mut unlock = || {
             let handle = reach(directory).ok()?;
             let found = rustix::fs::fstat(&handle).ok()?;
@@ -111,8 +113,7 @@ impl Unlocked {
 impl Drop for Unlocked {
     fn drop(&mut self) {
         for (handle, mode) in self.0.drain(..).rev() {
-            // One that has gone needs no lock.
-            _ = rustix::fs::chmod(name_of(&handle), mode);
+            rustix::fs::chmod(name_of(&handle), mode).or_warn("give a directory its mode back");
         }
     }
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use mortise_git::{MAX_POINTER_BYTES, risky_lines};
+use mortise_disk::{self as disk, identity, is_missing, look};
 use sha2::{Digest, Sha256};
 
 use super::{GitDirectory, aside, without_dots};
-use crate::platform::files::{self, identity, is_missing, look};
+use crate::file::MAX_POINTER_BYTES;
+use crate::risky_lines;
 
 /// Room for the settings of thousands of branches, or a rebase of thousands of commits.
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -19,10 +20,10 @@ const MAX_KEY_CHARACTERS: usize = 60;
 const REBASE_STEPS: &str = "\
     b break d drop e edit f fixup l label m merge noop p pick r reset reword s squash t u update-ref";
 
-pub(in crate::platform) type Fingerprint = [u8; 32];
+pub type Fingerprint = [u8; 32];
 
-pub(in crate::platform) struct Hazard {
-    pub(in crate::platform) file: PathBuf,
+pub struct Hazard {
+    pub file: PathBuf,
     /// Of a config, the settings at fault.
     keys: BTreeSet<String>,
     /// Differs whenever what git would run does.
@@ -31,13 +32,13 @@ pub(in crate::platform) struct Hazard {
 
 impl Hazard {
     /// A file that is at fault whatever it holds.
-    pub(in crate::platform) fn whole(file: PathBuf) -> Self {
+    pub fn whole(file: PathBuf) -> Self {
         let version = look(&file).ok().map(|it| (identity(&it), it.ctime(), it.ctime_nsec()));
         Self { file, keys: BTreeSet::new(), version: format!("{version:?}").into() }
     }
 
     /// As in `.git/config (core.fsmonitor)`.
-    pub(in crate::platform) fn describe(&self, work_tree: &Path) -> String {
+    pub fn describe(&self, work_tree: &Path) -> String {
         let file = self.file.strip_prefix(work_tree).unwrap_or(&self.file).to_string_lossy();
         let keys = self.keys.iter().take(MAX_KEYS_NAMED);
         let mut keys: Vec<_> = keys.map(|key| format!("{key:.MAX_KEY_CHARACTERS$}")).collect();
@@ -48,7 +49,7 @@ impl Hazard {
 }
 
 /// Stands for this very directory or file with these very hazards, wherever it is moved.
-pub(in crate::platform) fn fingerprint(path: &Path, hazards: &[Hazard]) -> Fingerprint {
+pub fn fingerprint(path: &Path, hazards: &[Hazard]) -> Fingerprint {
     let own = look(path).ok().map(|found| (identity(&found), found.created().ok()));
     let mut hasher = Sha256::new_with_prefix(format!("{own:?}"));
     for Hazard { file, version, .. } in hazards {
@@ -60,7 +61,7 @@ pub(in crate::platform) fn fingerprint(path: &Path, hazards: &[Hazard]) -> Finge
 
 impl GitDirectory {
     /// None while it is set aside. A submodule's own work tree has to lie in `work_tree`.
-    pub(in crate::platform) fn hazards(&self, work_tree: &Path) -> Vec<Hazard> {
+    pub fn hazards(&self, work_tree: &Path) -> Vec<Hazard> {
         let redirection = self.unless_plain("commondir", MAX_POINTER_BYTES, |text| {
             text == b".\n" || (self.is_worktree && text == b"../..\n")
         });
@@ -81,7 +82,7 @@ impl GitDirectory {
 
     fn config(&self, name: &str, work_tree: &Path) -> Option<Hazard> {
         let file = self.path.join(name);
-        let text = match files::read(&file, MAX_FILE_BYTES) {
+        let text = match disk::read(&file, MAX_FILE_BYTES) {
             Ok(text) => text,
             Err(error) => return (!is_missing(&error)).then(|| Hazard::whole(file)),
         };
@@ -105,7 +106,7 @@ impl GitDirectory {
         let hooks = match look(&directory) {
             Err(error) if is_missing(&error) => return Vec::new(),
             Ok(found) if found.is_file() => return Vec::new(),
-            Ok(found) if found.is_dir() => files::entries(&directory).ok(),
+            Ok(found) if found.is_dir() => disk::entries(&directory).ok(),
             _ => None,
         };
         let is_sample = |hook: &PathBuf| hook.extension().is_some_and(|it| it == "sample");
@@ -120,7 +121,7 @@ impl GitDirectory {
         is_plain: impl Fn(&[u8]) -> bool,
     ) -> Option<Hazard> {
         let file = self.path.join(name);
-        let is_harmless = match files::read(&file, max_bytes) {
+        let is_harmless = match disk::read(&file, max_bytes) {
             Ok(text) => is_plain(&text),
             Err(error) => is_missing(&error),
         };
