@@ -87,6 +87,8 @@ impl Model for Retrying<'_> {
                 }
                 Err(error) => error,
             };
+            let ModelInfo { provider, id, .. } = self.info();
+            tracing::warn!("request {} to {provider}/{id} failed: {error}", attempt + 1);
             if error.usage != Usage::default() {
                 self.count(&error.usage);
             }
@@ -110,6 +112,7 @@ impl Model for Retrying<'_> {
             let max_attempts =
                 if error.recovery == Recovery::RetryOnce { attempt } else { max_attempts };
             (self.observer)(Event::AutoRetryStart { attempt, max_attempts, delay, error: &error });
+            tracing::info!("retry {attempt} of {max_attempts} in {delay:.1?}");
             tokio::time::sleep(delay).await;
         };
         if attempt > 0 {

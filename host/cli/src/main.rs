@@ -5,6 +5,7 @@ mod args;
 mod commands;
 mod events;
 mod input;
+mod log;
 mod signals;
 mod terminal;
 
@@ -15,6 +16,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Parser;
 use mortise::UsageError;
+use mortise_log::OrLog;
 use mortise_tui::outlet;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -28,15 +30,20 @@ const SHUTDOWN_TIME: Duration = Duration::from_millis(30);
 
 fn main() -> Result<ExitCode> {
     let args = Args::parse();
-    // Parallel calls together may hold more files than the usual soft limit.
-    let files = getrlimit(Resource::Nofile);
-    _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
-
     // Guests and output get threads of their own, which leaves this one the clocks and the network.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let code = runtime.block_on(async { conclude(commands::run(args).await).await });
+    let code = runtime.block_on(async { conclude(run(args).await).await });
     runtime.shutdown_timeout(SHUTDOWN_TIME);
     Ok(code)
+}
+
+async fn run(args: Args) -> Result<ExitCode> {
+    log::start()?;
+    // Parallel calls together may hold more files than the usual soft limit.
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })
+        .or_warn("raise the limit on open files");
+    commands::run(args).await
 }
 
 /// Reports a failure, and waits until the output has been read or a signal comes.

@@ -80,7 +80,9 @@ fn echoes(line: &str, secret: &str) -> impl Iterator<Item = Range<usize>> {
     let start = &secret[..secret.floor_char_boundary(TELLING_BYTES)];
     line.match_indices(start).map(move |(at, _)| {
         let same = line[at..].chars().zip(secret.chars()).take_while(|(a, b)| a == b);
-        at..at + same.map(|(c, _)| c.len_utf8()).sum::<usize>()
+        let end = at + same.map(|(c, _)| c.len_utf8()).sum::<usize>();
+        // Showing where a near miss goes wrong would let a reader guess the rest byte by byte.
+        at..if end - at < secret.len() { end + word_at(line, end).len() } else { end }
     })
 }
 
@@ -121,7 +123,8 @@ mod tests {
         let known = known.map(String::from).into();
         for (line, expected) in [
             ("HTTP 401: bad key sk-0123456789abcdefghij.", "HTTP 401: bad key [hidden]."),
-            ("cut at sk-0123456789abcde…", "cut at [hidden]…"),
+            ("cut at sk-0123456789abcde (check it)", "cut at [hidden] (check it)"),
+            ("right sk-0123456789abcd wrong sk-0123456789abcX", "right [hidden] wrong [hidden]"),
             ("keys start with sk-", "keys start with sk-"),
             ("x abcdefghi y abcdef", "x [hidden] y [hidden]"),
             ("pässwörtchen-länger!", "[hidden]!"),

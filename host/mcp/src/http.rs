@@ -15,6 +15,7 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use mortise_log::OrLog;
 use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, HEADER_SESSION_ID};
 use rmcp::transport::common::server_side_http::session_id;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
@@ -63,14 +64,17 @@ pub async fn serve_http(
             () = &mut stop => break,
             accepted = listener.accept() => match accepted {
                 Ok((socket, _)) => _ = connections.spawn(endpoint.clone().serve(socket, closing.clone())),
-                Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection: {error}");
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                }
             },
         }
     }
     drop(listener);
     closing.cancel();
     connections.close();
-    _ = tokio::time::timeout(DRAIN_TIME, connections.wait()).await;
+    tokio::time::timeout(DRAIN_TIME, connections.wait()).await.or_warn("finish the open requests");
 }
 
 struct Endpoint {
@@ -92,7 +96,7 @@ impl Endpoint {
         let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
         if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
             connection.as_mut().graceful_shutdown();
-            _ = connection.await;
+            connection.await.or_debug("close a connection");
         }
     }
 

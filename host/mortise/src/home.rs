@@ -104,6 +104,11 @@ impl Home {
         self.data.join("trusted")
     }
 
+    /// Where `MORTISE_LOG` writes while the terminal interface is up.
+    pub fn logs(&self) -> PathBuf {
+        self.data.join("logs")
+    }
+
     /// Every part by name, since any of them may be a link to somewhere else.
     pub(crate) fn parts(&self) -> impl Iterator<Item = PathBuf> {
         let directories = [&self.config, &self.data, &self.cache].into_iter().chain(&self.usual);
@@ -118,6 +123,7 @@ impl Home {
             self.sessions(),
             self.compiled(),
             self.trust_records(),
+            self.logs(),
         ];
         directories.map(|directory| Path::to_owned(directory)).chain(files)
     }

@@ -71,7 +71,9 @@ impl Secrets {
     }
 
     pub(crate) fn all(&self) -> Result<BTreeMap<String, String>> {
-        Ok(self.0.read()?.secrets)
+        let secrets = self.0.read()?.secrets;
+        secrets.values().for_each(|secret| mortise_log::conceal(secret));
+        Ok(secrets)
     }
 
     pub(crate) fn get(&self, name: &str) -> Result<Option<String>> {

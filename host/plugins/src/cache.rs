@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
+use mortise_log::OrLog;
 use mortise_sandbox::{Linked, Sandbox};
 use mortise_store::{create_private_directory, write_whole};
 use sha2::{Digest, Sha256};
@@ -64,7 +65,7 @@ impl Cache {
         let is_settled = SystemTime::now() > settled;
         let digest = sha256(&source.read()?);
         if is_settled {
-            _ = fs::write(memo, &digest);
+            fs::write(memo, &digest).or_warn("keep a plugin's hash");
         }
         Ok(digest)
     }
@@ -86,14 +87,15 @@ impl Cache {
         let load = || unsafe { self.sandbox.load(&path) };
         let code = match load() {
             Ok(code) => code,
-            Err(_) => {
+            Err(error) => {
+                tracing::debug!("compiling {}, since: {error:#}", source.label());
                 let wasm = source.read()?;
                 ensure!(
                     sha256(&wasm) == digest,
                     "it changed while Mortise was running; start again"
                 );
                 let compiled = self.sandbox.compile(&wasm)?;
-                _ = prune(&self.directory);
+                prune(&self.directory).or_warn("trim the compile cache");
                 write_whole(&path, &compiled)?;
                 load()?
             }

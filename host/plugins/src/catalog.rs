@@ -92,6 +92,12 @@ impl Catalog {
                 Err(cause) => catalog.problems.push(Problem { source, cause }),
             }
         }
+        catalog.problems.iter().for_each(|problem| tracing::warn!("{problem}"));
+        for Tool { spec, withheld, .. } in &catalog.tools {
+            withheld
+                .iter()
+                .for_each(|why| tracing::debug!("`{}` is not offered: {why}", spec.name));
+        }
         Ok(catalog)
     }
 

@@ -34,8 +34,12 @@ impl Source {
             let entries = fs::read_dir(path).with_context(context)?.map(|entry| Ok(entry?.path()));
             files = entries.collect::<Result<_>>().with_context(context)?;
             files.retain(|file| {
-                file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wasm"))
-                    && !file.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".")
+                let is_plugin = file.extension().is_some_and(|it| it.eq_ignore_ascii_case("wasm"))
+                    && !file.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".");
+                if !is_plugin {
+                    tracing::debug!(?file, "skipped: a plugin is NAME.wasm, with no dot in front");
+                }
+                is_plugin
             });
             files.sort();
         }

@@ -49,6 +49,8 @@ impl Endpoint {
         let base_url = provider.base_url.as_deref().and_then(|url| Url::parse(url).ok());
         let base_url = (base_url.filter(|url| matches!(url.scheme(), "http" | "https")))
             .context("the base URL must look like https://HOST/v1 or http://localhost:8080/v1")?;
+        mortise_log::conceal_url(base_url.as_str());
+        provider.headers.values().for_each(|value| mortise_log::conceal(value));
         let key = key.map(str::trim);
         let key_header =
             header_name(provider.key_header.as_deref().unwrap_or(protocol.key_header))?;
@@ -182,6 +184,9 @@ impl Endpoint {
 
     async fn exchange(&self, request: RequestBuilder) -> Result<Response, ModelError> {
         let response = request.send().await.map_err(|error| self.unreachable(&error))?;
+        let url = response.url();
+        let origin = url.origin().ascii_serialization();
+        tracing::debug!("{origin}{} answered HTTP {}", url.path(), response.status());
         self.has_answered.store(true, Ordering::Relaxed);
         if response.headers().get(SERVER).is_some_and(|name| name == "llama.cpp") {
             self.is_llama_cpp.store(true, Ordering::Relaxed);
@@ -250,6 +255,7 @@ fn header_name(name: &str) -> Result<HeaderName> {
 }
 
 fn key_value(header: &HeaderName, key: &str) -> Result<HeaderValue> {
+    mortise_log::conceal(key);
     ensure!(
         key.bytes().all(|byte| byte.is_ascii_graphic()),
         "the API key has a character that no key has; copy it again"

@@ -7,6 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use mortise_log::OrLog;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{sleep, timeout};
 
@@ -75,7 +76,7 @@ struct Running(Child);
 
 impl Drop for Running {
     fn drop(&mut self) {
-        _ = self.0.kill().and_then(|()| self.0.wait());
+        self.0.kill().and_then(|()| self.0.wait()).or_warn("end the key_command");
     }
 }
 

@@ -21,5 +21,6 @@ pub(crate) fn granted(gate: &Gate) -> Vec<(&str, &str)> {
         .collect();
     variables.sort_unstable();
     variables.dedup();
+    variables.iter().for_each(|(_, value)| mortise_log::conceal(value));
     variables
 }

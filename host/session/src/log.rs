@@ -7,6 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use mortise_log::OrLog;
 
 /// Lines are read in file order, so each read brings the next ones too.
 pub(crate) const READ_BYTES: usize = 256 << 10;
@@ -105,7 +106,7 @@ impl Log {
             file.sync_data()?;
             // Some file systems cannot sync a directory, and one may be closed to reading.
             for directory in directories {
-                _ = File::open(directory).and_then(|directory| directory.sync_all());
+                File::open(directory).and_then(|it| it.sync_all()).or_debug("sync a directory");
             }
             Ok(())
         };

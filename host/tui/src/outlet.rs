@@ -15,6 +15,8 @@ use rustix::fs::fstat;
 use rustix::io::Errno;
 use tokio::sync::{Notify, SetOnce};
 
+/// With more than this unread, the log is left out, so that it never holds up a turn.
+const LOG_BACKLOG: usize = 256 << 10;
 /// With more than this unread, the agent starts no further turn.
 const TURN_BACKLOG: usize = 1 << 20;
 /// With more than this unread, live output and remarks are left out.
@@ -61,13 +63,15 @@ struct Queue {
     bytes: Vec<u8>,
     /// Those bytes, and the ones that the writer has taken and not yet written.
     backlog: usize,
+    /// How many of the latest bytes are only the log's.
+    log_bytes: usize,
 }
 
 impl Outlet {
     const fn new(stream: fn() -> Box<dyn AsFd>) -> Self {
         Self {
             stream,
-            queue: Mutex::new(Queue { bytes: Vec::new(), backlog: 0 }),
+            queue: Mutex::new(Queue { bytes: Vec::new(), backlog: 0, log_bytes: 0 }),
             writer: Once::new(),
             has_work: Condvar::new(),
             has_written: Notify::const_new(),
@@ -77,6 +81,19 @@ impl Outlet {
 
     /// Never waits. After a failure, nothing more is written.
     pub fn write(&'static self, text: &str) {
+        self.send(text, false);
+    }
+
+    /// Like [`Self::write`], unless the reader is behind. Says whether the text was taken.
+    pub fn write_log(&'static self, text: &str) -> bool {
+        let has_room = self.lock().backlog <= LOG_BACKLOG;
+        if has_room {
+            self.send(text, true);
+        }
+        has_room
+    }
+
+    fn send(&'static self, text: &str, is_log: bool) {
         if text.is_empty() || self.failure.initialized() {
             return;
         }
@@ -86,6 +103,7 @@ impl Outlet {
         if !rest.is_empty() {
             queue.bytes.extend(rest);
             queue.backlog += rest.len();
+            queue.log_bytes = if is_log { queue.log_bytes + rest.len() } else { 0 };
             drop(queue);
             self.writer.call_once(|| _ = std::thread::spawn(|| self.run_writer()));
             self.has_work.notify_one();
@@ -132,19 +150,26 @@ impl Outlet {
     }
 
     pub async fn backlog_within(&self, bytes: usize) {
+        self.until(|queue| queue.backlog <= bytes).await;
+    }
+
+    async fn until(&self, is_done: impl Fn(&Queue) -> bool) {
         loop {
             let written = self.has_written.notified();
-            if self.lock().backlog <= bytes {
+            if is_done(&self.lock()) {
                 return;
             }
             written.await;
         }
     }
 
-    /// Returns once all is written, or soon after [`hurry`].
+    /// Returns once all is written, or soon after [`hurry`] or after all but the log is written.
     pub async fn flush(&self) -> io::Result<()> {
         let out_of_time = async {
-            IS_HURRIED.wait().await;
+            tokio::select! {
+                _ = IS_HURRIED.wait() => {}
+                () = self.until(|queue| queue.backlog <= queue.log_bytes) => {}
+            }
             tokio::time::sleep(GRACE_TIME).await;
         };
         tokio::select! {

@@ -3,6 +3,7 @@
 use std::io::{self, stdin, stdout};
 use std::sync::{Mutex, PoisonError};
 
+use mortise_log::OrLog;
 use rustix::process::{Signal, kill_current_process_group};
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
 
@@ -77,7 +78,7 @@ pub fn send(text: &str) -> io::Result<()> {
 fn restore() {
     if let Some(usual) = SAVED.lock().unwrap_or_else(PoisonError::into_inner).take() {
         _ = send(MODES_OFF);
-        _ = tcsetattr(stdin(), OptionalActions::Now, &usual);
+        tcsetattr(stdin(), OptionalActions::Now, &usual).or_warn("restore the terminal");
         outlet::stdout().flush_briefly();
     }
 }

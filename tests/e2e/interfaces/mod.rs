@@ -4,6 +4,7 @@ mod disk;
 mod doctor;
 mod limits;
 mod load;
+mod log;
 mod mcp;
 mod mcp_http;
 mod reference;

@@ -6,6 +6,7 @@ mod editor;
 mod exits;
 mod first_run;
 mod limits;
+mod log;
 mod questions;
 mod rendering;
 mod setup;

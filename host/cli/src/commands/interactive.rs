@@ -16,6 +16,7 @@ pub async fn run(home: &Home, mut setup: Setup, input: Input) -> Result<ExitCode
     if is_dumb || !stdin().is_terminal() || !stdout().is_terminal() {
         return super::print::run(home, setup, Mode::Text, input).await;
     }
+    crate::log::move_to_file(home)?;
     let mut config = Config::load(home)?;
     let models = Models::new(&config, setup.model.clone());
     // A session that goes on has a model of its own, and an agent file may name one.

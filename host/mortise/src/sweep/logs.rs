@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mortise_core::Receipt;
+use mortise_log::OrLog;
 use mortise_plugins::{AfterCall, BUNDLED_SCRATCH};
 use mortise_sandbox::Scratch;
 
@@ -63,7 +64,7 @@ fn trim_in(spaces: impl Iterator<Item = PathBuf>, disk: &Path) {
     for (place, (_, bytes, entry)) in logs.iter().enumerate() {
         sum += bytes;
         if (place > 0 && sum > budget) || is_older(entry, WEEK) {
-            _ = fs::remove_file(entry.path());
+            fs::remove_file(entry.path()).or_warn(format_args!("remove {:?}", entry.path()));
         }
     }
 }

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::mpsc;
 use std::time::Duration;
 
+use mortise_log::OrLog;
 use mortise_store::create_private_directory;
 
 pub(crate) use self::logs::trim_after_call;
@@ -33,16 +34,17 @@ pub(crate) fn sweep_if_due(home: &Home) {
     }
     let home = home.clone();
     let (finished, has_finished) = mpsc::channel();
-    _ = std::thread::Builder::new().spawn(move || {
+    let sweeper = std::thread::Builder::new().spawn(move || {
         remove_drafts(&home);
         // In this order, because removing a log makes its directory look new.
         scratch::remove_abandoned(&home);
         logs::trim(&home);
-        _ = stamp.parent().map(create_private_directory);
-        _ = File::create(stamp);
+        stamp.parent().map(|it| create_private_directory(it).or_warn("note the sweep"));
+        File::create(stamp).or_warn("note the sweep");
         _ = finished.send(());
     });
-    _ = has_finished.recv_timeout(EXIT_DELAY);
+    sweeper.or_warn("start the sweep");
+    has_finished.recv_timeout(EXIT_DELAY).or_debug("finish the sweep in this run");
 }
 
 /// A stored file is written under a name such as `.tmpA1b2C3` and then renamed, unless a kill comes.
@@ -51,7 +53,7 @@ fn remove_drafts(home: &Home) {
         for entry in entries(&directory) {
             if has_name(&entry, ".tmp", 6, u8::is_ascii_alphanumeric, "") && is_older(&entry, HOUR)
             {
-                _ = fs::remove_file(entry.path());
+                fs::remove_file(entry.path()).or_warn(format_args!("remove {:?}", entry.path()));
             }
         }
     }

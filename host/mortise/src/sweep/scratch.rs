@@ -8,6 +8,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
 use std::time::Duration;
 
+use mortise_log::OrLog;
 use mortise_plugins::sha256;
 use mortise_sandbox::Scratch;
 use tempfile::TempDir;
@@ -35,8 +36,8 @@ pub(crate) fn record_session(holder: &Path, session: &Path) {
     let name = format!("{:.16}", sha256(session.as_os_str().as_encoded_bytes()));
     let link = holder.join(SESSIONS).join(name);
     if !link.is_symlink() && any_beneath(holder, |it| it.file_type().is_ok_and(|it| !it.is_dir())) {
-        _ = fs::create_dir(holder.join(SESSIONS));
-        _ = symlink(session, link);
+        let noted = fs::create_dir_all(holder.join(SESSIONS)).and_then(|()| symlink(session, link));
+        noted.or_warn("note which session uses scratch space");
     }
 }
 
@@ -51,7 +52,7 @@ pub(super) fn temporary() -> impl Iterator<Item = DirEntry> {
 
 pub(super) fn remove_abandoned(home: &Home) {
     for holder in temporary().filter(|holder| is_untouched(holder, WEEK)) {
-        if_unused(&holder.path(), |path| _ = fs::remove_dir_all(path));
+        if_unused(&holder.path(), remove_all);
     }
     let mut headers = None;
     for holder in entries(&scratch_root(home)).filter(|holder| is_older(holder, WEEK)) {
@@ -65,7 +66,7 @@ pub(super) fn remove_abandoned(home: &Home) {
             && is_untouched(&holder, MONTH)
             && !is_named()
         {
-            if_unused(&holder.path(), |path| _ = fs::remove_dir_all(path));
+            if_unused(&holder.path(), remove_all);
         } else {
             if_unused(&holder.path(), remove_if_empty);
         }
@@ -78,6 +79,10 @@ fn if_unused(holder: &Path, remove: fn(&Path)) {
     {
         remove(holder);
     }
+}
+
+fn remove_all(holder: &Path) {
+    fs::remove_dir_all(holder).or_warn(format_args!("remove {holder:?}"));
 }
 
 fn remove_if_empty(holder: &Path) {

@@ -4,7 +4,9 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 
+use mortise_log::OrLog;
 use rustix::fs::{AtFlags, Gid, Mode, OFlags, Stat, Uid, XattrFlags};
+use rustix::io::Errno;
 
 use super::Files;
 use super::locate::{Access, Entry, Place};
@@ -67,15 +69,20 @@ pub(super) fn take_after(new: &File, old: &Existing) -> io::Result<()> {
 
 fn copy_extended(old: &File, new: &File) {
     // The directory's default access list may let in more people than the old file did.
-    _ = rustix::fs::fremovexattr(new, "system.posix_acl_access");
+    let removed = rustix::fs::fremovexattr(new, "system.posix_acl_access");
+    if !matches!(removed, Err(Errno::NODATA | Errno::NOTSUP)) {
+        removed.or_warn("take a directory's access list off a file");
+    }
     let mut names = Vec::with_capacity(MAX_ATTRIBUTE_BYTES);
-    _ = rustix::fs::flistxattr(old, rustix::buffer::spare_capacity(&mut names));
+    rustix::fs::flistxattr(old, rustix::buffer::spare_capacity(&mut names))
+        .or_debug("list a file's attributes");
     // The system takes a program's capabilities away when it is written to.
     let is_kept = |name: &&[u8]| !matches!(*name, b"" | b"security.capability");
     for name in names.split(|&byte| byte == 0).filter(is_kept) {
         let mut value = Vec::with_capacity(MAX_ATTRIBUTE_BYTES);
         if rustix::fs::fgetxattr(old, name, rustix::buffer::spare_capacity(&mut value)).is_ok() {
-            _ = rustix::fs::fsetxattr(new, name, &value, XattrFlags::empty());
+            rustix::fs::fsetxattr(new, name, &value, XattrFlags::empty())
+                .or_warn(format_args!("keep a file's attribute {}", name.escape_ascii()));
         }
     }
 }

@@ -139,6 +139,7 @@ impl Drop for Scratch {
             && holder.unlock().is_ok()
             && holder.try_lock().is_ok()
         {
+            // Both fail, as they should, where files are left.
             _ = fs::remove_dir(self.path());
             _ = self.path().parent().map(fs::remove_dir);
         }

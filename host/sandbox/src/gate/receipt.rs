@@ -55,6 +55,11 @@ impl Gate {
     }
 
     pub(crate) fn record_refused_look(&self, path: &Path) {
+        tracing::debug!(
+            asker = self.asker.name,
+            ?path,
+            "may not look at it, having no right to read there"
+        );
         self.log().refused_look = Some(path.to_owned());
     }
 

@@ -56,7 +56,9 @@ impl Files {
 
     pub(super) fn or_warn<T>(&self, path: &Path, result: Result<T>) -> Option<T> {
         let warn = |error: &anyhow::Error| {
-            (self.observer)(Event::Warning(&format!("{} is left out: {error:#}", path.display())));
+            let warning = format!("{} is left out: {error:#}", path.display());
+            tracing::warn!("{warning}");
+            (self.observer)(Event::Warning(&warning));
         };
         result.inspect_err(warn).ok()
     }
@@ -106,7 +108,9 @@ pub(super) fn decode(bytes: Vec<u8>) -> Result<String> {
 
 /// A directory's entries by name, or none if it cannot be listed.
 pub(super) fn entries(directory: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    let entries = fs::read_dir(directory)
+        .inspect_err(|error| tracing::debug!(?directory, "skipped: {error}"));
+    let entries = entries.into_iter().flatten().flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
     paths.sort();
     paths

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use mortise_log::OrLog;
 
 use super::{Library, files, front_matter};
 
@@ -39,6 +40,8 @@ impl Library {
                 );
                 Ok(skill)
             });
+            let skill = skill
+                .inspect(|it| tracing::debug!(?path, offered = it.is_offered, "found a skill"));
             skills.extend(self.files.or_warn(&path, skill));
         }
         skills
@@ -46,7 +49,14 @@ impl Library {
 
     fn skill_files(&self, top: &Path) -> Vec<PathBuf> {
         let (mut found, mut seen, mut queue) = (Vec::new(), HashSet::new(), VecDeque::new());
-        if top.is_dir() && self.files.granted(top).is_ok() {
+        if !top.is_dir() {
+            tracing::debug!(directory = ?top, "no skills here: it is not a directory");
+        } else if self
+            .files
+            .granted(top)
+            .or_debug(format_args!("use the skills in {top:?}"))
+            .is_some()
+        {
             queue.push_back(top.to_owned());
         }
         while let Some(directory) = queue.pop_front() {
@@ -68,9 +78,16 @@ impl Library {
                 Some(file) => found.push(file.clone()),
                 None => queue.extend(entries.into_iter().filter(|path| {
                     let name = name(path);
-                    path.is_dir()
+                    let is_searched = path.is_dir()
                         && name != "node_modules"
-                        && !name.as_encoded_bytes().starts_with(b".")
+                        && !name.as_encoded_bytes().starts_with(b".");
+                    if !is_searched {
+                        tracing::debug!(
+                            ?path,
+                            "skipped: a skill is a plain directory with a SKILL.md"
+                        );
+                    }
+                    is_searched
                 })),
             }
         }

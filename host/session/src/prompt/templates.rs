@@ -15,7 +15,11 @@ impl Library {
         {
             let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             let is_markdown = path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case("md"));
-            if is_markdown && names.insert(name.clone()) {
+            if !is_markdown {
+                tracing::debug!(?path, "skipped: a template's name ends in .md");
+            } else if !names.insert(name.clone()) {
+                tracing::debug!(?path, "skipped: an earlier template has its name");
+            } else {
                 templates.push((name, path));
             }
         }

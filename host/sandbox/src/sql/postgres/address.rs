@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use mortise_log::OrLog;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
@@ -29,6 +30,7 @@ pub(in crate::sql) struct Address {
 impl Address {
     /// TLS is always verified, and is required off this machine unless `sslmode=disable` is given.
     pub(in crate::sql) fn parse(address: &str, locate: impl Fn(&Path) -> PathBuf) -> Result<Self> {
+        mortise_log::conceal_url(address);
         let (base, query) = address.split_once('?').unwrap_or((address, ""));
         let (mut mode, mut root_certificate, mut others) = (None, None, Vec::new());
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
@@ -99,7 +101,7 @@ impl Address {
         let (client, task) = if self.config.get_ssl_mode() == SslMode::Disable {
             let (client, connection) =
                 self.config.connect_raw(socket, NoTls).await.map_err(super::explain)?;
-            (client, tokio::spawn(async { _ = connection.await }))
+            (client, tokio::spawn(keep_open(connection)))
         } else {
             let tls = tls_for(&socket, self.tls()?, name)?;
             let (client, connection) = self.config.connect_raw(socket, tls).await.map_err(
@@ -111,7 +113,7 @@ impl Address {
                     ),
                 },
             )?;
-            (client, tokio::spawn(async { _ = connection.await }))
+            (client, tokio::spawn(keep_open(connection)))
         };
         Ok((client, AbortOnDropHandle::new(task)))
     }
@@ -134,6 +136,10 @@ impl Address {
         };
         Ok(MakeRustlsConnect::new(builder.with_no_client_auth()))
     }
+}
+
+async fn keep_open(connection: impl Future<Output = Result<(), tokio_postgres::Error>>) {
+    connection.await.or_debug("keep the connection to PostgreSQL");
 }
 
 /// Takes the socket only to name its type.
