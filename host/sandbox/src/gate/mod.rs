@@ -209,7 +209,7 @@ impl Gate {
             return self.shorten(path).to_owned();
         };
         // A tool that could use the real file most likely wants it. Others want scratch space.
-        let real = Path::new(TMP).join(rest);
+        let real = self.plugin.scratch.map().to_guest(path);
         let declared = self.policy().needs.iter().any(|need| need.covers(&Capability::read(&real)));
         if declared && !rest.as_os_str().is_empty() { real } else { TMP.into() }
     }
