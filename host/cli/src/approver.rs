@@ -1,54 +1,105 @@
-//! Asks for grants at the terminal.
+//! Asks questions at a plain terminal, a line at a time.
 
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use mortise::{Answer, Approver, Question};
+use mortise::driver::{Choice, Controller, Dialog, DialogKind, PermissionRequest, Response};
+use mortise::{Answer, Approver, Question, ToolCall};
 use mortise_tui::outlet;
 use mortise_tui::statement::{self, Part};
 use rustix::termios::{QueueSelector, tcflush, tcgetwinsize};
+use tokio::sync::watch;
 
-use crate::terminal::{note, say};
+use crate::terminal::{note, one_line, say};
 
 const POLL_TIME: Duration = Duration::from_millis(20);
 
-struct TerminalApprover;
+/// For commands that call tools with no driver.
+struct TerminalApprover {
+    /// The call that the user is making by hand, which any other is beneath.
+    root: Option<Arc<ToolCall>>,
+}
 
 /// `None` unless somebody can both see the question and answer it.
-pub fn at_terminal() -> Option<Arc<dyn Approver>> {
+pub fn at_terminal(root: Option<&ToolCall>) -> Option<Arc<dyn Approver>> {
     (io::stdin().is_terminal() && io::stderr().is_terminal())
-        .then(|| Arc::new(TerminalApprover) as _)
+        .then(|| Arc::new(TerminalApprover { root: root.cloned().map(Arc::new) }) as _)
 }
 
 #[async_trait]
 impl Approver for TerminalApprover {
     async fn ask(&self, question: &Question) -> Answer {
-        let once_only = question.once_only;
-        let lines = statement::of(question).into_iter().map(|(part, text)| match part {
-            Part::Heading => text,
-            Part::Argument | Part::Capability => format!("  {text}"),
-            Part::Line => format!("  │ {text}"),
-            Part::Warning => format!("    {text}"),
-        });
-        let statement = lines.collect::<Vec<_>>().join("\n");
-        say(&format!("\n{statement}\n"));
-        warn_if_scrolled(&statement);
-        let lasting = if once_only { "" } else { ", for this [r]un, [a]lways," };
-        loop {
-            match prompt(&format!("Allow [o]nce{lasting} or [N]o? ")).await.as_str() {
-                "o" | "once" | "y" | "yes" => return Answer::Once,
-                "r" | "run" if !once_only => return Answer::Run,
-                "a" | "always" if !once_only => return Answer::Always,
-                "" | "n" | "no" => return Answer::No,
-                _ => {}
-            }
-        }
+        let is_nested = question.call.as_ref().is_some_and(|call| call.parent.is_some());
+        let callers = self.root.iter().filter(|_| is_nested).cloned().collect();
+        permit(&PermissionRequest { question: question.clone(), callers }).await
     }
 
     fn warn(&self, message: &str) {
         note(&format!("warning: {message}"));
+    }
+}
+
+/// Asks whichever of the driver's dialogs is `open`, for as long as that can change.
+pub async fn answer_dialogs(mut open: watch::Receiver<Option<Dialog>>, controller: &Controller) {
+    loop {
+        let dialog = open.borrow_and_update().clone();
+        let answering = async {
+            if let Some(Dialog { id, kind }) = dialog {
+                let response = match kind {
+                    DialogKind::Permission(request) => Response::Permission(permit(&request).await),
+                    DialogKind::Choice(choice) => choose(&choice).await,
+                };
+                if let Err(error) = controller.respond(id, response) {
+                    note(&format!("warning: {error}"));
+                }
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            changed = open.changed() => if changed.is_err() { return },
+            () = answering => {}
+        }
+    }
+}
+
+async fn permit(request: &PermissionRequest) -> Answer {
+    let lines = statement::of(request).into_iter().map(|(part, text)| match part {
+        Part::Heading => text,
+        Part::Argument | Part::Capability => format!("  {text}"),
+        Part::Line => format!("  │ {text}"),
+        Part::Warning => format!("    {text}"),
+    });
+    let statement = lines.collect::<Vec<_>>().join("\n");
+    say(&format!("\n{statement}\n"));
+    warn_if_scrolled(&statement);
+    let can_last = request.answers().contains(&Answer::Run);
+    let lasting = if can_last { ", for this [r]un, [a]lways," } else { "" };
+    loop {
+        match prompt(&format!("Allow [o]nce{lasting} or [N]o? ")).await.as_str() {
+            "o" | "once" | "y" | "yes" => return Answer::Once,
+            "r" | "run" if can_last => return Answer::Run,
+            "a" | "always" if can_last => return Answer::Always,
+            "" | "n" | "no" => return Answer::No,
+            _ => {}
+        }
+    }
+}
+
+async fn choose(Choice { title, items, takes_text, .. }: &Choice) -> Response {
+    for (number, item) in (1..).zip(items) {
+        say(&(one_line(format!("{number:4}. {}  {}", item.label, item.detail).trim_end()) + "\n"));
+    }
+    loop {
+        let typed = ask_line(&format!("? {} ", one_line(title))).await;
+        match typed.parse::<usize>() {
+            _ if typed.is_empty() => return Response::Cancel,
+            Ok(number) if (1..=items.len()).contains(&number) => return Response::Item(number - 1),
+            _ if *takes_text => return Response::Text(typed),
+            _ => say("Give a number from the list, or nothing to cancel.\n"),
+        }
     }
 }
 
@@ -61,13 +112,17 @@ pub fn warn_if_scrolled(text: &str) {
     }
 }
 
-/// Asks, and gives the answer in lower case. What was typed before the question reached the
-/// terminal is no answer to it.
+/// Asks, and gives the answer in lower case.
 pub async fn prompt(question: &str) -> String {
+    ask_line(question).await.to_lowercase()
+}
+
+/// What was typed before the question reached the terminal is no answer to it.
+async fn ask_line(question: &str) -> String {
     _ = outlet::stderr().flush().await;
     _ = tcflush(io::stdin(), QueueSelector::IFlush);
     say(question);
-    next_line().await.trim().to_lowercase()
+    next_line().await.trim().into()
 }
 
 /// Polls, because a thread left blocked in `read` by an abandoned question would take the answer
@@ -78,7 +133,7 @@ async fn next_line() -> String {
     while poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&Timespec::default())) == Ok(0) {
         tokio::time::sleep(POLL_TIME).await;
     }
-    let mut line = [0; 256];
+    let mut line = [0; 4096];
     let length = rustix::io::read(&stdin, &mut line).unwrap_or(0);
     String::from_utf8_lossy(&line[..length]).into_owned()
 }

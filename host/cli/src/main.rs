@@ -6,6 +6,7 @@ mod commands;
 mod events;
 mod input;
 mod log;
+mod remarks;
 mod signals;
 mod terminal;
 

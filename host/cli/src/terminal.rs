@@ -3,9 +3,14 @@
 use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use mortise::driver::{Item, Output, Table};
+pub use mortise::wording::listed;
 use mortise_tui::outlet;
 use mortise_tui::text::harmless;
-pub use mortise_tui::text::{gist, listed, one_line};
+pub use mortise_tui::text::{gist, one_line};
+
+/// A longer label does not push the other rows' details out with its own.
+const MAX_LABEL_COLUMNS: usize = 40;
 
 /// Prints a line of the command's result, and fails if an earlier one could not be written. A pipe
 /// gets the text exactly as it is.
@@ -30,6 +35,21 @@ pub fn note(text: &str) {
 /// Prints on standard error what must never be left out, such as a question.
 pub fn say(text: &str) {
     outlet::stderr().write(&harmless(text));
+}
+
+/// What a slash command shows, where there is no screen to draw it on.
+pub fn plain_text(output: &Output) -> String {
+    match output {
+        Output::Note(text) | Output::Markdown(text) => text.clone(),
+        Output::Table(Table { title, items }) => {
+            let width = items.iter().map(|item| item.label.chars().count()).max().unwrap_or(0);
+            let width = width.min(MAX_LABEL_COLUMNS);
+            let rows =
+                items.iter().map(|Item { label, detail }| format!("  {label:width$}  {detail}"));
+            let lines = [title.clone()].into_iter().chain(rows);
+            lines.map(|line| one_line(line.trim_end())).collect::<Vec<_>>().join("\n")
+        }
+    }
 }
 
 pub fn is_closed_pipe(error: &io::Error) -> bool {

@@ -1,9 +1,11 @@
 //! Mortise as a library: reads the user's configuration, loads plugins, and wires up an agent.
-//! Start at [`Conversation`], or at [`Mortise`] to call tools with no model.
+//! Start at [`Conversation`] to run prompts, at [`driver`] to write a front end, or at [`Mortise`]
+//! to call tools with no model.
 
 mod config;
 mod conversation;
 mod defaults;
+pub mod driver;
 mod home;
 mod installer;
 mod json;
@@ -14,6 +16,7 @@ mod secrets;
 mod sessions;
 mod sweep;
 mod tools;
+pub mod wording;
 
 use std::sync::Arc;
 
@@ -24,7 +27,7 @@ use mortise_plugins::Dispatcher;
 pub use mortise_plugins::{Catalog, Entry, Hold, Offer, Pin, Source};
 pub use mortise_policy::{Capability, UserRule};
 pub use mortise_providers::{Api, Price, ScriptedModel};
-pub use mortise_session::prompt::{Command, Input, MAX_INPUT_BYTES};
+pub use mortise_session::prompt::{Input, MAX_INPUT_BYTES, PromptCommand};
 pub use mortise_session::{Listing, Session, TreeMessage};
 
 pub use crate::config::Config;

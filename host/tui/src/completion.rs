@@ -1,14 +1,13 @@
-//! Completes `/commands` and `@files`.
+//! Completes `/commands`, their arguments and `@files`.
 
 use std::path::Path;
 
 use ignore::WalkBuilder;
-use mortise::Handle;
+use mortise::driver::{Controller, Item};
 use tokio::task::JoinHandle;
 
-use crate::commands;
 use crate::editor::Editor;
-use crate::menu::{Item, Menu};
+use crate::menu::{Entry, Menu};
 
 /// A walk of somebody's whole home directory has to end somewhere.
 const MAX_FILES: usize = 200_000;
@@ -18,31 +17,40 @@ const MAX_WORD_BYTES: usize = 512;
 
 pub struct Completion {
     pub menu: Menu,
-    /// `/` or `@`.
-    sign: char,
-    /// What has been typed after the sign.
+    /// The command as far as the word, or `None` for a file.
+    command: Option<String>,
+    /// What has been typed of the word, after any `/` or `@`.
     query: String,
     /// A large workspace takes a while to list, and typing goes on meanwhile.
-    listing: Option<JoinHandle<Vec<Item>>>,
+    listing: Option<JoinHandle<Vec<Entry>>>,
 }
 
 impl Completion {
     /// The completion for the word at the cursor. `previous` saves listing again.
-    pub fn of(editor: &Editor, previous: Option<Self>, handle: Option<&Handle>) -> Option<Self> {
+    pub fn of(editor: &Editor, previous: Option<Self>, controller: &Controller) -> Option<Self> {
         let before = editor.before_cursor();
         let near =
             &before[before.floor_char_boundary(before.len().saturating_sub(MAX_WORD_BYTES))..];
         let word =
             near.rsplit(char::is_whitespace).next().filter(|it| it.len() < MAX_WORD_BYTES)?;
-        let sign = word.chars().next().filter(|&c| c == '@' || (c == '/' && word == before))?;
-        let mut completion = previous.filter(|it| it.sign == sign).unwrap_or_else(|| {
-            let (items, listing) = match sign {
-                '/' => (commands::items(handle), None),
-                _ => (Vec::new(), Some(tokio::task::spawn_blocking(files))),
-            };
-            Self { menu: Menu::new(items, 0), sign, query: String::new(), listing }
+        let is_command = near == before && before.starts_with('/') && !word.is_empty();
+        let (command, query) = match word.strip_prefix('@') {
+            Some(query) => (None, query),
+            None if is_command && word == before => (Some("/"), &word[1..]),
+            None if is_command => (before.strip_suffix(word), word),
+            None => return None,
+        };
+        let previous = previous.filter(|it| it.command.as_deref() == command);
+        let mut completion = previous.unwrap_or_else(|| {
+            let items = command.into_iter().flat_map(|line| controller.completions(line));
+            Self {
+                menu: Menu::new(items.map(Entry::from).collect(), 0),
+                command: command.map(String::from),
+                query: String::new(),
+                listing: command.is_none().then(|| tokio::task::spawn_blocking(files)),
+            }
         });
-        completion.query = word[1..].into();
+        completion.query = query.into();
         completion.filter();
         Some(completion)
     }
@@ -56,7 +64,7 @@ impl Completion {
     }
 
     pub fn is_command(&self) -> bool {
-        self.sign == '/'
+        self.command.is_some()
     }
 
     /// Whether accepting would add anything.
@@ -80,13 +88,13 @@ impl Completion {
 }
 
 /// The workspace's files that are not ignored, the shallowest first.
-fn files() -> Vec<Item> {
+fn files() -> Vec<Entry> {
     let mut walk = WalkBuilder::new(".");
     walk.hidden(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
     let entries = walk.build().flatten().take(MAX_FILES);
     let files = entries.filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
     let mut files: Vec<_> = files.map(|entry| (entry.depth(), entry.into_path())).collect();
     files.sort_unstable();
-    let item = |path: &Path| Some(Item::new(path.strip_prefix(".").ok()?.to_str()?, ""));
+    let item = |path: &Path| Some(Item::new(path.strip_prefix(".").ok()?.to_str()?, "").into());
     files.iter().filter_map(|(_, path)| item(path)).collect()
 }

@@ -1,21 +1,19 @@
-//! The interactive terminal. It renders a conversation's events, and has no agent logic.
+//! The interactive terminal. It renders the driver's updates, and sends it actions and answers.
 //!
-//! `app` does what the user asks, `ui` waits for them, `transcript` turns events into rows, and
-//! `screen` draws those.
+//! `ui` waits for the user, `updates` and `transcript` turn what happens into rows, and `screen`
+//! draws those.
 
 mod app;
-mod commands;
 mod completion;
-mod composing;
 mod editor;
 mod keyboard;
 mod line;
 mod markdown;
 mod menu;
 pub mod outlet;
+mod picker;
 mod question;
 mod screen;
-mod shell;
 mod signals;
 pub mod statement;
 mod status;
@@ -24,5 +22,7 @@ mod theme;
 mod transcript;
 mod tty;
 mod ui;
+mod updates;
 
 pub use crate::app::run;
+pub use crate::transcript::NestedCalls;

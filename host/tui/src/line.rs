@@ -110,6 +110,10 @@ impl Line {
         rows(&cells, width, hang.width(), at).into_iter().map(row).collect()
     }
 
+    pub fn text(&self) -> String {
+        self.spans.iter().map(|(text, _)| text.as_str()).collect()
+    }
+
     pub fn paint(&self, has_colour: bool) -> String {
         let mut painted = String::new();
         for (text, style) in &self.spans {

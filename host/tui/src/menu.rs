@@ -1,5 +1,6 @@
 //! A list to choose from, narrowed by typing.
 
+use mortise::driver::Item;
 use terminput::KeyCode::{Char, Down, PageDown, PageUp, Up};
 
 use crate::keyboard::Key::{self, Ctrl, Plain};
@@ -8,19 +9,20 @@ use crate::theme::{ACCENT, DIM, PLAIN};
 
 const ROWS: usize = 8;
 
-pub struct Item {
+pub struct Entry {
     label: String,
     detail: String,
     /// The label in lower case.
     key: String,
 }
 
-impl Item {
-    pub fn new(label: impl Into<String>, detail: impl Into<String>) -> Self {
-        let label = label.into();
-        Self { key: label.to_lowercase(), label, detail: detail.into() }
+impl From<Item> for Entry {
+    fn from(Item { label, detail }: Item) -> Self {
+        Self { key: label.to_lowercase(), label, detail }
     }
+}
 
+impl Entry {
     /// Lower is better.
     fn rank(&self, query: &str, is_loose: bool) -> Option<u8> {
         let name = self.key.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
@@ -35,21 +37,21 @@ impl Item {
 }
 
 pub struct Menu {
-    items: Vec<Item>,
+    items: Vec<Entry>,
     /// Those that match, best first.
     shown: Vec<usize>,
     place: usize,
 }
 
 impl Menu {
-    pub fn new(items: Vec<Item>, selected: usize) -> Self {
+    pub fn new(items: Vec<Entry>, selected: usize) -> Self {
         Self { shown: (0..items.len()).collect(), items, place: selected }
     }
 
     /// If it `is_loose`, the query's letters need only come in order.
     pub fn filter(&mut self, query: &str, is_loose: bool) {
         let query = query.to_lowercase();
-        let rank = |(at, item): (usize, &Item)| Some((item.rank(&query, is_loose)?, at));
+        let rank = |(at, item): (usize, &Entry)| Some((item.rank(&query, is_loose)?, at));
         let mut ranked: Vec<_> = self.items.iter().enumerate().filter_map(rank).collect();
         ranked.sort_unstable();
         (self.shown, self.place) = (ranked.into_iter().map(|(_, at)| at).collect(), 0);
@@ -77,7 +79,7 @@ impl Menu {
         let first = self.place.saturating_sub(ROWS / 2).min(self.shown.len().saturating_sub(ROWS));
         let window = self.shown.iter().enumerate().skip(first).take(ROWS);
         let labels = window.map(|(place, &at)| {
-            let Item { label, detail, .. } = &self.items[at];
+            let Entry { label, detail, .. } = &self.items[at];
             let (mark, style) = if place == self.place { ("→ ", ACCENT) } else { ("  ", PLAIN) };
             let room = if detail.is_empty() { width } else { width * 3 / 4 };
             (Line::new(mark, style).with(label, style).clipped(room), detail)

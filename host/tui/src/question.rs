@@ -3,51 +3,21 @@
 
 use std::time::{Duration, Instant};
 
-use async_trait::async_trait;
-use mortise::{Answer, Approver, Question};
+use mortise::Answer;
+use mortise::driver::{Controller, DialogId, PermissionRequest, Response};
 use terminput::KeyCode::{Down, Enter, PageDown, PageUp, Up};
-use tokio::sync::{mpsc, oneshot};
 
 use crate::keyboard::Key::{self, Plain};
 use crate::line::{Break, Line};
 use crate::statement::{self, Part};
 use crate::theme::{BAD, BOLD, CAUTION, DIM, PLAIN};
-use crate::transcript::Shared;
 
 /// Longer than the gap between two keys of somebody typing, and shorter than reading a question.
 const STILL_TIME: Duration = Duration::from_millis(500);
 
-/// With what each is offered as, and recorded as.
-const ANSWERS: [(Answer, &str, &str); 4] = [
-    (Answer::Once, "Allow once", "Allowed once."),
-    (Answer::Run, "Allow until Mortise exits", "Allowed until Mortise exits."),
-    (Answer::Always, "Allow always", "Allowed always."),
-    (Answer::No, "Deny", "Denied."),
-];
-
-pub struct Asker {
-    pub questions: mpsc::UnboundedSender<Asking>,
-    pub transcript: Shared,
-}
-
-#[async_trait]
-impl Approver for Asker {
-    async fn ask(&self, question: &Question) -> Answer {
-        let (reply, answer) = oneshot::channel();
-        let question = question.clone();
-        let asking = Asking { question, reply, stated: None, still_since: None, chosen: None };
-        _ = self.questions.send(asking);
-        answer.await.unwrap_or(Answer::No)
-    }
-
-    fn warn(&self, message: &str) {
-        self.transcript.change(|transcript| transcript.warn(message));
-    }
-}
-
 pub struct Asking {
-    question: Question,
-    reply: oneshot::Sender<Answer>,
+    id: DialogId,
+    request: PermissionRequest,
     stated: Option<Stated>,
     /// When the question reached the terminal, or a key last pressed that was not meant for it.
     still_since: Option<Instant>,
@@ -65,7 +35,7 @@ struct Stated {
     page_rows: usize,
 }
 
-pub enum Response {
+pub enum KeyUse {
     /// The key is the editor's.
     NotMine,
     Taken,
@@ -73,13 +43,17 @@ pub enum Response {
 }
 
 impl Asking {
+    pub fn new(id: DialogId, request: PermissionRequest) -> Self {
+        Self { id, request, stated: None, still_since: None, chosen: None }
+    }
+
     /// All of the question, for the scrollback, unless it is there already at this width. Some
     /// terminals cut old rows when they get narrower, so it is stated again, to be read again.
     pub fn state(&mut self, width: usize) -> Vec<Line> {
         if self.stated.as_ref().is_some_and(|stated| stated.width == width) {
             return Vec::new();
         }
-        let lines = statement::of(&self.question).into_iter().map(|(part, text)| match part {
+        let lines = statement::of(&self.request).into_iter().map(|(part, text)| match part {
             Part::Heading => bar().with(&text, BOLD),
             Part::Argument => bar().with("  ", PLAIN).with(&text, PLAIN),
             Part::Line => bar().with("  │ ", DIM).with(&text, PLAIN),
@@ -104,7 +78,8 @@ impl Asking {
     /// The answers. They and the question have `height` rows of the screen between them.
     pub fn rows(&mut self, width: usize, height: usize) -> Vec<Line> {
         let is_ready = self.ready_at().is_some_and(|time| time <= Instant::now());
-        let choices = self.answers().enumerate().map(|(place, (_, offer, _))| match self.chosen {
+        let offers = self.request.answers().iter().map(|&answer| wording(answer).0);
+        let choices = offers.enumerate().map(|(place, offer)| match self.chosen {
             Some(chosen) if chosen == place => bar().with(&format!("→ {offer}"), CAUTION.bold()),
             _ => bar().with(&format!("  {offer}"), if is_ready { PLAIN } else { DIM }),
         });
@@ -128,9 +103,9 @@ impl Asking {
     }
 
     /// `time` is when the key arrived, which may be long before it is handled.
-    pub fn press(&mut self, key: &Key, time: Instant) -> Response {
+    pub fn press(&mut self, key: &Key, time: Instant) -> KeyUse {
         let is_ready = self.ready_at().is_some_and(|ready| ready <= time);
-        let count = self.answers().count();
+        let count = self.request.answers().len();
         match key {
             Plain(PageDown | PageUp) => {
                 self.stated.iter_mut().for_each(|stated| stated.turn_page(*key == Plain(PageDown)));
@@ -141,29 +116,23 @@ impl Asking {
             Plain(Up) if is_ready => {
                 self.chosen = Some((self.chosen.unwrap_or(0) + count - 1) % count)
             }
-            Plain(Enter) if self.chosen.is_some() => return Response::Answered,
+            Plain(Enter) if self.chosen.is_some() => return KeyUse::Answered,
             _ => {
                 self.chosen = None;
                 self.still_since = self.still_since.map(|since| since.max(time));
                 if !matches!(key, Plain(Up | Down)) {
-                    return Response::NotMine;
+                    return KeyUse::NotMine;
                 }
             }
         }
-        Response::Taken
-    }
-
-    /// Returns when the call that asked has been stopped.
-    pub async fn withdrawn(&mut self) {
-        self.reply.closed().await;
+        KeyUse::Taken
     }
 
     /// Sends the chosen answer, and gives a row that records it.
-    pub fn answer(self) -> Line {
-        let chosen = self.chosen.and_then(|place| self.answers().nth(place));
-        match chosen {
-            Some((answer, _, record)) if self.reply.send(answer).is_ok() => {
-                bar().with(record, BOLD)
+    pub fn answer(self, controller: &Controller) -> Line {
+        match self.chosen.map(|place| self.request.answers()[place]) {
+            Some(answer) if controller.respond(self.id, Response::Permission(answer)).is_ok() => {
+                bar().with(wording(answer).1, BOLD)
             }
             _ => Self::unanswered(),
         }
@@ -175,12 +144,6 @@ impl Asking {
 
     fn ready_at(&self) -> Option<Instant> {
         self.still_since.map(|since| since + STILL_TIME)
-    }
-
-    fn answers(&self) -> impl Iterator<Item = (Answer, &'static str, &'static str)> + use<> {
-        let once_only = self.question.once_only;
-        let is_offered = move |answer| !once_only || matches!(answer, Answer::Once | Answer::No);
-        ANSWERS.into_iter().filter(move |&(answer, ..)| is_offered(answer))
     }
 }
 
@@ -210,6 +173,16 @@ impl Stated {
                 self.rows[start..end].iter().cloned().chain([notice(place)]).collect()
             }
         }
+    }
+}
+
+/// What an answer is offered as, and recorded as.
+fn wording(answer: Answer) -> (&'static str, &'static str) {
+    match answer {
+        Answer::Once => ("Allow once", "Allowed once."),
+        Answer::Run => ("Allow until Mortise exits", "Allowed until Mortise exits."),
+        Answer::Always => ("Allow always", "Allowed always."),
+        Answer::No => ("Deny", "Denied."),
     }
 }
 

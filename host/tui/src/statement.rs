@@ -1,7 +1,9 @@
-//! What a question shows, wherever it is asked: all of the call, and all that the call asks for.
-//! Nothing is cut, and nothing in it is invisible or can push the rest out of view unnoticed.
+//! What a question shows, wherever it is asked: all of the call and of those that it is beneath, and
+//! all that the call asks for. Nothing is cut, and nothing in it is invisible or can push the
+//! rest out of view unnoticed.
 
-use mortise::{Question, Wanted};
+use mortise::driver::PermissionRequest;
+use mortise::{Question, ToolCall, Wanted};
 use serde_json::Value;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -24,20 +26,16 @@ pub enum Part {
 }
 
 /// A line for each part. What is asked for comes last, next to the answers.
-pub fn of(Question { plugin, tool, call, wanted, .. }: &Question) -> Vec<(Part, String)> {
+pub fn of(PermissionRequest { question, callers }: &PermissionRequest) -> Vec<(Part, String)> {
+    let Question { plugin, tool, call, wanted, .. } = question;
     let mut lines = Vec::new();
+    for caller in callers {
+        lines.push((Part::Heading, format!("Beneath this call of {}:", caller.name)));
+        lines.extend(arguments_of(caller));
+    }
     if let Some(call) = call.as_ref().filter(|call| !call.arguments.is_empty()) {
         lines.push((Part::Heading, format!("In this call of {}:", call.name)));
-        for (name, value) in &call.arguments {
-            match value {
-                Value::String(text) if text.contains('\n') => {
-                    lines.push((Part::Argument, format!("{name}:")));
-                    lines.extend(lines_of(text).into_iter().map(|line| (Part::Line, line)));
-                }
-                Value::String(text) => lines.push((Part::Argument, format!("{name}: {text}"))),
-                other => lines.push((Part::Argument, format!("{name}: {other}"))),
-            }
-        }
+        lines.extend(arguments_of(call));
     }
     lines.push((Part::Heading, format!("The tool {tool}, of the plugin {plugin}, asks for:")));
     for Wanted { capability, warning } in wanted {
@@ -64,6 +62,21 @@ pub fn spelt_out(text: &str) -> String {
 /// The rows that `text` takes at a terminal that wraps it.
 pub fn height(text: &str, columns: usize) -> usize {
     text.lines().map(|line| line.width().div_ceil(columns).max(1)).sum()
+}
+
+fn arguments_of(call: &ToolCall) -> Vec<(Part, String)> {
+    let mut lines = Vec::new();
+    for (name, value) in &call.arguments {
+        match value {
+            Value::String(text) if text.contains('\n') => {
+                lines.push((Part::Argument, format!("{name}:")));
+                lines.extend(lines_of(text).into_iter().map(|line| (Part::Line, line)));
+            }
+            Value::String(text) => lines.push((Part::Argument, format!("{name}: {text}"))),
+            other => lines.push((Part::Argument, format!("{name}: {other}"))),
+        }
+    }
+    lines
 }
 
 fn lines_of(text: &str) -> Vec<String> {

@@ -1,6 +1,7 @@
 //! The status line: model, context used, tokens and cost.
 
 use mortise::State;
+use mortise::wording::count;
 
 use crate::line::{GUTTER, Line};
 use crate::theme::{CAUTION, DIM};
@@ -26,13 +27,4 @@ pub fn line(state: &State, width: usize) -> Line {
     let name = name.indented().clipped(room);
     let gap = Line::blank(room + GUTTER - name.width());
     name.then(&gap).then(&figures).clipped(width)
-}
-
-pub fn count(tokens: u64) -> String {
-    match tokens {
-        0..1_000 => tokens.to_string(),
-        1_000..10_000 => format!("{:.1}k", tokens as f64 / 1e3),
-        10_000..1_000_000 => format!("{}k", tokens / 1_000),
-        _ => format!("{:.1}M", tokens as f64 / 1e6),
-    }
 }

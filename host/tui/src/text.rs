@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use mortise::Capability;
+use mortise::wording::first_words;
 
 /// Keeps line breaks and tabs, and spells out every other control character.
 pub fn harmless(text: &str) -> Cow<'_, str> {
@@ -20,8 +20,7 @@ pub fn one_line(text: &str) -> String {
 
 /// The first words of `text`, on one line.
 pub fn gist(text: &str, characters: usize) -> String {
-    let words = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars()));
-    one_line(&words.skip(1).take(characters).collect::<String>())
+    one_line(&first_words(text, characters))
 }
 
 pub(crate) fn shortened(line: &str, characters: usize) -> String {
@@ -29,11 +28,6 @@ pub(crate) fn shortened(line: &str, characters: usize) -> String {
         Some((end, _)) => format!("{}…", &line[..end]),
         None => line.into(),
     }
-}
-
-pub fn listed(capabilities: &[Capability]) -> String {
-    let texts: Vec<_> = capabilities.iter().map(ToString::to_string).collect();
-    if texts.is_empty() { "nothing".into() } else { texts.join(", ") }
 }
 
 /// Control characters, and those that reverse the text around them.

@@ -31,7 +31,8 @@ fn from_input() -> Result<String> {
 }
 
 pub async fn run(home: &Home, options: Options, call: ToolCall, json: bool) -> Result<ExitCode> {
-    let options = Options { called_tool: Some(call.name.clone()), ..options };
+    let approver = crate::approver::at_terminal(Some(&call));
+    let options = Options { called_tool: Some(call.name.clone()), approver, ..options };
     let mortise = super::open(home, &Config::load(home)?, options).await?;
     let progress = |text: &str| text.lines().for_each(|line| note(&format!("| {line}")));
     let result = mortise.tools().call(&call, Arc::new(progress)).await;

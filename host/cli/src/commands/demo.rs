@@ -39,7 +39,7 @@ pub async fn run(home: &Home, mut setup: Setup) -> Result<ExitCode> {
     setup.tools.databases.push(("sales".into(), shop.to_string_lossy().into_owned()));
     setup.tools.tools.get_or_insert_with(|| vec!["query_sales".into(), "current_time".into()]);
     let observer: Observer = Arc::new(|event| {
-        super::print::remark(event);
+        crate::remarks::remark(event);
         _ = match event {
             Event::ToolExecutionStart(call) => print(&one_line(&format!(
                 "  → {} {}",

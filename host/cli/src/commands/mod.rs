@@ -31,7 +31,7 @@ use crate::{approver, interruptible};
 
 pub async fn run(Args { prompt, print, mode, agent, tools, command }: Args) -> Result<ExitCode> {
     let home = Home::locate()?;
-    let tools = Options { approver: approver::at_terminal(), ..tools.into() };
+    let tools = Options { approver: approver::at_terminal(None), ..tools.into() };
     let mode = mode.or(print.then_some(Mode::Text));
     let usage = |message: &str| Err(UsageError(message.into()).into());
     let Some(command) = command else {

@@ -12,12 +12,26 @@ use mortise_core::{
     ThinkingLevel, Unanswered, Usage,
 };
 use mortise_session::Session;
-use mortise_session::prompt::{Command, Input};
+use mortise_session::prompt::{Input, PromptCommand};
 use serde::Serialize;
 
 use crate::prompt::Prompt;
 
-/// Clones share one conversation, from any thread.
+/// Steers, aborts and watches a [`Conversation`](super::Conversation) while it is busy. Clones share
+/// one conversation, from any thread.
+///
+/// ```no_run
+/// # async fn example(mut conversation: mortise::Conversation) -> anyhow::Result<()> {
+/// let handle = conversation.handle();
+/// let message = handle.compose("Fix what @todo.md lists")?;
+/// std::thread::spawn(move || {
+///     std::thread::sleep(std::time::Duration::from_secs(600));
+///     handle.abort();
+/// });
+/// let outcome = conversation.prompt(message).await?;
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Handle {
     pub(super) control: Control,
@@ -25,14 +39,17 @@ pub struct Handle {
     pub(super) state: Arc<Mutex<State>>,
 }
 
+/// How a conversation stands.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct State {
     pub model: ModelInfo,
+    /// `None` leaves it to the provider.
     pub thinking_level: Option<ThinkingLevel>,
     /// A prompt or a compaction is in progress.
     pub is_streaming: bool,
     pub session_id: String,
+    /// `None` if the session is not saved.
     pub session_file: Option<PathBuf>,
     /// Of the context, as the model sees it.
     pub message_count: usize,
@@ -44,12 +61,16 @@ pub struct State {
 
 impl Handle {
     /// The message for what the user gave, with its template expanded and its files attached.
+    ///
+    /// # Errors
+    ///
+    /// If it is empty or too large, or if a skill, template, named file or image cannot be used.
     pub fn compose(&self, input: impl Into<Input>) -> Result<Message> {
         self.prompt.library.compose(input.into(), &self.prompt.skills)
     }
 
     /// Like `compose`, but leaves this thread free while it scales an image or waits for a pipe.
-    pub async fn compose_patiently(&self, input: Input) -> Result<Message> {
+    pub async fn compose_async(&self, input: Input) -> Result<Message> {
         if !input.may_block() {
             return self.compose(input);
         }
@@ -58,7 +79,7 @@ impl Handle {
     }
 
     /// The templates and skills that a prompt can start with.
-    pub fn commands(&self) -> Vec<Command> {
+    pub fn commands(&self) -> Vec<PromptCommand> {
         self.prompt.library.commands(&self.prompt.skills)
     }
 
@@ -122,14 +143,14 @@ impl State {
 }
 
 /// A session for the length of a run, with the handle's state kept in step.
-pub(super) struct Busy<'a> {
+pub(super) struct LiveHistory<'a> {
     session: &'a mut Session,
     handle: &'a Handle,
     /// It may learn its window during the run.
     model: &'a dyn Model,
 }
 
-impl<'a> Busy<'a> {
+impl<'a> LiveHistory<'a> {
     pub(super) fn new(session: &'a mut Session, handle: &'a Handle, model: &'a dyn Model) -> Self {
         handle.lock().is_streaming = true;
         Self { session, handle, model }
@@ -144,14 +165,14 @@ impl<'a> Busy<'a> {
     }
 }
 
-impl Drop for Busy<'_> {
+impl Drop for LiveHistory<'_> {
     fn drop(&mut self) {
         self.handle.lock().is_streaming = false;
     }
 }
 
 #[async_trait]
-impl History for Busy<'_> {
+impl History for LiveHistory<'_> {
     fn context(&self) -> &[Message] {
         self.session.context()
     }

@@ -1,4 +1,4 @@
-//! All that a front end does with an agent. It hears of everything through the one observer.
+//! An agent with its model, tools and session.
 
 mod handle;
 mod open;
@@ -12,13 +12,34 @@ use mortise_core::{
     Compaction, CompactionReason, Event, Message, Model, ModelInfo, Observer, Outcome, RunError,
     ThinkingLevel,
 };
-use mortise_session::{Choices, Session};
+use mortise_session::{Briefing, Choices, Session, TreeMessage};
 
-use self::handle::Busy;
+use self::handle::LiveHistory;
 pub use self::handle::{Handle, State};
 pub use self::open::Setup;
 use crate::{Models, Mortise, SessionChoice, Sessions};
 
+/// An agent with its model, tools and session, which reports all that happens to one observer.
+/// For slash commands, dialogs and input that comes during a run, use the [`driver`](crate::driver).
+///
+/// ```no_run
+/// use std::sync::Arc;
+///
+/// use mortise::{Config, Conversation, Event, Home, Message, Outcome, SessionChoice, Setup};
+///
+/// # async fn example() -> anyhow::Result<()> {
+/// let home = Home::locate()?;
+/// let config = Config::load(&home)?;
+/// let setup = Setup { session: SessionChoice::Unsaved, ..Setup::default() };
+/// let observer = Arc::new(|event: Event<'_>| eprintln!("{event:?}"));
+///
+/// let mut conversation = Conversation::open(&home, &config, setup, observer, &|_| {}).await?;
+/// if let Outcome::Answered(text) = conversation.prompt(Message::user("What is here?")).await? {
+///     println!("{text}");
+/// }
+/// # Ok(())
+/// # }
+/// ```
 pub struct Conversation {
     mortise: Mortise,
     models: Models,
@@ -53,17 +74,26 @@ impl Conversation {
         &self.session
     }
 
-    /// Runs until the agent stops and nothing is queued. To end it sooner use [`Handle::abort`];
-    /// dropping the future is safe too, but sends no closing events.
+    /// The user's messages on the current branch, oldest first.
+    pub fn prompts(&self) -> impl Iterator<Item = TreeMessage> {
+        let messages = self.session.messages();
+        messages.filter(|it| it.is_current && matches!(it.message, Message::User(_)))
+    }
+
+    /// Runs until the agent stops and nothing is queued, and always ends with `Event::AgentEnd`. To
+    /// end it sooner use [`Handle::abort`], which gives `Outcome::Aborted`. Dropping the future is
+    /// safe too, but sends no closing events.
+    ///
+    /// # Errors
+    ///
+    /// If the model fails past its retries, the session cannot be saved, the cost cap is reached, or
+    /// the answer does not fit the output schema. The conversation can go on after each.
     pub async fn prompt(&mut self, message: Message) -> Result<Outcome, RunError> {
         let abort = self.handle.control.begin();
-        let ModelInfo { provider, id, .. } = self.model.info().clone();
-        let choices = Choices { model: Some((provider, id)), thinking: self.settings.thinking };
-        self.session.choose(choices).map_err(RunError::Session)?;
+        let briefing = self.brief().inspect_err(|it| (self.observer)(Event::AgentEnd(Err(it))))?;
 
         let Self { mortise, model, session, settings, handle, observer, .. } = self;
-        let briefing = session.brief(handle.prompt.briefing()).map_err(RunError::Session)?;
-        let history = &mut Busy::new(session, handle, &**model);
+        let history = &mut LiveHistory::new(session, handle, &**model);
         let system =
             handle.prompt.system(&briefing, &mortise.toolbox, settings.output_schema.as_ref());
         // If this is aborted, so is the run, before its first request.
@@ -76,10 +106,14 @@ impl Conversation {
     }
 
     /// Replaces the older part of the context with a summary that takes special care of `focus`.
+    ///
+    /// # Errors
+    ///
+    /// If there is too little to compact, the model fails, or it is aborted. Nothing changes then.
     pub async fn compact(&mut self, focus: &str) -> Result<Compaction, RunError> {
         let Self { mortise, model, session, settings, handle, observer, .. } = self;
         let (model, tools, control) = (&**model, mortise.tools(), &handle.control);
-        let (history, abort) = (&mut Busy::new(session, handle, model), control.begin());
+        let (history, abort) = (&mut LiveHistory::new(session, handle, model), control.begin());
         let mut agent =
             Agent { model, tools, history, system: "", settings, control, observer, abort };
         let compaction = agent.compact(CompactionReason::Manual, focus).await;
@@ -88,6 +122,10 @@ impl Conversation {
     }
 
     /// `name` is as for [`Models::connect`].
+    ///
+    /// # Errors
+    ///
+    /// If the model is unknown or lacks its key, or if there is a cost cap and it has no known price.
     pub fn set_model(&mut self, name: &str) -> Result<()> {
         let model = self.models.connect(name)?;
         open::check_price(&self.settings.spending, &*model)?;
@@ -102,6 +140,7 @@ impl Conversation {
         self.publish();
     }
 
+    /// Goes on in an empty session, with the same model, tools and scratch space.
     pub fn start_anew(&mut self) {
         let mut header = self.sessions.header();
         header.scratch.clone_from(&self.scratch);
@@ -110,6 +149,10 @@ impl Conversation {
 
     /// Goes on with another session, by its path or id, and with its model. If that is out of reach,
     /// the current model stays, with a warning.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such session, or it cannot be opened. The current one then goes on.
     pub fn resume(&mut self, name: &Path) -> Result<()> {
         let path = self.sessions.locate(name)?;
         if self.session.path() == Some(&std::path::absolute(&path)?) {
@@ -141,17 +184,45 @@ impl Conversation {
 
     /// Goes on, in the same session, from just after the entry `id` or with `None` from the start.
     /// To put a prompt differently, branch from its parent.
+    ///
+    /// # Errors
+    ///
+    /// If the session has no such entry.
     pub fn branch(&mut self, id: Option<&str>) -> Result<()> {
         self.session.branch(id)?;
         self.publish();
         Ok(())
     }
 
-    /// Goes on in a new session that holds a copy of the current branch. To fork at an earlier
-    /// message, branch first.
+    /// Goes on in a new session that holds a copy of the current branch.
+    ///
+    /// # Errors
+    ///
+    /// If the copy cannot be written.
     pub fn fork(&mut self) -> Result<()> {
         self.switch(self.sessions.fork(&self.session, self.session.path().is_some())?);
         Ok(())
+    }
+
+    /// Like [`Self::fork`], with the copy ending where [`Self::branch`] would go on from. After an
+    /// error the conversation is where it was.
+    pub fn fork_after(&mut self, id: Option<&str>) -> Result<()> {
+        let leaf = self.session.leaf_id().map(String::from);
+        self.branch(id)?;
+        self.fork().or_else(|error| self.branch(leaf.as_deref()).and(Err(error)))
+    }
+
+    /// Has the session remember the model and the thinking level.
+    pub(crate) fn record_choices(&mut self) -> Result<(), RunError> {
+        let ModelInfo { provider, id, .. } = self.model.info().clone();
+        let choices = Choices { model: Some((provider, id)), thinking: self.settings.thinking };
+        self.session.choose(choices).map_err(RunError::Session)
+    }
+
+    /// Records how things stand at the start of a run.
+    fn brief(&mut self) -> Result<Briefing, RunError> {
+        self.record_choices()?;
+        self.session.brief(self.handle.prompt.briefing()).map_err(RunError::Session)
     }
 
     fn switch(&mut self, mut session: Session) {

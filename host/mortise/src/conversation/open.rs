@@ -17,13 +17,29 @@ use crate::{
 };
 
 /// What a front end can set for a conversation, on top of the config file.
+///
+/// The default is a new, saved session in the current directory, with the configured model, the
+/// coding agent, and no limit on turns or cost. Nobody is asked for a grant.
+///
+/// ```
+/// use mortise::{Options, SessionChoice, Setup};
+///
+/// let setup = Setup {
+///     tools: Options { tools: Some(vec!["read".into(), "grep".into()]), ..Options::default() },
+///     session: SessionChoice::Latest,
+///     max_turns: std::num::NonZero::new(20),
+///     ..Setup::default()
+/// };
+/// ```
 #[derive(Default)]
 pub struct Setup {
     pub tools: Options,
     pub model: ModelOptions,
     /// For when the user has no model. Without one, that is an error.
     pub fallback_model: Option<Arc<dyn Model>>,
+    /// By default the session's, the agent file's or the config's, in that order.
     pub thinking: Option<ThinkingLevel>,
+    /// By default the model decides whether to call a tool.
     pub tool_choice: ToolChoice,
     /// For each prompt, with its steering and follow-ups.
     pub max_turns: Option<NonZero<u32>>,
@@ -34,6 +50,7 @@ pub struct Setup {
     pub session: SessionChoice,
     /// The entry to go on from, if not the session's last.
     pub from: Option<String>,
+    /// An agent file, in place of the coding agent.
     pub agent: Option<PathBuf>,
     /// Runtime context, as keys and values.
     pub context: Vec<(String, String)>,
@@ -42,6 +59,12 @@ pub struct Setup {
 impl Conversation {
     /// `observer` gets every event, starting with warnings about plugins, prompt files and the
     /// session. `on_compile` is told before each plugin that is not yet in the cache.
+    ///
+    /// # Errors
+    ///
+    /// A [`UsageError`] if `setup` names a tool, session or schema that cannot be used, or sets a cost
+    /// cap that cannot be kept. It also fails with no model, a bad agent file, a session that cannot
+    /// be opened, or a guard that is broken or not granted.
     pub async fn open(
         home: &Home,
         config: &Config,

@@ -30,12 +30,13 @@ pub struct Input {
     pub images: Vec<Vec<u8>>,
 }
 
-/// Something that a prompt can start with, after a slash.
+/// A template or a skill, which a prompt can start with after a slash.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Command {
+pub struct PromptCommand {
     pub name: String,
     pub description: String,
     pub argument_hint: String,
+    pub is_skill: bool,
 }
 
 impl From<&str> for Input {
@@ -109,19 +110,20 @@ impl Library {
         Ok(Message::User(UserMessage { content }))
     }
 
-    pub fn commands(&self, skills: &[Skill]) -> Vec<Command> {
+    pub fn commands(&self, skills: &[Skill]) -> Vec<PromptCommand> {
         let templates = self.templates().into_iter().filter_map(|(name, path)| {
             let text = self.files.text(&path).ok()?;
             let front_matter::Document { mut fields, body } = front_matter::parse(&text).ok()?;
             let first_line = || body.lines().next().unwrap_or_default().to_owned();
             let description = fields.remove("description").unwrap_or_else(first_line);
             let argument_hint = fields.remove("argument-hint").unwrap_or_default();
-            Some(Command { name, description, argument_hint })
+            Some(PromptCommand { name, description, argument_hint, is_skill: false })
         });
-        let skills = skills.iter().map(|skill| Command {
+        let skills = skills.iter().map(|skill| PromptCommand {
             name: format!("skill:{}", skill.name),
             description: skill.description.clone(),
             argument_hint: String::new(),
+            is_skill: true,
         });
         templates.chain(skills).collect()
     }

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 pub use self::files::{Accept, Access, Files, MAX_TEXT_BYTES, Withheld, read_text};
-pub use self::input::{Command, Input, MAX_INPUT_BYTES};
+pub use self::input::{Input, MAX_INPUT_BYTES, PromptCommand};
 pub use self::skills::Skill;
 use crate::{Briefing, Section};
 

@@ -6,7 +6,7 @@ use anstyle::Style;
 use mortise::{Content, ToolCall, ToolResult};
 use serde_json::Value;
 
-use super::receipt;
+use super::{NestedCalls, receipt};
 use crate::line::{Break, GUTTER, Line, marked};
 use crate::text::{gist, shortened};
 use crate::theme::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, PLAIN};
@@ -14,10 +14,11 @@ use crate::theme::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, PLAIN};
 const OUTPUT_LINES: usize = 4;
 const ERROR_LINES: usize = 10;
 const DIFF_LINES: usize = 40;
+const DENIALS: usize = 5;
 /// Of a running call's output, only the end is kept.
 const TAIL_BYTES: usize = 8 << 10;
 /// More than fits on any row.
-const ROW_CHARACTERS: usize = 500;
+pub(super) const ROW_CHARACTERS: usize = 500;
 /// The arguments that say most about a call, by the names that tools commonly give them.
 const SUBJECTS: [&str; 6] = ["command", "pattern", "url", "sql", "query", "path"];
 
@@ -32,13 +33,19 @@ pub enum Extent {
 
 pub struct Running {
     pub call: ToolCall,
+    pub nested: NestedCalls,
     since: Instant,
     tail: String,
 }
 
 impl Running {
     pub fn new(call: &ToolCall) -> Self {
-        Self { call: call.clone(), since: Instant::now(), tail: String::new() }
+        Self {
+            call: call.clone(),
+            nested: NestedCalls::default(),
+            since: Instant::now(),
+            tail: String::new(),
+        }
     }
 
     pub fn add_output(&mut self, text: &str) {
@@ -55,13 +62,14 @@ impl Running {
             .map(|line| line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default())
             .map(|line| brief_row(line, DIM, width))
             .collect();
+        rows.extend(self.nested.rows(spinner, width).into_iter().rev());
         rows.push(fitted(spinner.clone().then(&headline(&self.call)), &facts, width));
         rows.reverse();
         rows
     }
 }
 
-fn headline(call: &ToolCall) -> Line {
+pub(super) fn headline(call: &ToolCall) -> Line {
     let subject =
         SUBJECTS.iter().find_map(|&name| Some((name, call.arguments.get(name)?.as_str()?)));
     let mut line = Line::new(&gist(&call.name, ROW_CHARACTERS), BOLD);
@@ -83,6 +91,7 @@ fn headline(call: &ToolCall) -> Line {
 pub fn finished(
     call: &ToolCall,
     result: &ToolResult,
+    nested: &NestedCalls,
     time: Option<Duration>,
     extent: Extent,
     width: usize,
@@ -91,14 +100,19 @@ pub fn finished(
     let mut facts: Vec<_> = time.map(duration).into_iter().collect();
     facts.extend(exit_code.filter(|&code| code != 0).map(|code| format!("exit {code}")));
     facts.extend(receipt::summary(&result.receipt));
-    let mark = if result.is_error { Line::new("✗ ", BAD) } else { Line::new("● ", GOOD) };
-    let mut rows = vec![fitted(mark.then(&headline(call)), &facts.join(" · "), width)];
+    let mut rows =
+        vec![fitted(mark(result.is_error).then(&headline(call)), &facts.join(" · "), width)];
 
     let paragraph = |text: &str, style| marked(&Line::blank(GUTTER), text, style, width);
     if extent == Extent::Whole {
         rows.extend(paragraph(&format!("{:#}", Value::from(call.arguments.clone())), PLAIN));
         rows.extend(paragraph(&receipt::in_full(&result.receipt), ACCENT));
     }
+    // A call that has not ended by now was stopped with its parent.
+    rows.extend(match extent {
+        Extent::Brief => nested.rows(&mark(true), width),
+        _ => nested.all_rows(&mark(true), width),
+    });
     let text = output(result);
     let diff = result.details["diff"].as_str().filter(|diff| !diff.is_empty());
     let (lines, limit) = match diff {
@@ -128,11 +142,21 @@ pub fn finished(
 
     // The model may not pass a denial on, and only the user can lift it.
     let denials = result.receipt.denials.iter().map(ToString::to_string);
-    for denial in denials.filter(|denial| !result.is_error || hidden > 0 || !text.contains(denial))
-    {
-        rows.extend(paragraph(&denial, CAUTION));
+    let denials: Vec<_> =
+        denials.filter(|denial| !result.is_error || hidden > 0 || !text.contains(denial)).collect();
+    let shown = if extent == Extent::Brief { DENIALS } else { denials.len() };
+    rows.extend(denials.iter().take(shown).flat_map(|denial| paragraph(denial, CAUTION)));
+    if denials.len() > shown {
+        rows.extend(paragraph(
+            &format!("… {} more denied (Ctrl+O)", denials.len() - shown),
+            CAUTION,
+        ));
     }
     rows
+}
+
+pub(super) fn mark(is_error: bool) -> Line {
+    if is_error { Line::new("✗ ", BAD) } else { Line::new("● ", GOOD) }
 }
 
 fn output(result: &ToolResult) -> String {
@@ -156,7 +180,7 @@ fn diff_lines(diff: &str) -> Vec<(&str, Style)> {
 }
 
 /// The headline gives way to the facts, as far as half of the row.
-fn fitted(headline: Line, facts: &str, width: usize) -> Line {
+pub(super) fn fitted(headline: Line, facts: &str, width: usize) -> Line {
     let facts = Line::new(format!("  {facts}").trim_end(), DIM);
     headline.clipped(width - facts.width().min(width / 2)).then(&facts).clipped(width)
 }
@@ -169,7 +193,7 @@ fn brief_row(line: &str, style: Style, width: usize) -> Line {
     bar().with(&shortened(line, ROW_CHARACTERS), style).clipped(width)
 }
 
-fn duration(time: Duration) -> String {
+pub(super) fn duration(time: Duration) -> String {
     match time.as_millis() {
         0..10 => format!("{:.1} ms", time.as_secs_f64() * 1e3),
         milliseconds @ 10..1000 => format!("{milliseconds} ms"),

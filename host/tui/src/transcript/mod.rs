@@ -1,6 +1,8 @@
 //! Turns the event stream into rows: those that are finished, and those still changing.
 
 mod call;
+mod nested;
+mod output;
 mod receipt;
 mod reply;
 mod shared;
@@ -8,14 +10,15 @@ mod shared;
 use std::time::{Duration, Instant};
 
 use anstyle::Style;
+use mortise::wording::{count, typed};
 use mortise::{CompactionReason, Content, Event, Message, Outcome, RunError, ToolCall, ToolResult};
 
 pub use self::call::Extent;
 use self::call::Running;
+pub use self::nested::NestedCalls;
 use self::reply::Stream;
 pub use self::shared::Shared;
 use crate::line::{Line, marked};
-use crate::status::count;
 use crate::text::{gist, shortened};
 use crate::theme::{ACCENT, BAD, BOLD, CAUTION, DIM};
 
@@ -32,6 +35,8 @@ pub struct Transcript {
     pub width: usize,
     /// Rows that have not been drawn yet.
     pub finished: Vec<Line>,
+    /// What was sent while it could neither run nor steer.
+    pub waiting: Vec<String>,
     stream: Option<Stream>,
     /// Some of a reply has been shown that is not in the history yet.
     is_mid_reply: bool,
@@ -39,7 +44,7 @@ pub struct Transcript {
     is_after_call: bool,
     activity: Option<(String, Instant)>,
     running: Vec<Running>,
-    last_call: Option<(ToolCall, ToolResult)>,
+    last_call: Option<(ToolCall, ToolResult, NestedCalls)>,
     queued: Vec<(&'static str, String)>,
 }
 
@@ -49,12 +54,18 @@ impl Transcript {
             Event::AgentStart | Event::TurnStart | Event::ReplyStart => {
                 self.set_activity("Working")
             }
+            Event::AgentEnd(outcome) => self.end_run(outcome),
             Event::MessageUpdate(delta) => {
                 self.is_mid_reply = true;
                 self.add_delta(delta);
             }
             Event::MessageEnd(Message::User(user)) => self.add_prompt(&user.content),
             Event::MessageEnd(Message::Assistant(reply)) => self.end_reply(reply),
+            Event::ToolExecutionStart(call) | Event::ToolExecutionEnd { call, .. }
+                if call.parent.is_some() =>
+            {
+                self.running.iter_mut().for_each(|it| it.nested.observe(&it.call, event));
+            }
             Event::ToolExecutionStart(call) => self.running.push(Running::new(call)),
             Event::ToolExecutionUpdate { call_id, text, .. } => {
                 let running = self.running.iter_mut().find(|it| it.call.id == call_id);
@@ -147,19 +158,20 @@ impl Transcript {
         time: Option<Duration>,
         extent: Extent,
     ) {
-        if let Some(at) = self.running.iter().position(|running| running.call.id == call.id) {
-            self.running.remove(at);
-        }
-        let rows = call::finished(call, result, time, extent, self.width);
+        let nested = match self.running.iter().position(|running| running.call.id == call.id) {
+            Some(at) => self.running.remove(at).nested,
+            None => NestedCalls::counted_in(&result.receipt),
+        };
+        let rows = call::finished(call, result, &nested, time, extent, self.width);
         let follows_call = std::mem::replace(&mut self.is_after_call, rows.len() == 1);
         self.finished.extend((!follows_call).then(Line::default).into_iter().chain(rows));
-        self.last_call = Some((call.clone(), result.clone()));
+        self.last_call = Some((call.clone(), result.clone(), nested));
     }
 
     /// Shows the latest call again, with nothing left out.
     pub fn expand(&mut self) {
-        if let Some((call, result)) = &self.last_call {
-            self.add(call::finished(call, result, None, Extent::Whole, self.width));
+        if let Some((call, result, nested)) = &self.last_call {
+            self.add(call::finished(call, result, nested, None, Extent::Whole, self.width));
         }
     }
 
@@ -219,8 +231,7 @@ impl Transcript {
         self.add(rows);
     }
 
-    /// Not left to `AgentEnd`, which a run that cannot start does not send.
-    pub fn end_run(&mut self, outcome: Result<&Outcome, &RunError>) {
+    fn end_run(&mut self, outcome: Result<&Outcome, &RunError>) {
         self.rest();
         let void = if self.drop_reply() { " The unfinished reply is discarded." } else { "" };
         match outcome {
@@ -239,12 +250,4 @@ impl Transcript {
 
 pub fn waiting(kind: &str, text: &str, width: usize) -> Line {
     Line::new(&format!("↳ {kind}: {}", gist(text, width)), DIM).clipped(width)
-}
-
-/// A prompt without what was attached to it.
-pub fn typed(message: &Message) -> &str {
-    match message {
-        Message::User(user) if let Some(Content::Text { text }) = user.content.first() => text,
-        _ => "",
-    }
 }

@@ -3,13 +3,13 @@
 use std::io;
 use std::time::Instant;
 
-use super::{Picker, Ui};
+use super::Ui;
 use crate::line::Line;
 use crate::outlet::stdout;
 use crate::question::Asking;
 use crate::screen::Frame;
 use crate::status;
-use crate::theme::{ACCENT, BOLD, CAUTION, DIM, PLAIN};
+use crate::theme::{CAUTION, DIM};
 use crate::transcript::waiting;
 
 impl Ui {
@@ -27,15 +27,14 @@ impl Ui {
         }
         let (width, height) = self.screen.room();
         let (rows, (row, column)) = match &self.picker {
-            Some(Picker { title, query, .. }) => {
-                let line =
-                    Line::new("? ", ACCENT).with(title, BOLD).with(&format!(" {query}"), PLAIN);
-                let line = line.clipped(width);
+            Some(picker) => {
+                let line = picker.prompt(width);
                 (vec![line.clone()], (0, line.width()))
             }
             None => self.editor.rows(width, (height / 3).max(1)),
         };
-        let mut lower: Vec<_> = self.waiting.iter().map(|it| waiting("next", it, width)).collect();
+        let mut lower: Vec<_> =
+            self.transcript.lock().waiting.iter().map(|it| waiting("next", it, width)).collect();
         lower.push(Line::default());
         let row = lower.len() + row;
         lower.extend(rows);
@@ -73,6 +72,7 @@ impl Ui {
                 finished.extend(asking.state(width));
                 asking.rows(width, height)
             }
+            None if self.picker.is_some() => Vec::new(),
             None => transcript.live(),
         };
         Frame { finished, live, ..Frame::default() }
@@ -80,11 +80,10 @@ impl Ui {
 
     fn below_editor(&self, width: usize) -> Vec<Line> {
         let hint = |text, style| Line::new(text, style).indented().clipped(width);
-        if let Some(Picker { menu, .. }) = &self.picker {
-            let hint = hint("Type to filter · Enter chooses · Esc cancels", DIM);
-            return menu.rows(width).into_iter().chain([hint]).collect();
+        if let Some(picker) = &self.picker {
+            return picker.rows(width);
         }
-        match (&self.completion, &self.handle) {
+        match (&self.completion, self.controller.state()) {
             (Some(completion), _) if completion.menu.selected().is_some() => {
                 completion.menu.rows(width)
             }
@@ -92,7 +91,7 @@ impl Ui {
             _ if self.editor.before_cursor().starts_with('!') => {
                 vec![hint("Runs as you, outside the jail. With !! the model is not told.", CAUTION)]
             }
-            (_, Some(handle)) => vec![status::line(&handle.state(), width)],
+            (_, Some(state)) => vec![status::line(&state, width)],
             (_, None) => vec![Line::default()],
         }
     }

@@ -3,50 +3,74 @@
 use std::time::Instant;
 
 use mortise::MAX_INPUT_BYTES;
+use mortise::driver::{Action, Item, Queue, Table};
 use terminput::KeyCode::{Backspace, Char, Enter, Esc, Tab, Up};
 
-use super::{Intent, Picker, Ui};
+use super::Ui;
 use crate::completion::Completion;
-use crate::keyboard::Key::{self, Alt, Ctrl, HugePaste, Paste, Plain, Shift};
-use crate::question::Response;
+use crate::keyboard::Key::{self, Alt, Ctrl, HugePaste, Plain, Shift};
+use crate::question::KeyUse;
 use crate::signals::INTERRUPTED;
 use crate::transcript::Transcript;
+use crate::updates::TYPED;
+
+const HELP: [(&str, &str); 11] = [
+    ("Enter", "Send; while the agent works, steer it"),
+    ("Alt+Enter", "Send once the agent has finished"),
+    ("Shift+Enter, Ctrl+J", "Start a new line; so does \\ and then Enter"),
+    ("Esc", "Stop the agent"),
+    ("Alt+↑", "Take back what is queued"),
+    ("↑ ↓", "Recall earlier prompts"),
+    ("@FILE", "Attach a file; Tab completes"),
+    ("!COMMAND", "Run it as you, outside the jail; with !! the model is not told"),
+    ("Ctrl+O", "Show the last call in full"),
+    ("Shift+Tab", "Change the thinking level"),
+    ("Ctrl+D", "Leave"),
+];
+
+pub fn key_help() -> Table {
+    Table { title: "Keys".into(), items: HELP.map(|(key, effect)| Item::new(key, effect)).into() }
+}
 
 impl Ui {
-    pub(super) fn press(&mut self, key: Key, time: Instant) -> Option<Intent> {
+    pub(super) fn press(&mut self, key: Key, time: Instant) {
         if let Some(picker) = &mut self.picker {
-            return picker.press(key);
+            if let Some(response) = picker.press(key) {
+                // This fails only if the dialog has just been closed.
+                _ = self.controller.respond(picker.id, response);
+                self.picker = None;
+            }
+            return;
         }
         match self.asking.as_mut().map(|asking| asking.press(&key, time)) {
-            Some(Response::Taken) => return None,
-            Some(Response::Answered) => {
-                let record = self.asking.take()?.answer();
-                self.transcript.lock().close_question(record);
-                return None;
+            Some(KeyUse::Taken) => {}
+            Some(KeyUse::Answered) => {
+                let record = self.asking.take().map(|asking| asking.answer(&self.controller));
+                self.transcript.lock().close_question(record.unwrap_or_default());
             }
-            Some(Response::NotMine) | None => {}
+            _ if self.complete(&key) => {}
+            _ => self.press_in_editor(key),
         }
-        if self.complete(&key) {
-            return None;
-        }
+    }
 
-        let (was_leaving, completion) =
-            (std::mem::take(&mut self.is_leaving), self.completion.take());
+    fn press_in_editor(&mut self, key: Key) {
+        let was_leaving = std::mem::take(&mut self.is_leaving);
+        let completion = self.completion.take();
         let is_busy = self.transcript.lock().is_active();
         match key {
             Plain(Enter) if self.editor.before_cursor().ends_with('\\') => {
                 self.editor.complete(1, "\n")
             }
-            Plain(Enter) => return self.take_draft().map(Intent::Send),
-            Alt(Enter) => return self.take_draft().map(Intent::FollowUp),
-            Plain(Esc) => return Some(Intent::Stop),
-            Alt(Up) => return Some(Intent::TakeBack),
-            Shift(Tab) => return Some(Intent::CycleThinking),
-            Ctrl(Char('c')) if is_busy => return Some(Intent::Stop),
+            Plain(Enter) => self.submit(Queue::Steering),
+            Alt(Enter) => self.submit(Queue::FollowUp),
+            Plain(Esc) => self.stop(),
+            Alt(Up) => self.controller.send(TYPED, Action::TakeBack),
+            Shift(Tab) => self.controller.send(TYPED, Action::CycleThinking),
+            Ctrl(Char('c')) if is_busy => self.stop(),
             Ctrl(Char('c')) if !self.editor.is_empty() => _ = self.editor.take(),
-            Ctrl(Char('c')) if was_leaving => return Some(self.quit(INTERRUPTED)),
+            Ctrl(Char('c')) if was_leaving => self.exit = Some(INTERRUPTED),
             Ctrl(Char('c')) => self.is_leaving = true,
-            Ctrl(Char('d')) if self.editor.is_empty() => return Some(self.quit(0)),
+            Ctrl(Char('d')) if self.editor.is_empty() => self.exit = Some(0),
             HugePaste => {
                 let limit = MAX_INPUT_BYTES >> 20;
                 let advice =
@@ -61,12 +85,10 @@ impl Ui {
                 let is_typing = matches!(key, Plain(Char(_) | Backspace | Tab));
                 self.editor.press(key, self.screen.room().0);
                 if is_typing && self.asking.is_none() {
-                    self.completion =
-                        Completion::of(&self.editor, completion, self.handle.as_ref());
+                    self.completion = Completion::of(&self.editor, completion, &self.controller);
                 }
             }
         }
-        None
     }
 
     /// Whether the key was used up.
@@ -90,28 +112,20 @@ impl Ui {
         is_used
     }
 
-    fn take_draft(&mut self) -> Option<String> {
-        Some(self.editor.take()).filter(|text| !text.trim().is_empty())
-    }
-}
-
-impl Picker {
-    fn press(&mut self, key: Key) -> Option<Intent> {
-        match key {
-            Plain(Enter) => {
-                return self.menu.selected().map(|(place, _)| Intent::Pick(Some(place)));
-            }
-            Plain(Esc) | Ctrl(Char('c' | 'd')) => return Some(Intent::Pick(None)),
-            Plain(Char(c)) => self.query.push(c),
-            Paste(text) => self.query += text.trim(),
-            Plain(Backspace) | Ctrl(Char('h')) => _ = self.query.pop(),
-            Ctrl(Char('u' | 'w')) => self.query.clear(),
-            key => {
-                self.menu.press(&key);
-                return None;
-            }
+    fn submit(&mut self, queue: Queue) {
+        let text = self.editor.take();
+        if !text.trim().is_empty() {
+            let input = text.as_str().into();
+            self.controller.send(TYPED, Action::Submit { input, when_busy: Some(queue) });
         }
-        self.menu.filter(&self.query, true);
-        None
+    }
+
+    /// Before the conversation is open, there is nothing to go back to.
+    fn stop(&mut self) {
+        if self.controller.state().is_none() {
+            self.exit = Some(INTERRUPTED);
+        }
+        self.controller.send(TYPED, Action::TakeBack);
+        self.controller.send(TYPED, Action::Abort);
     }
 }

@@ -1,24 +1,20 @@
-//! What each command means.
+//! Each command as one of the driver's actions, and each reply as a response's `data`.
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mortise::{Conversation, Handle, History, Input, Message, ThinkingLevel, TreeMessage};
+use mortise::driver::{Action, Busy, CommandSource, Queue, Reply};
+use mortise::{Conversation, History, Input, Message, ThinkingLevel};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::wire::Output;
-
-/// Each change to the queues sends all that they hold.
-const MAX_QUEUED: usize = 256;
-
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
-pub enum Command {
-    Prompt(Said),
-    Steer(Said),
-    FollowUp(Said),
+enum RpcCommand {
+    Prompt(UserInput),
+    Steer(UserInput),
+    FollowUp(UserInput),
     Abort,
     ClearQueue,
     Compact { custom_instructions: Option<String> },
@@ -38,13 +34,10 @@ pub enum Command {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Said {
+struct UserInput {
     message: String,
     images: Option<Vec<Image>>,
-    streaming_behavior: Option<Queue>,
-    /// Set by [`Command::compose`].
-    #[serde(skip)]
-    composed: Option<Message>,
+    streaming_behavior: Option<StreamingBehavior>,
 }
 
 /// Its type is read from its bytes.
@@ -55,177 +48,121 @@ struct Image {
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "camelCase")]
-enum Queue {
+enum StreamingBehavior {
     Steer,
     FollowUp,
 }
 
-pub enum Agent<'a> {
-    Idle(&'a mut Conversation),
-    Busy(Work),
-}
-
+/// What a command's response says, besides what the reply itself holds.
 #[derive(Clone, Copy)]
-pub enum Work {
-    Prompt,
-    Compaction,
+pub enum View {
+    Nothing,
+    /// Of a prompt, which may have been a slash command.
+    Disposition,
+    Of(fn(&Conversation) -> Value),
 }
 
-/// What is left to do about a command.
-pub enum Action {
-    Respond(Value),
-    Abort,
-    Start(Box<Message>),
-    Compact(String),
-}
-
-impl<'a> Agent<'a> {
-    fn idle(self) -> Result<&'a mut Conversation> {
-        match self {
-            Self::Idle(conversation) => Ok(conversation),
-            Self::Busy(work) => Err(work.refusal()),
+pub fn parse(record: Value) -> Result<(Action, View)> {
+    use RpcCommand::*;
+    let command =
+        serde_json::from_value(record).map_err(|error| anyhow!("{:.1000}", error.to_string()))?;
+    let enqueue = |it: UserInput, queue| anyhow::Ok(Action::Enqueue { input: it.decode()?, queue });
+    let not_cancelled = View::Of(|_| json!({ "cancelled": false }));
+    Ok(match command {
+        Prompt(input) => {
+            let when_busy = input.streaming_behavior.map(|behavior| match behavior {
+                StreamingBehavior::Steer => Queue::Steering,
+                StreamingBehavior::FollowUp => Queue::FollowUp,
+            });
+            (Action::Submit { input: input.decode()?, when_busy }, View::Disposition)
         }
-    }
-}
-
-impl Work {
-    pub fn refusal(self) -> anyhow::Error {
-        anyhow!(match self {
-            Self::Prompt => {
-                "the agent is busy. Wait for agent_settled, or abort; a prompt can also be queued, \
-                 with streamingBehavior steer or followUp"
-            }
-            Self::Compaction => "the agent is compacting. Wait for that response, or abort",
-        })
-    }
-}
-
-impl Command {
-    pub fn parse(record: Value) -> Result<Self> {
-        serde_json::from_value(record).map_err(|error| anyhow!("{:.1000}", error.to_string()))
-    }
-
-    /// Makes the message that it carries, if any. Images are scaled on another thread.
-    pub async fn compose(mut self, handle: &Handle) -> Result<Self> {
-        if let Self::Prompt(said) | Self::Steer(said) | Self::FollowUp(said) = &mut self {
-            said.composed = Some(handle.compose_patiently(said.take_input()?).await?);
+        Steer(input) => (enqueue(input, Queue::Steering)?, View::Nothing),
+        FollowUp(input) => (enqueue(input, Queue::FollowUp)?, View::Nothing),
+        Abort => (Action::Abort, View::Nothing),
+        ClearQueue => (Action::ClearQueues, View::Nothing),
+        Compact { custom_instructions } => {
+            (Action::Compact { focus: custom_instructions.unwrap_or_default() }, View::Nothing)
         }
-        Ok(self)
-    }
-
-    pub fn take(self, agent: Agent<'_>, handle: &Handle, output: &Output) -> Result<Action> {
-        let (steering, follow_ups) = output.queued();
-        Ok(Action::Respond(match self {
-            Self::Prompt(said) => match (said.streaming_behavior, agent) {
-                (Some(queue), Agent::Busy(Work::Prompt)) => said.queue(queue, handle, output)?,
-                _ => return Ok(Action::Start(said.into_message().into())),
-            },
-            Self::Steer(said) => said.queue(Queue::Steer, handle, output)?,
-            Self::FollowUp(said) => said.queue(Queue::FollowUp, handle, output)?,
-            Self::Abort => return Ok(Action::Abort),
-            Self::ClearQueue => {
-                let texts: Vec<_> = handle.take_queued().iter().map(Message::text).collect();
-                json!({ "steering": texts[..steering], "followUp": texts[steering..] })
-            }
-            Self::Compact { custom_instructions } => {
-                return Ok(Action::Compact(custom_instructions.unwrap_or_default()));
-            }
-            Self::GetState => {
-                let mut state = serde_json::to_value(handle.state())?;
-                state["isCompacting"] = matches!(agent, Agent::Busy(Work::Compaction)).into();
-                state["pendingMessageCount"] = (steering + follow_ups).into();
-                state
-            }
-            Self::GetCommands => {
-                let commands = handle.commands().into_iter().map(|it| {
-                    let source = if it.name.starts_with("skill:") { "skill" } else { "prompt" };
-                    json!({ "name": it.name, "description": it.description, "source": source })
-                });
-                json!({ "commands": commands.collect::<Value>() })
-            }
-            Self::GetMessages => json!({ "messages": agent.idle()?.session().context() }),
-            Self::GetLastAssistantText => {
-                let messages = agent.idle()?.session().context().iter().rev();
-                let replies = messages.filter(|it| matches!(it, Message::Assistant(_)));
-                json!({ "text": replies.map(Message::text).find(|text| !text.is_empty()) })
-            }
-            Self::GetAvailableModels => {
-                let models = agent.idle()?.models().list().into_iter();
-                let usable = models.filter(|model| model.missing_key.is_none());
-                json!({ "models": usable.map(|model| model.info).collect::<Vec<_>>() })
-            }
-            Self::SetModel { provider, model_id } => {
-                agent.idle()?.set_model(&format!("{provider}/{model_id}"))?;
-                json!(handle.state().model)
-            }
-            Self::SetThinkingLevel { level } => {
-                agent.idle()?.set_thinking(Some(level));
-                Value::Null
-            }
-            Self::NewSession => {
-                agent.idle()?.start_anew();
-                json!({ "cancelled": false })
-            }
-            Self::SwitchSession { session_path } => {
-                agent.idle()?.resume(&session_path)?;
-                json!({ "cancelled": false })
-            }
-            Self::GetForkMessages => {
-                let prompts = prompts(agent.idle()?);
-                let list = prompts.map(|it| json!({ "entryId": it.id, "text": it.message.text() }));
-                json!({ "messages": list.collect::<Value>() })
-            }
-            Self::Fork { entry_id } => {
-                json!({ "text": fork(agent.idle()?, &entry_id)?, "cancelled": false })
-            }
-            Self::Clone => {
-                agent.idle()?.fork()?;
-                json!({ "cancelled": false })
-            }
-        }))
-    }
+        GetState => (Action::GetState, View::Nothing),
+        GetCommands => (Action::GetCommands, View::Nothing),
+        GetMessages => {
+            (Action::Inspect, View::Of(|it| json!({ "messages": it.session().context() })))
+        }
+        GetLastAssistantText => (Action::Inspect, View::Of(last_assistant_text)),
+        GetAvailableModels => (Action::Inspect, View::Of(available_models)),
+        GetForkMessages => (Action::Inspect, View::Of(fork_messages)),
+        SetModel { provider, model_id } => {
+            let model = View::Of(|it| json!(it.handle().state().model));
+            (Action::SetModel(format!("{provider}/{model_id}")), model)
+        }
+        SetThinkingLevel { level } => (Action::SetThinking(Some(level)), View::Nothing),
+        NewSession => (Action::NewSession, not_cancelled),
+        SwitchSession { session_path } => (Action::Resume(session_path), not_cancelled),
+        Fork { entry_id } => (Action::Fork(entry_id), View::Nothing),
+        Clone => (Action::CloneSession, not_cancelled),
+    })
 }
 
-impl Said {
-    fn take_input(&mut self) -> Result<Input> {
-        let images = (1..).zip(self.images.take().unwrap_or_default()).map(|(number, image)| {
+/// `Null` stands for no data.
+pub fn data(result: Result<Reply<'_>>, view: View) -> Result<Value> {
+    let texts = |queue: Vec<Message>| queue.iter().map(Message::text).collect::<Value>();
+    let mut data = match result {
+        Err(error) if error.downcast_ref() == Some(&Busy::Running) => {
+            bail!("{error}; a prompt can also be queued, with streamingBehavior steer or followUp")
+        }
+        Err(error) => return Err(error),
+        Ok(Reply::Started) => return Ok(json!({ "disposition": "started" })),
+        Ok(Reply::Queued) => return Ok(json!({ "disposition": "queued" })),
+        Ok(Reply::Cleared { steering, follow_ups }) => {
+            json!({ "steering": texts(steering), "followUp": texts(follow_ups) })
+        }
+        Ok(Reply::State { state, is_compacting, queued }) => {
+            let mut state = serde_json::to_value(state)?;
+            state["isCompacting"] = is_compacting.into();
+            state["pendingMessageCount"] = queued.into();
+            state
+        }
+        Ok(Reply::Commands(mut commands)) => {
+            commands.sort_by_key(|it| it.source == CommandSource::BuiltIn);
+            let commands = commands.into_iter().map(|it| {
+                json!({ "name": it.name, "description": it.description, "source": it.source.name() })
+            });
+            json!({ "commands": commands.collect::<Value>() })
+        }
+        Ok(Reply::Compacted(compaction)) => json!(compaction),
+        Ok(Reply::Forked(text)) => json!({ "text": text, "cancelled": false }),
+        Ok(Reply::Conversation(conversation)) if let View::Of(view) = view => view(conversation),
+        Ok(Reply::Conversation(_) | Reply::Done | Reply::TakenBack) => Value::Null,
+    };
+    if matches!(view, View::Disposition) {
+        data["disposition"] = "handled".into();
+    }
+    Ok(data)
+}
+
+impl UserInput {
+    fn decode(self) -> Result<Input> {
+        let images = (1..).zip(self.images.unwrap_or_default()).map(|(number, image)| {
             let bytes = BASE64_STANDARD.decode(image.data);
             bytes.with_context(|| format!("cannot use image {number}: `data` is not Base64"))
         });
-        let images = images.collect::<Result<_>>()?;
-        Ok(Input { text: std::mem::take(&mut self.message), images, ..Input::default() })
-    }
-
-    fn into_message(self) -> Message {
-        self.composed.expect("the inbox composes each command")
-    }
-
-    fn queue(self, queue: Queue, handle: &Handle, output: &Output) -> Result<Value> {
-        let (steering, follow_ups) = output.queued();
-        ensure!(
-            steering + follow_ups < MAX_QUEUED,
-            "{MAX_QUEUED} messages are already queued; wait for some to enter, or send clear_queue"
-        );
-        match queue {
-            Queue::Steer => handle.steer(self.into_message()),
-            Queue::FollowUp => handle.follow_up(self.into_message()),
-        }
-        Ok(json!({ "disposition": "queued" }))
+        Ok(Input { text: self.message, images: images.collect::<Result<_>>()?, ..Input::default() })
     }
 }
 
-/// The user's messages on the current branch.
-fn prompts(conversation: &Conversation) -> impl Iterator<Item = TreeMessage> {
-    let messages = conversation.session().messages();
-    messages.filter(|it| it.is_current && matches!(it.message, Message::User(_)))
+fn last_assistant_text(conversation: &Conversation) -> Value {
+    let messages = conversation.session().context().iter().rev();
+    let replies = messages.filter(|it| matches!(it, Message::Assistant(_)));
+    json!({ "text": replies.map(Message::text).find(|text| !text.is_empty()) })
 }
 
-/// Goes on in a new session that ends just before the prompt `id`, and returns that prompt's text.
-fn fork(conversation: &mut Conversation, id: &str) -> Result<String> {
-    let prompt = prompts(conversation).find(|prompt| prompt.id == id);
-    let prompt = prompt.context("no prompt has this id; get_fork_messages lists them")?;
-    let leaf = conversation.session().leaf_id().map(String::from);
-    conversation.branch(prompt.parent_id.as_deref())?;
-    conversation.fork().inspect_err(|_| _ = conversation.branch(leaf.as_deref()))?;
-    Ok(prompt.message.text())
+fn available_models(conversation: &Conversation) -> Value {
+    let usable = conversation.models().list().into_iter().filter(|it| it.missing_key.is_none());
+    json!({ "models": usable.map(|model| model.info).collect::<Vec<_>>() })
+}
+
+fn fork_messages(conversation: &Conversation) -> Value {
+    let list =
+        conversation.prompts().map(|it| json!({ "entryId": it.id, "text": it.message.text() }));
+    json!({ "messages": list.collect::<Value>() })
 }

@@ -1,19 +1,17 @@
 //! The lines on standard input and output.
 
 use std::io::{self, BufRead, Read};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use mortise::{Event, Observer, Outcome, RunError, check_json_width, json_line};
+use mortise::driver::{Action, Controller};
+use mortise::{check_json_width, json_line};
 use mortise_tui::outlet::stdout;
 use serde_json::{Map, Value, json};
 use tokio::sync::mpsc::{Receiver, channel};
 
-use super::commands::Command;
-use super::permission::Questions;
-use crate::commands::print::observer;
-use crate::events::JsonOutput;
+use super::commands::{self, View};
+use super::dialogs::OpenDialog;
 
 /// Room for a prompt with a dozen of the largest images.
 const MAX_LINE_BYTES: usize = 64 << 20;
@@ -24,21 +22,36 @@ const BACKLOG: usize = 64;
 const UNREAD_BYTES: usize = 16 << 20;
 
 pub struct Request {
-    pub reply: Reply,
-    pub command: Result<Command>,
+    pub envelope: Envelope,
+    pub command: Result<(Action, View)>,
 }
 
 /// What a response repeats of its command.
-pub struct Reply {
+pub struct Envelope {
     id: Option<Value>,
     name: String,
 }
 
-impl Reply {
-    fn to(record: Option<&Map<String, Value>>) -> Self {
+impl Envelope {
+    fn of(record: Option<&Map<String, Value>>) -> Self {
         let field = |name| record?.get(name);
         let name = field("type").and_then(Value::as_str).unwrap_or("parse").to_owned();
         Self { id: field("id").cloned(), name }
+    }
+
+    /// `Null` stands for no data.
+    pub fn respond(self, outcome: Result<Value>) {
+        let mut record =
+            json!({ "type": "response", "command": self.name, "success": outcome.is_ok() });
+        if let Some(id) = self.id {
+            record["id"] = id;
+        }
+        match outcome {
+            Ok(Value::Null) => {}
+            Ok(data) => record["data"] = data,
+            Err(error) => record["error"] = format!("{error:#}").into(),
+        }
+        stdout().write(&json_line(&record));
     }
 }
 
@@ -48,27 +61,28 @@ pub async fn room_to_respond() {
 }
 
 /// Reads on a thread of its own, which also passes on answers to questions.
-pub fn read(questions: Arc<Questions>, output: Arc<Output>) -> Receiver<Request> {
+pub fn read(dialog: Arc<OpenDialog>, controller: Controller) -> Receiver<Request> {
     let (sender, requests) = channel(BACKLOG);
     let runtime = tokio::runtime::Handle::current();
     std::thread::spawn(move || {
-        let (mut input, mut is_cut) = (io::stdin().lock(), false);
+        let mut input = io::stdin().lock();
+        let mut is_cut = false;
         while let Some(record) = next_record(&mut input, &mut is_cut) {
-            let reply = Reply::to(record.as_ref().ok());
+            let envelope = Envelope::of(record.as_ref().ok());
             let record = record.map(Value::Object);
-            if reply.name == "extension_ui_response" {
-                if let Err(error) = record.and_then(|record| questions.answer(record)) {
+            if envelope.name == "extension_ui_response" {
+                if let Err(error) = record.and_then(|record| dialog.answer(record, &controller)) {
                     runtime.block_on(room_to_respond());
-                    output.respond(reply, Err(error));
+                    envelope.respond(Err(error));
                 }
                 continue;
             }
-            let command = record.and_then(Command::parse);
-            if sender.blocking_send(Request { reply, command }).is_err() {
+            let command = record.and_then(commands::parse);
+            if sender.blocking_send(Request { envelope, command }).is_err() {
                 break;
             }
         }
-        questions.close();
+        controller.cancel_dialogs();
     });
     requests
 }
@@ -100,58 +114,4 @@ fn parse(line: &[u8]) -> Result<Map<String, Value>> {
     serde_json::from_slice(line).map_err(|error| {
         anyhow!("a command is a JSON object on one line: {:.500}", error.to_string())
     })
-}
-
-#[derive(Default)]
-pub struct Output {
-    json: Arc<JsonOutput>,
-    /// How many steering messages and follow-ups are waiting.
-    queued: Mutex<(usize, usize)>,
-    has_settled: AtomicBool,
-}
-
-impl Output {
-    pub fn observer(self: &Arc<Self>) -> Observer {
-        let (output, render) = (self.clone(), observer(Some(self.json.clone())));
-        Arc::new(move |event| {
-            match event {
-                Event::QueueUpdate { steering, follow_ups } => {
-                    let mut queued = output.queued.lock().unwrap_or_else(PoisonError::into_inner);
-                    *queued = (steering.len(), follow_ups.len());
-                }
-                Event::AgentEnd(_) => output.has_settled.store(true, Ordering::Relaxed),
-                _ => {}
-            }
-            render(event);
-        })
-    }
-
-    pub fn queued(&self) -> (usize, usize) {
-        *self.queued.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// A prompt that fails before its run starts has no events, and the client is waiting for one.
-    pub fn settle(&self, outcome: &Result<Outcome, RunError>) {
-        if !self.has_settled.swap(false, Ordering::Relaxed) {
-            observer(Some(self.json.clone()))(Event::AgentEnd(outcome.as_ref()));
-        }
-    }
-
-    pub fn send(&self, record: &Value) {
-        stdout().write(&json_line(record));
-    }
-
-    /// `Null` stands for no data.
-    pub fn respond(&self, Reply { id, name }: Reply, outcome: Result<Value>) {
-        let mut record = json!({ "type": "response", "command": name, "success": outcome.is_ok() });
-        if let Some(id) = id {
-            record["id"] = id;
-        }
-        match outcome {
-            Ok(Value::Null) => {}
-            Ok(data) => record["data"] = data,
-            Err(error) => record["error"] = format!("{error:#}").into(),
-        }
-        self.send(&record);
-    }
 }

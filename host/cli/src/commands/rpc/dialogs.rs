@@ -1,0 +1,129 @@
+//! Puts the driver's dialogs to the client, as pi's `select` and `input` requests.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result};
+use mortise::driver::{
+    Choice, Controller, Dialog, DialogId, DialogKind, PermissionRequest, Response,
+};
+use mortise::{Answer, Question, ToolCall, Wanted, json_line};
+use mortise_tui::outlet::stdout;
+use mortise_tui::statement::spelt_out;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+/// The safe one first, since a client's dialog starts on it.
+const ANSWERS: [(&str, Answer); 4] =
+    [("no", Answer::No), ("once", Answer::Once), ("run", Answer::Run), ("always", Answer::Always)];
+
+#[derive(Deserialize)]
+struct UiResponse {
+    id: String,
+    value: Option<String>,
+    #[serde(default)]
+    cancelled: bool,
+}
+
+/// The latest dialog, as the client was shown it. The driver knows whether it is still open.
+#[derive(Default)]
+pub struct OpenDialog(Mutex<Option<Shown>>);
+
+struct Shown {
+    id: DialogId,
+    name: String,
+    options: Vec<(String, Response)>,
+    takes_text: bool,
+}
+
+impl OpenDialog {
+    pub fn ask(&self, Dialog { id, kind }: &Dialog) {
+        let (prefix, options, mut record) = match kind {
+            DialogKind::Permission(request) => {
+                ("permission", answers(request), permission(request))
+            }
+            DialogKind::Choice(choice) => {
+                ("choice", items(choice), json!({ "title": choice.title }))
+            }
+        };
+        let name = format!("{prefix}-{id}");
+        record["type"] = "extension_ui_request".into();
+        record["id"] = name.as_str().into();
+        record["method"] = if options.is_empty() { "input" } else { "select" }.into();
+        record["options"] = names(&options).into();
+        let takes_text = matches!(kind, DialogKind::Choice(choice) if choice.takes_text);
+        *self.lock() = Some(Shown { id: *id, name, options, takes_text });
+        stdout().write(&json_line(&record));
+    }
+
+    /// After an error, the dialog is still open.
+    pub fn answer(&self, record: Value, controller: &Controller) -> Result<()> {
+        let UiResponse { id, value, cancelled } = serde_json::from_value(record)?;
+        let shown = self.lock();
+        let shown = shown.as_ref().filter(|shown| shown.name == id);
+        let Shown { id, options, takes_text, .. } =
+            shown.context("no question with this id is open")?;
+        let response = if cancelled {
+            Some(Response::Cancel)
+        } else {
+            value.and_then(|value| {
+                let option = options.iter().find(|(name, _)| name.eq_ignore_ascii_case(&value));
+                option.map(|(_, it)| it.clone()).or(takes_text.then_some(Response::Text(value)))
+            })
+        };
+        let advice = || format!("`value` is one of {:.1000}", names(options).join(", "));
+        controller.respond(*id, response.with_context(advice)?)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Option<Shown>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn names(options: &[(String, Response)]) -> Vec<&str> {
+    options.iter().map(|(name, _)| name.as_str()).collect()
+}
+
+/// Numbered, since a client answers with an option's text and two may read the same.
+fn items(choice: &Choice) -> Vec<(String, Response)> {
+    let items = choice.items.iter().enumerate().map(|(place, item)| {
+        let text = format!("{}. {}  {}", place + 1, item.label, item.detail);
+        (text.trim_end().into(), Response::Item(place))
+    });
+    items.collect()
+}
+
+fn answers(request: &PermissionRequest) -> Vec<(String, Response)> {
+    let offered = ANSWERS.into_iter().filter(|(_, answer)| request.answers().contains(answer));
+    offered.map(|(name, answer)| (name.into(), Response::Permission(answer))).collect()
+}
+
+fn permission(PermissionRequest { question, callers }: &PermissionRequest) -> Value {
+    let Question { plugin, tool, call, wanted, .. } = question;
+    let list = wanted.iter().map(describe).collect::<Vec<_>>().join(", ");
+    let wanted =
+        wanted.iter().map(|it| json!({ "capability": it.capability, "warning": it.warning }));
+    let mut title = format!("The tool {tool}, of the plugin {plugin}, asks for {list}");
+    let mut permission =
+        json!({ "plugin": plugin, "tool": tool, "wanted": wanted.collect::<Value>() });
+    // A client that knows only pi's dialogs shows nothing but the title.
+    let in_full = |call: &ToolCall| format!("{} {}", call.name, json!(call.arguments));
+    if let Some(call) = call {
+        title += &format!(", in the call {}", in_full(call));
+        permission["toolCallId"] = json!(call.id);
+        permission["args"] = json!(call.arguments);
+        if let Some(parent) = &call.parent {
+            permission["parentToolCallId"] = json!(parent);
+        }
+    }
+    for caller in callers.iter().rev() {
+        title += &format!(", beneath the call {}", in_full(caller));
+    }
+    json!({ "title": spelt_out(&title), "permission": permission })
+}
+
+fn describe(Wanted { capability, warning }: &Wanted) -> String {
+    match warning {
+        Some(warning) => format!("{capability} (careful: {warning})"),
+        None => capability.clone(),
+    }
+}

@@ -1,0 +1,60 @@
+//! A command's question: a list to choose from, or some text to type.
+
+use mortise::driver::{Choice, DialogId, Response};
+use terminput::KeyCode::{Backspace, Char, Enter, Esc};
+
+use crate::keyboard::Key::{self, Ctrl, Paste, Plain};
+use crate::line::Line;
+use crate::menu::{Entry, Menu};
+use crate::theme::{ACCENT, BOLD, DIM, PLAIN};
+
+pub struct Picker {
+    pub id: DialogId,
+    title: String,
+    takes_text: bool,
+    query: String,
+    menu: Menu,
+}
+
+impl Picker {
+    pub fn new(id: DialogId, Choice { title, items, selected, takes_text }: Choice) -> Self {
+        let menu = Menu::new(items.into_iter().map(Entry::from).collect(), selected);
+        Self { id, title, takes_text, query: String::new(), menu }
+    }
+
+    pub fn press(&mut self, key: Key) -> Option<Response> {
+        match key {
+            Plain(Enter) => {
+                let chosen = self.menu.selected().map(|(place, _)| Response::Item(place));
+                return chosen.or(self.takes_text.then(|| Response::Text(self.query.clone())));
+            }
+            Plain(Esc) | Ctrl(Char('c' | 'd')) => return Some(Response::Cancel),
+            Plain(Char(c)) => self.query.push(c),
+            Paste(text) => self.query += text.trim(),
+            Plain(Backspace) | Ctrl(Char('h')) => _ = self.query.pop(),
+            Ctrl(Char('u' | 'w')) => self.query.clear(),
+            key => {
+                self.menu.press(&key);
+                return None;
+            }
+        }
+        self.menu.filter(&self.query, true);
+        None
+    }
+
+    /// What stands in the editor's place.
+    pub fn prompt(&self, width: usize) -> Line {
+        let query = format!(" {}", self.query);
+        Line::new("? ", ACCENT).with(&self.title, BOLD).with(&query, PLAIN).clipped(width)
+    }
+
+    pub fn rows(&self, width: usize) -> Vec<Line> {
+        let hint = if self.takes_text && self.menu.selected().is_none() {
+            "Enter takes what you type · Esc cancels"
+        } else {
+            "Type to filter · Enter chooses · Esc cancels"
+        };
+        let hint = Line::new(hint, DIM).indented().clipped(width);
+        self.menu.rows(width).into_iter().chain([hint]).collect()
+    }
+}
