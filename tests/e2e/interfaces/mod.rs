@@ -1,5 +1,6 @@
 //! The interfaces for programs, and the commands that describe Mortise itself.
 
+mod commands;
 mod disk;
 mod doctor;
 mod limits;

@@ -210,6 +210,30 @@ fn a_late_reader_gets_every_event_but_some_live_output_and_the_agent_waits_for_i
 }
 
 #[test]
+fn nested_calls_are_left_out_whole_while_their_events_pile_up() {
+    let user = User::with_probe(&["tool:*"]);
+    user.write("a.txt", "a line of text\n".repeat(1500));
+    let relay = json!({ "tool": "read", "arguments": { "path": "a.txt" }, "times": 1000 });
+    let marker = json!({ "path": "called", "content": "" });
+    let model =
+        ModelServer::replaying(vec![calls(&[("relay", relay), ("write", marker)]), says("done")]);
+    let (mut output, stdout) = full_pipe();
+    let mut process = {
+        let mut command = user.command(&["--mode", "rpc"]);
+        Process::start(command.args(model.flags()).stdout(stdout), PROMPT)
+    };
+    process.0.stdin = None;
+    wait_until(|| user.path("called").exists());
+
+    let mut text = String::new();
+    output.read_to_string(&mut text).unwrap();
+    assert!(text.len() < 10 << 20, "{} bytes were held", text.len());
+    let count = |kind: &str| text.matches(&format!(r#""type":"tool_execution_{kind}""#)).count();
+    assert_eq!(count("start"), count("end"));
+    text.has("is left out here").has(r#""calls":{"read":1000}"#);
+}
+
+#[test]
 fn mcp_starts_no_more_calls_while_their_results_pile_up() {
     let user = User::new();
     let append = |id| call(id, "bash", json!({ "command": "seq 1500; echo >>count" }));

@@ -2,7 +2,7 @@
 
 use super::support::{Tmux, prompts};
 use crate::support::model::{ModelServer, says};
-use crate::support::{Has, User, wait_until};
+use crate::support::{BINARY, Has, User, wait_until};
 
 fn counting() -> ModelServer {
     ModelServer::replaying((1..9).map(|number| says(&format!("Reply {number}."))).collect())
@@ -88,4 +88,27 @@ fn the_users_own_command_runs_outside_the_jail_and_tells_the_model_unless_double
     let status =
         || user.program("ps").args(["-o", "stat=", "-p", user.read("pid").trim()]).output();
     wait_until(|| matches!(status().unwrap().stdout.trim_ascii(), [] | [b'Z', ..]));
+}
+
+#[test]
+fn an_argument_is_completed_and_a_refused_command_returns_to_the_editor() {
+    let user = User::new();
+    let model = counting();
+    let tmux = Tmux::start(&user, &model, &[]);
+    tmux.write("/thinking med").wait("→ medium");
+    tmux.press(&["Enter"]).wait("Thinking is now medium.");
+    tmux.send("/model").wait("? Model:");
+    tmux.send("zzz-unlisted").wait("The model is now custom/zzz-unlisted.");
+    tmux.send("/thinking never").wait_for_draft("/thinking never");
+    tmux.press(&["C-c"]).send("/nonsense").wait("there is no command /nonsense");
+    tmux.wait_for_draft("/nonsense");
+    assert!(model.bodies().is_empty());
+}
+
+#[test]
+fn a_missing_file_on_the_command_line_ends_it() {
+    let user = User::new();
+    user.write("script.json", "[]");
+    let tmux = Tmux::run(&user, &[BINARY, "--model", "script:script.json", "see", "@missing.txt"]);
+    tmux.wait("exit 1, restored").has("cannot attach missing.txt");
 }

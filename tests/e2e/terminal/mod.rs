@@ -7,6 +7,7 @@ mod exits;
 mod first_run;
 mod limits;
 mod log;
+mod nested;
 mod questions;
 mod rendering;
 mod setup;
