@@ -206,9 +206,32 @@ impl Session {
 
     /// The context as a person would read it: without the news of changes to the system prompt.
     pub fn conversation(&self) -> impl Iterator<Item = &Message> {
+        self.readable().map(|(message, _)| message)
+    }
+
+    /// The same past its first `skipped` messages, with the details and receipts of results read
+    /// from the history, since a context that was loaded has none.
+    pub fn conversation_in_full(&self, skipped: usize) -> impl Iterator<Item = Message> {
+        let mut reader = self.log.reader();
+        self.readable().skip(skipped).map(move |(message, node)| {
+            let mut message = message.clone();
+            if let Message::ToolResult(shown) = &mut message
+                && let Some(node) = node.map(|at| &self.tree.nodes[at])
+                && let Ok(line) = reader.line(&node.span)
+                && let Ok(Message::ToolResult(stored)) = node.kind.message(line)
+            {
+                shown.result.details = stored.result.details;
+                shown.result.receipt = stored.result.receipt;
+            }
+            message
+        })
+    }
+
+    /// Each message that a person would read, with its place in the tree.
+    fn readable(&self) -> impl Iterator<Item = (&Message, Option<usize>)> {
         let all = self.context.messages.iter().zip(&self.context.sources);
         all.filter(|(_, source)| !source.is_note || source.node.is_none())
-            .map(|(message, _)| message)
+            .map(|(message, source)| (message, source.node))
     }
 
     /// Goes on from just after the entry `id`, or with `None` from the start. Nothing is deleted.

@@ -77,7 +77,6 @@ fn show(transcript: &mut Transcript, update: Update<'_>) -> Option<Notice> {
 }
 
 fn replay(transcript: &mut Transcript, session: &Session) -> Notice {
-    let messages: Vec<_> = session.conversation().collect();
-    transcript.replay(&messages);
-    Notice::History(messages.iter().map(|message| typed(message).into()).collect())
+    transcript.replay(session);
+    Notice::History(session.conversation().map(|message| typed(message).into()).collect())
 }

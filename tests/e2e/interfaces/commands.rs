@@ -1,6 +1,5 @@
 //! Slash commands with no screen: over RPC and in print mode.
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::rpc_client::Rpc;
@@ -162,22 +161,4 @@ fn during_a_run_a_command_fails_or_waits_and_a_nested_question_names_its_parent(
     rpc.until("agent_settled");
     assert_eq!(rpc.until("response")["data"]["disposition"], "handled");
     assert_eq!(rpc.ok(json!({ "type": "get_state" }))["messageCount"], 0);
-}
-
-#[test]
-fn scratch_space_goes_with_the_driver_though_its_input_is_still_being_read() {
-    let user = User::new().with(&["--no-session"]);
-    let save = calls(&[("bash", json!({ "command": "echo mine >/tmp/saved" }))]);
-    let model = ModelServer::replaying(vec![save, says("done")]);
-    let temporary = tempfile::tempdir_in(&user.outside).unwrap();
-    let spaces = || std::fs::read_dir(temporary.path()).unwrap().count();
-    let mut command = user.command(&[]);
-    let mut rpc = Rpc::start_with(command.env("TMPDIR", temporary.path()), &model);
-    rpc.ask("save");
-    assert_eq!(spaces(), 1);
-    let pid = Pid::from_child(&rpc.process);
-    kill_process(pid, Signal::TERM).unwrap();
-    let _input = rpc.process.stdin.take();
-    assert_eq!(rpc.exit_code(), Some(130));
-    assert_eq!(spaces(), 0);
 }

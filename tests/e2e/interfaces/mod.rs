@@ -3,6 +3,7 @@
 mod commands;
 mod disk;
 mod doctor;
+mod driver;
 mod limits;
 mod load;
 mod log;

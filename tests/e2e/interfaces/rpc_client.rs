@@ -1,7 +1,7 @@
 //! A program that drives `--mode rpc`.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
@@ -22,15 +22,8 @@ pub struct Rpc {
 
 impl Rpc {
     pub fn start(user: &User, model: &ModelServer) -> Self {
-        Self::start_with(&mut user.command(&[]), model)
-    }
-
-    pub fn start_with(command: &mut Command, model: &ModelServer) -> Self {
-        command
-            .args(["--mode", "rpc"])
-            .args(model.flags())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped());
+        let mut command = user.command(&["--mode", "rpc"]);
+        command.args(model.flags()).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut process = command.stderr(Stdio::null()).spawn().unwrap();
         let (output, (sender, lines)) = (BufReader::new(process.stdout.take().unwrap()), channel());
         std::thread::spawn(move || output.lines().try_for_each(|line| sender.send(line.unwrap())));

@@ -220,7 +220,7 @@ fn nested_calls_are_left_out_whole_while_their_events_pile_up() {
     let (mut output, stdout) = full_pipe();
     let mut process = {
         let mut command = user.command(&["--mode", "rpc"]);
-        Process::start(command.args(model.flags()).stdout(stdout), PROMPT)
+        Process::start(command.args(model.flags()).stdout(stdout).stderr(Stdio::null()), PROMPT)
     };
     process.0.stdin = None;
     wait_until(|| user.path("called").exists());

@@ -11,7 +11,9 @@ use std::time::{Duration, Instant};
 
 use anstyle::Style;
 use mortise::wording::{count, typed};
-use mortise::{CompactionReason, Content, Event, Message, Outcome, RunError, ToolCall, ToolResult};
+use mortise::{
+    CompactionReason, Content, Event, Message, Outcome, RunError, Session, ToolCall, ToolResult,
+};
 
 pub use self::call::Extent;
 use self::call::Running;
@@ -104,13 +106,14 @@ impl Transcript {
     }
 
     /// Shows the end of a conversation that has been had.
-    pub fn replay(&mut self, messages: &[&Message]) {
-        let skipped = messages.len().saturating_sub(REPLAYED_MESSAGES);
+    pub fn replay(&mut self, session: &Session) {
+        let skipped = session.conversation().count().saturating_sub(REPLAYED_MESSAGES);
         if skipped > 0 {
             self.note(&format!("{skipped} earlier messages are not shown."));
         }
+        let messages: Vec<_> = session.conversation_in_full(skipped).collect();
         let mut calls = Vec::new();
-        for message in &messages[skipped..] {
+        for message in &messages {
             match message {
                 Message::User(user) => self.add_prompt(&user.content),
                 Message::Assistant(reply) => {
