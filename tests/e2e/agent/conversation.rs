@@ -1,5 +1,6 @@
 //! The library as a front end uses it: steering, aborting and moving between sessions.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use mortise::{
@@ -131,9 +132,13 @@ async fn an_abort_stops_a_running_call_and_keeps_its_neighbours_result() {
         calls(&[("misbehave", json!({ "how": "spin" })), ("read", json!({ "path": "a.txt" }))]);
     let (user, model) = (user(), Mock::new("chat", [batch, says("chat", "done")]));
     let tools = Options { plugins: vec![component("probe").into()], ..Options::default() };
+    // The one call says that it has started and the other ends, in either order.
+    let signs = AtomicUsize::new(0);
     let (mut conversation, _) =
-        open(&user, &model, Setup { tools, ..Setup::default() }, |event, handle| {
-            if matches!(event, Event::ToolExecutionEnd { call, .. } if call.name == "read") {
+        open(&user, &model, Setup { tools, ..Setup::default() }, move |event, handle| {
+            let is_sign =
+                matches!(event, Event::ToolExecutionUpdate { .. } | Event::ToolExecutionEnd { .. });
+            if is_sign && signs.fetch_add(1, Ordering::Relaxed) == 1 {
                 handle.abort();
             }
         })

@@ -121,9 +121,15 @@ async fn mcp_over_http_bounds_its_token_headers_and_messages() {
 #[test]
 fn rpc_counts_images_towards_the_size_of_a_prompt() {
     let (user, model) = (User::new(), ModelServer::replaying(Vec::new()));
-    let mut padded = BASE64_STANDARD.decode(super::mcp::PNG).unwrap();
-    padded.resize(2 << 20, 0);
-    let image = json!({ "data": BASE64_STANDARD.encode(padded) });
+    // Just under 2 MiB of noise, which is passed on as it is.
+    let mut state = 7_u32;
+    let noise = image::GrayImage::from_fn(1420, 1420, |_, _| {
+        state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        [(state >> 24) as u8].into()
+    });
+    let mut file = std::io::Cursor::new(Vec::new());
+    noise.write_to(&mut file, image::ImageFormat::Png).unwrap();
+    let image = json!({ "data": BASE64_STANDARD.encode(file.into_inner()) });
     let prompt = json!({ "type": "prompt", "message": "a", "images": vec![image; 13] });
     Rpc::start(&user, &model).error(prompt).has("the prompt is over 32 MiB");
 }
