@@ -8,6 +8,8 @@ use sha2::{Digest, Sha256};
 
 /// In the order that their tools are offered. Each is the package `NAME-plugin`.
 const PLUGINS: &[&str] = &["files", "bash", "fetch", "sql", "sales", "time"];
+/// Commands of the shell. Each is the package `NAME-command`.
+const COMMANDS: &[&str] = &["jq"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let workspace = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..");
@@ -19,21 +21,25 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let target =
         out.ancestors().find(|directory| directory.join("CACHEDIR.TAG").exists()).unwrap_or(&out);
 
-    let packages: Vec<_> = PLUGINS.iter().map(|name| format!("{name}-plugin")).collect();
-    let built =
-        guests::build(&workspace, target, &packages.iter().map(String::as_str).collect::<Vec<_>>());
-
     let mut list = String::new();
-    for name in PLUGINS {
-        // A copy, so that the bytes embedded are the bytes hashed even if another build follows.
-        let wasm = fs::read(built.join(format!("{name}_plugin.wasm")))?;
-        let copy = out.join(format!("{name}.wasm"));
-        fs::write(&copy, &wasm)?;
-        let sha256 = hex::encode(Sha256::digest(wasm));
-        writeln!(
-            list,
-            "Bundled {{ name: {name:?}, wasm: include_bytes!({copy:?}), sha256: {sha256:?} }},"
-        )?;
+    // Built apart, so that the features that a command asks of a library do not grow the plugins.
+    for (names, is_command) in [(PLUGINS, false), (COMMANDS, true)] {
+        let kind = if is_command { "command" } else { "plugin" };
+        let packages: Vec<_> = names.iter().map(|name| format!("{name}-{kind}")).collect();
+        let packages: Vec<_> = packages.iter().map(String::as_str).collect();
+        let built = guests::build(&workspace, target, &packages);
+        for name in names {
+            // A copy, so that the bytes embedded are the bytes hashed even if another build follows.
+            let suffix = if is_command { "" } else { "_plugin" };
+            let wasm = fs::read(built.join(format!("{name}{suffix}.wasm")))?;
+            let copy = out.join(format!("{name}.wasm"));
+            fs::write(&copy, &wasm)?;
+            let sha256 = hex::encode(Sha256::digest(wasm));
+            writeln!(
+                list,
+                "Bundled {{ name: {name:?}, wasm: include_bytes!({copy:?}), sha256: {sha256:?}, is_command: {is_command} }},"
+            )?;
+        }
     }
     Ok(fs::write(out.join("plugins.rs"), format!("[{list}]"))?)
 }

@@ -4,6 +4,8 @@ pub struct Bundled {
     pub name: &'static str,
     pub wasm: &'static [u8],
     pub sha256: &'static str,
+    /// A `wasi:cli` component, for the shell.
+    pub is_command: bool,
 }
 
 pub static PLUGINS: &[Bundled] = &include!(concat!(env!("OUT_DIR"), "/plugins.rs"));

@@ -99,7 +99,11 @@ pub(crate) fn installed(home: &Home, places: &Places) -> Installed {
 fn discovery(home: &Home, named: &[PathBuf], places: &Places) -> Discovery {
     let bundled = mortise_bundled::PLUGINS.iter().map(|plugin| Source {
         name: plugin.name.to_owned(),
-        origin: Origin::Bundled { wasm: plugin.wasm, sha256: plugin.sha256 },
+        origin: Origin::Bundled {
+            wasm: plugin.wasm,
+            sha256: plugin.sha256,
+            is_command: plugin.is_command,
+        },
     });
     // A file keeps its own name even if it is a link, since that is the plugin's name.
     let real = |path: &PathBuf| match (path.parent(), path.file_name()) {

@@ -152,10 +152,10 @@ impl Catalog {
     /// Whether `plugin` could join this catalog, in place of any of the same name that is a file.
     pub fn check_fit(&self, plugin: &Arc<Entry>) -> Result<()> {
         let mut trial = Self::empty(Arc::clone(&self.cache), self.selection.clone(), &[]);
-        let others = self
-            .plugins
-            .iter()
-            .filter(|other| other.source.is_bundled() || other.source.name != plugin.source.name);
+        let others = self.plugins.iter().filter(|other| {
+            let is_fixed = other.source.is_bundled() && !other.source.is_bundled_command();
+            is_fixed || other.source.name != plugin.source.name
+        });
         others.chain([plugin]).try_for_each(|one| trial.add(Arc::clone(one)))
     }
 

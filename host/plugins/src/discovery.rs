@@ -36,6 +36,9 @@ impl Discovery {
             let found = Source::discover(path)?.into_iter();
             sources.extend(found.filter(|source| seen.insert(source.file().map(PathBuf::from))));
         }
+        let files = sources[self.bundled.len()..].iter();
+        let taken: HashSet<_> = files.map(|source| source.name.clone()).collect();
+        sources.retain(|source| !(source.is_bundled_command() && taken.contains(&source.name)));
         Ok(sources)
     }
 }

@@ -28,6 +28,10 @@ impl Entry {
         let (sha256, cache) = (cache.digest(&source)?, Arc::clone(cache));
         let mut entry =
             Self { source, sha256, offer: Offer::default(), cache, linked: OnceCell::new() };
+        if entry.source.is_bundled_command() {
+            entry.offer.is_command = true;
+            return Ok(entry);
+        }
         entry.offer = match entry.cache.offer(&entry.sha256) {
             Some(cached) => cached,
             None => {

@@ -21,7 +21,7 @@ pub struct Source {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
-    Bundled { wasm: &'static [u8], sha256: &'static str },
+    Bundled { wasm: &'static [u8], sha256: &'static str, is_command: bool },
     File(PathBuf),
 }
 
@@ -59,6 +59,11 @@ impl Source {
 
     pub fn is_bundled(&self) -> bool {
         self.file().is_none()
+    }
+
+    /// Such a one is compiled when it first runs, and gives way to a file of the same name.
+    pub(crate) fn is_bundled_command(&self) -> bool {
+        matches!(self.origin, Origin::Bundled { is_command: true, .. })
     }
 
     /// The file's path, or which bundled plugin this is.

@@ -28,7 +28,7 @@ pub fn denials(shell: &Shell, output: &str) -> Vec<String> {
     let is_own = |line: &str| {
         let speaker = line.split(':').next().unwrap_or_default();
         line.ends_with("Permission denied")
-            && (speaker == "bash" || utilities::exists(speaker.as_bytes()))
+            && (matches!(speaker, "bash" | "jq") || utilities::exists(speaker.as_bytes()))
     };
     let lines = output.lines().rev().filter(|line| ran_programs || is_own(line));
     let complaints = lines.filter_map(|line| {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use bstr::ByteSlice;
-use mortise_sdk::files::{self, Access, Draft, Target};
+use mortise_sdk::files::{self, Access, Details, Draft, Target};
 use rustix::fs::{AtFlags, CWD, FileType, Timespec, Timestamps, UTIME_NOW};
 
 use crate::Bytes;
@@ -170,6 +170,11 @@ impl Directory {
 
     pub fn mode(&self, path: &[u8]) -> io::Result<u32> {
         files::mode(self.locate(path)?).map_err(io::Error::other)
+    }
+
+    /// Of a link itself.
+    pub fn details(&self, path: &[u8]) -> io::Result<Details> {
+        files::details(self.locate(path)?).map_err(io::Error::other)
     }
 
     pub fn set_mode(&self, path: &[u8], mode: u32) -> io::Result<()> {

@@ -98,6 +98,7 @@ fn check_programs(shell: &Shell, survey: &Survey) -> Flow<()> {
             }
         }
         if let Some(path) = shell.which(&name)
+            && !shell.uses_bundled_jq(&name)
             && let Err(why) = permit(&name, &path)
         {
             return Err(Stop::Refused(format!(

@@ -39,6 +39,5 @@ fn current_time(args: Args) -> Result<Now> {
 }
 
 fn own_zone() -> Option<TimeZone> {
-    let setting = std::env::var("TZ").ok()?;
-    TimeZone::get(&setting).or_else(|_| TimeZone::posix(&setting)).ok()
+    calendar::zone(&std::env::var("TZ").ok()?)
 }

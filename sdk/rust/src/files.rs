@@ -8,8 +8,9 @@ use anyhow::{Error, Result};
 pub use crate::bindings::drafts::Target;
 use crate::bindings::files::{self, Batch};
 pub use crate::bindings::files::{Entry, EntryKind};
+pub use crate::bindings::metadata::{Account, Details};
 pub use crate::bindings::permissions::{Access, umask};
-use crate::bindings::{drafts, permissions};
+use crate::bindings::{drafts, metadata, permissions};
 
 /// Batches grow with what has been read, so that a short search holds little memory and a long one
 /// wakes threads less often.
@@ -22,6 +23,11 @@ const BATCHES_AHEAD: usize = 6;
 /// The permission bits, such as `0o755`.
 pub fn mode(path: impl AsRef<Path>) -> Result<u32> {
     files::mode(&absolute(path)?).map_err(Error::msg)
+}
+
+/// What `ls -l` shows of a file. A final link is not followed.
+pub fn details(path: impl AsRef<Path>) -> Result<Details> {
+    metadata::describe(&absolute(path)?).map_err(Error::msg)
 }
 
 /// A file keeps a setuid or setgid bit that it has, and never gains one. A directory can.

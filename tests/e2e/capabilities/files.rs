@@ -73,6 +73,8 @@ fn nothing_outside_a_grant_can_be_read_or_even_found() {
     user.is_denied(&[
         "stat ../private/f",
         "stat ../private/none",
+        "details ../private/f",
+        "details ../private/none",
         "list ../private/../work",
         "list ../none/../work",
     ]);

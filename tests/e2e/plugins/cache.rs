@@ -40,6 +40,15 @@ fn code_is_compiled_once_and_a_damaged_cache_mends_itself() {
 }
 
 #[test]
+fn a_bundled_command_is_compiled_when_it_first_runs() {
+    let user = User::with_empty_cache().with(&["--deny", "exec:*"]);
+    user.call("bash", json!({ "command": "command -v jq" })).ok();
+    let before = entries(&user, "cwasm").len();
+    assert_eq!(user.call("bash", json!({ "command": "jq -n 1" })).ok(), "1\n");
+    assert_eq!(entries(&user, "cwasm").len(), before + 1);
+}
+
+#[test]
 fn a_rebuilt_plugin_is_seen_even_with_its_old_size_and_time() {
     let user = User::new().with(&["--plugins", "p.wasm"]);
     let path = user.write("p.wasm", mimic(&[&["old", r#"{"type":"object"}"#]]));

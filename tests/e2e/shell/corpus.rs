@@ -41,6 +41,11 @@ fn the_utilities_are_gnus() {
 }
 
 #[test]
+fn dates_are_gnus() {
+    assert_built_in("dates.txt");
+}
+
+#[test]
 fn files_end_up_as_gnus_utilities_leave_them() {
     assert_built_in("files.txt");
 }
@@ -125,8 +130,13 @@ fn most_ordinary_commands_need_no_native_program_and_few_need_bash() {
     for (number, case) in cases.iter().enumerate() {
         let script = &ended(case["command"].as_str().unwrap(), number);
         let counts = u32::from(case["kind"] == "ordinary");
-        // These show the time or the owner, or leave a process behind, so GNU's own results vary.
-        if ["--json", "ls -l src | sed", "disown"].iter().any(|part| script.contains(part)) {
+        // These show the time, or leave a process behind, so GNU's own results vary.
+        if ["--json", "disown"].iter().any(|part| script.contains(part)) {
+            continue;
+        }
+        // jq 1.6 and 1.7 differ on these, and `jq.txt` has their like.
+        let by_version = ["echo '{' | jq", "100000000000000000000, 1.0", "[.t,.n,.x]|@tsv"];
+        if by_version.iter().any(|part| script.contains(part)) {
             continue;
         }
         ordinary += counts;

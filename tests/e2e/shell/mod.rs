@@ -3,7 +3,9 @@
 mod corpus;
 mod files;
 mod generated;
+mod jq;
 mod limits;
+mod listing;
 mod reference;
 mod tool;
 

@@ -11,6 +11,7 @@ mod extras;
 mod hard_links;
 mod listing;
 mod locate;
+mod metadata;
 pub(crate) mod names;
 mod operations;
 mod permissions;
@@ -50,6 +51,7 @@ pub(crate) struct Files {
     /// `readdir` asks for each entry's identity next, and a lookup would cost more than the listing.
     just_listed: Option<(u32, String, MetadataHashValue)>,
     scanned_links: Cell<bool>,
+    accounts: metadata::Accounts,
 }
 
 impl Files {
@@ -58,6 +60,7 @@ impl Files {
             link_free: gate.run.workspace.clone(),
             just_listed: None,
             scanned_links: Cell::new(false),
+            accounts: metadata::Accounts::default(),
             gate,
         }
     }

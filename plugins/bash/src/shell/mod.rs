@@ -3,6 +3,7 @@
 mod assign;
 mod condition;
 mod execute;
+mod jq;
 mod place;
 mod program;
 mod redirect;

@@ -23,6 +23,7 @@ const BESIDE_SYSTEM: [&str; 3] = ["/dev", "/proc", "/nix"];
 pub enum Runnable {
     Utility(Job),
     Program(Program),
+    BundledJq,
     Missing,
 }
 
@@ -100,6 +101,9 @@ impl Shell {
 
     pub fn resolve(&self, words: &[Bytes]) -> Flow<Runnable> {
         let (name, arguments) = (&words[0], &words[1..]);
+        if self.uses_bundled_jq(name) {
+            return Ok(Runnable::BundledJq);
+        }
         let native = self.which(name);
         if utilities::exists(name) {
             if native.is_none()
@@ -158,6 +162,7 @@ impl Shell {
                 self.note_program();
                 note_rewrite();
             }),
+            Runnable::BundledJq => self.run_bundled_jq(words).await,
             Runnable::Missing if name.contains(&b'/') => {
                 self.fail(127, format!("{name}: No such file or directory")).await
             }

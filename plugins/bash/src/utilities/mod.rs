@@ -10,6 +10,7 @@ mod context;
 mod copy;
 mod create;
 mod cut;
+mod date;
 mod destinations;
 mod digest;
 mod ends;
@@ -51,6 +52,7 @@ const UTILITIES: &[(&str, Prepare)] = &[
     ("cmp", compare::cmp),
     ("cp", transfer::cp),
     ("cut", cut::cut),
+    ("date", date::date),
     ("diff", compare::diff),
     ("dirname", names::dirname),
     ("env", launch::env),
@@ -120,7 +122,7 @@ pub fn suits_environment(shell: &Shell, name: &[u8]) -> bool {
 }
 
 fn suits_locale(shell: &Shell, name: &[u8]) -> bool {
-    let variables = ["LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_NUMERIC", "LANG"];
+    let variables = ["LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_NUMERIC", "LC_TIME", "LANG"];
     let suits_c = !READ_CHARACTERS.iter().any(|it| it.as_bytes() == name);
     let is_plain =
         |locale: &[u8]| locale == b"C.UTF-8" || (suits_c && matches!(locale, b"C" | b"POSIX"));

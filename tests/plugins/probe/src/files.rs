@@ -41,6 +41,7 @@ fn step(words: &[String]) -> Result<String> {
         ["stat", path] => return Ok(fs::metadata(path)?.len().to_string()),
         ["readlink", path] => return Ok(fs::read_link(path)?.display().to_string()),
         ["mode", path] => return Ok(format!("{:o}", files::mode(path)?)),
+        ["details", path] => return Ok(format!("{:o}", files::details(path)?.mode)),
         ["umask"] => return Ok(format!("{:03o}", files::umask())),
         ["allows", path] => {
             let rights = [(Access::Read, 'r'), (Access::Write, 'w'), (Access::Execute, 'x')];
