@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 
-use super::stalled::full_pipe;
+use super::stalled::{Process, full_pipe};
 use crate::support::model::{ModelServer, calls, says};
 use crate::support::server::{Server, respond};
 use crate::support::{Has, Ran, User, wait_until};
@@ -185,14 +185,12 @@ fn a_log_that_nobody_reads_holds_up_neither_the_turns_nor_the_exit() {
     let (_unread, pipe) = full_pipe();
     let mut command = user.command(&["--mode", "json", "go"]);
     command.args(model.flags()).env("MORTISE_LOG", "trace");
-    let mut child = command.stdout(pipe.try_clone().unwrap()).stderr(pipe).spawn().unwrap();
+    let run = Process(command.stdout(pipe.try_clone().unwrap()).stderr(pipe).spawn().unwrap());
     wait_until(|| user.path("made").exists());
-    child.kill().and_then(|()| child.wait()).unwrap();
+    drop(run);
 
     let (_unread, pipe) = full_pipe();
     let mut command = bash(&user, "/bin/true");
-    let mut child =
-        command.env("MORTISE_LOG", "trace").stdout(Stdio::null()).stderr(pipe).spawn().unwrap();
-    wait_until(|| child.try_wait().unwrap().is_some());
-    assert!(child.wait().unwrap().success());
+    command.env("MORTISE_LOG", "trace").stdout(Stdio::null()).stderr(pipe);
+    assert_eq!(Process(command.spawn().unwrap()).exit_code(), 0);
 }

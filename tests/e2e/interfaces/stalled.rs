@@ -20,7 +20,7 @@ use crate::support::{BINARY, Has, Ran, User, wait_until};
 const PROMPT: &str = "{\"type\":\"prompt\",\"message\":\"go\"}\n";
 
 /// Killed when dropped, so that a failing test leaves nothing running.
-struct Process(Child);
+pub(super) struct Process(pub(super) Child);
 
 impl Process {
     /// Its input stays open after `input`.
@@ -31,7 +31,7 @@ impl Process {
     }
 
     /// As a shell would report it.
-    fn exit_code(&mut self) -> i32 {
+    pub(super) fn exit_code(&mut self) -> i32 {
         wait_until(|| self.0.try_wait().unwrap().is_some());
         let status = self.0.wait().unwrap();
         status.code().unwrap_or_else(|| 128 + status.signal().unwrap())
