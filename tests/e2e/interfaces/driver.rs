@@ -6,18 +6,18 @@ use std::sync::{Arc, Mutex, OnceLock};
 use mortise::driver::{
     Action, Controller, Driver, FrontEnd, Kind, Output, Queue, Response, Update,
 };
-use mortise::{Answer, Config, Event, Home, Message, ModelOptions, Options, Setup};
+use mortise::{Answer, Config, Conversation, Event, Home, Message, ModelOptions, Options, Setup};
 
 use crate::support::model::{ModelServer, says};
 use crate::support::{Has, User};
 
 /// Types `line` at a keyboard, and runs until the driver has nothing left to do.
 async fn drive(
+    user: &User,
     model: &ModelServer,
     line: &str,
     react: impl Fn(Update<'_>, &Controller) + Send + Sync + 'static,
-) {
-    let user = User::new();
+) -> Conversation {
     let slot = Arc::new(OnceLock::new());
     let shared = Arc::clone(&slot);
     let (driver, controller) = Driver::new(FrontEnd {
@@ -43,17 +43,24 @@ async fn drive(
     let run = async move {
         driver.run(&home, &Config::load(&home).unwrap(), setup, pending::<()>()).await.unwrap()
     };
-    let conversation = tokio::spawn(run).await.unwrap().conversation.unwrap();
+    tokio::spawn(run).await.unwrap().conversation.unwrap()
+}
+
+#[tokio::test]
+async fn a_controller_that_outlives_the_driver_keeps_no_plugin_loaded() {
+    let user = User::new();
+    let conversation = drive(&user, &ModelServer::replaying(Vec::new()), "/tools", |_, _| {}).await;
     let catalog = Arc::downgrade(&conversation.mortise().catalog());
     drop(conversation);
-    assert!(catalog.upgrade().is_none(), "the controller keeps the plugins loaded");
+    assert!(catalog.upgrade().is_none());
 }
 
 #[tokio::test]
 async fn a_message_queued_as_the_run_settles_is_run_too() {
+    let user = User::new();
     let model = ModelServer::replaying(vec![says("one"), says("two")]);
     let handle = Mutex::new(None);
-    drive(&model, "early", move |update, _| match update {
+    drive(&user, &model, "early", move |update, _| match update {
         Update::Opened(conversation) => *handle.lock().unwrap() = Some(conversation.handle()),
         Update::Agent(Event::AgentEnd(_)) => {
             let handle = handle.lock().unwrap().take();
@@ -67,12 +74,11 @@ async fn a_message_queued_as_the_run_settles_is_run_too() {
 
 #[tokio::test]
 async fn a_dialog_takes_only_a_response_that_it_offers() {
+    let user = User::new();
     let notes = Arc::new(Mutex::new(Vec::new()));
     let shown = Arc::clone(&notes);
-    drive(
-        &ModelServer::replaying(Vec::new()),
-        "/thinking",
-        move |update, controller| match update {
+    drive(&user, &ModelServer::replaying(Vec::new()), "/thinking", move |update, controller| {
+        match update {
             Update::DialogOpened(dialog) => {
                 let text = Response::Text("high".into());
                 for wrong in [Response::Item(99), text, Response::Permission(Answer::Always)] {
@@ -88,8 +94,8 @@ async fn a_dialog_takes_only_a_response_that_it_offers() {
             }
             Update::Output(output) => shown.lock().unwrap().push(output),
             _ => {}
-        },
-    )
+        }
+    })
     .await;
     assert_eq!(*notes.lock().unwrap(), [Output::Note("Thinking is now off.".into())]);
 }

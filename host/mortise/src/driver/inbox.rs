@@ -28,7 +28,7 @@ pub(super) enum Step {
 
 /// Work that needs the conversation to itself.
 pub(super) enum Job {
-    Prompt(Message),
+    Prompt(Box<Message>),
     Command(Call, String),
     /// All that follows the first `!`.
     Shell(String),
@@ -265,7 +265,7 @@ impl Inbox {
         busy: Option<Busy>,
     ) -> Result<Option<Job>> {
         let queue = match (destination, busy) {
-            (Destination::Run(_), None) => return Ok(Some(Job::Prompt(message))),
+            (Destination::Run(_), None) => return Ok(Some(Job::Prompt(message.into()))),
             (Destination::Run(queue), Some(busy)) => queue.ok_or(busy)?,
             (Destination::Queue(queue), _) => queue,
         };

@@ -159,7 +159,7 @@ impl Driver {
         let result = match job {
             Job::Prompt(message) => {
                 self.inbox.reply(ticket.id, Reply::Started);
-                self.prompt(context, ticket.id, message).await;
+                self.prompt(context, ticket.id, *message).await;
                 None
             }
             Job::Command(call, argument) => Some(self.command(call(context, argument)).await),

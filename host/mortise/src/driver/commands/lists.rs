@@ -12,7 +12,7 @@ use crate::{Capability, Permission};
 const DESCRIPTION_CHARACTERS: usize = 160;
 
 /// Runs a command that only shows something.
-pub(super) fn show<'a>(context: Context<'a>, list: fn(&Context<'_>)) -> Work<'a, Reply<'a>> {
+pub(super) fn show(context: Context<'_>, list: fn(&Context<'_>)) -> Work<'_, Reply<'_>> {
     Box::pin(async move {
         list(&context);
         Ok(Reply::Done)
