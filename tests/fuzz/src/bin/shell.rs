@@ -3,8 +3,8 @@
 //! There is no sandbox here, so no command, builtin, redirection or utility is ever run. Globbing is
 //! off, and a word that holds a command is passed over.
 //!
-//! The plugin is a `cdylib`, so its modules are compiled in. They use base64, bstr, hex, md_5,
-//! memchr, mortise_sdk, prefilter, regex_automata, regex_syntax, rustix and sha2.
+//! The plugin is a `cdylib`, so its modules are compiled in. They use base64, bstr, calendar, hex,
+//! jiff, md_5, memchr, mortise_sdk, prefilter, regex_automata, regex_syntax, rustix and sha2.
 //!
 //! Seeds: tests/fuzz/seeds/shell/*
 
@@ -24,6 +24,7 @@ mod plugin {
     pub mod regex;
     pub mod runtime;
     pub mod shell;
+    pub mod stale;
     pub mod stream;
     pub mod syntax;
     pub mod utilities;
