@@ -29,9 +29,7 @@ pub fn compile(filter: &str, variables: &[String]) -> Result<Program, String> {
     let arena = Arena::default();
     let modules = Loader::new(definitions).load(&arena, File { code: "_main", path: () });
     let compiler = Compiler::default()
-        .with_funs(
-            builtins::natives().into_iter().map(|(name, arguments, run)| (name, arguments, run)),
-        )
+        .with_funs(builtins::natives())
         .with_global_vars(variables.iter().map(String::as_str));
     compiler.compile(modules.expect("one name is a filter")).map_err(|errors| {
         let undefined =

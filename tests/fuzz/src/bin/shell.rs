@@ -1,4 +1,5 @@
-//! The shell's parser and word expansion, and the argument parsers of its utilities.
+//! The shell's parser and word expansion, and the argument parsers of its utilities, of which
+//! `date` and `ls` use calendar and jiff.
 //!
 //! There is no sandbox here, so no command, builtin, redirection or utility is ever run. Globbing is
 //! off, and a word that holds a command is passed over.
