@@ -196,6 +196,9 @@ typedef struct {
 // The tools on offer that this tool holds or may ask for.
 const mortise_offer *mortise_offers(size_t *count);
 
+// Whether another tool made this call, and so should get a whole result or an error.
+bool mortise_is_nested(void);
+
 typedef struct {
     const char *media_type;
     const void *data;

@@ -15,6 +15,11 @@ export function offers(): { name: string; description: string; parameters: objec
   return host.offers().map((offer) => ({ ...offer, parameters: JSON.parse(offer.parameters) }));
 }
 
+/** Whether another tool made this call, and so should get a whole result or an error. */
+export function isNested(): boolean {
+  return host.isNested();
+}
+
 /** Calls a tool and waits for it. A tool that fails throws, with its text. */
 export function call(name: string, args: object = {}): Reply {
   const reply = new Call(name, args).finish();

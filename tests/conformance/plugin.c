@@ -100,6 +100,7 @@ TEXT_TOOL(native, "Has a native program print its text.", "exec:printf", "read:.
 }
 
 TEXT_TOOL(delegate, "Has other tools echo its text, and fail with it.", "tool:echo", "tool:fail") {
+    if (mortise_is_nested()) return mortise_print("nested");
     const char *arguments = mortise_json("");
     mortise_pending_call unwanted, failing;
     mortise_reply echoed;

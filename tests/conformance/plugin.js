@@ -82,6 +82,7 @@ tool("native", "Has a native program print its text.", ["exec:printf", "read:."]
 });
 
 tool("delegate", "Has other tools echo its text, and fail.", ["tool:echo", "tool:fail"], (args) => {
+  if (mortise.tools.isNested()) return "nested";
   new mortise.tools.Call("echo", args).cancel();
   const failing = new mortise.tools.Call("fail", args);
   const echoed = mortise.tools.call("echo", args).text;

@@ -85,6 +85,8 @@ def native(text: Text):
 @mortise.tool(needs=["tool:echo", "tool:fail"])
 def delegate(text: Text):
     """Has other tools echo its text, and fail with it."""
+    if mortise.tools.is_nested():
+        return "nested"
     mortise.tools.Call("echo", {"text": text}).cancel()
     failing = mortise.tools.Call("fail", {"text": text})
     echoed = mortise.tools.call("echo", {"text": text}).text

@@ -87,6 +87,9 @@ fn native(Input { text }: Input) -> Result<String> {
 /// Has other tools echo its text, and fail with it.
 #[tool(needs = ["tool:echo", "tool:fail"])]
 fn delegate(Input { text }: Input) -> Result<String> {
+    if tools::is_nested() {
+        return Ok("nested".into());
+    }
     let arguments = std::collections::BTreeMap::from([("text", text)]);
     drop(tools::Call::start("echo", &arguments)?);
     let failing = tools::Call::start("fail", &arguments)?;

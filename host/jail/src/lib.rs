@@ -23,6 +23,7 @@ use mortise_policy::{Capability, HostPattern, Policy, Refusal};
 
 pub use child::Child;
 pub use notice::Notice;
+pub use platform::{Invocation, Service};
 pub use unjailed::spawn_unjailed;
 
 /// Paths are absolute and free of links.
@@ -65,6 +66,20 @@ pub struct Launch<'a> {
     pub environment: Vec<(OsString, OsString)>,
     pub directory: PathBuf,
     pub stdio: [BorrowedFd<'a>; 3],
+    /// Commands that the host answers for this program and all that it starts.
+    pub service: Option<&'a Service>,
+}
+
+impl Launch<'_> {
+    /// Its environment, with the service's commands first on the `PATH`.
+    fn variables(&self, is_jailed: bool) -> impl Iterator<Item = (OsString, OsString)> {
+        self.environment.iter().cloned().map(move |(name, value)| match self.service {
+            Some(service) if name == "PATH" => {
+                (name, [service.commands(is_jailed).into_os_string(), value].join(OsStr::new(":")))
+            }
+            _ => (name, value),
+        })
+    }
 }
 
 /// What a program did on the network.

@@ -1,5 +1,7 @@
 //! Systems without Linux's namespaces, where there is no jail.
 
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use mortise_policy::Policy;
@@ -34,5 +36,51 @@ impl Jail {
 
     pub(crate) fn close(self) -> Vec<Notice> {
         Vec::new()
+    }
+}
+
+pub enum Service {}
+
+impl Service {
+    pub fn start(_: &Path, _: &[String]) -> io::Result<Self> {
+        Err(io::Error::other("it needs Linux"))
+    }
+
+    pub fn accept(&self) -> Option<Invocation> {
+        match *self {}
+    }
+
+    pub(crate) fn commands(&self, _: bool) -> PathBuf {
+        match *self {}
+    }
+}
+
+impl AsFd for Service {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match *self {}
+    }
+}
+
+pub enum Invocation {}
+
+impl Invocation {
+    pub fn directory(&self) -> &[u8] {
+        match *self {}
+    }
+
+    pub fn arguments(&self) -> std::iter::Empty<&[u8]> {
+        match *self {}
+    }
+
+    pub fn open(&mut self, _: u8) -> io::Result<OwnedFd> {
+        match *self {}
+    }
+
+    pub fn exit(self, _: u8) {}
+}
+
+impl AsFd for Invocation {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match *self {}
     }
 }

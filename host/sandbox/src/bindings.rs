@@ -23,6 +23,13 @@ wasmtime::component::bindgen!({
         "mortise:plugin/process.[method]channel.discard": trappable,
         "mortise:plugin/process.[method]child.status": trappable,
         "mortise:plugin/process.[method]child.kill": trappable,
+        "mortise:plugin/served.[method]service.waiting": trappable,
+        "mortise:plugin/served.[method]service.accept": trappable,
+        "mortise:plugin/served.[method]invocation.arguments": trappable,
+        "mortise:plugin/served.[method]invocation.directory": trappable,
+        "mortise:plugin/served.[method]invocation.open": trappable,
+        "mortise:plugin/served.[method]invocation.ended": trappable,
+        "mortise:plugin/served.[static]invocation.exit": trappable,
     },
     exports: { default: async },
     with: {
@@ -31,6 +38,8 @@ wasmtime::component::bindgen!({
         "mortise:plugin/files.batch": crate::files::Batch,
         "mortise:plugin/process.channel": crate::process::Channel,
         "mortise:plugin/process.child": crate::process::Child,
+        "mortise:plugin/served.service": crate::process::served::Service,
+        "mortise:plugin/served.invocation": crate::process::served::Invocation,
     },
 });
 

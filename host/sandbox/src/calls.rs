@@ -170,6 +170,10 @@ fn reply(result: ToolResult) -> Reply {
 }
 
 impl calls::Host for Guest {
+    fn is_nested(&mut self) -> bool {
+        self.gate.nested.depth > 0
+    }
+
     fn offers(&mut self) -> Vec<Offer> {
         let Some(tools) = &self.gate.nested.tools else { return Vec::new() };
         let policy = self.gate.policy();

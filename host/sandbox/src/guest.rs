@@ -1,6 +1,6 @@
 //! The host's side of one instance.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use mortise_core::Progress;
 use mortise_policy::{Capability, Tree};
@@ -26,6 +26,8 @@ pub(crate) struct Guest {
     pub(crate) files: Files,
     pub(crate) connections: sql::Connections,
     pub(crate) state: Option<state::Store>,
+    /// The commands that it serves to its native programs.
+    pub(crate) service: Weak<mortise_jail::Service>,
     /// Present during `init` only.
     pub(crate) registry: Option<Registry>,
     /// Fires when this instance must stop, which may be before the call does.
@@ -63,6 +65,7 @@ impl Guest {
             files: Files::new(Arc::clone(gate)),
             connections: sql::Connections::new(),
             state: None,
+            service: Weak::new(),
             registry: None,
             stop,
             wasi: wasi.monotonic_clock(GuestClock(Arc::clone(&gate.clock))).build(),

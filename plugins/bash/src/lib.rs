@@ -17,11 +17,13 @@ mod shell;
 mod stale;
 mod stream;
 mod syntax;
+mod tool;
 mod transcript;
 mod utilities;
 
 use std::time::Duration;
 
+use mortise_sdk::tools::is_nested;
 use mortise_sdk::{Error, Output, Result, ensure, request, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -48,8 +50,8 @@ struct Args {
     needs: Option<Vec<String>>,
 }
 
-/// Runs a bash script in the workspace: builds, tests, git, pipelines. For one file prefer read and edit. Sandboxed: by default it writes only the workspace and /tmp, .git is read-only and there is no network. Each call is a new shell with empty stdin; `server &` keeps running. Returns the last 2000 lines or 50 KiB of stdout and stderr. Example: {"command":"cargo test 2>&1 | tail -20"}
-#[tool(needs = ["write:*", "exec:*", "net:*", "env:*"], time_limit = 3600)]
+/// Runs a bash script in the workspace: builds, tests, git, pipelines. For one file prefer read and edit. Sandboxed: by default it writes only the workspace and /tmp, .git is read-only and there is no network. Each call is a new shell with empty stdin; `server &` keeps running. Returns the last 2000 lines or 50 KiB of stdout and stderr. `tool NAME --param value` calls a tool. Example: {"command":"cargo test 2>&1 | tail -20"}
+#[tool(needs = ["write:*", "exec:*", "net:*", "env:*", "tool:*"], time_limit = 3600)]
 fn bash(Args { command, timeout, needs }: Args) -> Result<Output> {
     let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
     ensure!(
@@ -71,7 +73,7 @@ fn bash(Args { command, timeout, needs }: Args) -> Result<Output> {
         runtime::alongside(script, transcript.record()),
     );
 
-    let mut text = transcript.finish();
+    let (mut text, is_whole) = transcript.finish();
     let explanations = explain::denials(&shell, &text);
     let (status, ending) = match ended {
         Some(Ok(0)) => (0, None),
@@ -85,6 +87,12 @@ fn bash(Args { command, timeout, needs }: Args) -> Result<Output> {
             )),
         ),
     };
+    let mut details = json!({ "exitCode": status, "programs": shell.programs() });
+    if status == 0 && is_nested() {
+        ensure!(is_whole, "the output is over 32 MiB. Redirect it to a file.");
+        details["warnings"] = explanations.into();
+        return Ok(Output::text(text).with_details(&details));
+    }
     for note in ending.into_iter().chain(explanations) {
         if !text.is_empty() {
             text.push_str(if text.ends_with('\n') { "\n" } else { "\n\n" });
@@ -92,6 +100,6 @@ fn bash(Args { command, timeout, needs }: Args) -> Result<Output> {
         text.push_str(&note);
     }
     let output = Output::text(if text.is_empty() { "(no output)".into() } else { text })
-        .with_details(&json!({ "exitCode": status, "programs": shell.programs() }));
+        .with_details(&details);
     Ok(if status == 0 { output } else { output.failed() })
 }

@@ -3,16 +3,27 @@
 use bstr::ByteSlice;
 
 use crate::shell::{Flow, Shell, Stop, may_run, permit};
-use crate::syntax::{self, Budget, Lacks, List, Part, Script, Survey, Word, literal};
+use crate::syntax::{self, Budget, Lacks, Part, Script, Survey, Word, literal};
+use crate::tool::{self, Mentions};
 use crate::{Bytes, builtins, stale, utilities};
 
 /// Real bash gets the script as one argument, and Linux takes none as long as this.
 const MAX_HANDED_BYTES: usize = 128 << 10;
 
 pub enum Plan {
-    Run(Vec<List>),
+    Run(Script),
     /// The path of real bash.
     HandOver(Bytes),
+}
+
+impl Plan {
+    /// The tools that the script names for its native programs.
+    pub fn mentions(&self, source: &str) -> Option<Mentions> {
+        match self {
+            Self::Run(script) => Mentions::of(source, &script.survey.commands),
+            Self::HandOver(_) => Mentions::of(source, &[]),
+        }
+    }
 }
 
 pub fn choose(shell: &Shell, source: &str) -> Flow<Plan> {
@@ -30,7 +41,7 @@ pub fn choose(shell: &Shell, source: &str) -> Flow<Plan> {
         {
             Ok(Plan::HandOver(bash))
         }
-        Ok(Script { lines, survey }) => check_programs(shell, &survey).map(|()| Plan::Run(lines)),
+        Ok(script) => check_programs(shell, &script.survey).map(|()| Plan::Run(script)),
         Err(lacks) => {
             let too_long = "Bash takes a script of 128 KiB or more only from a file: write one, and run bash FILE.";
             let bash = if fits { shell.real_bash(&lacks) } else { Err(lacks.needs_bash(too_long)) };
@@ -60,7 +71,8 @@ fn check_language(survey: &Survey) -> Result<(), Lacks> {
         {
             return Err(Lacks("hard links".into()));
         }
-        if survey.has_more_descriptors && !is_builtin && !utilities::exists(&name) {
+        let is_program = !is_builtin && !utilities::exists(&name) && name != tool::NAME;
+        if survey.has_more_descriptors && is_program {
             return Err(Lacks("passing a descriptor above 2 to a program".into()));
         }
     }
@@ -88,7 +100,7 @@ fn reaches_system_files(shell: &Shell, survey: &Survey) -> bool {
 /// Refuses a script that is sure to name a program that may not run, so that it does not half run.
 fn check_programs(shell: &Shell, survey: &Survey) -> Flow<()> {
     for (name, arguments) in named_commands(survey) {
-        if builtins::find(&name).is_some() || may_run(&name, b"") {
+        if builtins::find(&name).is_some() || name == tool::NAME || may_run(&name, b"") {
             continue;
         }
         if utilities::exists(&name) {

@@ -114,6 +114,27 @@ pub async fn readable(channel: &Rc<Channel>) {
     park(|awaited| awaited.readable.push(Rc::downgrade(channel))).await;
 }
 
+/// Has every task polled again when `channel` is readable, for a task that does its own polling.
+pub fn watch(channel: &Rc<Channel>) {
+    AWAITED.with_borrow_mut(|awaited| awaited.readable.push(Rc::downgrade(channel)));
+}
+
+/// For a channel that carries nothing but its end.
+pub async fn end_of(channel: &Rc<Channel>) {
+    while channel.read(1) == Ok(None) {
+        readable(channel).await;
+    }
+}
+
+/// Waits for something that another task does, which then calls [`poll_again`].
+pub async fn others() {
+    park(|_| {}).await;
+}
+
+pub fn poll_again() {
+    AWAITED.with_borrow_mut(|awaited| awaited.moments.push(Instant::now()));
+}
+
 pub async fn writable(channel: &Rc<Channel>) {
     park(|awaited| awaited.writable.push(Rc::downgrade(channel))).await;
 }
@@ -156,6 +177,20 @@ pub async fn alongside<T>(main: impl Future<Output = T>, helper: impl Future<Out
         let polled = main.as_mut().poll(context);
         helping = helping && polled.is_pending() && helper.as_mut().poll(context).is_pending();
         polled
+    })
+    .await
+}
+
+/// Runs `main`, and gives it up if `interruption` ends first.
+pub async fn unless<T>(
+    interruption: impl Future<Output = ()>,
+    main: impl Future<Output = T>,
+) -> Option<T> {
+    let mut interruption = pin!(interruption);
+    let mut main = pin!(main);
+    poll_fn(|context| match interruption.as_mut().poll(context) {
+        Poll::Ready(()) => Poll::Ready(None),
+        Poll::Pending => main.as_mut().poll(context).map(Some),
     })
     .await
 }

@@ -46,6 +46,10 @@ impl Stream {
         })
     }
 
+    pub fn over(channel: Channel) -> Rc<Self> {
+        Self::new(channel, None)
+    }
+
     pub fn open(path: Bytes, mode: OpenMode) -> Result<Rc<Self>, String> {
         if mode == OpenMode::Write && path != b"/dev/null" {
             note_rewrite();
@@ -55,7 +59,7 @@ impl Stream {
 
     /// The reading end, then the writing end.
     pub fn pipe() -> Result<(Rc<Self>, Rc<Self>), String> {
-        process::pipe().map(|(reader, writer)| (Self::new(reader, None), Self::new(writer, None)))
+        process::pipe().map(|(reader, writer)| (Self::over(reader), Self::over(writer)))
     }
 
     /// `path` is the file that `text` was read from, if there is one.

@@ -6,6 +6,7 @@ use std::io;
 use std::rc::Rc;
 
 use bstr::ByteSlice;
+use mortise_sdk::tools::is_nested;
 use mortise_sdk::{Output, progress};
 
 use self::log::Log;
@@ -13,7 +14,8 @@ use crate::Bytes;
 use crate::stream::{CHUNK_BYTES, Stream};
 
 const MAX_LINES: usize = 2000;
-const MAX_BYTES: usize = Output::PAGE_BYTES;
+/// Kept beyond what the result holds, so that it can start with a whole line.
+const SLACK_BYTES: usize = Output::PAGE_BYTES;
 /// More than a pipe holds. A background program may print for ever.
 const MAX_LAST_CHUNKS: usize = 32;
 
@@ -24,6 +26,7 @@ pub struct Transcript {
     /// How much of the tail's end is not yet shown, being the start of a character.
     unshown: usize,
     line_breaks: usize,
+    max_bytes: usize,
     saved: Option<io::Result<Log>>,
 }
 
@@ -33,7 +36,8 @@ impl Transcript {
         let (source, sink) = Stream::pipe()?;
         sink.is_shown.set(true);
         let tail = Bytes::new();
-        Ok((Self { source, tail, unshown: 0, line_breaks: 0, saved: None }, sink))
+        let max_bytes = Output::max_bytes();
+        Ok((Self { source, tail, unshown: 0, line_breaks: 0, max_bytes, saved: None }, sink))
     }
 
     pub async fn record(&mut self) {
@@ -51,9 +55,9 @@ impl Transcript {
 
         self.saved = self.saved.take().map(|log| log?.with(bytes));
         self.line_breaks += memchr::memchr_iter(b'\n', bytes).count();
-        if self.tail.len() > 4 * MAX_BYTES {
+        if self.tail.len() > self.max_bytes + 3 * SLACK_BYTES {
             self.save();
-            self.tail.drain(..self.tail.len() - 2 * MAX_BYTES);
+            self.tail.drain(..self.tail.len() - self.max_bytes - SLACK_BYTES);
         }
     }
 
@@ -61,8 +65,9 @@ impl Transcript {
         self.saved.get_or_insert_with(|| Log::create()?.with(&self.tail))
     }
 
-    /// Takes what has been printed so far, without waiting for the pipe's other holders.
-    pub fn finish(mut self) -> String {
+    /// Takes what has been printed so far, without waiting for the pipe's other holders. Also
+    /// says whether that is all of it.
+    pub fn finish(mut self) -> (String, bool) {
         let source = Rc::clone(&self.source);
         if let Some(channel) = source.channel() {
             std::iter::from_fn(|| channel.read(CHUNK_BYTES as u32).ok().flatten())
@@ -74,20 +79,21 @@ impl Transcript {
 
         let text = String::from_utf8_lossy(&self.tail).into_owned();
         let (mut length, mut shown) = (0, 0);
-        for line in text.split_inclusive('\n').rev().take(MAX_LINES) {
-            if length + line.len() > MAX_BYTES {
+        let max_lines = if is_nested() { usize::MAX } else { MAX_LINES };
+        for line in text.split_inclusive('\n').rev().take(max_lines) {
+            if length + line.len() > self.max_bytes {
                 break;
             }
             (length, shown) = (length + line.len(), shown + 1);
         }
         if length == text.len() {
-            return text;
+            return (text, true);
         }
 
         let lines = self.line_breaks + usize::from(self.tail.last_byte() != Some(b'\n'));
         let (start, part) = match shown {
             0 => (
-                text.ceil_char_boundary(text.len() - MAX_BYTES),
+                text.ceil_char_boundary(text.len() - self.max_bytes),
                 format!("the end of line {lines}"),
             ),
             _ => (text.len() - length, format!("lines {}-{lines} of {lines}", lines - shown + 1)),
@@ -96,6 +102,6 @@ impl Transcript {
             Ok(log) => log.to_string(),
             Err(error) => format!("The rest could not be saved in /tmp: {error}"),
         };
-        format!("{}\n\n[Showing {part}. {rest}]", text[start..].trim_end_matches('\n'))
+        (format!("{}\n\n[Showing {part}. {rest}]", text[start..].trim_end_matches('\n')), false)
     }
 }

@@ -6,6 +6,7 @@ mod parse;
 use std::io::Read;
 
 use encoding_rs::{Encoding, UTF_8};
+use mortise_sdk::tools::is_nested;
 use mortise_sdk::{Output, Result, bail, ensure, http, image_type, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -67,18 +68,25 @@ fn fetch(Args { url, offset }: Args) -> Result<Output> {
         text.len()
     );
     let start = text.floor_char_boundary(start);
-    let end = text.floor_char_boundary(start + Output::PAGE_BYTES);
-    let notes = [
-        (source.trim_end_matches('/') != url.trim().trim_end_matches('/')).then(|| format!("[This is {source}]")),
+    let end = text.floor_char_boundary(start + Output::max_bytes());
+    let remarks = [
+        (source.trim_end_matches('/') != url.trim().trim_end_matches('/'))
+            .then(|| format!("[This is {source}]")),
         text.trim().is_empty().then(|| "[The page has no text.]".to_owned()),
+    ];
+    let cuts = [
         (end < text.len()).then(|| format!("[Showing bytes {start}-{end} of {}. Use offset={end} to continue.]", text.len())),
         left_out.map(|cause| format!("[The rest of the page is left out, because {cause}. Look for a plain-text version.]")),
         is_cut.then(|| "[The download was cut at 5 MiB.]".to_owned()),
-        text[start..end].contains('\u{fffd}').then(|| "[Each \u{fffd} stands for bytes that are not in the encoding that the server named, or UTF-8.]".to_owned()),
     ];
-    let parts: Vec<_> =
-        [text[start..end].to_owned()].into_iter().chain(notes.into_iter().flatten()).collect();
-    Ok(Output::text(parts.join("\n\n")))
+    let lossy = text[start..end].contains('\u{fffd}').then(|| "[Each \u{fffd} stands for bytes that are not in the encoding that the server named, or UTF-8.]".to_owned());
+    let is_whole = cuts.iter().all(Option::is_none);
+    let notes: Vec<_> = remarks.into_iter().chain(cuts).chain([lossy]).flatten().collect();
+    if is_nested() {
+        ensure!(is_whole, "{source} cannot be given whole. {}", notes.join(" "));
+        return Ok(Output::data(&text[start..end], &notes));
+    }
+    Ok(Output::text([vec![text[start..end].to_owned()], notes].concat().join("\n\n")))
 }
 
 /// Some servers put a character set in that header.

@@ -1,11 +1,11 @@
 //! `find`.
 
-use mortise_sdk::{Result, ensure, tool};
+use mortise_sdk::{Output, Result, ensure, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::glob::Glob;
-use crate::listing::{Listing, show};
+use crate::listing::{Listing, limit_or, show};
 use crate::target::Target;
 use crate::walk::Walk;
 
@@ -22,13 +22,13 @@ struct Args {
 
 /// Finds files and directories by name, one path to a line. Use it when you know a name but not its place. Obeys .gitignore; ignores case unless the pattern has a capital. Up to 50 KiB. Example: {"pattern":"*.toml"}
 #[tool(needs = ["read:*", "env:HOME"])]
-fn find(Args { pattern, path, limit }: Args) -> Result<String> {
+fn find(Args { pattern, path, limit }: Args) -> Result<Output> {
     let root = Target::to_search(path.as_deref())?;
     ensure!(root.metadata()?.is_dir(), "{root} is not a directory.");
-    let (limit, directories_only) = (limit.unwrap_or(1000), pattern.ends_with('/'));
+    let (limit, directories_only) = (limit_or(limit, 1000), pattern.ends_with('/'));
     let glob = Glob::new(&pattern, &root.path, !pattern.contains(char::is_uppercase))?;
 
-    let (mut listing, mut walk) = (Listing::default(), Walk::new(&root.path)?);
+    let (mut listing, mut walk) = (Listing::new(), Walk::new(&root.path)?);
     let wanted = (walk.by_ref())
         .filter(|entry| (entry.is_directory() || !directories_only) && glob.matches(&entry.path));
     for (found, entry) in wanted.enumerate() {
@@ -43,5 +43,5 @@ fn find(Args { pattern, path, limit }: Args) -> Result<String> {
     }
     walk.note_if_all_ignored(&mut listing);
     listing.note_some("Could not be read", &walk.unreadable);
-    Ok(listing.finish("No files match."))
+    listing.finish("No files match.")
 }

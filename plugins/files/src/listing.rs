@@ -1,22 +1,35 @@
-//! A result made of lines, which says so when it is cut.
+//! A result made of lines, which says so when it is cut. A tool that reads it gets all or an error.
 
 use std::borrow::Cow;
 
-use mortise_sdk::Output;
+use mortise_sdk::tools::is_nested;
+use mortise_sdk::{Output, Result, ensure};
 
-#[derive(Default)]
+/// A model gets `default` results unless it asks for more, and a tool gets all.
+pub fn limit_or(asked: Option<usize>, default: usize) -> usize {
+    asked.unwrap_or_else(|| if is_nested() { usize::MAX } else { default })
+}
+
 pub struct Listing {
     text: String,
     notes: Vec<String>,
+    max_bytes: usize,
+    is_cut: bool,
 }
 
 impl Listing {
+    pub fn new() -> Self {
+        let max_bytes = Output::max_bytes();
+        Self { text: String::new(), notes: Vec::new(), max_bytes, is_cut: false }
+    }
+
     /// Adds a line if there is room. If there is none, notes the cut and returns false.
     pub fn push(&mut self, line: &str) -> bool {
-        let fits = self.text.len() + line.len() < Output::PAGE_BYTES;
+        let fits = self.text.len() + line.len() < self.max_bytes;
         if fits {
             self.text.extend([line, "\n"]);
         } else {
+            self.is_cut = true;
             self.note("Cut at 50 KiB. Narrow the path or the pattern to see the rest.".into());
         }
         fits
@@ -48,14 +61,18 @@ impl Listing {
         }
     }
 
-    pub fn finish(self, when_empty: &str) -> String {
+    pub fn finish(self, when_empty: &str) -> Result<Output> {
+        if is_nested() {
+            ensure!(!self.is_cut, "the result is over 32 MiB. Narrow the path or the pattern.");
+            return Ok(Output::data(self.text, &self.notes));
+        }
         let text = if self.text.is_empty() {
             when_empty
         } else {
             self.text.strip_suffix('\n').unwrap_or_default()
         };
         let notes: String = self.notes.iter().map(|note| format!("\n[{note}]")).collect();
-        if notes.is_empty() { text.into() } else { format!("{text}\n{notes}") }
+        Ok(Output::text(if notes.is_empty() { text.into() } else { format!("{text}\n{notes}") }))
     }
 }
 

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use mortise_sdk::files::EntryKind;
-use mortise_sdk::{Result, ensure, tool};
+use mortise_sdk::{Output, Result, ensure, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::listing::{Listing, show};
+use crate::listing::{Listing, limit_or, show};
 use crate::target::Target;
 use crate::walk::Walk;
 
@@ -22,7 +22,7 @@ struct Args {
 
 /// Lists one directory in order, dotfiles included, with / after directories. Use it to get your bearings. Entries that .gitignore covers are named apart. Up to 50 KiB. Example: {"path":"src"}
 #[tool(needs = ["read:*", "env:HOME"])]
-fn ls(Args { path, limit }: Args) -> Result<String> {
+fn ls(Args { path, limit }: Args) -> Result<Output> {
     let root = Target::to_search(path.as_deref())?;
     ensure!(root.metadata()?.is_dir(), "{root} is not a directory. Use read to see a file.");
 
@@ -38,7 +38,7 @@ fn ls(Args { path, limit }: Args) -> Result<String> {
         list.sort_by_cached_key(|name| (name.to_lowercase(), name.clone()));
     }
 
-    let (mut listing, limit) = (Listing::default(), limit.unwrap_or(500));
+    let (mut listing, limit) = (Listing::new(), limit_or(limit, 500));
     if names.is_empty() && !ignored.is_empty() {
         names = std::mem::take(&mut ignored);
         listing.note("All of these are ignored.".into());
@@ -48,5 +48,5 @@ fn ls(Args { path, limit }: Args) -> Result<String> {
             .note(format!("Showing {limit} of {0} entries. Use limit={0} for all.", names.len()));
     }
     listing.note_some("Ignored", &ignored);
-    Ok(listing.finish("The directory is empty."))
+    listing.finish("The directory is empty.")
 }

@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use mortise_sdk::{Output, Result, bail, image_type, seen, tool};
+use mortise_sdk::tools::is_nested;
+use mortise_sdk::{Output, Result, bail, ensure, image_type, seen, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -70,8 +71,12 @@ fn read(Args { path, offset, limit }: Args) -> Result<Output> {
         );
     }
     let first = offset.unwrap_or(1);
+    let mut reader = head.as_slice().chain(reader);
+    if is_nested() {
+        return whole(&mut reader, first, limit.unwrap_or(u64::MAX));
+    }
     let limit = limit.unwrap_or(MAX_LINES).min(MAX_LINES);
-    let Page { text, last } = page(&mut head.as_slice().chain(reader), first, limit, size)?;
+    let Page { text, last } = page(&mut reader, first, limit, size)?;
     seen::mark_lines(&target.path, first, last)?;
     Ok(Output::text(text))
 }
@@ -79,6 +84,23 @@ fn read(Args { path, offset, limit }: Args) -> Result<Output> {
 /// A file that cannot be shown has still been looked at, or `write` would ask for a read for ever.
 fn mark_no_lines(target: &Target) -> Result<()> {
     seen::mark_lines(&target.path, 1, Some(0))
+}
+
+/// For a tool: all of the lines that it asked for, with their own line breaks, or an error.
+fn whole(reader: &mut impl BufRead, first: u64, limit: u64) -> Result<Output> {
+    skip_lines(reader, first - 1)?;
+    let mut bytes = Vec::new();
+    let mut reader = reader.take(Output::WHOLE_BYTES as u64 + 1);
+    for _ in 0..limit {
+        if reader.read_until(b'\n', &mut bytes)? == 0 {
+            break;
+        }
+    }
+    ensure!(bytes.len() <= Output::WHOLE_BYTES, "that is over 32 MiB. Use offset and limit.");
+    let Ok(text) = String::from_utf8(bytes) else {
+        bail!("the file is not UTF-8, and a tool gives only text. Use cat or iconv.");
+    };
+    Ok(Output::text(text))
 }
 
 struct Page {

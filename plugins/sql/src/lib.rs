@@ -1,15 +1,17 @@
 //! `sql`.
 
+mod render;
 mod schema;
 
-use mortise_sdk::sql::{self, Rows, Value};
-use mortise_sdk::{Context, Output, Result, tool};
+use mortise_sdk::sql::{self, Value};
+use mortise_sdk::tools::is_nested;
+use mortise_sdk::{Context, Result, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
+
+use crate::render::Format;
 
 const MAX_ROWS: u32 = 1000;
-const MAX_VALUE_BYTES: usize = 8 << 10;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -20,11 +22,13 @@ struct Args {
     /// Values for $1, $2 and so on
     #[schemars(extend("items" = { "type": ["string", "number", "boolean", "null"] }))]
     params: Option<Vec<serde_json::Value>>,
+    /// A row to a line
+    format: Option<Format>,
 }
 
-/// Runs a read-only query on a SQLite or PostgreSQL database, giving {"columns":[…],"rows":[[…]]}. Start with the query .schema to learn the tables. Up to 1000 rows or 50 KiB, so aggregate in SQL. Example: {"database":"shop","query":"SELECT count(*) FROM orders WHERE sku = $1","params":["A-1"]}
+/// Runs a read-only query on a SQLite or PostgreSQL database, giving {"columns":[…],"rows":[[…]]}. Start with .schema. Up to 1000 rows or 50 KiB (all in a script), so aggregate. Example: {"database":"shop","query":"SELECT count(*) FROM orders WHERE sku = $1","params":["A-1"]}
 #[tool(name = "sql", needs = "sql:*")]
-fn run_sql(Args { database, query, params }: Args) -> Result<String> {
+fn run_sql(Args { database, query, params, format }: Args) -> Result<String> {
     let databases = sql::databases();
     let Some(bound) = databases.iter().find(|bound| bound.name == database) else {
         mortise_sdk::request(&format!("sql:{database}"))?;
@@ -38,8 +42,10 @@ fn run_sql(Args { database, query, params }: Args) -> Result<String> {
         return schema::describe(bound, filter.trim());
     }
     let params: Vec<_> = params.into_iter().flatten().map(param).collect();
-    let rows = sql::query_first(MAX_ROWS, &database, &query, &params);
-    Ok(render(rows.with_context(|| format!("{:?} refused the query", bound.dialect))?))
+    let most = if is_nested() { u32::MAX } else { MAX_ROWS };
+    let rows = sql::query_first(most, &database, &query, &params);
+    let rows = rows.with_context(|| format!("{:?} refused the query", bound.dialect))?;
+    if is_nested() { render::whole(&rows, format) } else { render::page(rows, format) }
 }
 
 fn param(json: serde_json::Value) -> Value {
@@ -51,38 +57,4 @@ fn param(json: serde_json::Value) -> Value {
         }
         _ => Value::Null,
     }
-}
-
-/// Cuts are stated inside the JSON, so that it stays JSON.
-fn render(Rows { columns, rows, mut truncated }: Rows) -> String {
-    let (mut shown, mut bytes, mut notes) = (Vec::new(), 0, Vec::new());
-    let mut has_cut_values = false;
-    for row in rows {
-        let mut row = json!(row);
-        for value in row.as_array_mut().into_iter().flatten() {
-            if let serde_json::Value::String(text) = value
-                && text.len() > MAX_VALUE_BYTES
-            {
-                *text = format!("{}…", &text[..text.floor_char_boundary(MAX_VALUE_BYTES)]);
-                has_cut_values = true;
-            }
-        }
-        bytes += row.to_string().len() + 1;
-        if bytes > Output::PAGE_BYTES {
-            truncated = true;
-            break;
-        }
-        shown.push(row);
-    }
-    if truncated {
-        notes.push(format!("Only the first {} rows are shown. Aggregate, select less, or page with LIMIT and OFFSET.", shown.len()));
-    }
-    if has_cut_values {
-        notes.push("Values that end in … are cut at 8 KiB; substr gives the rest.".into());
-    }
-    let mut result = json!({ "columns": columns, "rows": shown });
-    if !notes.is_empty() {
-        result["truncated"] = notes.join(" ").into();
-    }
-    result.to_string()
 }

@@ -1,6 +1,7 @@
 //! `.schema`: each table as the database would define it.
 
 use mortise_sdk::sql::{self, Database, Dialect};
+use mortise_sdk::tools::is_nested;
 use mortise_sdk::{Output, Result, params};
 
 /// Both give a name and a definition for each table and view whose name contains `$1`.
@@ -34,7 +35,7 @@ pub fn describe(database: &Database, filter: &str) -> Result<String> {
     };
 
     let definitions = column(1, ";\n");
-    if definitions.len() <= Output::PAGE_BYTES || tables.len() == 1 {
+    if definitions.len() <= Output::PAGE_BYTES || tables.len() == 1 || is_nested() {
         return Ok(format!("{heading}\n{definitions}"));
     }
     let names = column(0, ", ");

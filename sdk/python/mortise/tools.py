@@ -31,6 +31,11 @@ def offers() -> list[Offer]:
     return [Offer(it.name, it.description, json.loads(it.parameters)) for it in calls.offers()]
 
 
+def is_nested() -> bool:
+    """Whether another tool made this call, and so should get a whole result or an error."""
+    return calls.is_nested()
+
+
 def call(name: str, arguments: Mapping[str, object] | None = None) -> Reply:
     """Calls a tool and waits for it. A tool that fails raises, with its text."""
     reply = Call(name, arguments).finish()

@@ -30,6 +30,7 @@ mod output;
 pub mod process;
 mod schema;
 pub mod seen;
+pub mod served;
 pub mod sql;
 pub mod state;
 pub mod tools;

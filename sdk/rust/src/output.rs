@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::bindings::tools::{self, Block, Image};
 
@@ -19,6 +19,25 @@ impl Output {
 
     /// The most text that a model should have to read in one result. Say how to get the rest.
     pub const PAGE_BYTES: usize = 50 << 10;
+
+    /// The most text that the bundled tools give another tool.
+    pub const WHOLE_BYTES: usize = 32 << 20;
+
+    /// How much text this call's reader takes: a page for a model, and far more for a
+    /// [tool](crate::tools::is_nested).
+    pub fn max_bytes() -> usize {
+        if crate::tools::is_nested() { Self::WHOLE_BYTES } else { Self::PAGE_BYTES }
+    }
+
+    /// For a [tool](crate::tools::is_nested) to read: the data alone as text, and any remarks on it
+    /// as `warnings` in the details. The shell prints those on standard error.
+    pub fn data(text: impl Into<String>, warnings: &[String]) -> Self {
+        let output = Self::text(text);
+        match warnings {
+            [] => output,
+            _ => output.with_details(&json!({ "warnings": warnings })),
+        }
+    }
 
     pub fn text(text: impl Into<String>) -> Self {
         let content = vec![Block::Text(text.into())];

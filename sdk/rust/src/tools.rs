@@ -18,6 +18,12 @@ pub fn offers() -> Vec<Offer> {
     calls::offers()
 }
 
+/// Whether another tool made this call. Its result is then data for a program, so give all of it
+/// or fail: see [`Output::data`](crate::Output::data).
+pub fn is_nested() -> bool {
+    calls::is_nested()
+}
+
 /// Calls a tool and waits for it. A tool that fails gives an `Err` with its text.
 pub fn call(name: &str, arguments: &impl Serialize) -> Result<Reply> {
     let reply = Call::start(name, arguments)?.finish();

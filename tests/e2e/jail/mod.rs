@@ -13,5 +13,6 @@ mod new_secrets;
 mod person;
 mod run;
 mod secrets;
+mod served;
 mod toolchains;
 mod tracked;

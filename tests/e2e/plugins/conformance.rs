@@ -127,6 +127,8 @@ fn conforms(user: &User) -> String {
     assert_eq!(call("delegate", TEXT, &lent).ok(), format!("2 echo 1 {TEXT}"));
     call("delegate", "forbidden", &lent).error().has("blocked it: not that");
     call("delegate", "a", &[]).error().has("--allow sample=tool:echo");
+    let script = json!({ "command": "tool delegate --text a" });
+    assert_eq!(user.call("bash", script).ok(), "nested\n");
     failed.0["printed"].as_str().unwrap_or_default().to_owned()
 }
 

@@ -1,5 +1,6 @@
 //! The `bash` tool.
 
+mod calls;
 mod corpus;
 mod files;
 mod generated;
@@ -7,6 +8,7 @@ mod jq;
 mod limits;
 mod listing;
 mod reference;
+mod served;
 mod tool;
 
 use serde_json::json;

@@ -5,6 +5,7 @@ mod keeper;
 mod link;
 mod net;
 mod relay;
+mod served;
 mod view;
 mod wire;
 
@@ -23,6 +24,7 @@ use sha2::{Digest, Sha256};
 use self::link::Link;
 use self::net::Network;
 pub(crate) use self::net::Publisher;
+pub use self::served::{Invocation, Service};
 use self::view::{Access, Baseline, View};
 use self::wire::{Layout, Program, Spawn, Workspace};
 use crate::{Child, Error, Launch, Notice, Reporter, Settings};
@@ -82,7 +84,8 @@ impl Jail {
         let mut attempts = 1..MAX_ATTEMPTS;
         loop {
             let mut view = self.view(settings, policy);
-            let (layout, workspace) = session.lay_out(&mut view)?;
+            let (mut layout, workspace) = session.lay_out(&mut view)?;
+            layout.steps.extend(launch.service.into_iter().flat_map(Service::mounts));
             let (watcher, keepers_end) = std::os::unix::net::UnixStream::pair()?;
             let proxy = session.network.admit(policy, Arc::clone(&report), &watcher)?;
             let spawn = Spawn {
@@ -90,7 +93,7 @@ impl Jail {
                     file: launch.program.clone(),
                     arguments: launch.arguments.clone(),
                     environment: (proxy.into_iter().chain(git::variables(&view)))
-                        .chain(launch.environment.iter().cloned())
+                        .chain(launch.variables(true))
                         .collect(),
                     directory: launch.directory.clone(),
                     reopen: launch.stdio.map(|fd| to_reopen(fd, &view).map(Into::into)),

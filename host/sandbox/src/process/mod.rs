@@ -3,6 +3,7 @@
 mod channel;
 mod component;
 mod native;
+pub(crate) mod served;
 
 use std::ffi::OsString;
 use std::fs::File;

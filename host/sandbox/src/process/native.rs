@@ -82,12 +82,14 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
     let gate = Arc::clone(&guest.gate);
     let program = permit(&gate, &path).await?;
     let place = gate.usage.start_command().context(TOO_MANY)?;
+    let service = guest.service.upgrade();
     let launch = |program: &Path, directory: &Path| Launch {
         program: program.to_owned(),
         arguments: asked.arguments.clone(),
         environment: asked.environment.clone(),
         directory: directory.to_owned(),
         stdio: asked.stdio.each_ref().map(AsFd::as_fd),
+        service: service.as_deref(),
     };
     let mut started = None;
     if !gate.run.jail.disabled {
@@ -128,7 +130,7 @@ pub(super) fn environment(gate: &Gate) -> Vec<(OsString, OsString)> {
     if declares_programs(gate) { jail(gate).environment() } else { Vec::new() }
 }
 
-fn declares_programs(gate: &Gate) -> bool {
+pub(super) fn declares_programs(gate: &Gate) -> bool {
     gate.policy().needs.iter().any(|need| matches!(need, Capability::Exec(_)))
 }
 

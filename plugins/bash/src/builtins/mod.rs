@@ -186,7 +186,8 @@ async fn describe(shell: &mut Shell, names: &[Bytes]) -> Flow {
     for name in names {
         let is_installed =
             || mortise_sdk::process::commands().iter().any(|command| command.as_bytes() == name);
-        let found = if shell.functions.contains_key(name) || find(name).is_some() {
+        let is_own = find(name).is_some() || name == crate::tool::NAME;
+        let found = if is_own || shell.functions.contains_key(name) {
             Some(name.clone())
         } else if name.contains(&b'/') {
             let is_program = test::apply_unary(shell, b'x', name).await?

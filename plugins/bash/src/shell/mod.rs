@@ -23,11 +23,12 @@ use mortise_sdk::process::{self, OpenMode, Program};
 use self::place::{Entered, Moves};
 pub use self::program::{Runnable, is_system, may_run, permit};
 use self::variables::Variables;
-use crate::Bytes;
 use crate::paths::{self, Directory};
 use crate::plan::Plan;
 use crate::stream::{BAD_DESCRIPTOR, BROKEN_PIPE, Stream};
 use crate::syntax::{Command, Lacks};
+use crate::tool::Server;
+use crate::{Bytes, runtime};
 
 /// The status of a process that SIGPIPE ended.
 pub const PIPE_CLOSED: u8 = 141;
@@ -152,8 +153,20 @@ impl Shell {
 
     /// Fails only with [`Stop::Refused`].
     pub async fn follow(&mut self, plan: Plan, source: &str) -> Flow {
+        let server = plan.mentions(source).map(Server::start).transpose().unwrap_or_else(|why| {
+            self.unseen.borrow_mut().push(format!("Native programs had no tool command: {why}"));
+            None
+        });
+        let script = self.run_script(plan, source);
+        match &server {
+            Some(server) => runtime::alongside(script, server.run()).await,
+            None => script.await,
+        }
+    }
+
+    async fn run_script(&mut self, plan: Plan, source: &str) -> Flow {
         let lines = match plan {
-            Plan::Run(lines) => lines,
+            Plan::Run(script) => script.lines,
             Plan::HandOver(bash) => {
                 let words = ["bash", "-c", source].map(Bytes::from);
                 return self.spawn(Program::Native(bash), &words).await;

@@ -12,7 +12,7 @@ use crate::paths::{base_name, normalized, parent};
 use crate::stream::note_rewrite;
 use crate::syntax::{Expansion, Lacks, Part, Word};
 use crate::utilities::{self, Job};
-use crate::{Bytes, runtime};
+use crate::{Bytes, runtime, tool};
 
 /// What the jail shows to native programs, though no grant gives it to components.
 const SYSTEM: &str = include_str!("../../../../wit/system-directories.txt");
@@ -24,6 +24,8 @@ pub enum Runnable {
     Utility(Job),
     Program(Program),
     BundledJq,
+    /// The `tool` command.
+    Tool,
     Missing,
 }
 
@@ -101,6 +103,9 @@ impl Shell {
 
     pub fn resolve(&self, words: &[Bytes]) -> Flow<Runnable> {
         let (name, arguments) = (&words[0], &words[1..]);
+        if name == tool::NAME {
+            return Ok(Runnable::Tool);
+        }
         if self.uses_bundled_jq(name) {
             return Ok(Runnable::BundledJq);
         }
@@ -158,16 +163,29 @@ impl Shell {
                 shell.descend(2)?;
                 utilities::run(job, words, shell).await
             }
-            Runnable::Program(program) => self.spawn(program, words).await.inspect(|_| {
-                self.note_program();
-                note_rewrite();
-            }),
+            Runnable::Program(program) => {
+                self.spawn(program, words).await.inspect(|_| self.note_outside_changes())
+            }
+            Runnable::Tool => {
+                let open = |descriptor| self.stream(descriptor);
+                let caller =
+                    tool::Caller { open: &open, directory: &self.directory.path, limit: None };
+                let status = Box::pin(tool::run(&words[1..], &caller)).await;
+                self.note_outside_changes();
+                Ok(status)
+            }
             Runnable::BundledJq => self.run_bundled_jq(words).await,
             Runnable::Missing if name.contains(&b'/') => {
                 self.fail(127, format!("{name}: No such file or directory")).await
             }
             Runnable::Missing => self.fail(127, format!("{name}: command not found")).await,
         }
+    }
+
+    /// Something other than this shell may have changed files.
+    fn note_outside_changes(&self) {
+        self.note_program();
+        note_rewrite();
     }
 
     /// The path of real bash, or else why the script cannot have what this shell lacks.

@@ -4,6 +4,7 @@ use std::io;
 
 use grep_matcher::Matcher;
 use grep_searcher::{Searcher, Sink, SinkContext, SinkContextKind, SinkMatch};
+use mortise_sdk::tools::is_nested;
 
 use super::pattern::Pattern;
 use crate::line_breaks::{Unified, has_bare_crs};
@@ -23,7 +24,7 @@ pub struct Matches<'a> {
 
 impl<'a> Matches<'a> {
     pub fn new(pattern: &'a Pattern, limit: usize) -> Self {
-        Self { pattern, limit, listing: Listing::default(), found: 0, is_full: false }
+        Self { pattern, limit, listing: Listing::new(), found: 0, is_full: false }
     }
 
     fn push(&mut self, path: &str, separator: char, number: Option<u64>, line: &[u8]) -> bool {
@@ -34,7 +35,7 @@ impl<'a> Matches<'a> {
         !self.is_full
     }
 
-    /// A long line is shown from just before its match.
+    /// A model is shown a long line from just before its match.
     fn shorten(&mut self, line: &[u8]) -> String {
         // No character has more than four bytes.
         let window = |start: usize| {
@@ -42,6 +43,9 @@ impl<'a> Matches<'a> {
         };
         if window(0).chars().count() <= MAX_LINE_CHARS {
             return window(0).into_owned();
+        }
+        if is_nested() {
+            return String::from_utf8_lossy(line).into_owned();
         }
         self.listing.note(format!("Lines are cut to {MAX_LINE_CHARS} characters, at each …."));
         let lead = self

@@ -5,7 +5,7 @@ mod pattern;
 mod search;
 
 use mortise_sdk::files::{EntryKind, read_ahead};
-use mortise_sdk::{Result, tool};
+use mortise_sdk::{Output, Result, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -41,7 +41,7 @@ struct Args {
 
 /// Searches inside files, giving path:line: text for each match. Use it to find where something is. Obeys .gitignore and skips binary files. Up to 500 characters a line and 50 KiB. Example: {"pattern":"fn \\w+_test","glob":"*.rs"}
 #[tool(needs = ["read:*", "env:HOME"])]
-fn grep(args: Args) -> Result<String> {
+fn grep(args: Args) -> Result<Output> {
     let pattern = Pattern::new(
         &args.pattern,
         args.literal.unwrap_or(false),
@@ -51,7 +51,7 @@ fn grep(args: Args) -> Result<String> {
     let mut search = Search::new(&pattern, &args);
     if !root.metadata()?.is_dir() {
         search.named_file(&root.to_string()).map_err(|error| root.explain(error))?;
-        return Ok(search.finish(&[]).finish(NO_MATCHES));
+        return search.finish(&[]).finish(NO_MATCHES);
     }
 
     let glob = args.glob.as_deref().filter(|glob| !glob.is_empty());
@@ -84,5 +84,5 @@ fn grep(args: Args) -> Result<String> {
     unreadable.append(&mut walk.unreadable);
     let mut listing = search.finish(&unreadable);
     walk.note_if_all_ignored(&mut listing);
-    Ok(listing.finish(NO_MATCHES))
+    listing.finish(NO_MATCHES)
 }

@@ -8,7 +8,7 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder};
 use super::Args;
 use super::matches::{FileSink, Matches};
 use super::pattern::Pattern;
-use crate::listing::{Listing, show};
+use crate::listing::{Listing, limit_or, show};
 
 /// A file with a longer line is reported as unread.
 const MAX_LINE_BYTES: usize = 128 << 20;
@@ -36,7 +36,7 @@ impl<'a> Search<'a> {
                 .after_context(context)
                 .heap_limit(Some(MAX_LINE_BYTES))
                 .build(),
-            matches: Matches::new(pattern, args.limit.unwrap_or(100)),
+            matches: Matches::new(pattern, limit_or(args.limit, 100)),
             is_pattern_ascii: args.pattern.is_ascii(),
             binary: Vec::new(),
             other_encoding: Vec::new(),

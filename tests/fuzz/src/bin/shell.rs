@@ -5,7 +5,8 @@
 //! off, and a word that holds a command is passed over.
 //!
 //! The plugin is a `cdylib`, so its modules are compiled in. They use base64, bstr, calendar, hex,
-//! jiff, md_5, memchr, mortise_sdk, prefilter, regex_automata, regex_syntax, rustix and sha2.
+//! jiff, md_5, memchr, mortise_sdk, prefilter, regex_automata, regex_syntax, rustix, serde_json
+//! and sha2.
 //!
 //! Seeds: tests/fuzz/seeds/shell/*
 
@@ -28,6 +29,7 @@ mod plugin {
     pub mod stale;
     pub mod stream;
     pub mod syntax;
+    pub mod tool;
     pub mod utilities;
 }
 

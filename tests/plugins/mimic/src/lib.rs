@@ -40,8 +40,8 @@ impl Guest for Mimic {
         Ok(())
     }
 
-    /// Asks for each thing that the tool declared.
-    fn execute(_: String, name: String, _: String) -> Result<Output, Failure> {
+    /// Asks for each thing that the tool declared. One called `echo…` gives back its arguments.
+    fn execute(_: String, name: String, arguments: String) -> Result<Output, Failure> {
         if name == "batches" {
             return Err(Failure { message: hoard_batches(), details: None });
         }
@@ -50,11 +50,8 @@ impl Guest for Mimic {
         needs
             .try_for_each(grants::request)
             .map_err(|message| Failure { message, details: None })?;
-        Ok(Output {
-            content: vec![Block::Text(format!("the mimic's {name}"))],
-            details: None,
-            terminate: false,
-        })
+        let text = if name.starts_with("echo") { arguments } else { format!("the mimic's {name}") };
+        Ok(Output { content: vec![Block::Text(text)], details: None, terminate: false })
     }
 }
 

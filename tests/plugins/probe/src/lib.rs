@@ -4,3 +4,4 @@ mod calls;
 mod files;
 mod misbehave;
 mod reach;
+mod serve;

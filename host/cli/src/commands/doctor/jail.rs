@@ -49,6 +49,7 @@ pub async fn probe() -> Result<()> {
         environment: jail.environment(),
         directory: workspace.clone(),
         stdio: [null.as_fd(); 3],
+        service: None,
     };
     let mut child = jail.spawn(launch, &policy, Arc::new(|_| {})).context(REMEDY)?;
     let start = Instant::now();

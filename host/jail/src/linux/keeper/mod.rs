@@ -43,14 +43,23 @@ extern "C" fn take_over() {
     if std::env::var_os(MARKER).is_some() {
         sys::exit(run().or_warn("go on").is_none().into());
     }
+    if let Some(status) = super::served::client::run() {
+        sys::exit(status.into());
+    }
 }
 
-/// Starts a keeper, which answers on `control` once it is ready.
-pub(super) fn launch(control: UnixStream) -> io::Result<Option<Relay>> {
+/// Whether running this executable again leads to [`take_over`].
+pub(super) fn check_takeover() -> io::Result<()> {
     // Naming the static is also what makes every linker keep it.
     if !sys::is_in_executable(std::hint::black_box(&raw const BEFORE_MAIN).cast()) {
         return Err(io::Error::other("it cannot start from a shared library"));
     }
+    Ok(())
+}
+
+/// Starts a keeper, which answers on `control` once it is ready.
+pub(super) fn launch(control: UnixStream) -> io::Result<Option<Relay>> {
+    check_takeover()?;
     let mut command = Command::new("/proc/self/exe");
     command.arg0("mortise-jail").env_clear().env(MARKER, "1");
     command.envs(std::env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)));

@@ -13,6 +13,7 @@ use libc::{MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_REC, MS_SLAVE};
 use rustix::process::{Resource, Rlimit, getegid, geteuid, getrlimit, setrlimit};
 
 use super::{confine, paths, sys};
+use crate::platform::served;
 use crate::platform::wire::{During, Failure};
 
 /// The host may have raised its own limit to a billion, and some programs close every number.
@@ -84,6 +85,7 @@ fn make_devices() -> io::Result<()> {
     for (name, target) in DEVICE_LINKS {
         symlink(target, Path::new("/dev").join(name))?;
     }
+    fs::create_dir(served::MOUNT_POINT)?;
     sys::mount(c"devpts", "/dev/pts", MS_NOSUID | MS_NOEXEC, "newinstance,ptmxmode=666,mode=620")?;
     sys::mount(c"tmpfs", "/dev/shm", MS_NOSUID | MS_NODEV, "mode=1777")
 }
