@@ -3,11 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mortise_policy::{Capability, Effect, Policy, Protections, Refusal, Rule, UserRule};
+use mortise_policy::{Capability, Effect, Policy, Protections, Refusal, Rule, TMP, UserRule};
 
 use crate::{Asker, Basis, Permission, Places};
-
-const SCRATCH: &str = "/tmp";
 
 /// Paths are resolved as rules are added, so that no tool can later change what one means.
 pub struct Rules {
@@ -158,12 +156,12 @@ impl Asker {
     /// Scratch space is somewhere else in each run, and is granted whole.
     pub(crate) fn lasting(&self, capability: &Capability) -> Capability {
         capability.map_path(|path| match &self.scratch {
-            Some(scratch) if path.starts_with(scratch) => SCRATCH.into(),
+            Some(scratch) if path.starts_with(scratch) => TMP.into(),
             _ => path.to_owned(),
         })
     }
 }
 
 fn is_scratch(path: &Path) -> bool {
-    path == Path::new(SCRATCH)
+    path == Path::new(TMP)
 }

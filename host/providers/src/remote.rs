@@ -130,9 +130,9 @@ impl RemoteModel {
     }
 
     async fn post(&self, body: Bytes) -> Result<Response, ModelError> {
-        let patience = self.deadlines.first_token;
-        let response = tokio::time::timeout(patience, self.endpoint.post(body)).await;
-        let response = response.map_err(|_| stream::silence(patience))?;
+        let timeout = self.deadlines.first_token;
+        let response = tokio::time::timeout(timeout, self.endpoint.post(body)).await;
+        let response = response.map_err(|_| stream::silence(timeout))?;
         response.map_err(|error| self.endpoint.without_key(error))
     }
 
