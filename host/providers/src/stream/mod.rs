@@ -74,14 +74,14 @@ async fn read_events<E: Error + Send + Sync + 'static>(
     })));
 
     let mut reader = (protocol(api).reader)();
-    let mut timeout = deadlines.first_token;
+    let mut time_limit = deadlines.first_token;
     let mut last_progress = Instant::now();
     while !draft.is_closed {
         let is_working = draft.is_within_block && draft.stop_reason.is_none();
-        let longest = timeout * if is_working { PINGED_FACTOR } else { 1 };
+        let longest = time_limit * if is_working { PINGED_FACTOR } else { 1 };
         let deadline = || {
             let heard = meter.last_heard().unwrap_or(last_progress).max(last_progress);
-            (heard + timeout).min(last_progress + longest)
+            (heard + time_limit).min(last_progress + longest)
         };
         let data = match timeout_at(deadline(), events.next()).await {
             Ok(Some(Ok(event))) => event.data.unwrap_or_default(),
@@ -100,7 +100,7 @@ async fn read_events<E: Error + Send + Sync + 'static>(
             }
             Err(_) if Instant::now() < deadline() => continue,
             Err(_) if last_progress.elapsed() >= longest => return Err(silence(longest)),
-            Err(_) => return Err(silence(timeout)),
+            Err(_) => return Err(silence(time_limit)),
         };
         meter.end_event();
         let before = (draft.progress, draft.stop_reason);
@@ -112,7 +112,7 @@ async fn read_events<E: Error + Send + Sync + 'static>(
         limits::check_bytes("its text", draft.bytes, MAX_TEXT_BYTES)?;
         if (draft.progress, draft.stop_reason) != before {
             last_progress = Instant::now();
-            timeout =
+            time_limit =
                 draft.stop_reason.map_or(deadlines.idle, |_| TRAILER_TIME.min(deadlines.idle));
         }
     }
