@@ -5,7 +5,8 @@
 
 use mortise_core::Mend::{self, Images, NewImages, NewResults, Signatures, UnansweredPrompts};
 use mortise_core::{
-    AssistantMessage, Event, Message, Model, ModelError, Recovery, Request, RunError, Suspect,
+    AssistantMessage, Event, IMAGE_TOKENS, Message, Model, ModelError, Recovery, Request, RunError,
+    Suspect,
 };
 
 use crate::Agent;
@@ -48,7 +49,10 @@ impl<'a> Agent<'a> {
             let Some(context) = self.history.mended(mends).filter(|it| *it != tried) else {
                 continue;
             };
-            match self.request_with(self.model, &context, asking, occasion).await {
+            let images = |all: &[Message]| all.iter().map(Message::image_count).sum::<u64>();
+            let saved = (images(self.history.context()) - images(&context)) * IMAGE_TOKENS;
+            let tokens = self.history.tokens().saturating_sub(saved);
+            match self.request_with(self.model, &context, tokens, asking, occasion).await {
                 Err(RunError::Model(error)) if trials(error.recovery).is_some() => tried = context,
                 reply => {
                     let reply = reply?;

@@ -81,13 +81,15 @@ impl<'a> Agent<'a> {
         occasion: Occasion,
     ) -> Result<AssistantMessage, RunError> {
         let model = asking.series.as_deref().unwrap_or(self.model);
-        self.request_with(model, self.history.context(), asking, occasion).await
+        self.request_with(model, self.history.context(), self.history.tokens(), asking, occasion)
+            .await
     }
 
     pub(crate) async fn request_with(
         &self,
         model: &dyn Model,
         messages: &[Message],
+        context_tokens: u64,
         asking: &Asking<'_>,
         occasion: Occasion,
     ) -> Result<AssistantMessage, RunError> {
@@ -110,7 +112,7 @@ impl<'a> Agent<'a> {
             thinking: self.settings.thinking,
             prefix: &prefix,
             session: self.history.id(),
-            context_tokens: self.history.tokens(),
+            context_tokens,
             output_schema: schema.map(|schema| AnswerSchema { schema: &schema.source, is_due }),
         };
         let on_attempt = || (self.observer)(Event::ReplyStart);

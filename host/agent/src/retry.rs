@@ -106,6 +106,10 @@ impl Model for Retrying<'_> {
                     has_retried_once = true;
                     self.retries.backoff(attempt + 1)
                 }
+                Recovery::Retry(_) if error.request_limit.is_some() => {
+                    let message = format!("{error} (no wait helped; the request may be too large)");
+                    break Err(ModelError { message, recovery: Recovery::Compact, ..error });
+                }
                 _ => break Err(error),
             };
             attempt += 1;

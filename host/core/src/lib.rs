@@ -23,8 +23,8 @@ pub use message::{
     ToolCall, ToolResultMessage, Usage, UserMessage,
 };
 pub use model::{
-    AnswerSchema, BYTES_PER_TOKEN, Delta, Model, ModelError, ModelInfo, OnDelta, Recovery, Request,
-    Suspect, ThinkingLevel, ToolChoice,
+    AnswerSchema, BYTES_PER_TOKEN, Delta, IMAGE_TOKENS, Model, ModelError, ModelInfo, OnDelta,
+    Recovery, Request, Suspect, ThinkingLevel, ToolChoice,
 };
 pub use permission::{Answer, Approver, Question, Wanted};
 pub use receipt::{Denial, Receipt};

@@ -31,6 +31,15 @@ impl Message {
             Self::ToolResult(message) => message.result.text(),
         }
     }
+
+    pub fn image_count(&self) -> u64 {
+        let content = match self {
+            Self::User(user) => &user.content,
+            Self::Assistant(_) => return 0,
+            Self::ToolResult(message) => &message.result.content,
+        };
+        content.iter().filter(|block| matches!(block, Content::Image { .. })).count() as u64
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -12,6 +12,8 @@ use crate::{AssistantMessage, Block, Content, Message, ToolSpec, Usage};
 
 /// The usual rule of thumb, for where a server has not counted.
 pub const BYTES_PER_TOKEN: u64 = 4;
+/// Providers scale images down to about this many tokens.
+pub const IMAGE_TOKENS: u64 = 1500;
 
 #[async_trait]
 pub trait Model: Send + Sync {
@@ -192,7 +194,8 @@ pub struct ModelError {
     pub recovery: Recovery,
     /// What the reply that failed has used, by the server's count or else by an estimate.
     pub usage: Usage,
-    /// The most tokens that the account may put in one request, if that is what was exceeded.
+    /// The most tokens that the account may put in one request, if that is what was exceeded. With
+    /// [`Recovery::Retry`] that is only suspected, and is believed once no wait has helped.
     pub request_limit: Option<u64>,
 }
 

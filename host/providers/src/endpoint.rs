@@ -12,7 +12,7 @@ use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
 use serde_json::Value;
 
 use crate::wire::Protocol;
-use crate::{KeyCommand, Provider, Server, failure};
+use crate::{KeySource, Provider, Server, failure};
 
 const CONNECT_TIME: Duration = Duration::from_secs(20);
 const MAX_ERROR_BYTES: usize = 64 << 10;
@@ -20,10 +20,8 @@ const MAX_DOCUMENT_BYTES: usize = 4 << 20;
 /// Anything shorter is a placeholder such as `none`, which may well be a word of a message.
 const MIN_KEY_LENGTH: usize = 8;
 
-/// Reads the key that the user has stored.
-type KeyStore = Box<dyn Fn() -> Option<String> + Send + Sync>;
-
 pub(crate) struct Endpoint {
+    provider_name: String,
     client: Client,
     base_url: Url,
     url: Url,
@@ -33,14 +31,14 @@ pub(crate) struct Endpoint {
     has_own_headers: bool,
     /// What `mortise secret set` calls the key.
     key_name: Option<String>,
-    pub(crate) key_store: Option<KeyStore>,
-    pub(crate) key_command: Option<KeyCommand>,
+    pub(crate) key_source: KeySource,
     is_llama_cpp: AtomicBool,
     has_answered: AtomicBool,
 }
 
 impl Endpoint {
     pub(crate) fn new(
+        provider_name: &str,
         provider: &Provider,
         protocol: &Protocol,
         id: &str,
@@ -72,6 +70,7 @@ impl Endpoint {
         }
         let url = beneath(&base_url, &(protocol.path)(id));
         Ok(Self {
+            provider_name: provider_name.into(),
             client: client.build()?,
             base_url,
             url,
@@ -79,8 +78,7 @@ impl Endpoint {
             key_header,
             has_own_headers: !provider.headers.is_empty(),
             key_name: provider.key_name().map(String::from),
-            key_store: None,
-            key_command: None,
+            key_source: KeySource::Given,
             is_llama_cpp: AtomicBool::new(false),
             has_answered: AtomicBool::new(false),
         })
@@ -128,21 +126,38 @@ impl Endpoint {
     }
 
     fn refusal(&self, response: &Response, body: &[u8]) -> ModelError {
-        let has_key = self.key().is_some() || self.key_command.is_some() || self.has_own_headers;
-        let advice = match (has_key, &self.key_name) {
-            (false, Some(name)) => format!(" (no key was sent; run `mortise secret set {name}`)"),
-            (false, None) => " (no key was sent)".into(),
-            (true, Some(name)) if self.key_store.is_some() => {
-                format!(" (check the API key; `mortise secret set {name}` replaces it at once)")
-            }
-            (true, _) => " (check the API key)".into(),
-        };
+        let advice = format!(" ({})", self.key_advice());
         failure::of_response(response.status().as_u16(), response.headers(), body, &advice)
+    }
+
+    fn key_advice(&self) -> String {
+        let provider = &self.provider_name;
+        let check = format!("check the API key for `{provider}`");
+        let store = self.key_name.as_ref().map(|name| format!("`mortise secret set {name}`"));
+        let has_key = self.key().is_some();
+        match (&self.key_source, store) {
+            (KeySource::Variable(name), _) => {
+                format!("{check}: it came from the variable {name}, which outranks a stored key")
+            }
+            (KeySource::Command(_), _) => {
+                format!("{check}: it came from the key_command in config.toml")
+            }
+            (KeySource::Store(_), Some(store)) if has_key => {
+                format!("{check}: it is the stored one, and {store} replaces it at once")
+            }
+            _ if has_key => check,
+            _ if self.has_own_headers => {
+                format!("{check}: none was sent, unless it is among the `headers` in config.toml")
+            }
+            (_, Some(store)) => format!("for `{provider}`, no key was sent; run {store}"),
+            (_, None) => format!("for `{provider}`, no key was sent"),
+        }
     }
 
     /// Whether the user has stored another key since this one was read.
     fn take_new_key(&self) -> bool {
-        let Some(stored) = self.key_store.as_ref().and_then(|read| read()) else { return false };
+        let KeySource::Store(read) = &self.key_source else { return false };
+        let Some(stored) = read() else { return false };
         self.key().replace(stored.clone()) != Some(stored)
     }
 
@@ -157,7 +172,7 @@ impl Endpoint {
 
     /// A command's key may expire, so one that is refused is fetched anew.
     async fn send(&self, request: impl Fn() -> RequestBuilder) -> Result<Response, ModelError> {
-        let Some(command) = &self.key_command else {
+        let Some(command) = self.key_source.command() else {
             let key = self.key().as_ref().map(|key| key_value(&self.key_header, key)).transpose();
             let request = match key.map_err(|error| ModelError::fatal(error.to_string()))? {
                 Some(value) => request().header(self.key_header.clone(), value),
@@ -208,7 +223,7 @@ impl Endpoint {
 
     /// Some servers quote the key that they refuse, and errors end up in logs.
     pub(crate) fn without_key(&self, mut error: ModelError) -> ModelError {
-        let key = self.key().clone().or_else(|| self.key_command.as_ref()?.latest());
+        let key = self.key().clone().or_else(|| self.key_source.command()?.latest());
         if let Some(key) = key.filter(|key| key.len() >= MIN_KEY_LENGTH) {
             error.message = error.message.replace(&key, "[the key]");
         }

@@ -7,6 +7,8 @@ use mortise_core::{ModelError, Recovery, Suspect};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+use crate::rate;
+
 /// In lower case, as are the lists below.
 const OVERFLOW: &[&str] = &[
     "configured context size",
@@ -99,9 +101,6 @@ const UNUSABLE: &[&str] =
 const CLIENT_FAULTS: &[&str] =
     &["invalid_", "authentication", "permission", "not_found", "billing", "policy"];
 
-/// Under a lower limit on a request, no compaction would leave room for the tools.
-const MIN_REQUEST_LIMIT: u64 = 1000;
-
 const SHORTEN: &str =
     " (the context is too long for this model; send less, or start a new session)";
 
@@ -138,7 +137,10 @@ pub(crate) fn of_response(
         _ => "",
     };
     let message = format!("the model's server answered HTTP {status}: {}{remedy}", describe(error));
-    ModelError { request_limit: request_limit(error), ..ModelError::new(message, recovery) }
+    ModelError {
+        request_limit: request_limit(error, recovery),
+        ..ModelError::new(message, recovery)
+    }
 }
 
 /// An error in a stream that began well. Its `code` may be a status, as a number or a string.
@@ -148,7 +150,10 @@ pub(crate) fn of_event(error: &Value) -> ModelError {
     let recovery = recovery(error, status.filter(|status| (400..600).contains(status)), None, None);
     let remedy = remedy(error, recovery).unwrap_or_default();
     let message = format!("the model's reply failed: {}{remedy}", describe(error));
-    ModelError { request_limit: request_limit(error), ..ModelError::new(message, recovery) }
+    ModelError {
+        request_limit: request_limit(error, recovery),
+        ..ModelError::new(message, recovery)
+    }
 }
 
 pub(crate) fn overflow() -> ModelError {
@@ -185,7 +190,7 @@ fn recovery(
         Some(status) => matches!(status, 400 | 415 | 422),
         None => has(&kind, &["invalid_", "policy"]),
     };
-    if (is_overflow && !is_limited) || request_limit(error).is_some() {
+    if (is_overflow && !is_limited) || rate::exceeded_limit(&describe(error)).is_some() {
         Recovery::Compact
     } else if status == Some(429) && all.contains("request too large") {
         Recovery::None
@@ -218,22 +223,18 @@ fn cause(error: &Value) -> Option<&'static str> {
 
 fn remedy(error: &Value, recovery: Recovery) -> Option<&'static str> {
     match recovery {
-        Recovery::Compact if request_limit(error).is_some() => {
-            Some(" (no wait helps; send less, or have the provider raise the account's rate limit)")
-        }
+        Recovery::Compact if rate::exceeded_limit(&describe(error)).is_some() => Some(rate::REMEDY),
         Recovery::Compact => Some(SHORTEN),
         Recovery::None => cause(error),
         _ => None,
     }
 }
 
-/// OpenAI and Groq never take a request that alone is over the limit for a minute. They say
-/// "Request too large for MODEL on tokens per min (TPM): Limit 30000, Requested 41000".
-fn request_limit(error: &Value) -> Option<u64> {
-    let said = describe(error).to_lowercase();
-    let (subject, rest) = said.split_once("request too large")?.1.split_once("tokens per ")?;
-    let digits = rest.split_once("limit ")?.1.split(|c: char| !c.is_ascii_digit()).next()?;
-    digits.parse().ok().filter(|&limit| limit >= MIN_REQUEST_LIMIT && !subject.ends_with("output "))
+fn request_limit(error: &Value, recovery: Recovery) -> Option<u64> {
+    match recovery {
+        Recovery::Retry(_) => rate::named_limit(&describe(error), error),
+        _ => rate::exceeded_limit(&describe(error)),
+    }
 }
 
 fn retry_after<'a>(header: impl Fn(&'static str) -> Option<&'a str>) -> Option<Duration> {

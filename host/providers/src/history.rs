@@ -5,7 +5,6 @@ use std::collections::HashMap;
 
 use mortise_core::{AssistantMessage, Content, Message, ToolCall, ToolResult};
 
-use crate::RemoteModel;
 use crate::outgoing::Outgoing;
 use crate::wire::is_blank;
 
@@ -112,9 +111,7 @@ impl<'a> Outgoing<'a> {
     }
 
     fn round(&self, reply: &'a AssistantMessage, place: Place, ids: &mut CallIds) -> Round<'a> {
-        let RemoteModel { info, api, .. } = self.model;
-        let is_own =
-            reply.model == info.id && reply.provider == info.provider && reply.api == api.name();
+        let is_own = self.model.made(reply);
         let results =
             self.request.messages[place.messages + 1..].iter().map_while(|message| match message {
                 Message::ToolResult(message) => Some(&message.result),

@@ -1,4 +1,4 @@
-//! A key that a command prints, as a password manager's or a cloud's does.
+//! Where a key comes from, and the commands that print one, as a password manager's does.
 
 use std::io::Read;
 use std::path::PathBuf;
@@ -16,6 +16,23 @@ const RUN_TIME: Duration = Duration::from_secs(120);
 const COMPLAINT_TIME: Duration = Duration::from_secs(1);
 const POLL_TIME: Duration = Duration::from_millis(2);
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
+
+pub enum KeySource {
+    /// The caller, who says no more of it.
+    Given,
+    /// The environment variable of this name.
+    Variable(String),
+    /// It runs at the first request, and again if its key stops working.
+    Command(KeyCommand),
+    /// Reads the key that is stored now, for when the server refuses the old one.
+    Store(Box<dyn Fn() -> Option<String> + Send + Sync>),
+}
+
+impl KeySource {
+    pub(crate) fn command(&self) -> Option<&KeyCommand> {
+        if let Self::Command(command) = self { Some(command) } else { None }
+    }
+}
 
 pub struct KeyCommand {
     command: String,

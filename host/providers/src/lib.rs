@@ -14,6 +14,7 @@ mod messages;
 mod optional;
 mod outgoing;
 mod provider;
+mod rate;
 mod remote;
 mod responses;
 mod schema;
@@ -23,7 +24,7 @@ mod window;
 mod wire;
 
 pub use body::BodyWriter;
-pub use key::KeyCommand;
+pub use key::{KeyCommand, KeySource};
 pub use provider::{Api, ForcedTools, ModelSettings, Price, Provider, Server};
 pub use remote::RemoteModel;
 pub use script::ScriptedModel;

@@ -17,7 +17,7 @@ use crate::optional::{Omitted, Optional};
 use crate::outgoing::Outgoing;
 use crate::window::Window;
 use crate::wire::{is_blank, protocol};
-use crate::{Api, BodyWriter, Deadlines, KeyCommand, ModelSettings, Provider, stream};
+use crate::{Api, BodyWriter, Deadlines, KeySource, ModelSettings, Provider, stream};
 
 const EMPTY: &str = "the model's reply was empty (ask again in other words, or try another \
                      --thinking level or --model)";
@@ -48,7 +48,7 @@ impl RemoteModel {
         let context_window = settings.context_window.map(NonZero::get);
         Ok(Self {
             info: ModelInfo { provider: name.into(), id: id.into(), context_window },
-            endpoint: Endpoint::new(&provider, protocol(api), id, key)?,
+            endpoint: Endpoint::new(name, &provider, protocol(api), id, key)?,
             window: Window::default(),
             api,
             provider,
@@ -58,14 +58,8 @@ impl RemoteModel {
         })
     }
 
-    /// The command is run at the first request, and again if its key stops working.
-    pub fn set_key_command(&mut self, command: KeyCommand) {
-        self.endpoint.key_command = Some(command);
-    }
-
-    /// When the server refuses the key, `read` is asked for the one that is now stored.
-    pub fn set_key_store(&mut self, read: impl Fn() -> Option<String> + Send + Sync + 'static) {
-        self.endpoint.key_store = Some(Box::new(read));
+    pub fn set_key_source(&mut self, source: KeySource) {
+        self.endpoint.key_source = source;
     }
 
     async fn send(
@@ -74,11 +68,12 @@ impl RemoteModel {
         request: Request<'_>,
         on_delta: OnDelta<'_>,
     ) -> Result<AssistantMessage, ModelError> {
-        let (response, warnings) = self.open_stream(writer, request).await?;
+        let (response, mut warnings) = self.open_stream(writer, request).await?;
+        warnings.extend(self.unseen_images(request));
         let instruction = Outgoing::new(self, request, *lock(&self.omitted)).instruction;
         let reply = stream::read_reply(self.api, response.bytes_stream(), self.deadlines, on_delta);
         let mut reply = reply.await.map_err(|error| {
-            self.learn_from(&error);
+            let error = self.weigh(error, request);
             ModelError {
                 usage: self.wasted(error.usage, request),
                 ..self.endpoint.without_key(error)
@@ -112,9 +107,8 @@ impl RemoteModel {
                     *lock(&self.omitted) = omitted;
                     return Ok((response, warnings));
                 }
-                Err(error) => error,
+                Err(error) => self.weigh(error, request),
             };
-            self.learn_from(&error);
             // `messages` has to have a limit, and a low one would outlast the overflow.
             let is_full = self.api == Api::Messages && error.recovery == Recovery::Compact;
             let named = Optional::named_in(&error).into_iter().filter(|_| !is_full);
@@ -134,6 +128,29 @@ impl RemoteModel {
         let response = tokio::time::timeout(timeout, self.endpoint.post(body)).await;
         let response = response.map_err(|_| stream::silence(timeout))?;
         response.map_err(|error| self.endpoint.without_key(error))
+    }
+
+    /// Whether `reply` is this very model's.
+    pub(crate) fn made(&self, reply: &AssistantMessage) -> bool {
+        let Self { info, api, .. } = self;
+        reply.model == info.id && reply.provider == info.provider && reply.api == api.name()
+    }
+
+    /// A warning of the images that are left out for the first time.
+    fn unseen_images(&self, request: Request<'_>) -> Option<String> {
+        if self.settings.images != Some(false) {
+            return None;
+        }
+        let is_own = |it: &Message| matches!(it, Message::Assistant(reply) if self.made(reply));
+        let new = request.messages.iter().rev().take_while(|message| !is_own(message));
+        let count: u64 = new.map(Message::image_count).sum();
+        (count > 0).then(|| {
+            format!(
+                "`{}` cannot see images, so it answered without {count} of them; choose a model \
+                 that can with --model",
+                self.info
+            )
+        })
     }
 
     /// What a reply that failed has cost. Most servers count only at the end, but bill all the same.

@@ -34,10 +34,11 @@ impl RemoteModel {
         self.window.limited.get().filter(|limited| size(limited) < size(known)).unwrap_or(known)
     }
 
-    pub(crate) fn learn_from(&self, error: &ModelError) {
-        if let context_window @ Some(_) = error.request_limit {
-            _ = self.window.limited.set(ModelInfo { context_window, ..self.info.clone() });
-        }
+    pub(crate) fn limit_window(&self, tokens: u64) {
+        _ = self
+            .window
+            .limited
+            .set(ModelInfo { context_window: Some(tokens), ..self.info.clone() });
     }
 
     /// The ids of the models that the server offers.

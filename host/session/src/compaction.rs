@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use mortise_core::{
-    BYTES_PER_TOKEN, CompactionReason, Content, Message, Model, ModelError, Recovery, Request,
-    StopReason, Usage,
+    BYTES_PER_TOKEN, CompactionReason, Content, IMAGE_TOKENS, Message, Model, ModelError, Recovery,
+    Request, StopReason, Usage,
 };
 use serde::Deserialize;
 
@@ -91,6 +91,12 @@ impl CompactionSettings {
             keep = keep.min(sources.iter().map(|source| source.tokens).sum::<u64>() / 4);
         }
 
+        // No summary can stand for images that no reply has seen. Whether they fit is for the
+        // server to say.
+        let new = context.first_new();
+        let unseen = |at: usize| if at >= new { messages[at].image_count() } else { 0 };
+        let first_unseen = (new..messages.len()).find(|&at| unseen(at) > 0).unwrap_or(usize::MAX);
+
         // A cut comes before a prompt or a reply, never a result. The latest is kept at any size.
         let start = usize::from(context.summary.is_some());
         let mut cuts = (start..messages.len())
@@ -99,15 +105,15 @@ impl CompactionSettings {
                 *kept += sources[at].tokens;
                 Some((at, *kept))
             })
-            .filter(|&(at, _)| !is_result(&messages[at]));
+            .filter(|&(at, _)| at <= first_unseen && !is_result(&messages[at]));
         let latest = cuts.next()?;
         let (cut, kept) = cuts.take_while(|&(_, kept)| kept <= keep).last().unwrap_or(latest);
 
         let results = (cut..messages.len()).filter(|&at| is_result(&messages[at]));
         let share = keep * BYTES_PER_TOKEN / results.clone().count().max(1) as u64;
         let share = share.max(MIN_RESULT_BYTES as u64);
-        let shortens =
-            kept > keep && { results }.any(|at| sources[at].tokens * BYTES_PER_TOKEN > 2 * share);
+        let bytes = |at: usize| (sources[at].tokens - unseen(at) * IMAGE_TOKENS) * BYTES_PER_TOKEN;
+        let shortens = kept > keep && { results }.any(|at| bytes(at) > 2 * share);
         (cut > start || shortens).then_some(Plan {
             notes: context.summary.as_deref().unwrap_or_default(),
             older: &messages[start..cut],
@@ -221,18 +227,20 @@ fn transcript(messages: &[Message]) -> String {
     transcript
 }
 
-/// Shortens a tool result that compaction keeps. Images count as too long.
-pub(crate) fn shorten(message: &mut Message, bytes: usize) {
+/// Shortens a tool result that compaction keeps. Images count as too long, unless they are to stay.
+pub(crate) fn shorten(message: &mut Message, bytes: usize, keeps_images: bool) {
     let Message::ToolResult(message) = message else { return };
     let result = &mut message.result;
     let mut text = excerpt(&result.text(), bytes).into_owned();
-    if result.content.iter().any(|block| matches!(block, Content::Image { .. })) {
+    let is_image = |block: &Content| matches!(block, Content::Image { .. });
+    if !keeps_images && result.content.iter().any(is_image) {
         text += "\n[An image is left out, to fit the context.]";
     }
     if text != result.text() {
         result.seen.clear();
     }
-    result.content = vec![Content::text(text)];
+    result.content.retain(|block| keeps_images && is_image(block));
+    result.content.insert(0, Content::text(text));
 }
 
 /// The start and the end, where a result says what it is and how it went.

@@ -3,14 +3,14 @@
 use std::collections::VecDeque;
 
 use mortise_core::{
-    BYTES_PER_TOKEN, Block, Content, MAX_REPLY_BLOCKS, Mend, Message, ToolResult,
+    BYTES_PER_TOKEN, Block, Content, IMAGE_TOKENS, MAX_REPLY_BLOCKS, Mend, Message, ToolResult,
     ToolResultMessage, Unanswered,
 };
 
 use crate::mend;
 
-/// Providers scale images down to about this many tokens.
-const IMAGE_TOKENS: u64 = 1500;
+/// How many messages back a prompt's repeat is looked for, so that opening a session stays linear.
+const REPEAT_REACH: usize = 100;
 
 const UNANSWERED: &str =
     "This call has no result: the run was interrupted. It may have partly run.";
@@ -57,6 +57,7 @@ impl Context {
     }
 
     /// Gives any call that was left without a result an error, and drops a result with no call.
+    /// A prompt takes the place of the same one that got no reply.
     pub(crate) fn push(&mut self, message: Message, node: usize) {
         let skipped = match &message {
             Message::ToolResult(result) => {
@@ -76,6 +77,9 @@ impl Context {
             );
         }
         self.waiting.pop_front();
+        if matches!(message, Message::User(_)) {
+            self.drop_unanswered(&message);
+        }
         if let Message::Assistant(reply) = &message {
             self.waiting
                 .extend(reply.tool_calls().map(|call| (call.id.clone(), call.name.clone())));
@@ -115,13 +119,26 @@ impl Context {
     }
 
     pub(crate) fn unanswered(&self) -> Unanswered {
-        let all = self.messages.iter().zip(&self.sources).rev();
-        let new = all.take_while(|(message, _)| !matches!(message, Message::Assistant(_)));
+        let new = self.messages.iter().zip(&self.sources).skip(self.first_new()).rev();
         let mut tokens = new.map(|(message, source)| match message {
             Message::User(_) if !source.is_note => source.tokens,
             _ => 0,
         });
         Unanswered { last: tokens.next().unwrap_or(0), earlier: tokens.sum() }
+    }
+
+    /// Where the messages start that no reply follows.
+    pub(crate) fn first_new(&self) -> usize {
+        self.messages.iter().rposition(is_reply).map_or(0, |at| at + 1)
+    }
+
+    fn drop_unanswered(&mut self, prompt: &Message) {
+        let latest = self.messages.iter().enumerate().rev().take(REPEAT_REACH);
+        let mut new = latest.take_while(|(_, message)| !is_reply(message));
+        if let Some((at, _)) = new.find(|&(at, it)| it == prompt && !self.sources[at].is_note) {
+            self.messages.remove(at);
+            self.tokens = self.tokens.saturating_sub(self.sources.remove(at).tokens);
+        }
     }
 
     fn add(&mut self, mut message: Message, node: Option<usize>) {
@@ -136,6 +153,10 @@ impl Context {
         self.sources.push(Source { node, tokens, is_note: false });
         self.messages.push(message);
     }
+}
+
+fn is_reply(message: &Message) -> bool {
+    matches!(message, Message::Assistant(_))
 }
 
 fn estimate(message: &Message) -> u64 {

@@ -109,6 +109,9 @@ pub(crate) struct Summary {
     /// Kept tool results are shown to the model no longer than this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) result_bytes: Option<usize>,
+    /// The results since the latest reply have their images all the same.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) keeps_new_images: bool,
     #[serde(default)]
     pub(crate) usage: Usage,
 }

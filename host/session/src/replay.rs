@@ -1,5 +1,6 @@
 //! Works out, from the entries of one branch, what the model is to see and what the user chose.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use serde::de::DeserializeOwned;
@@ -31,6 +32,24 @@ impl<'a> Branch<'a> {
         }
     }
 
+    /// The latest model that has answered, on any branch, or that has not been asked yet.
+    pub(crate) fn standing_model(&self) -> Option<(String, String)> {
+        let nodes = &self.tree.nodes;
+        let mut in_force: Vec<Option<usize>> = Vec::with_capacity(nodes.len());
+        let mut answered = BTreeSet::new();
+        for (at, Node { kind, parent, .. }) in nodes.iter().enumerate() {
+            let inherited = parent.and_then(|parent| in_force[parent]);
+            in_force.push(if *kind == Kind::ModelChange { Some(at) } else { inherited });
+            answered.extend(inherited.filter(|_| *kind == Kind::Assistant));
+        }
+        let name = |(_, change): (usize, ModelChange)| (change.provider, change.model_id);
+        let proven: Vec<_> = self.read(answered.into_iter()).map(name).collect();
+        let latest_prompt = self.nodes.iter().copied().rfind(|&at| nodes[at].kind == Kind::User);
+        let changes = self.latest_first(Kind::ModelChange);
+        let mut models = changes.map(|change| (Some(change.0) > latest_prompt, name(change)));
+        models.find(|(is_untried, model)| *is_untried || proven.contains(model)).map(|it| it.1)
+    }
+
     /// Reads only what the latest compaction kept.
     pub(crate) fn context(
         &self,
@@ -39,6 +58,9 @@ impl<'a> Branch<'a> {
         let compaction = self.latest_first::<Summary>(Kind::Compaction).next();
         let compacted_at = compaction.as_ref().map_or(0, |&(at, _)| at);
         let result_bytes = compaction.as_ref().and_then(|(_, summary)| summary.result_bytes);
+        let keeps_new_images = compaction.as_ref().is_some_and(|(_, it)| it.keeps_new_images);
+        let is_reply = |at: usize| self.tree.nodes[at].kind == Kind::Assistant;
+        let last_seen = self.nodes.iter().copied().rfind(|&at| at < compacted_at && is_reply(at));
         // If damage has taken the first kept entry off the branch, all is kept rather than a guess.
         let first = compaction.as_ref().and_then(|(at, summary)| {
             let mut before = self.nodes.iter().copied().filter(|kept| kept <= at);
@@ -70,7 +92,10 @@ impl<'a> Branch<'a> {
                     Ok(message) if at >= compacted_at => context.push_measured(message, at),
                     // Its usage counts what has since been summarised.
                     Ok(mut message) => {
-                        result_bytes.inspect(|&bytes| compaction::shorten(&mut message, bytes));
+                        if let Some(bytes) = result_bytes {
+                            let keeps_images = keeps_new_images && Some(at) > last_seen;
+                            compaction::shorten(&mut message, bytes, keeps_images);
+                        }
                         context.push(message, at);
                     }
                     Err(error) => leave_out(error),
@@ -119,9 +144,17 @@ impl<'a> Branch<'a> {
     }
 
     fn latest_first<T: DeserializeOwned>(&self, kind: Kind) -> impl Iterator<Item = (usize, T)> {
+        self.read(
+            self.nodes.iter().copied().rev().filter(move |&at| self.tree.nodes[at].kind == kind),
+        )
+    }
+
+    fn read<T: DeserializeOwned>(
+        &self,
+        nodes: impl Iterator<Item = usize>,
+    ) -> impl Iterator<Item = (usize, T)> {
         let mut reader = self.log.reader();
-        let of_kind = self.nodes.iter().rev().filter(move |&&at| self.tree.nodes[at].kind == kind);
-        of_kind.filter_map(move |&at| {
+        nodes.filter_map(move |at| {
             Some((at, serde_json::from_str(reader.line(&self.tree.nodes[at].span).ok()?).ok()?))
         })
     }

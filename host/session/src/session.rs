@@ -162,6 +162,12 @@ impl Session {
         &self.choices
     }
 
+    /// The provider and id of the model to go on with: the latest that was chosen, but for any that
+    /// was asked and has never answered.
+    pub fn model(&self) -> Option<(String, String)> {
+        Branch::to(self.leaf, &self.tree, &self.log).standing_model()
+    }
+
     /// Records whatever differs from the last time.
     pub fn choose(&mut self, choices: Choices) -> io::Result<()> {
         if let Some((provider, model_id)) = choices.model.clone()
@@ -355,6 +361,7 @@ impl History for Session {
             first_kept_entry_id: self.tree.nodes[first_kept].id.clone(),
             tokens_before: self.context.tokens,
             result_bytes: plan.result_bytes,
+            keeps_new_images: plan.result_bytes.is_some(),
             usage,
         };
         let node = self.write(&Entry::Compaction(&entry)).map_err(RunError::Session)?;

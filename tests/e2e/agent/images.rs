@@ -7,7 +7,7 @@ use image::ImageFormat::{self, Gif, Jpeg, Png, WebP};
 use image::{Rgb, RgbImage};
 use serde_json::{Value, json};
 
-use super::mock::{Mock, PNG, list, text, user};
+use super::mock::{Mock, PNG, list, refusal, text, user};
 use super::wire::{reads, says};
 use crate::support::server::{Server, respond};
 use crate::support::{Called, Has, Ran};
@@ -222,9 +222,67 @@ fn the_images_of_an_older_session_are_fitted_when_they_are_sent() {
     user.write("s.jsonl", &old);
 
     let model = Mock::new("gemini", [reads("gemini", "a.txt"), says("gemini", "seen")]);
-    model.run(&user, &["-p", "again", "--session", "s.jsonl"]).succeeded();
+    let ran = model.run(&user, &["-p", "again", "--session", "s.jsonl"]);
+    assert_eq!(ran.stderr.matches("an image is left out").count(), 1);
+    ran.succeeded();
     let sizes: Vec<_> = sent(&model).iter().map(|file| look(file).0).collect();
     assert_eq!(sizes, [(40, 20), (2, 2000)]);
     model.last().to_string().has("damaged").has("alpha");
     assert!(user.read("s.jsonl").starts_with(&old));
+}
+
+#[test]
+fn the_user_is_told_once_of_each_image_that_the_model_cannot_see() {
+    let user = user().with(&["-c"]);
+    user.write("dot.png", PNG);
+    let done = says("chat", "done");
+    let replies =
+        [done.clone(), done.clone(), done.clone(), reads("chat", "dot.png"), done.clone(), done];
+    let model = Mock::new("chat", replies);
+    user.configure(&(model.as_provider("own") + "models.blind.images = false"));
+    let warnings = |name: &str, file: &str| {
+        let said = user.run(&["-p", "look", file, "--model", name]).stderr;
+        said.matches("`own/blind` cannot see images, so it answered without 1 of").count()
+    };
+    assert_eq!(warnings("own/sighted", "@dot.png"), 0);
+    assert_eq!(warnings("own/blind", "@a.txt"), 1);
+    assert_eq!(warnings("own/blind", "@dot.png"), 1);
+    assert_eq!(warnings("own/blind", "@a.txt"), 1);
+    assert_eq!(warnings("own/blind", "@a.txt"), 0);
+}
+
+/// Reads `page.png` twice, and takes up to `most` images in a request.
+fn reading_twice(most: usize) -> Mock {
+    let reads_left = std::sync::Mutex::new(0..2);
+    Mock::answering("gemini", move |body| {
+        if body.to_string().matches("inlineData").count() > most {
+            refusal(400, "prompt is too long")
+        } else if body.get("tools").is_some() && reads_left.lock().unwrap().next().is_some() {
+            reads("gemini", "page.png").into()
+        } else {
+            says("gemini", "done").into()
+        }
+    })
+}
+
+#[test]
+fn a_compaction_keeps_the_images_that_the_model_has_not_seen_or_the_user_is_told() {
+    let user = user();
+    user.write("page.png", picture(128, 9000, Png));
+    for flags in [&[][..], &["--context-window", "10000"]] {
+        let model = reading_twice(5);
+        model.run(&user, &[&["-p", "go"], flags].concat()).stderr.has("Compacted").lacks("warning");
+        assert_eq!(sent(&model).len(), 5);
+    }
+    let ran = reading_twice(4).run(&user, &["-p", "go", "--context-window", "4000"]);
+    ran.stderr.has("It answered without the latest images");
+
+    // A prompt that follows the results does not put them behind the cut.
+    let model = reading_twice(5);
+    model.run(&user, &["-p", "go", "--max-turns", "1"]).failed(1);
+    model
+        .run(&user, &["-p", "-c", "on", "--max-turns", "1", "--context-window", "8000"])
+        .stderr
+        .has("Compacted");
+    assert_eq!(sent(&model).len(), 5);
 }

@@ -156,3 +156,20 @@ async fn a_refused_key_is_replaced_with_no_restart() {
     prompt(&mut conversation, "again").await;
     assert_eq!(keys_sent(&model), ["Bearer mistyped", "Bearer mistyped", "Bearer right"]);
 }
+
+#[test]
+fn a_401_names_the_provider_and_where_its_key_came_from() {
+    let model = Mock::answering("chat", |_| refusal(401, "invalid x-api-key"));
+    let go = ["-p", "go", "--model", "own/m"];
+    let error = with_command(&model, "echo key").run(&go).failed(1);
+    error.has("key for `own`: it came from the key_command");
+
+    let user = user();
+    user.configure(&(model.as_provider("own") + "key_env = 'OWN_KEY'"));
+    store(&user, &["own"], "stored");
+    user.run(&go).failed(1).has("key for `own`: it is the stored one").has("secret set OWN_KEY");
+    for name in ["OWN_KEY", "MORTISE_API_KEY"] {
+        let error = Ran::of(user.command(&go).env(name, "set")).failed(1);
+        error.has(&format!("key for `own`: it came from the variable {name},"));
+    }
+}

@@ -179,13 +179,13 @@ fn entries_that_name_each_other_as_parents_are_read_in_file_order() {
     model.run(&user, &["-p", "one", "--session", "s.jsonl"]).succeeded();
     let mut file = user.read("s.jsonl");
     for (id, parent) in [("a", "b"), ("b", "a"), ("c", "c"), ("a", "c")] {
-        let message = json!({ "role": "user", "content": [{ "type": "text", "text": id }] });
+        let message = json!({ "role": "user", "content": [{ "type": "text", "text": format!("{id}{parent}") }] });
         let entry = json!({ "type": "message", "id": id, "parentId": parent, "message": message });
         file += &format!("{entry}\n");
     }
     user.write("s.jsonl", file);
     capped(&model, &user, &["-p", "two", "--session", "s.jsonl"]).succeeded();
-    assert_eq!(said(&model), ["one", "re one", "a\nb\nc\na\ntwo"]);
+    assert_eq!(said(&model), ["one", "re one", "ab\nba\ncc\nac\ntwo"]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::cost::PRICED;
 use super::mock::{Mock, Reply, error, refusal, user};
-use super::wire::{measured, says};
+use super::wire::{measured, says, sse};
 use crate::support::{Has, User};
 
 fn is_summary(body: &Value) -> bool {
@@ -113,4 +113,81 @@ fn a_prompt_that_was_too_long_still_reaches_a_larger_model() {
     let large = Mock::new("chat", [says("chat", "done")]);
     large.run(&user, &["-p", "-c", "try again"]).succeeded();
     large.last().to_string().has("bulk bulk");
+}
+
+/// Anthropic's, in its two wordings, and Google's. None says whether a wait would help.
+fn input_limits() -> [(&'static str, Reply); 3] {
+    let anthropic = |start: &str| {
+        let message = format!(
+            "This request would exceed {start}. For details, refer to: \
+             https://docs.claude.com/en/api/rate-limits. You can see the response headers for \
+             current usage. Please reduce the prompt length or the maximum tokens requested, or try \
+             again later."
+        );
+        ("messages", error(429, json!({ "type": "rate_limit_error", "message": message })))
+    };
+    let quota = json!({
+        "quotaId": "GenerateContentInputTokensPerModelPerMinute-FreeTier", "quotaValue": "30000",
+    });
+    let google = json!({
+        "code": 429, "message": "You exceeded your current quota.", "status": "RESOURCE_EXHAUSTED",
+        "details": [{ "@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [quota] }],
+    });
+    [
+        anthropic("the rate limit for your organization (1f2e) of 30,000 input tokens per minute"),
+        anthropic("your organization's rate limit of 30,000 input tokens per minute (org: 1f2e)"),
+        ("gemini", error(429, google)),
+    ]
+}
+
+fn limited_to(bytes: usize, api: &'static str, refused: Reply) -> Mock {
+    Mock::answering(api, move |body| {
+        if body.to_string().len() > bytes { refused.clone() } else { says(api, "done").into() }
+    })
+}
+
+#[test]
+fn a_request_over_the_limit_on_input_for_a_minute_is_an_overflow() {
+    for (api, refused) in input_limits() {
+        let model = limited_to(120_000, api, refused);
+        let user = user();
+        user.write("long.txt", "bulk ".repeat(33_000));
+        model.run(&user, &["-p", "@long.txt"]).failed(1).has("no wait helps").lacks("retry 1");
+        assert_eq!(model.run(&user, &["-p", "-c", "small"]).succeeded(), "done\n");
+        assert_eq!(model.count(), 3);
+
+        let ran = model.run(&with_history(), &["-p", "-c", "/compact"]);
+        ran.stderr.has("Compacted").lacks("retry 1");
+    }
+}
+
+#[test]
+fn a_request_under_the_limit_on_input_for_a_minute_is_waited_for() {
+    for (api, refused) in input_limits() {
+        let user = user();
+        let model = Mock::new(api, [refused.clone(), says(api, "done").into()]);
+        model.run(&user, &["-p", "go"]).succeeded();
+        assert_eq!(model.body(0), model.body(1));
+
+        let busy = limited_to(0, api, refused);
+        busy.run(&user, &["-p", "-c", "more"]).failed(1).lacks("ompact").lacks("no wait");
+        assert_eq!(busy.count(), 3);
+    }
+}
+
+#[test]
+fn a_cached_context_over_the_limit_on_input_is_compacted_only_once_no_wait_has_helped() {
+    let [(api, refused), ..] = input_limits();
+    let user = user().with(&["-c"]);
+    user.write("long.txt", "bulk ".repeat(33_000));
+    let usage = json!({ "input_tokens": 5, "cache_read_input_tokens": 45_000 });
+    let cached = sse([json!({ "type": "message_start", "message": { "usage": usage } })])
+        + says(api, "done").split_once("\n\n").unwrap().1;
+    let model = Mock::new(api, [cached.clone().into(), refused.clone(), cached.into()]);
+    model.run(&user, &["-p", "@long.txt"]).succeeded();
+    model.run(&user, &["-p", "more"]).stderr.has("retry 1").lacks("Compacted");
+
+    let ran = limited_to(120_000, api, refused).run(&user, &["-p", "the cache has expired"]);
+    ran.stderr.has("retry 2").has("Compacted");
+    assert_eq!(ran.succeeded(), "done\n");
 }

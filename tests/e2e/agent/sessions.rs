@@ -7,7 +7,8 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use super::mock::{Mock, Reply, lines, list, of_type, text, user};
+use super::cost::PRICED;
+use super::mock::{Mock, PNG, Reply, lines, list, of_type, refusal, text, user};
 use super::wire::{calls, reads, says};
 use crate::support::{Has, User, wait_until};
 
@@ -284,4 +285,66 @@ fn a_long_session_sends_only_what_its_last_compaction_kept() {
         of_type(&events, "session")[0]["parentSession"],
         user.path("s.jsonl").to_str().unwrap()
     );
+}
+
+#[test]
+fn a_prompt_that_is_repeated_after_no_reply_is_sent_once() {
+    let user = user().with(&["--session", "s.jsonl"]);
+    let model = Mock::answering("chat", |_| says("chat", "done").into());
+    let spent = Mock::answering("chat", |_| refusal(400, "You have reached your usage limits."));
+    let nightly = ["-p", "the nightly job", "@dot.png"];
+    let count = |part: &str| model.last().to_string().matches(part).count();
+    user.write("dot.png", PNG);
+    model.run(&user, &nightly).succeeded();
+    for night in 0..3 {
+        // Like a new date, this puts a note between the prompts.
+        user.write("AGENTS.md", format!("Rule {night}"));
+        spent.run(&user, &nightly).failed(1);
+    }
+    spent.run(&user, &["-p", "the nightly job", "@a.txt"]).failed(1);
+    model.run(&user, &nightly).succeeded();
+    assert_eq!([count("the nightly job"), count("data:image"), count("alpha")], [3, 2, 1]);
+    model.run(&user, &nightly).succeeded();
+    assert_eq!([count("the nightly job"), count("data:image")], [4, 3]);
+    assert_eq!(user.read("s.jsonl").matches("the nightly job").count(), 7);
+}
+
+fn without_typo() -> Mock {
+    Mock::answering("chat", |body| match text(&body["model"]) {
+        "typo" => refusal(404, "model: typo"),
+        _ => says("chat", "done").into(),
+    })
+}
+
+#[test]
+fn a_model_that_never_answered_does_not_become_the_sessions() {
+    let model = without_typo();
+    let user = user().with(&["-c"]);
+    user.configure(&format!("model = 'own/m'\n{}{PRICED}", model.as_provider("own")));
+    for standing in ["m", "other"] {
+        user.run(&["-p", "go", "--model", "own/typo"]).failed(1);
+        let ran = user.run(&["-p", "again"]);
+        ran.stderr.has(&format!(
+            "`own/typo` never answered in this session, so it goes on with `own/{standing}`"
+        ));
+        ran.succeeded();
+        assert_eq!(model.last()["model"], standing);
+        user.run(&["-p", "go", "--model", "own/other"]).stderr.lacks("never answered");
+    }
+    let capped =
+        |flags: &[&str]| user.run(&[&["-p", "go", "--max-cost", "1"], flags].concat()).failed(2);
+    capped(&[]).has("price of `own/other`").has("is this session's; --model chooses another");
+    capped(&["--model", "own/other"]).lacks("this session's");
+}
+
+#[test]
+fn a_prompt_that_a_local_model_never_answered_goes_nowhere_else_unasked() {
+    let model = without_typo();
+    let user = user().with(&["-c"]);
+    let providers = model.as_provider("own") + &model.as_provider("vllm");
+    user.configure(&format!("model = 'own/m'\n{providers}models.typo.context_window = 99999"));
+    user.run(&["-p", "private", "--model", "vllm/typo"]).failed(1);
+    user.run(&["-p", "again"]).failed(2).has("`vllm/typo` never answered").has("--model");
+    assert_eq!(model.count(), 1);
+    user.run(&["-p", "again", "--model", "own/m"]).succeeded();
 }

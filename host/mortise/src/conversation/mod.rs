@@ -160,7 +160,8 @@ impl Conversation {
         }
         ensure!(path.exists(), "there is no session at {}", path.display());
         let mut session = self.sessions.open(&SessionChoice::File(path), None)?;
-        let Choices { model, thinking } = session.choices().clone();
+        let model = session.model();
+        let thinking = session.choices().thinking;
         let restore = |model| {
             let model = self.models.restore(&model)?;
             open::check_price(&self.settings.spending, &*model)?;

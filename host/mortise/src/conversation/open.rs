@@ -7,9 +7,11 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, anyhow};
 use mortise_agent::{Control, OutputSchema, Settings, Spending};
 use mortise_core::{Dollars, Event, Limit, Model, Observer, ThinkingLevel, ToolChoice};
+use mortise_session::Session;
 use mortise_session::prompt::{Accept, MAX_TEXT_BYTES, read_text};
 
 use super::{Conversation, Handle, State};
+use crate::model::of_session;
 use crate::prompt::{AgentFile, Prompt};
 use crate::{
     Config, Home, ModelOptions, Models, Mortise, Options, SessionChoice, Sessions, Source,
@@ -90,9 +92,7 @@ impl Conversation {
         }
 
         let models = Models::for_agent(config, setup.model, agent.model.take())?;
-        let model = models.first(session.choices().model.as_ref()).await?.or(setup.fallback_model);
-        let model = model.ok_or_else(|| models.advice())?;
-        check_price(&spending, &*model)?;
+        let model = first_model(&models, &mut session, &spending, setup.fallback_model).await?;
         model.learn_window(&[]).await;
         let thinking =
             setup.thinking.or(session.choices().thinking).or(agent.thinking).or(config.thinking);
@@ -120,6 +120,25 @@ impl Conversation {
         conversation.publish();
         Ok(conversation)
     }
+}
+
+async fn first_model(
+    models: &Models,
+    session: &mut Session,
+    spending: &Spending,
+    fallback: Option<Arc<dyn Model>>,
+) -> Result<Arc<dyn Model>> {
+    let own = session.model();
+    let model = models.first(own.as_ref()).await?.or(fallback);
+    let is_sessions = own.is_some() && !models.is_explicit();
+    let tried = session.choices().model.as_ref().filter(|&it| Some(it) != own.as_ref());
+    if let Some(tried) = tried.filter(|_| !models.is_explicit()) {
+        let warning = models.pass_over(tried, model.as_deref().map(Model::info))?;
+        session.warnings.extend(warning);
+    }
+    let model = model.ok_or_else(|| models.advice())?;
+    check_price(spending, &*model).map_err(|it| if is_sessions { of_session(it) } else { it })?;
+    Ok(model)
 }
 
 /// A cap that could not be kept is refused.

@@ -12,12 +12,17 @@ use mortise_core::{
 use mortise_images::{fit_base64, looks_fit};
 use tokio::sync::Mutex;
 
-/// What stands in for each unfit image, by a digest of its data.
-type Replacements = Arc<Mutex<HashMap<u64, Vec<Content>>>>;
+#[derive(Default)]
+struct Replacements {
+    /// What stands in for each unfit image, by a digest of its data.
+    known: HashMap<u64, Vec<Content>>,
+    /// Of those that are left out, until a reply takes them to the user.
+    warnings: Vec<String>,
+}
 
 pub(super) struct Fitted<'a> {
     model: Box<dyn Model + 'a>,
-    replacements: Replacements,
+    replacements: Arc<Mutex<Replacements>>,
     /// In a series, what was made of the last request's messages.
     last: Option<Mutex<Checked>>,
 }
@@ -72,15 +77,16 @@ impl<'a> Fitted<'a> {
         let mut digest = DefaultHasher::new();
         data.hash(&mut digest);
         let mut replacements = self.replacements.lock().await;
-        if let Some(known) = replacements.get(&digest.finish()) {
+        if let Some(known) = replacements.known.get(&digest.finish()) {
             return known.clone();
         }
         let data = data.to_owned();
         let fitted = tokio::task::spawn_blocking(move || fit_base64(&data)).await;
         let content = fitted.unwrap_or_else(|crash| Err(crash.into())).unwrap_or_else(|error| {
+            replacements.warnings.push(format!("an image is left out: {error:#}"));
             vec![Content::text(format!("[An image was left out: {error:#}.]"))]
         });
-        replacements.insert(digest.finish(), content.clone());
+        replacements.known.insert(digest.finish(), content.clone());
         content
     }
 }
@@ -108,7 +114,9 @@ impl Model for Fitted<'_> {
         let mut checked = self.last.as_ref().unwrap_or(&fresh).lock().await;
         self.check(&mut checked, request).await;
         let messages = if checked.mended.is_empty() { request.messages } else { &checked.mended };
-        self.model.reply(Request { messages, ..request }, on_delta).await
+        let mut reply = self.model.reply(Request { messages, ..request }, on_delta).await?;
+        reply.warnings.append(&mut self.replacements.lock().await.warnings);
+        Ok(reply)
     }
 
     fn series(&self) -> Option<Box<dyn Model + '_>> {

@@ -12,8 +12,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use mortise_core::Model;
-use mortise_providers::{Api, Deadlines, KeyCommand, Provider, RemoteModel, ScriptedModel};
+use mortise_core::{Model, ModelInfo};
+use mortise_providers::{
+    Api, Deadlines, KeyCommand, KeySource, Provider, RemoteModel, ScriptedModel,
+};
 use mortise_session::prompt::{Accept, read_text};
 use tokio::task::spawn_blocking;
 
@@ -26,6 +28,8 @@ use crate::{Config, UsageError};
 
 /// The name of the provider at the base URL.
 const CUSTOM: &str = "custom";
+
+const SAY_HOW: &str = "say how to go on with --model, and --base-url if it needs one";
 
 /// Twice the longest reply.
 const MAX_SCRIPT_BYTES: usize = 32 << 20;
@@ -159,11 +163,37 @@ impl Models {
             _ => self.providers.all().contains_key(provider),
         };
         if !is_known {
-            return Err(usage(format!(
-                "this session was held with `{name}`; say how to go on with --model, and --base-url if it needs one"
-            )));
+            return Err(usage(format!("this session was held with `{name}`; {SAY_HOW}")));
         }
-        self.open(provider, id)
+        self.open(provider, id).map_err(|error| match error.downcast::<UsageError>() {
+            Ok(error) => of_session(error).into(),
+            Err(error) => error,
+        })
+    }
+
+    pub(crate) fn is_explicit(&self) -> bool {
+        self.is_explicit
+    }
+
+    /// The warning for going on with `next` where a session's latest model never answered.
+    ///
+    /// # Errors
+    /// That one was at the user's own server, which the prompt may be meant never to leave.
+    pub(crate) fn pass_over(
+        &self,
+        (provider, id): &(String, String),
+        next: Option<&ModelInfo>,
+    ) -> Result<Option<String>> {
+        let fault = format!("`{provider}/{id}` never answered in this session");
+        let is_private = provider == CUSTOM
+            || self.providers.all().get(provider).is_some_and(|it| it.server.is_some());
+        match next {
+            Some(next) if next.provider == *provider && next.id == *id => Ok(None),
+            Some(next) if next.provider == *provider || !is_private => {
+                Ok(Some(format!("{fault}, so it goes on with `{next}`")))
+            }
+            _ => Err(usage(format!("{fault}; {SAY_HOW}"))),
+        }
     }
 
     /// For a change of model. A name that starts with no provider's is looked for at the base URL.
@@ -250,9 +280,13 @@ impl Models {
             _ => self.providers.all()[name].clone(),
         };
         let mut key = provider.key_env.as_deref().and_then(variable);
+        let mut key_variable = provider.key_env.clone().filter(|_| key.is_some());
         if subject.is_some_and(|(subject, _)| subject == name) {
             key = key.or(options.api_key.clone().filter(|_| provider.key_command.is_none()));
             provider.api = options.api.or(provider.api);
+        }
+        if key_variable.is_none() && key.is_some() && key == variable(keys::FOR_BASE_URL) {
+            key_variable = Some(keys::FOR_BASE_URL.into());
         }
         let command = provider.key_command.clone().filter(|_| key.is_none());
         let uses_store = key.is_none() && command.is_none();
@@ -275,15 +309,24 @@ impl Models {
         complete_address(&mut provider).map_err(cannot_use)?;
         let mut model = RemoteModel::new(name, provider, id, key.as_deref(), self.deadlines)
             .map_err(cannot_use)?;
-        if let Some(command) = command {
-            model.set_key_command(KeyCommand::new(&command, self.directory.clone()));
-        }
-        if uses_store {
-            let keys = self.keys.clone();
-            model.set_key_store(move || keys.stored(key_name.as_deref()).ok()?);
-        }
+        model.set_key_source(match (key_variable, command) {
+            (Some(name), _) => KeySource::Variable(name),
+            (_, Some(command)) => {
+                KeySource::Command(KeyCommand::new(&command, self.directory.clone()))
+            }
+            _ if uses_store => {
+                let keys = self.keys.clone();
+                KeySource::Store(Box::new(move || keys.stored(key_name.as_deref()).ok()?))
+            }
+            _ => KeySource::Given,
+        });
         Ok(Arc::new(Fitted::new(model)))
     }
+}
+
+/// Adds to a fault of a model that the user did not name where it came from.
+pub(crate) fn of_session(UsageError(fault): UsageError) -> UsageError {
+    UsageError(format!("{fault}. That model is this session's; --model chooses another"))
 }
 
 fn script(path: &str, accept: Accept) -> Result<Arc<dyn Model>> {
