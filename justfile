@@ -44,6 +44,11 @@ bench-history:
     scripts/setup
     cargo bench --bench history
 
+# Measure what undo adds, and undo git's destructive commands beside a file of 2 GB
+bench-undo:
+    scripts/setup
+    cargo bench --bench undo
+
 # Make 100,000 MCP calls from 64 clients
 bench-mcp:
     scripts/setup

@@ -10,3 +10,4 @@ mod shell;
 mod support;
 mod terminal;
 mod tools;
+mod undo;

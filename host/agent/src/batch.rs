@@ -36,7 +36,8 @@ impl Agent<'_> {
         // Only a sequential tool can change a file.
         let specs = self.tools.specs();
         let mut sequential = specs.iter().filter(|spec| spec.sequential);
-        if sequential.any(|spec| calls.iter().any(|call| call.name == spec.name)) {
+        let may_change = sequential.any(|spec| calls.iter().any(|call| call.name == spec.name));
+        if may_change {
             self.tools.recall(self.history.context());
         }
 
@@ -44,6 +45,7 @@ impl Agent<'_> {
             scheduler: Scheduler::in_order(),
             observer: Arc::clone(self.observer),
             cancel: self.abort.clone(),
+            position: may_change.then(|| self.history.position()).flatten(),
         };
         let mut results: FuturesOrdered<_> =
             calls.iter().map(|&call| self.tools.dispatch(call.clone(), &caller)).collect();

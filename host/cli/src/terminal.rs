@@ -40,7 +40,7 @@ pub fn say(text: &str) {
 /// What a slash command shows, where there is no screen to draw it on.
 pub fn plain_text(output: &Output) -> String {
     match output {
-        Output::Note(text) | Output::Markdown(text) => text.clone(),
+        Output::Note(text) | Output::Markdown(text) | Output::Diff(text) => text.clone(),
         Output::Table(Table { title, items }) => {
             let width = items.iter().map(|item| item.label.chars().count()).max().unwrap_or(0);
             let width = width.min(MAX_LABEL_COLUMNS);

@@ -20,6 +20,11 @@ pub trait History: Send + Sync {
 
     fn id(&self) -> &str;
 
+    /// Where the latest entry is, if a prompt comes before it.
+    fn position(&self) -> Option<Position> {
+        None
+    }
+
     /// Changes at each compaction. Within a run, the context otherwise only grows, or is mended.
     fn epoch(&self) -> &str;
 
@@ -53,6 +58,15 @@ pub trait History: Send + Sync {
     /// Records that the server refuses this context, so that a manual compaction keeps none of it.
     /// Gives the shell command that asks for one, if the history is saved.
     fn note_refusal(&mut self) -> io::Result<Option<String>>;
+}
+
+/// A place in a session, by ids. It is part of the undo store's format.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Position {
+    pub session: String,
+    /// The latest message of the user's.
+    pub prompt: String,
+    pub entry: String,
 }
 
 /// The tokens of the prompts since the latest reply.

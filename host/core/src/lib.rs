@@ -15,7 +15,9 @@ mod tool;
 mod totals;
 
 pub use event::{Event, Observer};
-pub use history::{Compaction, CompactionReason, History, Mend, Outcome, RunError, Unanswered};
+pub use history::{
+    Compaction, CompactionReason, History, Mend, Outcome, Position, RunError, Unanswered,
+};
 pub use json::{JsonShape, MAX_JSON_DEPTH, TooWide, check_json_width, json_depth};
 pub use limit::Limit;
 pub use message::{
@@ -27,7 +29,7 @@ pub use model::{
     Recovery, Request, Suspect, ThinkingLevel, ToolChoice,
 };
 pub use permission::{Answer, Approver, Question, Wanted};
-pub use receipt::{Denial, Receipt};
+pub use receipt::{Denial, FileChanges, MAX_RECEIPT_ENTRIES, Receipt};
 pub use schedule::{Scheduler, Turn};
 pub use sighting::{Evidence, Sighting};
 pub use text::{json_line, random};

@@ -5,6 +5,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// A search opens thousands of files, and a receipt is for people to read.
+pub const MAX_RECEIPT_ENTRIES: usize = 100;
+
 /// Each list is bounded; `omitted` counts what did not fit.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -19,6 +22,32 @@ pub struct Receipt {
     pub calls: BTreeMap<String, u64>,
     pub denials: BTreeSet<Denial>,
     pub omitted: u64,
+    /// Only for a call that is not nested, and with undo on.
+    #[serde(flatten)]
+    pub changes: FileChanges,
+}
+
+/// What a call did to files, by whatever means. A directory ends in a slash, and one that came or
+/// went stands for all in it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FileChanges {
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub created: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub changed: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub deleted: BTreeSet<String>,
+    /// What an undo could not bring back, and why.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub not_kept: BTreeMap<String, String>,
+    /// The paths that did not fit in the first three lists.
+    #[serde(rename = "moreChanges", skip_serializing_if = "is_zero")]
+    pub more: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Content, Event, Message, Observer, Receipt, Scheduler, Sighting, ToolCall};
+use crate::{Content, Event, Message, Observer, Position, Receipt, Scheduler, Sighting, ToolCall};
 
 #[async_trait]
 pub trait Toolbox: Send + Sync {
@@ -65,6 +65,8 @@ pub struct Caller {
     pub observer: Observer,
     /// Stops the calls, each of which still gives a result.
     pub cancel: CancellationToken,
+    /// Where in a conversation the calls are made, so that an undo can take back a whole prompt.
+    pub position: Option<Position>,
 }
 
 impl Caller {
@@ -75,7 +77,12 @@ impl Caller {
                 progress(text);
             }
         };
-        Self { scheduler, observer: Arc::new(observer), cancel: CancellationToken::new() }
+        Self {
+            scheduler,
+            observer: Arc::new(observer),
+            cancel: CancellationToken::new(),
+            position: None,
+        }
     }
 }
 

@@ -24,7 +24,7 @@ use mortise_policy::{Capability, HostPattern, Policy, Refusal};
 pub use child::Child;
 pub use notice::Notice;
 pub use platform::{Invocation, Service};
-pub use unjailed::spawn_unjailed;
+pub use unjailed::{Group, spawn_unjailed};
 
 /// Paths are absolute and free of links.
 pub struct Settings {
@@ -137,6 +137,11 @@ impl Jail {
         report: Reporter,
     ) -> Result<Child, Error> {
         self.platform.spawn(&self.settings, launch, policy, report)
+    }
+
+    /// A figure that moves whenever a program inside runs, or `None` if there is none. This blocks.
+    pub fn activity(&self) -> Option<u64> {
+        self.platform.activity()
     }
 
     /// Each is given once.

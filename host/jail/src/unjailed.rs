@@ -14,7 +14,7 @@ use crate::{Child, Launch};
 
 /// Starts a program outside the jail, in a process group of its own. A descendant that leaves the
 /// group is out of reach.
-pub fn spawn_unjailed(launch: Launch<'_>) -> io::Result<Child> {
+pub fn spawn_unjailed(launch: Launch<'_>) -> io::Result<(Child, Group)> {
     let [stdin, stdout, stderr] = launch.stdio.map(|fd| fd.try_clone_to_owned());
     let (ours, theirs) = UnixStream::pair()?;
     theirs.set_read_timeout(Some(GRACE))?;
@@ -34,7 +34,16 @@ pub fn spawn_unjailed(launch: Launch<'_>) -> io::Result<Child> {
     thread::spawn(move || program.wait().map(|status| announce_exit(&announcer, status)));
     let watchdog = watchdog(group).inspect_err(|_| _ = kill_process_group(group, Signal::KILL))?;
     thread::spawn(move || watch(group, theirs, watchdog));
-    Ok(child)
+    Ok((child, Group(group)))
+}
+
+/// A program outside the jail, and what it started.
+pub struct Group(Pid);
+
+impl Group {
+    pub fn is_alive(&self) -> bool {
+        test_kill_process_group(self.0).is_ok()
+    }
 }
 
 /// Kills the group when its input ends, which happens however the host dies.

@@ -30,6 +30,10 @@ impl Jail {
         Err(Error::Unavailable("it needs Linux".into()))
     }
 
+    pub(crate) fn activity(&self) -> Option<u64> {
+        None
+    }
+
     pub(crate) fn take_notices(&self) -> Vec<Notice> {
         Vec::new()
     }

@@ -48,6 +48,7 @@ pub struct Config {
     pub(crate) deny: Vec<UserRule>,
     pub(crate) databases: BTreeMap<String, String>,
     pub(crate) limits: LimitSettings,
+    pub(crate) undo: UndoSettings,
     /// Where the file is. Its relative plugin and database paths start here, so that changing
     /// directory cannot load a workspace's plugins.
     #[serde(skip)]
@@ -64,6 +65,19 @@ pub(crate) struct LimitSettings {
     memory_mib: Option<NonZero<u16>>,
     query_seconds: Option<Seconds>,
     query_rows: Option<NonZero<u32>>,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct UndoSettings {
+    pub(crate) enabled: bool,
+    pub(crate) quota_mib: NonZero<u32>,
+}
+
+impl Default for UndoSettings {
+    fn default() -> Self {
+        Self { enabled: true, quota_mib: const { NonZero::new(10 << 10).unwrap() } }
+    }
 }
 
 #[derive(Default, Deserialize)]

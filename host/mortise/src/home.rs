@@ -104,6 +104,10 @@ impl Home {
         self.data.join("trusted")
     }
 
+    pub(crate) fn undo_store(&self) -> PathBuf {
+        self.data.join("undo")
+    }
+
     /// Where `MORTISE_LOG` writes while the terminal interface is up.
     pub fn logs(&self) -> PathBuf {
         self.data.join("logs")
@@ -124,6 +128,7 @@ impl Home {
             self.compiled(),
             self.trust_records(),
             self.logs(),
+            self.undo_store(),
         ];
         directories.map(|directory| Path::to_owned(directory)).chain(files)
     }

@@ -16,6 +16,7 @@ mod secrets;
 mod sessions;
 mod sweep;
 mod tools;
+pub mod undo;
 pub mod wording;
 
 use std::sync::Arc;

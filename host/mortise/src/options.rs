@@ -37,6 +37,8 @@ pub struct Options {
     pub read_only: Vec<PathBuf>,
     /// Run native programs with the user's own rights.
     pub no_jail: bool,
+    /// Keep no copies of what tools change.
+    pub no_undo: bool,
     /// Ports in the jail to forward to this machine's loopback.
     pub publish: Vec<u16>,
     /// No tool will be called, so a guard that is broken or not granted is no reason to stop.

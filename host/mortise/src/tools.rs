@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use mortise_permissions::{Permissions, Places, Rules, StoredGrants};
@@ -10,6 +11,7 @@ use mortise_plugins::{
     Source,
 };
 use mortise_sandbox::{Database, JailOptions, RunResources, Scratch};
+use mortise_undo::Undo;
 
 use crate::{Config, Home, Options, Secrets, UsageError, config, defaults, sweep};
 
@@ -47,6 +49,8 @@ pub(crate) async fn open(
     let catalog =
         Catalog::load(Cache::open(home.compiled())?, sources, selection, on_compile).await?;
     options.check_names(&catalog)?;
+    let has_undo = config.undo.enabled && !options.no_undo;
+    let undo = has_undo.then(|| undo(home, config, &rules));
     let mut permissions =
         Permissions::load(rules, StoredGrants::at(home.grants()), options.approver)?;
     for guard in permissions.granted_guards() {
@@ -75,7 +79,8 @@ pub(crate) async fn open(
         None => ScratchPlace::Temporary(places.real(&std::env::temp_dir())),
     };
     let resources = Resources::new(run, home.state(), scratch);
-    let dispatcher = Dispatcher::new(catalog, discovery, resources, sweep::trim_after_call(home));
+    let dispatcher =
+        Dispatcher::new(catalog, discovery, resources, undo, sweep::trim_after_call(home));
     if !options.inspect_only {
         dispatcher.check_hooks().await?;
     }
@@ -90,6 +95,21 @@ pub(crate) fn places(home: &Home, options: &Options) -> Result<Places> {
         home: home.user.clone(),
     };
     Ok(Places { home: places.real(&home.user), ..places })
+}
+
+/// The workspace's undo history, with no plugins loaded.
+pub(crate) fn undo_alone(home: &Home, config: &Config, options: &Options) -> Result<Arc<Undo>> {
+    let places = places(home, options)?;
+    Ok(undo(home, config, &rules(home, config, options, &places, &[])))
+}
+
+fn undo(home: &Home, config: &Config, rules: &Rules) -> Arc<Undo> {
+    Undo::new(mortise_undo::Settings {
+        directory: home.undo_store(),
+        quota_bytes: u64::from(config.undo.quota_mib.get()) << 20,
+        workspace: rules.places.workspace.clone(),
+        is_hidden: Box::new(rules.private_paths()),
+    })
 }
 
 pub(crate) fn installed(home: &Home, places: &Places) -> Installed {

@@ -125,6 +125,10 @@ impl Permissions {
             .collect()
     }
 
+    pub fn can_ask(&self) -> bool {
+        self.approver.is_some()
+    }
+
     /// Waits until no other question is open. `None` if there is nobody to ask.
     pub async fn interview<'a>(&'a self, asker: &'a Asker) -> Option<Interview<'a>> {
         Some(Interview { permissions: self, approver: self.approver.as_ref()?.lock().await, asker })

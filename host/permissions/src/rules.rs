@@ -103,6 +103,22 @@ impl Rules {
         by_rule.chain(&self.required_guards).map(String::as_str)
     }
 
+    /// A test for real paths that are hidden, even where a grant lifts that, or denied to all plugins.
+    pub fn private_paths(&self) -> impl Fn(&Path) -> bool + Send + Sync + use<> {
+        let rules = self.rules.iter().filter(|(reach, rule)| {
+            rule.capability.path().is_some()
+                && (rule.effect != Effect::Deny || matches!(reach, Reach::All))
+        });
+        let rules: Vec<_> = rules.map(|(_, rule)| rule.clone()).collect();
+        let has_denials = rules.iter().any(|rule| rule.effect == Effect::Deny);
+        let policy = Policy::new(vec![Capability::read("/")], rules, Arc::clone(&self.protections));
+        move |path| {
+            policy.protections.hides(path)
+                || (has_denials
+                    && matches!(policy.decide(&Capability::read(path)), Err(Refusal::Denied(_))))
+        }
+    }
+
     /// The real path of `path`, if the bundled plugins may read it.
     pub fn readable(
         &self,

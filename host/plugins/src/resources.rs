@@ -61,6 +61,11 @@ impl Resources {
         }
     }
 
+    /// Ends each jail that no call is using.
+    pub(crate) fn end_programs(&self) {
+        self.plugins().by_storage_name.clear();
+    }
+
     fn plugins(&self) -> MutexGuard<'_, Plugins> {
         self.plugins.lock().unwrap_or_else(PoisonError::into_inner)
     }

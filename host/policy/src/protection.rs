@@ -65,6 +65,10 @@ impl Protections {
         hidden.chain(self.read_only.iter().map(|root| (&*root.path, Protection::ReadOnly)))
     }
 
+    pub fn hides(&self, path: &Path) -> bool {
+        self.barring(path, false).is_some()
+    }
+
     /// The deepest protection that bars this access, with the depth of the path that it guards.
     pub(crate) fn barring(&self, path: &Path, write: bool) -> Option<(usize, Protection)> {
         let folded = Folded::new(path);

@@ -62,6 +62,7 @@ impl Plugin {
             progress: Arc::new(|_| {}),
             commands: None,
             tools: None,
+            recording: None,
             parent: None,
         });
         let tools = self.tools.clone();

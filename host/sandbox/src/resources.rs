@@ -1,8 +1,8 @@
 //! What lies outside the sandbox, for capabilities to open onto.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use mortise_jail::Published;
 use mortise_permissions::Permissions;
@@ -25,6 +25,8 @@ pub struct RunResources {
     pub seen: Seen,
     pub(crate) published: OnceLock<Arc<Published>>,
     pub(crate) network: Network,
+    /// What the user has agreed could not be undone, and is not asked about again.
+    pub(crate) accepted_risks: Mutex<HashSet<String>>,
 }
 
 impl RunResources {
@@ -40,6 +42,7 @@ impl RunResources {
             seen: Seen::default(),
             published: OnceLock::new(),
             network: Network::new(secrets),
+            accepted_risks: Mutex::default(),
         }
     }
 }

@@ -76,13 +76,17 @@ impl Header {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(crate) enum Entry<'a> {
-    Message { message: &'a Message },
+    Message {
+        message: &'a Message,
+    },
     Compaction(&'a Summary),
     ModelChange(ModelChange),
     ThinkingLevelChange(ThinkingChange),
     Briefing(&'a Briefed),
     Mend(Mended),
     Refusal,
+    /// Says nothing. A session goes on from its last line, so this makes a move last.
+    Rewind,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -169,6 +173,7 @@ impl Entry<'_> {
             Self::Briefing(_) => (Kind::Briefing, Usage::default()),
             Self::Mend(_) => (Kind::Mend, Usage::default()),
             Self::Refusal => (Kind::Refusal, Usage::default()),
+            Self::Rewind => (Kind::Other, Usage::default()),
         }
     }
 }

@@ -11,6 +11,6 @@ mod mcp;
 mod mcp_http;
 mod reference;
 mod rpc;
-mod rpc_client;
+pub mod rpc_client;
 mod served;
 mod stalled;

@@ -12,3 +12,4 @@ mod questions;
 mod rendering;
 mod setup;
 mod support;
+mod undo;

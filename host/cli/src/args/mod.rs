@@ -10,7 +10,7 @@ use clap_complete::Shell;
 
 use self::agent::AgentArgs;
 use self::tools::ToolArgs;
-use crate::commands::{McpArgs, PluginCommand, SecretCommand, SessionCommand};
+use crate::commands::{McpArgs, PluginCommand, RestoreArgs, SecretCommand, SessionCommand};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,7 +26,7 @@ Examples:
 
 Capabilities:
   read:PATH  write:PATH  net:HOST[:PORT]  sql:NAME  exec:PROGRAM
-  secret:NAME@HOST  env:NAME  state  hooks
+  secret:NAME@HOST  env:NAME  tool:NAME  state  hooks
 
 Exit status:
   0 done, 1 failed, 2 wrong usage, 130 interrupted";
@@ -86,6 +86,16 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Show what the last prompt or call changed in files here
+    Diff {
+        /// Show all that a session changed: this one, or the latest
+        #[arg(long, value_name = "FILE|ID")]
+        session: Option<Option<PathBuf>>,
+    },
+    /// Take back the last prompt's or call's changes to files here, and the prompt with them
+    Undo(RestoreArgs),
+    /// Take back the last undo
+    Redo(RestoreArgs),
     /// Serve the tools to MCP clients, over standard input and output or HTTP
     Mcp(McpArgs),
     /// Work with plugins

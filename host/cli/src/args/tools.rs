@@ -71,6 +71,10 @@ struct Flags {
     /// Run native programs outside the jail, with all of your own rights
     #[arg(long)]
     no_jail: bool,
+
+    /// Keep no copies of what tools change, so that none of it can be undone
+    #[arg(long)]
+    no_undo: bool,
 }
 
 impl From<ToolArgs> for Options {
@@ -79,7 +83,8 @@ impl From<ToolArgs> for Options {
             names.into_iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty())
         };
         let mut options = Self::default();
-        for Flags { plugins, db, allow, deny, tools, replace, publish, no_jail } in levels {
+        for Flags { plugins, db, allow, deny, tools, replace, publish, no_jail, no_undo } in levels
+        {
             options.plugins.extend(plugins);
             options.databases.extend(db);
             options.allow.extend(allow);
@@ -87,6 +92,7 @@ impl From<ToolArgs> for Options {
             options.replace.extend(tidy(replace));
             options.publish.extend(publish);
             options.no_jail |= no_jail;
+            options.no_undo |= no_undo;
             if let Some(tools) = tools {
                 options.tools.get_or_insert_default().extend(tidy(tools));
             }

@@ -14,17 +14,20 @@ mod rpc;
 mod secret;
 mod session;
 mod trust;
+mod undo;
 
 use std::io::{IsTerminal, stderr};
 use std::process::ExitCode;
 
 use anyhow::Result;
+use mortise::undo::Direction;
 use mortise::{Config, Home, Input, Mortise, Options, Setup, Source, UsageError};
 
 pub use self::mcp::McpArgs;
 pub use self::plugin::PluginCommand;
 pub use self::secret::SecretCommand;
 pub use self::session::SessionCommand;
+pub use self::undo::RestoreArgs;
 use crate::args::{Args, Command, Mode};
 use crate::terminal::note;
 use crate::{approver, interruptible};
@@ -52,6 +55,13 @@ pub async fn run(Args { prompt, print, mode, agent, tools, command }: Args) -> R
         Command::Call { tool, arguments, json } => {
             let call = call::read(tool, arguments)?;
             interruptible(call::run(&home, tools, call, json)).await
+        }
+        Command::Diff { session } => undo::diff(&home, &tools, session),
+        Command::Undo(args) => {
+            interruptible(undo::restore(&home, &tools, Direction::Undo, args)).await
+        }
+        Command::Redo(args) => {
+            interruptible(undo::restore(&home, &tools, Direction::Redo, args)).await
         }
         Command::Plugin(command) => interruptible(plugin::run(&home, tools, command)).await,
         Command::Mcp(args) => interruptible(mcp::run(&home, tools, args)).await,

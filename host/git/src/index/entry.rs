@@ -17,6 +17,7 @@ const STAGE: u16 = 0x3000;
 const HAS_MORE_FLAGS: u16 = 0x4000;
 
 // Its further flags.
+const MODE_IN_STAT: std::ops::Range<usize> = 24..28;
 const INTENT_TO_ADD: u16 = 0x2000;
 const SKIP_WORKTREE: u16 = 0x4000;
 
@@ -57,6 +58,12 @@ impl<'a> Entry<'a> {
 
     pub(super) fn replaced_by(self, new: Self) -> Self {
         Self { name: self.name, fields: new.fields }
+    }
+
+    pub(super) fn without_stat(self) -> Vec<u8> {
+        let Fields { stat, id, flags, more_flags } = self.fields;
+        let flags = [flags & !(NAME_LENGTH | HAS_MORE_FLAGS), more_flags].map(u16::to_be_bytes);
+        [&stat[MODE_IN_STAT], id.as_bytes(), flags.as_flattened(), self.name, b"\0"].concat()
     }
 
     /// In version 3's form.

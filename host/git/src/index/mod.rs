@@ -89,6 +89,13 @@ impl Index {
         }
     }
 
+    /// All that it says of the tracked files, but for the times and sizes that git notes for speed.
+    pub fn listing(&self) -> Vec<u8> {
+        let mut listing = Vec::new();
+        self.for_each(|entry| listing.extend(entry.without_stat()));
+        listing
+    }
+
     /// A copy in one file, which tells git not to look in the work tree for the skipped paths.
     pub fn write_skipping(
         &self,

@@ -82,6 +82,11 @@ impl Link {
         self.ask(&Request::Survey { trees, directories }, &ours, theirs, &[])
     }
 
+    pub(super) fn activity(&self) -> io::Result<Option<u64>> {
+        let (ours, theirs) = UnixStream::pair()?;
+        self.ask(&Request::Activity, &ours, theirs, &[])
+    }
+
     fn ask<T: DeserializeOwned>(
         &self,
         request: &Request,

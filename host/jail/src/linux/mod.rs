@@ -115,6 +115,12 @@ impl Jail {
         }
     }
 
+    pub(crate) fn activity(&self) -> Option<u64> {
+        let link = Arc::clone(&lock(&self.session).as_ref()?.link);
+        // A keeper that has ended took its programs with it.
+        link.activity().ok()?
+    }
+
     pub(crate) fn take_notices(&self) -> Vec<Notice> {
         lock(&self.session).as_ref().map_or(Vec::new(), |session| session.link.take_notices())
     }

@@ -35,6 +35,8 @@ pub(super) enum Request {
     Spawn(Box<Spawn>),
     /// A TCP socket in the jail's network, which follows the answer.
     Socket { is_v6: bool },
+    /// The answer is that of [`crate::Jail::activity`].
+    Activity,
     /// Asks what is anywhere in `trees`, and directly in `directories`. [`Findings`] are the answer.
     Survey { trees: Vec<OsString>, directories: Vec<OsString> },
 }

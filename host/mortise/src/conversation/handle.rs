@@ -8,7 +8,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use mortise_agent::Control;
 use mortise_core::{
-    Compaction, CompactionReason, History, Mend, Message, Model, ModelInfo, RunError,
+    Compaction, CompactionReason, History, Mend, Message, Model, ModelInfo, Position, RunError,
     ThinkingLevel, Unanswered, Usage,
 };
 use mortise_session::Session;
@@ -183,6 +183,10 @@ impl History for LiveHistory<'_> {
 
     fn unanswered(&self) -> Unanswered {
         self.session.unanswered()
+    }
+
+    fn position(&self) -> Option<Position> {
+        self.session.position()
     }
 
     fn id(&self) -> &str {

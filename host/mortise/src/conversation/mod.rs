@@ -2,6 +2,7 @@
 
 mod handle;
 mod open;
+mod undo;
 
 use std::path::Path;
 use std::sync::Arc;

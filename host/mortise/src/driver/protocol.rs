@@ -7,6 +7,7 @@ use anyhow::Result;
 use mortise_core::{Compaction, Event, Message, Outcome, RunError, ThinkingLevel};
 
 use super::{Dialog, DialogId};
+use crate::undo::{Direction, Proposal};
 use crate::{Conversation, Input, Session, Source, State};
 
 /// What the driver needs to know of a front end.
@@ -83,6 +84,16 @@ pub enum Action {
     CloneSession,
     /// The same, from just before the prompt with this entry id, for a [`Reply::Forked`].
     Fork(String),
+    /// Takes back the last prompt or the last undo, with no question, for a [`Reply::Restored`].
+    Restore {
+        direction: Direction,
+        force: bool,
+        is_dry_run: bool,
+    },
+    /// For a [`Reply::Diff`] of the last prompt, or of the whole branch.
+    Diff {
+        is_whole: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,6 +127,9 @@ pub enum Reply<'a> {
     Conversation(&'a Conversation),
     /// With the text of the prompt that was left out.
     Forked(String),
+    /// With the text of the prompt that an undo took back.
+    Restored(Proposal, Option<String>),
+    Diff(String),
 }
 
 /// The error of an action that needs an idle agent.
@@ -170,6 +184,8 @@ pub enum Output {
     /// A sentence about what was done.
     Note(String),
     Markdown(String),
+    /// A unified diff.
+    Diff(String),
     Table(Table),
 }
 

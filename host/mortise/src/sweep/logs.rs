@@ -58,7 +58,7 @@ fn trim_in(spaces: impl Iterator<Item = PathBuf>, disk: &Path) {
     logs.sort_by_key(|&(time, ..)| time);
 
     let total: u64 = logs.iter().map(|(_, bytes, _)| bytes).sum();
-    let room = Scratch::free_bytes_at(disk).unwrap_or(u64::MAX).saturating_add(total);
+    let room = mortise_disk::free_bytes(disk).unwrap_or(u64::MAX).saturating_add(total);
     let budget = MAX_BYTES.min(room / SHARE_OF_ROOM);
     let mut sum = 0;
     for (place, (_, bytes, entry)) in logs.iter().enumerate() {

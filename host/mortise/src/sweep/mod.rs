@@ -39,6 +39,7 @@ pub(crate) fn sweep_if_due(home: &Home) {
         // In this order, because removing a log makes its directory look new.
         scratch::remove_abandoned(&home);
         logs::trim(&home);
+        mortise_undo::collect_if_due(&home.undo_store());
         stamp.parent().map(|it| create_private_directory(it).or_warn("note the sweep"));
         File::create(stamp).or_warn("note the sweep");
         _ = finished.send(());

@@ -7,8 +7,11 @@ use mortise_core::{
     Caller, Event, Observer, PendingResult, Progress, ToolCall, ToolResult, ToolSpec, Turn,
 };
 use mortise_sandbox::{CallContext, Gate, NestedCaller, Tools};
+use mortise_undo::Recording;
 
 use super::arguments::validate;
+use super::changes;
+use super::hooks::Watched;
 use super::loaded::Loaded;
 use super::output::{self, Reader};
 use crate::Tool;
@@ -20,13 +23,14 @@ pub(super) fn dispatch(
     call: ToolCall,
     caller: Caller,
     parent: Option<Arc<Gate>>,
+    recording: Option<Arc<Recording>>,
 ) -> impl Future<Output = (ToolResult, Option<Turn>)> + Send {
     // The turn comes before the hooks, so that a guard sees what the calls before this have done.
     let is_sequential = loaded.specs.iter().any(|spec| spec.name == call.name && spec.sequential);
     let turn = caller.scheduler.turn(is_sequential);
     async move {
         let turn = caller.cancel.run_until_cancelled(turn).await;
-        let dispatch = Dispatch { loaded, call, caller, parent };
+        let dispatch = Dispatch { loaded, call, caller, parent, recording };
         (Box::pin(dispatch.run_and_report()).await, turn)
     }
 }
@@ -36,6 +40,7 @@ struct Dispatch {
     call: ToolCall,
     caller: Caller,
     parent: Option<Arc<Gate>>,
+    recording: Option<Arc<Recording>>,
 }
 
 impl Dispatch {
@@ -47,7 +52,10 @@ impl Dispatch {
         }
         (caller.observer)(Event::ToolExecutionStart(call));
         let start = Instant::now();
-        let result = self.run().await.unwrap_or_else(ToolResult::error);
+        let mut result = self.run().await.unwrap_or_else(ToolResult::error);
+        if let Some(recording) = self.recording.as_ref().filter(|_| parent.is_none()) {
+            changes::add_to(&mut result, recording).await;
+        }
         let duration = start.elapsed();
         tracing::debug!(id = call.id, tool = call.name, result.is_error, ?duration, "a call ended");
         (caller.observer)(Event::ToolExecutionEnd { call, result: &result, duration });
@@ -74,7 +82,7 @@ impl Dispatch {
             let ran = ran.map_err(|cause| self.did_not_load(tool, &cause))?;
             let ran = ran.ok_or_else(|| self.stopped())?;
             let result = output::result(&call.name, ran, closed, reader).await;
-            Ok(self.loaded.after_call(&call, result, reader).await)
+            Ok(self.loaded.after_call(self.watched(&call), result, reader).await)
         };
         let result =
             cancel.run_until_cancelled(finish).await.unwrap_or_else(|| Err(self.stopped()));
@@ -94,7 +102,7 @@ impl Dispatch {
         let invalid =
             |violations| self.refused(&format!("its arguments are not valid.{violations}"));
         let arguments = validate(tool, call.arguments.clone()).await.map_err(invalid)?;
-        let arguments = loaded.before_call(tool, call, arguments).await;
+        let arguments = loaded.before_call(tool, self.watched(call), arguments).await;
         let arguments = arguments.map_err(|cause| self.refused(&cause))?;
         tool.backend().prepare().await.map_err(|cause| self.did_not_load(tool, &cause))?;
 
@@ -103,16 +111,25 @@ impl Dispatch {
     }
 
     fn gate(&self, tool: &Tool, call: &Arc<ToolCall>) -> Arc<Gate> {
-        let Self { loaded, caller, parent, .. } = self;
+        let Self { loaded, caller, parent, recording, .. } = self;
         let observer = Arc::clone(&caller.observer);
         let name = call.name.clone();
         let call_for_questions = Some(Arc::clone(call));
         Gate::new(CallContext {
             progress: progress(Arc::clone(call), Arc::clone(&observer)),
-            tools: Some(Arc::new(Reentry { loaded: Arc::clone(loaded), observer })),
+            tools: Some(Arc::new(Reentry {
+                loaded: Arc::clone(loaded),
+                observer,
+                recording: recording.clone(),
+            })),
+            recording: recording.clone(),
             parent: parent.as_deref(),
             ..loaded.context(tool.backend(), name, call_for_questions, &tool.needs, tool.time_limit)
         })
+    }
+
+    fn watched<'a>(&'a self, call: &'a ToolCall) -> Watched<'a> {
+        Watched { call, recording: self.recording.as_ref() }
     }
 
     fn refused(&self, cause: &str) -> String {
@@ -149,6 +166,7 @@ fn progress(call: Arc<ToolCall>, observer: Observer) -> Progress {
 struct Reentry {
     loaded: Arc<Loaded>,
     observer: Observer,
+    recording: Option<Arc<Recording>>,
 }
 
 impl Tools for Reentry {
@@ -162,8 +180,10 @@ impl Tools for Reentry {
 
     fn dispatch(&self, call: ToolCall, nested: NestedCaller) -> PendingResult {
         let NestedCaller { gate, scheduler, cancel } = nested;
-        let caller = Caller { scheduler, cancel, observer: Arc::clone(&self.observer) };
-        let pending = dispatch(Arc::clone(&self.loaded), call, caller, Some(gate));
+        let caller =
+            Caller { scheduler, cancel, observer: Arc::clone(&self.observer), position: None };
+        let pending =
+            dispatch(Arc::clone(&self.loaded), call, caller, Some(gate), self.recording.clone());
         Box::pin(async { pending.await.0 })
     }
 }

@@ -9,7 +9,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use mortise_core::{Denial, ToolCall, ToolResult, check_json_width};
 use mortise_policy::Capability;
-use mortise_sandbox::Gate;
+use mortise_sandbox::{CallContext, Gate};
+use mortise_undo::Recording;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -28,6 +29,13 @@ pub(super) struct Hook {
     definition: HookDefinition,
     /// Set once `hooks` is known to be granted, by a rule or by an answer.
     is_approved: AtomicBool,
+}
+
+/// The call that a hook runs for. What the hook changes in files is undone with it.
+#[derive(Clone, Copy)]
+pub(super) struct Watched<'a> {
+    pub(super) call: &'a ToolCall,
+    pub(super) recording: Option<&'a Arc<Recording>>,
 }
 
 /// Unknown keys are refused, since a misspelt `block` would otherwise allow the call.
@@ -79,7 +87,7 @@ impl Loaded {
             );
         }
         for hook in self.hooks.iter().filter(|hook| !hook.is_approved.load(Relaxed)) {
-            if let Err(denial) = self.gate_of(hook).require(&Capability::Hooks).await {
+            if let Err(denial) = self.gate_of(hook, None).require(&Capability::Hooks).await {
                 let Denial { reason, flag, .. } = denial;
                 let remedy = flag.map_or("Remove the rule".into(), |flag| format!("Pass {flag}"));
                 let plugin = hook.plugin.source.label();
@@ -96,13 +104,13 @@ impl Loaded {
     pub(super) async fn before_call(
         self: &Arc<Self>,
         tool: &Tool,
-        call: &ToolCall,
+        watched: Watched<'_>,
         mut arguments: Arguments,
     ) -> Result<Arguments, String> {
-        let guards: Vec<_> = self.on(HookEvent::BeforeCall, &call.name).collect();
+        let guards: Vec<_> = self.on(HookEvent::BeforeCall, &watched.call.name).collect();
         let mut last_rewriter = 0;
         for (place, guard) in guards.iter().enumerate() {
-            if let Some(new) = self.judge(guard, call, &arguments).await? {
+            if let Some(new) = self.judge(guard, watched, &arguments).await? {
                 arguments = validate(tool, new).await.map_err(|violations| {
                     format!("{guard} rewrote the arguments, and they are not valid.{violations}")
                 })?;
@@ -111,7 +119,7 @@ impl Loaded {
         }
         // The guards before the last rewrite have yet to see the arguments that will run.
         for guard in &guards[..last_rewriter] {
-            if self.judge(guard, call, &arguments).await?.is_some() {
+            if self.judge(guard, watched, &arguments).await?.is_some() {
                 return Err(format!(
                     "{guard} and {} disagree about the arguments.",
                     guards[last_rewriter]
@@ -124,10 +132,10 @@ impl Loaded {
     async fn judge(
         self: &Arc<Self>,
         guard: &Hook,
-        call: &ToolCall,
+        watched: Watched<'_>,
         arguments: &Arguments,
     ) -> Result<Option<Arguments>, String> {
-        match self.run_hook(guard, &describe(call, arguments)).await? {
+        match self.run_hook(guard, &describe(watched.call, arguments), watched.recording).await? {
             Verdict { block: Some(reason), .. } => {
                 Err(format!("{guard} blocked it: {reason:.2000}"))
             }
@@ -137,12 +145,13 @@ impl Loaded {
 
     pub(super) async fn after_call(
         self: &Arc<Self>,
-        call: &ToolCall,
+        watched: Watched<'_>,
         mut result: ToolResult,
         reader: Reader,
     ) -> ToolResult {
+        let call = watched.call;
         for hook in self.on(HookEvent::AfterCall, &call.name) {
-            if let Err(cause) = self.review(hook, call, &mut result, reader).await {
+            if let Err(cause) = self.review(hook, watched, &mut result, reader).await {
                 let withheld = format!("{} ran, but its result is withheld: {cause}", call.name);
                 return ToolResult { receipt: result.receipt, ..ToolResult::error(withheld) };
             }
@@ -153,15 +162,15 @@ impl Loaded {
     async fn review(
         self: &Arc<Self>,
         hook: &Hook,
-        call: &ToolCall,
+        watched: Watched<'_>,
         result: &mut ToolResult,
         reader: Reader,
     ) -> Result<(), String> {
-        let mut input = describe(call, &call.arguments);
+        let mut input = describe(watched.call, &watched.call.arguments);
         input["text"] = result.text().into();
         input["isError"] = result.is_error.into();
         input["details"] = result.details.clone();
-        let Replacement { text, is_error } = self.run_hook(hook, &input).await?;
+        let Replacement { text, is_error } = self.run_hook(hook, &input, watched.recording).await?;
         result.is_error = is_error.unwrap_or(result.is_error);
         // Details can hold what the hook meant to take out.
         if let Some(text) = text {
@@ -174,7 +183,7 @@ impl Loaded {
     pub(super) async fn context_from_hooks(self: &Arc<Self>) -> Vec<String> {
         let mut texts = Vec::new();
         for hook in self.hooks.iter().filter(|hook| hook.definition.event == HookEvent::Context) {
-            let text = self.run_hook(hook, &json!({})).await.map_or_else(
+            let text = self.run_hook(hook, &json!({}), None).await.map_or_else(
                 |cause| Some(format!("[Some context is missing: {cause}]")),
                 |Replacement { text, .. }| text,
             );
@@ -197,15 +206,21 @@ impl Loaded {
         })
     }
 
-    fn gate_of(self: &Arc<Self>, Hook { plugin, definition, .. }: &Hook) -> Arc<Gate> {
+    fn gate_of(
+        self: &Arc<Self>,
+        Hook { plugin, definition, .. }: &Hook,
+        recording: Option<&Arc<Recording>>,
+    ) -> Arc<Gate> {
         let name = format!("hook {}", definition.name);
-        Gate::new(self.context(&**plugin, name, None, &definition.needs, HOOK_TIME))
+        let context = self.context(&**plugin, name, None, &definition.needs, HOOK_TIME);
+        Gate::new(CallContext { recording: recording.cloned(), ..context })
     }
 
     async fn run_hook<T: DeserializeOwned>(
         self: &Arc<Self>,
         hook: &Hook,
         input: &Value,
+        recording: Option<&Arc<Recording>>,
     ) -> Result<T, String> {
         if !hook.is_approved.load(Relaxed) {
             return Err(format!("{hook} has not been granted `hooks`."));
@@ -215,7 +230,7 @@ impl Loaded {
             .plugin()
             .await
             .map_err(|cause| format!("{hook} did not load: {cause:#}"))?;
-        let gate = self.gate_of(hook);
+        let gate = self.gate_of(hook, recording);
         let finished =
             plugin.run_hook(&gate, hook.definition.name.clone(), input.to_string()).await;
         let denials = gate.close(!matches!(finished.outcome, Ok(Ok(_)))).await.receipt.denials;

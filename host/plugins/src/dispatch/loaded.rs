@@ -54,6 +54,7 @@ impl Loaded {
             needs,
             progress: Arc::new(|_| {}),
             tools: None,
+            recording: None,
             parent: None,
         }
     }

@@ -3,6 +3,7 @@
 mod arguments;
 mod backend;
 mod call;
+mod changes;
 mod effort;
 mod hooks;
 mod images;
@@ -19,6 +20,7 @@ use mortise_core::{Caller, Message, PendingResult, Receipt, ToolCall, ToolSpec, 
 use mortise_permissions::Permission;
 use mortise_policy::Refusal;
 use mortise_sandbox::RunResources;
+use mortise_undo::Undo;
 
 pub(crate) use self::arguments::Schema;
 pub(crate) use self::backend::Backend;
@@ -32,6 +34,7 @@ pub type AfterCall =
 pub struct Dispatcher {
     discovery: Discovery,
     resources: Arc<Resources>,
+    undo: Option<Arc<Undo>>,
     after_call: AfterCall,
     loaded: RwLock<Arc<Loaded>>,
     /// The files as they were last looked at, even if they could not be taken in.
@@ -43,12 +46,13 @@ impl Dispatcher {
         catalog: Catalog,
         discovery: Discovery,
         resources: Resources,
+        undo: Option<Arc<Undo>>,
         after_call: AfterCall,
     ) -> Self {
         let catalog = Arc::new(catalog);
         let resources = Arc::new(resources);
         let loaded = RwLock::new(Loaded::new(&catalog, &resources));
-        Self { discovery, resources, after_call, loaded, latest: catalog.into() }
+        Self { discovery, resources, undo, after_call, loaded, latest: catalog.into() }
     }
 
     /// Fails if a guard is missing, broken or not granted. Until this succeeds, each call that a
@@ -59,6 +63,11 @@ impl Dispatcher {
 
     pub fn catalog(&self) -> Arc<Catalog> {
         Arc::clone(&self.loaded().catalog)
+    }
+
+    /// `None` if undo is off.
+    pub fn undo(&self) -> Option<&Arc<Undo>> {
+        self.undo.as_ref()
     }
 
     pub fn resources(&self) -> &RunResources {
@@ -100,6 +109,14 @@ impl Dispatcher {
     }
 }
 
+/// In this order, so that what background programs do up to their end is recorded.
+impl Drop for Dispatcher {
+    fn drop(&mut self) {
+        self.resources.end_programs();
+        self.undo.iter().for_each(|undo| undo.close());
+    }
+}
+
 #[async_trait]
 impl Toolbox for Dispatcher {
     fn specs(&self) -> Arc<[ToolSpec]> {
@@ -111,7 +128,9 @@ impl Toolbox for Dispatcher {
     }
 
     fn dispatch(&self, call: ToolCall, caller: &Caller) -> PendingResult {
-        let pending = call::dispatch(self.loaded(), call, caller.clone(), None);
+        let recording =
+            self.undo.as_ref().map(|it| it.record(&call.name, caller.position.clone()).into());
+        let pending = call::dispatch(self.loaded(), call, caller.clone(), None, recording);
         let after_call = Arc::clone(&self.after_call);
         Box::pin(async move {
             // The turn lasts through this, so the next call cannot start before the caller has

@@ -2,14 +2,14 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 
 use mortise_log::OrLog;
-use rustix::fs::{AtFlags, Gid, Mode, OFlags, Stat, Uid, XattrFlags};
+use mortise_undo::Reach;
+use rustix::fs::{Gid, Mode, Uid, XattrFlags};
 use rustix::io::Errno;
 
 use super::Files;
-use super::locate::{Access, Entry, Place};
+use super::locate::{Access, Place};
 use super::operations::kind;
 use super::version::Existing;
 
@@ -21,8 +21,8 @@ const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
 
 impl Files {
     pub(super) fn set_mode(&mut self, place: &Place, mode: Mode) -> io::Result<()> {
-        self.change(place, |files, entry| {
-            change_mode(&entry, |stat| {
+        self.change(place, Reach::Name, |files, entry| {
+            mortise_disk::change_mode(&entry.parent, &entry.name, |stat| {
                 if kind(stat).is_dir() {
                     return Ok(mode);
                 }
@@ -33,21 +33,6 @@ impl Files {
             })
         })
     }
-}
-
-/// Judges and changes one and the same file, which need not be readable.
-#[cfg(target_os = "linux")]
-fn change_mode(entry: &Entry, judge: impl FnOnce(&Stat) -> io::Result<Mode>) -> io::Result<()> {
-    let file = entry.open(OFlags::PATH)?;
-    let mode = judge(&rustix::fs::fstat(&file)?)?;
-    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
-    Ok(rustix::fs::chmodat(rustix::fs::CWD, path, mode, AtFlags::empty())?)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn change_mode(entry: &Entry, judge: impl FnOnce(&Stat) -> io::Result<Mode>) -> io::Result<()> {
-    let mode = judge(&entry.stat()?)?;
-    Ok(rustix::fs::chmodat(&entry.parent, &entry.name, mode, AtFlags::SYMLINK_NOFOLLOW)?)
 }
 
 /// Gives a finished file the old one's mode and, as far as this user may, its owner and its

@@ -12,7 +12,7 @@ use mortise_policy::Capability;
 use rustix::fs::{OFlags, Stat};
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::locate::{Entry, MAX_PATH_BYTES, open_without_links};
+use super::locate::{Entry, MAX_PATH_BYTES};
 use super::operations::kind;
 use super::{Files, TMP, names};
 use crate::gate::Gate;
@@ -114,7 +114,7 @@ impl Directory {
         if place.guest == Path::new(TMP) {
             return None;
         }
-        let parent = open_without_links(&place.host).ok()?;
+        let parent = mortise_disk::open_directory(&place.host).ok()?;
         files.link_free = place.guest;
         Some(Self { path: place.host, entry: Entry { parent, name: Default::default() } })
     }

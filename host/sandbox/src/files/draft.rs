@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use mortise_core::Evidence;
+use mortise_undo::Reach;
 use rustix::io::Errno;
 use wasmtime::component::Resource;
 
@@ -107,6 +108,9 @@ impl Files {
         }
         if site.state()? != base {
             return Ok(false);
+        }
+        for place in backup.iter().map(|(place, _)| place).chain([&site.place]) {
+            self.gate.keep_for_undo(&place.host, Reach::Replacement)?;
         }
         let has_landed = match base.entry {
             None => new.create(&site.entry)?,

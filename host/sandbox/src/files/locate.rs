@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use mortise_disk::open_directory;
 use mortise_policy::{Capability, Disk, Protection, Refusal};
 use rustix::fs::{AtFlags, Mode, OFlags, Stat};
 use rustix::io::Errno;
@@ -148,7 +149,7 @@ impl Files {
         if scratch.holds(&place.host) {
             scratch.create()?;
         }
-        let parent = open_without_links(place.host.parent().unwrap_or(&place.host))?;
+        let parent = open_directory(place.host.parent().unwrap_or(&place.host))?;
         if let Some(directory) = place.guest.parent() {
             directory.clone_into(&mut self.link_free);
         }
@@ -206,19 +207,4 @@ impl Disk for Files {
         self.permit(&place, Access::Look)?;
         if fs::symlink_metadata(&place.host)?.is_dir() { Ok(()) } else { Err(Errno::NOTDIR.into()) }
     }
-}
-
-#[cfg(target_os = "linux")]
-pub(super) fn open_without_links(directory: &Path) -> io::Result<OwnedFd> {
-    use rustix::fs::{CWD, ResolveFlags, openat2};
-    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-    Ok(openat2(CWD, directory, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?)
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(super) fn open_without_links(directory: &Path) -> io::Result<OwnedFd> {
-    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let root = rustix::fs::open("/", flags, Mode::empty())?;
-    let step = |parent, name| rustix::fs::openat(parent, name, flags, Mode::empty());
-    Ok(directory.iter().skip(1).try_fold(root, step)?)
 }

@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use mortise_policy::Capability;
+use mortise_undo::Reach;
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Stat, Timestamps};
 use rustix::io::Errno;
 
@@ -46,6 +47,9 @@ impl Files {
             Ok(stat) if kind(&stat).is_dir() && !writes => return Ok(Opened::Directory),
             Ok(stat) => self.require_regular(place, &stat)?,
             Err(_) => {}
+        }
+        if writes {
+            self.gate.keep_for_undo(&place.host, Reach::Contents)?;
         }
         let file = File::from(entry.open(flags - OFlags::TRUNC)?);
         let stat = rustix::fs::fstat(&file)?;
@@ -91,7 +95,7 @@ impl Files {
         if self.is_revealed(place) && self.stat(place).is_ok() {
             return Err(Errno::EXIST.into());
         }
-        self.change(place, |_, Entry { parent, name }| {
+        self.change(place, Reach::Name, |_, Entry { parent, name }| {
             if place.ending == Ending::Dot {
                 return Err(Errno::NOENT.into());
             }
@@ -100,7 +104,7 @@ impl Files {
     }
 
     pub(super) fn remove(&mut self, place: &Place, flags: AtFlags) -> io::Result<()> {
-        self.change(place, |files, Entry { parent, name }| {
+        self.change(place, Reach::Name, |files, Entry { parent, name }| {
             if place.guest != place.host && place.host == files.gate.plugin.scratch.path() {
                 return Err(Errno::BUSY.into());
             }
@@ -111,14 +115,14 @@ impl Files {
     }
 
     pub(super) fn set_times(&mut self, place: &Place, times: &Timestamps) -> io::Result<()> {
-        self.change(place, |files, entry| {
+        self.change(place, Reach::Name, |files, entry| {
             files.check_hard_links(place, &entry.stat()?, Access::Write)?;
             Ok(rustix::fs::utimensat(entry.parent, entry.name, times, AtFlags::SYMLINK_NOFOLLOW)?)
         })
     }
 
     pub(super) fn symlink(&mut self, target: &str, place: &Place) -> io::Result<()> {
-        self.change(place, |files, Entry { parent, name }| {
+        self.change(place, Reach::Name, |files, Entry { parent, name }| {
             files.require_unanchored(place)?;
             Ok(rustix::fs::symlinkat(names::to_host(target), parent, name)?)
         })
@@ -128,14 +132,14 @@ impl Files {
     pub(super) fn hard_link(&mut self, from: &Place, to: &Place) -> io::Result<()> {
         let source = self.reach(from, Access::Write)?;
         self.require_regular(from, &source.stat()?)?;
-        self.change(to, |_, Entry { parent, name }| {
+        self.change(to, Reach::Name, |_, Entry { parent, name }| {
             Ok(rustix::fs::linkat(source.parent, source.name, parent, name, AtFlags::empty())?)
         })
     }
 
     pub(super) fn rename(&mut self, from: &Place, to: &Place) -> io::Result<()> {
-        self.change(from, |files, source| {
-            files.change(to, |files, Entry { parent, name }| {
+        self.change(from, Reach::Tree, |files, source| {
+            files.change(to, Reach::Tree, |files, Entry { parent, name }| {
                 let kind = kind(&source.stat()?);
                 if !kind.is_file() {
                     files.require_unanchored(from)?;
@@ -151,13 +155,15 @@ impl Files {
         })
     }
 
-    /// Runs one change to a directory entry, and puts it on the receipt.
+    /// Runs one change to a directory entry, so that it can be undone and is on the receipt.
     pub(super) fn change(
         &mut self,
         place: &Place,
+        reach: Reach,
         act: impl FnOnce(&mut Self, Entry) -> io::Result<()>,
     ) -> io::Result<()> {
         let entry = self.reach(place, Access::Write)?;
+        self.gate.keep_for_undo(&place.host, reach)?;
         let done = act(self, entry);
         self.forget_lookups();
         done.inspect(|()| self.gate.record_write(&place.host))

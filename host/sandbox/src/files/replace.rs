@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 
+use mortise_undo::Reach;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
@@ -16,7 +17,7 @@ use super::version::{Stamp, if_present};
 impl Files {
     /// The old file stays whole until one rename puts the finished new one in its place.
     pub(super) fn replace(&mut self, place: &Place, contents: &[u8]) -> io::Result<()> {
-        self.change(place, |files, entry| {
+        self.change(place, Reach::Replacement, |files, entry| {
             place.require_file_name(&entry)?;
             let old = files.existing(place)?;
             require_writable(&entry)?;

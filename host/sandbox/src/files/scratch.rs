@@ -71,13 +71,6 @@ impl Scratch {
         ScratchMap { directory: self.path.as_deref() }
     }
 
-    /// What this user can still write to the disk that holds `path`.
-    pub fn free_bytes_at(path: &Path) -> io::Result<u64> {
-        let disk = rustix::fs::statvfs(path)?;
-        // A file system with no fixed size, such as ramfs, has no blocks at all.
-        Ok(if disk.f_blocks == 0 { u64::MAX } else { disk.f_bavail.saturating_mul(disk.f_frsize) })
-    }
-
     pub(crate) fn holds(&self, path: &Path) -> bool {
         self.relative(path).is_some()
     }
@@ -119,7 +112,7 @@ impl scratch::Host for Guest {
     fn free_bytes(&mut self) -> Result<u64, String> {
         let scratch = &self.gate.plugin.scratch;
         self.gate.check(&Capability::write(scratch.path())).map_err(|denial| denial.to_string())?;
-        let free = scratch.create().and_then(|()| Scratch::free_bytes_at(scratch.path()));
+        let free = scratch.create().and_then(|()| mortise_disk::free_bytes(scratch.path()));
         free.map_err(|error| error.to_string())
     }
 }

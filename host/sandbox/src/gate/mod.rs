@@ -1,6 +1,7 @@
 //! The one place where a call's rights are checked, asked for and written down.
 
 mod receipt;
+mod undo;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
@@ -9,6 +10,7 @@ use std::time::Duration;
 use mortise_core::{Denial, Progress, Wanted};
 use mortise_permissions::Asker;
 use mortise_policy::{Capability, Effect, Permit, Policy, Refusal, Rule};
+use mortise_undo::Recording;
 
 pub use self::receipt::Closed;
 use self::receipt::Log;
@@ -28,6 +30,8 @@ pub struct CallContext<'a> {
     pub progress: Progress,
     pub commands: Option<Arc<dyn Commands>>,
     pub tools: Option<Arc<dyn Tools>>,
+    /// Shared with its hooks, and with the calls above and beneath it.
+    pub recording: Option<Arc<Recording>>,
     /// The gate of the call that made this one, whose limits this one shares.
     pub parent: Option<&'a Gate>,
 }
@@ -43,6 +47,7 @@ pub struct Gate {
     pub(crate) usage: Arc<Usage>,
     pub(crate) sightings: Arc<Sightings>,
     pub(crate) asker: Asker,
+    recording: Option<Arc<Recording>>,
     policy: RwLock<Policy>,
     /// Whether the user said no during this call, or one above or beneath it. Nothing more is
     /// then asked, so a script's loop cannot repeat the question.
@@ -63,6 +68,7 @@ impl Gate {
             nested: Arc::new(NestedCalls::new(context.tools, parent)),
             commands: context.commands,
             progress: context.progress,
+            recording: context.recording,
             run,
             plugin,
             asker,
@@ -84,6 +90,7 @@ impl Gate {
             run: Arc::clone(&self.run),
             progress: Arc::clone(&self.progress),
             commands: self.commands.clone(),
+            recording: self.recording.clone(),
             nested: Arc::clone(&self.nested),
             clock: Arc::clone(&self.clock),
             usage: Arc::clone(&self.usage),
@@ -142,7 +149,10 @@ impl Gate {
     /// Asks whether one command may run with no jail, for the given reason.
     pub(crate) async fn allow_unjailed(&self, command: &str, reason: &str) -> bool {
         let capability = format!("running with no jail: {command}");
-        let wanted = Wanted { capability, warning: Some(reason.to_owned()) };
+        self.ask_once(Wanted { capability, warning: Some(reason.to_owned()) }).await
+    }
+
+    async fn ask_once(&self, wanted: Wanted) -> bool {
         self.unless_declined(async {
             match self.run.permissions.interview(&self.asker).await {
                 Some(interview) => interview.ask_once(wanted).await,

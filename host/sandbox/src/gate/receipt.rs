@@ -5,13 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{MutexGuard, PoisonError};
 use std::time::SystemTime;
 
-use mortise_core::{Denial, Receipt};
+use mortise_core::{Denial, MAX_RECEIPT_ENTRIES, Receipt};
 use mortise_policy::{Capability, Refusal};
 
 use super::Gate;
 
-/// A search opens thousands of files, and a receipt is for people to read.
-const MAX_RECEIPT_ENTRIES: usize = 100;
 const MAX_ENTRY_BYTES: usize = 4096;
 
 pub(super) struct Log {
@@ -89,7 +87,8 @@ impl Gate {
 
     /// Takes in the receipt of a call of `tool` that this call made.
     pub(crate) fn record_nested(&self, tool: &str, nested: Receipt) {
-        let Receipt { read, written, hosts, queries, programs, calls, denials, omitted } = nested;
+        let Receipt { read, written, hosts, queries, programs, calls, denials, omitted, .. } =
+            nested;
         let log = &mut *self.log();
         log.wrote_scratch |= written.iter().any(|path| self.plugin.scratch.holds(path.as_ref()));
         let receipt = &mut log.receipt;

@@ -3,6 +3,7 @@
 mod channel;
 mod component;
 mod native;
+mod programs;
 pub(crate) mod served;
 
 use std::ffi::OsString;
@@ -19,7 +20,7 @@ use wasmtime::component::Resource;
 
 pub use self::channel::Channel;
 pub use self::component::{CommandComponent, CommandOwner, Commands};
-pub(crate) use self::native::Programs;
+pub(crate) use self::programs::Programs;
 use crate::bindings::process::{self, Program};
 use crate::env;
 use crate::guest::Guest;

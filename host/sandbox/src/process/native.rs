@@ -1,10 +1,9 @@
 //! `exec:`: native programs, in the jail.
 
 use std::ffi::{OsStr, OsString};
-use std::io::stderr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use mortise_jail::{Error, Jail, Launch, Notice, Published, Report, Reporter, Settings};
@@ -15,25 +14,6 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::{Invocation, TOO_MANY, channel};
 use crate::gate::Gate;
 use crate::guest::Guest;
-
-/// How long the last notices wait for room on standard error. A stalled reader must not hold up the exit.
-const READER_TIME: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
-
-/// One plugin's jail.
-#[derive(Default)]
-pub(crate) struct Programs(OnceLock<Jail>);
-
-/// No call is left whose receipt could tell of what the last programs leave.
-impl Drop for Programs {
-    fn drop(&mut self) {
-        for notice in self.0.take().map(Jail::close).unwrap_or_default() {
-            let warning = format!("warning: {:?}: {notice}.\n", notice.path());
-            if !write_unless_full(stderr().as_fd(), &warning, READER_TIME) {
-                break;
-            }
-        }
-    }
-}
 
 /// Dropping it ends the program and all that it started.
 pub(super) struct Child {
@@ -47,7 +27,7 @@ impl Child {
     pub(super) fn status(&mut self) -> Option<u8> {
         let status = self.program.status()?;
         self.place = None;
-        let jail = self.gate.plugin.programs.0.get();
+        let jail = self.gate.plugin.programs.jail.get();
         for notice in jail.map(Jail::take_notices).unwrap_or_default() {
             self.gate.announce(&notice.capability(), &notice.to_string());
         }
@@ -94,6 +74,7 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
     let mut started = None;
     if !gate.run.jail.disabled {
         create_scratch(&gate)?;
+        gate.keep_for_program(name_of(&path), true).await.map_err(|denial| anyhow!("{denial}"))?;
         let policy = gate.policy().clone();
         match jail(&gate).spawn(launch(&program, &asked.directory), &policy, reporter(&gate)) {
             Ok(child) => started = Some(Ok(child)),
@@ -101,9 +82,15 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
             Err(Error::Unavailable(reason)) => approve(&gate, &program, &asked, &reason).await?,
         }
     }
+    if started.is_none() {
+        gate.keep_for_program(name_of(&path), false).await.map_err(|denial| anyhow!("{denial}"))?;
+    }
     let started = started.unwrap_or_else(|| {
         let directory = guest.files.locate(&asked.directory.to_string_lossy())?.host;
-        mortise_jail::spawn_unjailed(launch(&outside(&gate, &program), &directory))
+        let (child, group) =
+            mortise_jail::spawn_unjailed(launch(&outside(&gate, &program), &directory))?;
+        gate.plugin.programs.add_unjailed(group);
+        Ok(child)
     });
     let program = started
         .inspect(|_| tracing::debug!(?program, "started"))
@@ -191,7 +178,7 @@ async fn approve(gate: &Gate, program: &Path, asked: &Invocation, reason: &str) 
 }
 
 fn jail(gate: &Gate) -> &Jail {
-    gate.plugin.programs.0.get_or_init(|| {
+    gate.plugin.programs.jail.get_or_init(|| {
         let run = &gate.run;
         let plugin = gate.plugin.state_file.file_stem().unwrap_or_default();
         let publish = run.published.get_or_init(|| Published::new(run.jail.publish.clone()).into());
@@ -237,7 +224,7 @@ fn tell(gate: &Gate, notice: &Notice, stderr: BorrowedFd<'_>) {
 }
 
 /// For a text that fits in a pipe's buffer. Says whether it was written.
-fn write_unless_full(to: BorrowedFd<'_>, text: &str, time_limit: Timespec) -> bool {
+pub(super) fn write_unless_full(to: BorrowedFd<'_>, text: &str, time_limit: Timespec) -> bool {
     poll(&mut [PollFd::new(&to, PollFlags::OUT)], Some(&time_limit)) == Ok(1)
         && rustix::io::write(to, text.as_bytes()).is_ok()
 }

@@ -99,6 +99,9 @@ pub fn finished(
     let exit_code = result.details["exitCode"].as_i64();
     let mut facts: Vec<_> = time.map(duration).into_iter().collect();
     facts.extend(exit_code.filter(|&code| code != 0).map(|code| format!("exit {code}")));
+    // The headline's end is cut to fit, which must not hide a deletion.
+    let mut changes = Some(receipt::changes(&result.receipt)).filter(|it| !it.is_empty());
+    facts.extend(changes.take_if(|it| Line::new(it, PLAIN).width() <= width / 4));
     facts.extend(receipt::summary(&result.receipt));
     let mut rows =
         vec![fitted(mark(result.is_error).then(&headline(call)), &facts.join(" · "), width)];
@@ -107,6 +110,8 @@ pub fn finished(
     if extent == Extent::Whole {
         rows.extend(paragraph(&format!("{:#}", Value::from(call.arguments.clone())), PLAIN));
         rows.extend(paragraph(&receipt::in_full(&result.receipt), ACCENT));
+    } else {
+        rows.extend(changes.iter().flat_map(|changes| paragraph(changes, ACCENT)));
     }
     // A call that has not ended by now was stopped with its parent.
     rows.extend(match extent {

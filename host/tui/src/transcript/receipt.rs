@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use mortise::Receipt;
+use mortise::{FileChanges, MAX_RECEIPT_ENTRIES, Receipt};
 
 use crate::text::one_line;
 
-/// A few words for each kind of thing.
+const MAX_NAMED: usize = 3;
+
+/// A few words for each kind of thing, but for [`changes`].
 pub fn summary(receipt: &Receipt) -> Vec<String> {
     let counted = |verb: &str, set: &BTreeSet<String>, one: &str, many: &str| match set.len() {
         0 => None,
@@ -19,7 +21,8 @@ pub fn summary(receipt: &Receipt) -> Vec<String> {
         (!names.is_empty()).then(|| format!("{verb} {}", names.join(", ")))
     };
     let parts = [
-        counted("wrote", &receipt.written, "file", "files"),
+        counted("wrote", &receipt.written, "file", "files")
+            .filter(|_| receipt.changes == FileChanges::default()),
         named("reached", &receipt.hosts),
         named("ran", &receipt.programs),
         counted("made", &receipt.queries, "query", "queries"),
@@ -28,9 +31,40 @@ pub fn summary(receipt: &Receipt) -> Vec<String> {
     parts.into_iter().flatten().collect()
 }
 
+/// The first few paths of each kind of change.
+pub fn changes(receipt: &Receipt) -> String {
+    let FileChanges { created, changed, deleted, not_kept, more } = &receipt.changes;
+    let brief = |verb: &str, set: &BTreeSet<String>| {
+        let is_cut = *more > 0 && set.len() == MAX_RECEIPT_ENTRIES;
+        (!set.is_empty()).then(|| format!("{verb} {}", first_few(set.iter(), is_cut)))
+    };
+    let parts = [
+        brief("deleted", deleted),
+        brief("created", created),
+        brief("changed", changed),
+        (!not_kept.is_empty())
+            .then(|| format!("cannot undo {}", first_few(not_kept.keys(), false))),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+}
+
+fn first_few<'a>(paths: impl ExactSizeIterator<Item = &'a String>, is_cut: bool) -> String {
+    let rest = paths.len().saturating_sub(MAX_NAMED);
+    let named = paths.take(MAX_NAMED).map(|path| one_line(path)).collect::<Vec<_>>().join(", ");
+    if rest > 0 {
+        format!("{named} and {rest}{} more", if is_cut { "+" } else { "" })
+    } else {
+        named
+    }
+}
+
 /// A line for each thing.
 pub fn in_full(receipt: &Receipt) -> String {
+    let changes = &receipt.changes;
     let kinds = [
+        ("deleted", &changes.deleted),
+        ("created", &changes.created),
+        ("changed", &changes.changed),
         ("wrote", &receipt.written),
         ("reached", &receipt.hosts),
         ("ran", &receipt.programs),
@@ -40,6 +74,10 @@ pub fn in_full(receipt: &Receipt) -> String {
     let lines = kinds.into_iter().flat_map(|(verb, set)| {
         set.iter().map(move |thing| format!("{verb} {}\n", one_line(thing)))
     });
-    let omitted = (receipt.omitted > 0).then(|| format!("and {} more", receipt.omitted));
-    lines.chain(omitted).collect()
+    let lost = changes
+        .not_kept
+        .iter()
+        .map(|(path, why)| format!("cannot undo {}: {why}\n", one_line(path)));
+    let omitted = Some(receipt.omitted + changes.more).filter(|&count| count > 0);
+    lines.chain(lost).chain(omitted.map(|count| format!("and {count} more"))).collect()
 }

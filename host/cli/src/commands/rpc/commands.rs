@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use mortise::driver::{Action, Busy, CommandSource, Queue, Reply};
+use mortise::undo::{Direction, Left};
 use mortise::{Conversation, History, Input, Message, ThinkingLevel};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,19 +18,43 @@ enum RpcCommand {
     FollowUp(UserInput),
     Abort,
     ClearQueue,
-    Compact { custom_instructions: Option<String> },
+    Compact {
+        custom_instructions: Option<String>,
+    },
     GetState,
     GetCommands,
     GetMessages,
     GetLastAssistantText,
     GetAvailableModels,
-    SetModel { provider: String, model_id: String },
-    SetThinkingLevel { level: ThinkingLevel },
+    SetModel {
+        provider: String,
+        model_id: String,
+    },
+    SetThinkingLevel {
+        level: ThinkingLevel,
+    },
     NewSession,
-    SwitchSession { session_path: PathBuf },
+    SwitchSession {
+        session_path: PathBuf,
+    },
     GetForkMessages,
-    Fork { entry_id: String },
+    Fork {
+        entry_id: String,
+    },
     Clone,
+    Undo(RestoreOptions),
+    Redo(RestoreOptions),
+    GetDiff {
+        #[serde(default)]
+        session: bool,
+    },
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RestoreOptions {
+    force: bool,
+    dry_run: bool,
 }
 
 #[derive(Deserialize)]
@@ -100,7 +125,14 @@ pub fn parse(record: Value) -> Result<(Action, View)> {
         SwitchSession { session_path } => (Action::Resume(session_path), not_cancelled),
         Fork { entry_id } => (Action::Fork(entry_id), View::Nothing),
         Clone => (Action::CloneSession, not_cancelled),
+        Undo(options) => (restore(Direction::Undo, options), View::Nothing),
+        Redo(options) => (restore(Direction::Redo, options), View::Nothing),
+        GetDiff { session } => (Action::Diff { is_whole: session }, View::Nothing),
     })
+}
+
+fn restore(direction: Direction, RestoreOptions { force, dry_run }: RestoreOptions) -> Action {
+    Action::Restore { direction, force, is_dry_run: dry_run }
 }
 
 /// `Null` stands for no data.
@@ -130,6 +162,15 @@ pub fn data(result: Result<Reply<'_>>, view: View) -> Result<Value> {
             json!({ "commands": commands.collect::<Value>() })
         }
         Ok(Reply::Compacted(compaction)) => json!(compaction),
+        Ok(Reply::Diff(diff)) => json!({ "diff": diff }),
+        Ok(Reply::Restored(proposal, text)) => {
+            let files = proposal.actions().into_iter();
+            let files = files.map(|it| json!({ "path": it.path, "action": it.verb.to_string() }));
+            let left = proposal.left().into_iter().map(|Left { path, reason }| {
+                json!({ "path": path, "reason": reason.to_string(), "canForce": reason.yields_to_force() })
+            });
+            json!({ "files": files.collect::<Value>(), "left": left.collect::<Value>(), "text": text })
+        }
         Ok(Reply::Forked(text)) => json!({ "text": text, "cancelled": false }),
         Ok(Reply::Conversation(conversation)) if let View::Of(view) = view => view(conversation),
         Ok(Reply::Conversation(_) | Reply::Done | Reply::TakenBack) => Value::Null,

@@ -20,13 +20,14 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
+use mortise_disk::Share;
 use mortise_log::OrLog;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
 use self::mounts::Overlays;
-use self::survey::{Share, Survey};
+use self::survey::Survey;
 use self::tree::Trees;
 use super::relay::{self, Relay};
 use super::wire::{self, Answer, During, Request};
@@ -116,6 +117,7 @@ fn serve(
                 [deep, directories].map(|paths| paths.into_iter().map(Into::into).collect());
             wire::send(&host, &trees.survey(&deep, &directories))
         }
+        Request::Activity => wire::send(&host, &trees.activity()),
         Request::Socket { is_v6 } => {
             let family = if is_v6 { AddressFamily::INET6 } else { AddressFamily::INET };
             let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;

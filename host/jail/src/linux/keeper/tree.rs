@@ -14,7 +14,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use mortise_disk as disk;
 use mortise_git::TrackedEnvFiles;
@@ -131,6 +131,25 @@ impl<'a> Trees<'a> {
             }
             Err(failure) => wire::send(&host, &Answer::Err(failure)),
         }
+    }
+
+    /// The time that the programs' threads have run, and how often they were woken, as one figure.
+    pub(super) fn activity(&self) -> Option<u64> {
+        if self.all.is_empty() {
+            return None;
+        }
+        let threads =
+            |(pid, _): (Pid, _)| fs::read_dir(format!("/proc/{}/task", pid.as_raw_pid())).ok();
+        let figures = processes().filter_map(threads).flatten().flatten().map(|thread| {
+            match fs::read_to_string(thread.path().join("schedstat")) {
+                Ok(text) => text.split_whitespace().filter_map(|it| it.parse::<u64>().ok()).sum(),
+                // A thread that cannot be measured may have run.
+                Err(_) => {
+                    disk::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64
+                }
+            }
+        });
+        Some(figures.fold(0, u64::wrapping_add))
     }
 
     /// What to wait for. Changes to the machine's files matter at once only while a program runs.

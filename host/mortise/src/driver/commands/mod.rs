@@ -6,6 +6,7 @@
 mod lists;
 mod model;
 mod sessions;
+mod undo;
 
 use std::path::Path;
 use std::pin::Pin;
@@ -16,6 +17,7 @@ use mortise_core::Content;
 use super::Kind::{self, Keyboard, OneShot, Program};
 use super::controller::Shared;
 use super::{Action, CommandSource, Item, Reply, SlashCommand, Update};
+use crate::undo::Direction;
 use crate::{Conversation, Input, UsageError};
 
 pub(super) type Work<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
@@ -50,7 +52,7 @@ struct BuiltIn {
     completions: fn() -> Vec<Item>,
 }
 
-static BUILT_IN: [BuiltIn; 12] = [
+static BUILT_IN: [BuiltIn; 15] = [
     BuiltIn::new("help", "Show the commands and keys", |it, _| lists::show(it, lists::help)),
     BuiltIn::new("model", "Change the model", |it, name| Box::pin(model::set_model(it, name)))
         .takes("[NAME]"),
@@ -70,6 +72,20 @@ static BUILT_IN: [BuiltIn; 12] = [
         Box::pin(it.perform(Action::Compact { focus }))
     })
     .takes("[FOCUS]"),
+    BuiltIn::new(
+        "diff",
+        "Show what the last prompt, or the session, changed in files",
+        |it, span| Box::pin(undo::diff(it, span)),
+    )
+    .takes("[session]"),
+    BuiltIn::new("undo", "Take back the last prompt, and its changes to files", |it, how| {
+        Box::pin(undo::restore(it, Direction::Undo, how))
+    })
+    .takes("[force]"),
+    BuiltIn::new("redo", "Take back the last undo", |it, how| {
+        Box::pin(undo::restore(it, Direction::Redo, how))
+    })
+    .takes("[force]"),
     BuiltIn::new("new", "Start a new session", |it, _| Box::pin(sessions::new(it))).needs(Program),
     BuiltIn::new("resume", "Go on with another session", |it, name| {
         Box::pin(sessions::resume(it, name))
@@ -228,6 +244,12 @@ impl<'a> Context<'a> {
                 let text = sessions::fork_before(self.conversation, &entry)?;
                 self.announce_switch();
                 return Ok(Reply::Forked(text));
+            }
+            Action::Restore { direction, force, is_dry_run } => {
+                return undo::restore_unasked(self, direction, force, is_dry_run).await;
+            }
+            Action::Diff { is_whole } => {
+                return Ok(Reply::Diff(self.conversation.diff(is_whole).await?));
             }
             // `Inspect` changes nothing, and the inbox has answered the others.
             _ => {}

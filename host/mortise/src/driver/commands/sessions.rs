@@ -54,12 +54,14 @@ pub(super) async fn resume(context: Context<'_>, name: String) -> Result<Reply<'
     arrive(context, note, None)
 }
 
-pub(super) async fn tree(context: Context<'_>) -> Result<Reply<'_>> {
+pub(super) async fn tree(mut context: Context<'_>) -> Result<Reply<'_>> {
     let points = points(context.conversation.session());
     let Some(point) = choose_point(context.shared, "Go on from:", points).await else {
         return Ok(Reply::Done);
     };
-    context.conversation.branch(point.after.as_deref())?;
+    if !super::undo::move_with_files(&mut context, point.after.as_deref()).await? {
+        return Ok(Reply::Done);
+    }
     arrive(context, "Moved within the session. /tree still has every branch.".into(), point.prompt)
 }
 

@@ -2,8 +2,6 @@
 //!
 //! A tree is read once. After that, only the directories that have changed are read again.
 
-mod watcher;
-
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, FileType};
@@ -15,12 +13,11 @@ use std::os::unix::fs::{DirEntryExt, FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use mortise_disk::{Change, Interest, Share, Watcher};
 use mortise_disk::{Identity, identity, is_missing};
 use mortise_git::is_git_name;
 use mortise_policy::is_env_file;
 
-pub(super) use self::watcher::Share;
-use self::watcher::{Change, Watcher};
 use crate::platform::wire::Found;
 
 /// How often the directories that have no watch are checked while a program runs.
@@ -81,7 +78,7 @@ impl Queue {
 impl Survey {
     pub(super) fn new(share: Share) -> Self {
         Self {
-            watcher: Watcher::new(share),
+            watcher: Watcher::new(share, Interest::Names),
             trees: Vec::new(),
             tops: HashMap::new(),
             directories: BTreeMap::new(),

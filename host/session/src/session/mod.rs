@@ -1,12 +1,14 @@
 //! A history, and a place in it.
 
+mod places;
+
 use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use async_trait::async_trait;
 use mortise_core::{
-    Compaction, CompactionReason, History, Mend, Message, Model, RunError, ThinkingLevel,
+    Compaction, CompactionReason, History, Mend, Message, Model, Position, RunError, ThinkingLevel,
     Unanswered, Usage, json_line,
 };
 
@@ -316,6 +318,14 @@ impl History for Session {
 
     fn unanswered(&self) -> Unanswered {
         self.context.unanswered()
+    }
+
+    fn position(&self) -> Option<Position> {
+        Some(Position {
+            session: self.header.id.clone(),
+            prompt: self.last_prompt_id()?.to_owned(),
+            entry: self.leaf_id()?.to_owned(),
+        })
     }
 
     fn id(&self) -> &str {

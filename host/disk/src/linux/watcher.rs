@@ -2,7 +2,7 @@
 //! user's watches goes, and by their change times beyond that.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -17,7 +17,8 @@ use mortise_log::OrLog;
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
-use mortise_disk::{self as disk, Identity, identity, last_change};
+use super::{Identity, identity, is_on_local_disk, last_change};
+use crate::{Change, Interest};
 
 /// Two changes within one tick of a disk's clock look like one. The coarsest ticks this slowly.
 const TICK: Duration = Duration::from_secs(2);
@@ -28,19 +29,19 @@ const QUOTAS: [&str; 2] =
 
 const SHARES: usize = 16;
 
-/// One keeper's part of the watches that the user's editor and dev servers also need.
+/// One watcher's part of the watches that the user's editor and dev servers also need.
 ///
-/// The first two keepers get an eighth each, the next two a sixteenth, and so on. However many run,
+/// The first two watchers get an eighth each, the next two a sixteenth, and so on. However many run,
 /// half is left.
-pub(in crate::platform) struct Share {
+pub struct Share {
     watches: usize,
     /// A name that only one process can have, and that is free again however it ends.
     _claim: Option<UnixDatagram>,
 }
 
 impl Share {
-    /// Must run before the keeper leaves the user's namespaces.
-    pub(in crate::platform) fn claim() -> Self {
+    /// Must run in the user's own namespaces.
+    pub fn claim() -> Self {
         let read = |file| fs::read_to_string(file).ok()?.trim().parse::<usize>().ok();
         let quota = QUOTAS.into_iter().filter_map(read).min().unwrap_or(0);
         let user = rustix::process::geteuid().as_raw();
@@ -53,20 +54,12 @@ impl Share {
     }
 }
 
-pub(super) enum Change {
-    /// A name has come or gone.
-    Entry { directory: PathBuf, name: OsString, is_new_directory: bool },
-    /// The directory or file itself was changed, moved or removed.
-    Itself(PathBuf),
-    /// There were more changes than the kernel queues.
-    Anything,
-}
-
 /// `None` where the last change is so recent that the next might not show.
 type Stamp = Option<(Identity, SystemTime)>;
 
-pub(super) struct Watcher {
+pub struct Watcher {
     share: Share,
+    interest: Interest,
     inotify: Option<OwnedFd>,
     /// A directory that is mounted twice has one watch and two paths.
     paths: BTreeMap<i32, BTreeSet<PathBuf>>,
@@ -76,7 +69,7 @@ pub(super) struct Watcher {
 }
 
 impl Watcher {
-    pub(super) fn new(share: Share) -> Self {
+    pub fn new(share: Share, interest: Interest) -> Self {
         let open = || {
             inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)
                 .or_warn("watch files, which are polled instead")
@@ -84,6 +77,7 @@ impl Watcher {
         Self {
             inotify: (share.watches > 0).then(open).flatten(),
             share,
+            interest,
             paths: BTreeMap::new(),
             watches: HashMap::new(),
             stamps: HashMap::new(),
@@ -92,21 +86,26 @@ impl Watcher {
     }
 
     /// Readable when [`Self::events`] has something.
-    pub(super) fn as_fd(&self) -> Option<BorrowedFd<'_>> {
+    pub fn as_fd(&self) -> Option<BorrowedFd<'_>> {
         self.inotify.as_ref().map(AsFd::as_fd)
     }
 
     /// Whether some changes show only in [`Self::outdated`].
-    pub(super) fn has_unwatched(&self) -> bool {
+    pub fn has_unwatched(&self) -> bool {
         !self.stamps.is_empty()
     }
 
-    pub(super) fn follows(&self, path: &Path) -> bool {
+    /// What is followed with no watch.
+    pub fn unwatched(&self) -> impl Iterator<Item = &Path> {
+        self.stamps.keys().map(PathBuf::as_path)
+    }
+
+    pub fn follows(&self, path: &Path) -> bool {
         self.watches.contains_key(path) || self.stamps.contains_key(path)
     }
 
     /// Call this before reading what is at `path`, so that no change falls between the two.
-    pub(super) fn follow(&mut self, path: &Path, found: &Metadata) {
+    pub fn follow(&mut self, path: &Path, found: &Metadata) {
         let watch = self.watch(path, found);
         if watch.is_none() || watch != self.watches.get(path).copied() {
             self.unfollow(path);
@@ -120,7 +119,7 @@ impl Watcher {
         }
     }
 
-    pub(super) fn unfollow(&mut self, path: &Path) {
+    pub fn unfollow(&mut self, path: &Path) {
         self.stamps.remove(path);
         let Some((watch, inotify)) = self.watches.remove(path).zip(self.inotify.as_ref()) else {
             return;
@@ -134,7 +133,7 @@ impl Watcher {
         }
     }
 
-    pub(super) fn events(&self) -> Vec<Change> {
+    pub fn events(&self) -> Vec<Change> {
         let mut changes = Vec::new();
         let Some(inotify) = &self.inotify else { return changes };
         let mut buffer = [MaybeUninit::uninit(); 16 << 10];
@@ -157,7 +156,7 @@ impl Watcher {
     }
 
     /// The paths with no watch that may have changed. Each takes about a microsecond.
-    pub(super) fn outdated(&self) -> Vec<Change> {
+    pub fn outdated(&self) -> Vec<Change> {
         let is_current = |path: &Path, known: &Stamp| {
             known.is_some() && fs::symlink_metadata(path).is_ok_and(|it| stamp(&it) == *known)
         };
@@ -168,13 +167,16 @@ impl Watcher {
     fn watch(&mut self, path: &Path, found: &Metadata) -> Option<i32> {
         let has_room = self.paths.len() < self.share.watches || self.watches.contains_key(path);
         let disk = self.is_local.entry(found.dev());
-        (has_room && *disk.or_insert_with(|| disk::is_on_local_disk(path))).then_some(())?;
+        (has_room && *disk.or_insert_with(|| is_on_local_disk(path))).then_some(())?;
         let events = match found.is_dir() {
             true => {
                 WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::ONLYDIR
             }
             false => WatchFlags::MODIFY,
         };
+        // Writing through a memory map shows only when the file is closed.
+        let contents = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE | WatchFlags::ATTRIB;
+        let events = if self.interest == Interest::Contents { events | contents } else { events };
         let flags = events | WatchFlags::MOVE_SELF | WatchFlags::DONT_FOLLOW;
         let watch = inotify::add_watch(self.inotify.as_ref()?, path, flags);
         if watch == Err(Errno::NOSPC) {

@@ -1,0 +1,35 @@
+//! Puts what a call did to files on its result.
+
+use std::sync::Arc;
+
+use mortise_core::{Content, FileChanges, ToolResult};
+use mortise_undo::Recording;
+
+/// The receipt has the rest.
+const MAX_NAMED: usize = 8;
+
+pub(super) async fn add_to(result: &mut ToolResult, recording: &Arc<Recording>) {
+    let changes = match recording.is_open() {
+        false => recording.finish(),
+        true => {
+            let recording = Arc::clone(recording);
+            tokio::task::spawn_blocking(move || recording.finish()).await.unwrap_or_default()
+        }
+    };
+    result.content.extend(remark(&changes).map(Content::text));
+    result.receipt.changes = changes;
+}
+
+/// A model may not know what its command deleted.
+fn remark(FileChanges { deleted, not_kept, .. }: &FileChanges) -> Option<String> {
+    let deleted = sentence("Deleted", deleted.iter());
+    let lost = sentence("The user cannot undo this for", not_kept.keys());
+    let sentences: Vec<_> = deleted.into_iter().chain(lost).collect();
+    (!sentences.is_empty()).then(|| format!("[{}]", sentences.join(". ")))
+}
+
+fn sentence<'a>(start: &str, paths: impl ExactSizeIterator<Item = &'a String>) -> Option<String> {
+    let more = if paths.len() > MAX_NAMED { ", and more" } else { "" };
+    let named: Vec<_> = paths.take(MAX_NAMED).map(|path| format!("{path:.200}")).collect();
+    (!named.is_empty()).then(|| format!("{start}: {}{more}", named.join(", ")))
+}
