@@ -11,15 +11,18 @@ const PLUGINS: &[&str] = &["files", "bash", "fetch", "sql", "sales", "time"];
 /// Commands of the shell. Each is the package `NAME-command`.
 const COMMANDS: &[&str] = &["jq"];
 
+/// Cargo writes the first only into a directory that it has made itself.
+const TARGET_MARKS: [&str; 2] = ["CACHEDIR.TAG", ".rustc_info.json"];
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let workspace = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..");
     for input in ["plugins", "sdk/rust", "wit", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={}", workspace.join(input).display());
     }
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    // Cargo tags its target directory. Building there lets debug and release share the guests.
-    let target =
-        out.ancestors().find(|directory| directory.join("CACHEDIR.TAG").exists()).unwrap_or(&out);
+    // Cargo marks its target directory. Building there lets debug and release share the guests.
+    let is_target = |directory: &&Path| TARGET_MARKS.iter().any(|it| directory.join(it).exists());
+    let target = out.ancestors().find(is_target).unwrap_or(&out);
 
     let mut list = String::new();
     // Built apart, so that the features that a command asks of a library do not grow the plugins.
