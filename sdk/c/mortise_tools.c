@@ -21,9 +21,7 @@ const mortise_offer *mortise_offers(size_t *count) {
     return (const void *)offers.bytes.data;
 }
 
-bool mortise_is_nested(void) {
-    return mortise_plugin_calls_is_nested();
-}
+bool mortise_is_nested(void) { return mortise_plugin_calls_is_nested(); }
 
 bool mortise_call_start(const char *name, const char *arguments, mortise_pending_call *call) {
     guest_string_t tool = mortise_lend(name), json = mortise_lend(arguments), error;

@@ -24,7 +24,7 @@ pub struct Receipt {
     pub omitted: u64,
     /// Only for a call that is not nested, and with undo on.
     #[serde(flatten)]
-    pub changes: FileChanges,
+    pub changes: Box<FileChanges>,
 }
 
 /// What a call did to files, by whatever means. A directory ends in a slash, and one that came or

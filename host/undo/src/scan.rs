@@ -143,8 +143,11 @@ fn look_at(directory: impl AsFd, name: &OsStr, path: PathBuf) -> Found {
     let Ok(stat) = rustix::fs::statat(&directory, name, AtFlags::SYMLINK_NOFOLLOW) else {
         return Found { path, ..Found::default() };
     };
-    let attributes =
-        Attributes { mode: stat.st_mode as u32 & 0o7777, owner: stat.st_uid, group: stat.st_gid };
+    let attributes = Attributes {
+        mode: Mode::from_raw_mode(stat.st_mode).bits() as _,
+        owner: stat.st_uid,
+        group: stat.st_gid,
+    };
     let state = match FileType::from_raw_mode(stat.st_mode) {
         FileType::Directory => State::Directory(attributes),
         FileType::RegularFile => {

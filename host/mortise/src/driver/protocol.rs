@@ -128,7 +128,7 @@ pub enum Reply<'a> {
     /// With the text of the prompt that was left out.
     Forked(String),
     /// With the text of the prompt that an undo took back.
-    Restored(Proposal, Option<String>),
+    Restored(Box<Proposal>, Option<String>),
     Diff(String),
 }
 

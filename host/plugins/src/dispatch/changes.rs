@@ -17,7 +17,7 @@ pub(super) async fn add_to(result: &mut ToolResult, recording: &Arc<Recording>) 
         }
     };
     result.content.extend(remark(&changes).map(Content::text));
-    result.receipt.changes = changes;
+    *result.receipt.changes = changes;
 }
 
 /// A model may not know what its command deleted.

@@ -22,7 +22,7 @@ pub fn summary(receipt: &Receipt) -> Vec<String> {
     };
     let parts = [
         counted("wrote", &receipt.written, "file", "files")
-            .filter(|_| receipt.changes == FileChanges::default()),
+            .filter(|_| *receipt.changes == FileChanges::default()),
         named("reached", &receipt.hosts),
         named("ran", &receipt.programs),
         counted("made", &receipt.queries, "query", "queries"),
@@ -33,7 +33,7 @@ pub fn summary(receipt: &Receipt) -> Vec<String> {
 
 /// The first few paths of each kind of change.
 pub fn changes(receipt: &Receipt) -> String {
-    let FileChanges { created, changed, deleted, not_kept, more } = &receipt.changes;
+    let FileChanges { created, changed, deleted, not_kept, more } = &*receipt.changes;
     let brief = |verb: &str, set: &BTreeSet<String>| {
         let is_cut = *more > 0 && set.len() == MAX_RECEIPT_ENTRIES;
         (!set.is_empty()).then(|| format!("{verb} {}", first_few(set.iter(), is_cut)))

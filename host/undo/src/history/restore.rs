@@ -10,7 +10,6 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use mortise_log::OrLog;
 use rustix::fs::{AtFlags, Gid, Mode, OFlags, Uid};
 
 use super::plan::{Plan, Reason};

@@ -67,7 +67,7 @@ pub(super) async fn restore_unasked(
         proposal = context.conversation.carry_out(proposal).await?;
         context.announce_switch();
     }
-    Ok(Reply::Restored(proposal, prompt))
+    Ok(Reply::Restored(proposal.into(), prompt))
 }
 
 /// Moves to just after the entry `id`, and offers to take the files along. False if the user backs out.
