@@ -1,6 +1,7 @@
 //! The machine's files, reached by way of no link: a program in the background could have put one
 //! there.
 
+mod links;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
 mod platform;
@@ -9,6 +10,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use self::links::{HardLinks, Visit};
 pub use self::platform::*;
 
 /// What a [`Watcher`] is to hear of in a directory.

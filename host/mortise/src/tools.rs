@@ -63,6 +63,7 @@ pub(crate) async fn open(
     let secrets = Box::new(move |name: &str| secrets.get(name));
     let mut run = RunResources::new(places.workspace.clone(), permissions, secrets);
     run.databases = databases;
+    run.undo_store = places.real(&home.undo_store());
     run.variables = defaults::variables();
     run.limits = config.limits.resolve();
     run.jail = JailOptions {

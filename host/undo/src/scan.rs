@@ -18,7 +18,7 @@ use crate::state::{Attributes, FileState, Fingerprint, State, Unkept};
 
 const SECOND: i64 = 1_000_000_000;
 /// How far behind the real time a disk's clock can be, unless it keeps only whole seconds.
-const FINE_TICK: i64 = SECOND / 50;
+pub(crate) const FINE_TICK: i64 = SECOND / 50;
 const COARSE_TICK: i64 = 2 * SECOND;
 
 /// With fewer jobs than this, waking other threads takes longer than the work.
@@ -56,6 +56,8 @@ pub(crate) struct Found {
     pub(crate) stamp: Option<Stamp>,
     /// It is a directory, and what it holds was found too.
     pub(crate) is_listed: bool,
+    /// It is a file with more names than this one.
+    pub(crate) is_linked: bool,
 }
 
 /// What a walk does at a directory.
@@ -82,7 +84,7 @@ impl Stamp {
 impl Fingerprint {
     pub(crate) fn of(stat: &Stat) -> Self {
         let modified = nanoseconds(stat.st_mtime as _, stat.st_mtime_nsec as _);
-        Self { size: stat.st_size as _, modified }
+        Self { size: stat.st_size as _, modified, inode: stat.st_ino as _ }
     }
 }
 
@@ -158,7 +160,8 @@ fn look_at(directory: impl AsFd, name: &OsStr, path: PathBuf) -> Found {
             .map_or(State::Missing, |target| State::Link(OsString::from_vec(target.into_bytes()))),
         _ => State::LeftOut(Unkept::Special),
     };
-    Found { path, state, stamp: Some(Stamp::of(&stat)), is_listed: false }
+    let is_linked = state.file().is_some() && stat.st_nlink > 1;
+    Found { path, state, stamp: Some(Stamp::of(&stat)), is_listed: false, is_linked }
 }
 
 /// `top` and all beneath it, the nearest first. `descend` is asked about each directory, once that

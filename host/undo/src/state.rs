@@ -34,12 +34,14 @@ pub(crate) struct FileState {
     pub(crate) contents: Result<Hash, Unkept>,
 }
 
-/// Stands for contents that were not read. It stays with a file that is moved.
+/// Stands for contents that were not read. It stays with a file that is moved. Files out of one
+/// archive can share their size and time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Fingerprint {
     pub(crate) size: u64,
     /// In nanoseconds since 1970.
     pub(crate) modified: i64,
+    pub(crate) inode: u64,
 }
 
 /// Why the store does not have something.
@@ -75,6 +77,17 @@ impl State {
                 a.attributes.mode == b.attributes.mode && a.has_same_contents(b)
             }
             _ => self == other,
+        }
+    }
+
+    /// Like [`Self::is_same`], but a file that was not read may be a restored copy of the other.
+    pub(crate) fn is_alike(&self, other: &Self) -> bool {
+        let outline = |file: &FileState| {
+            (file.attributes.mode, file.fingerprint.size, file.fingerprint.modified)
+        };
+        match self.file().zip(other.file()) {
+            Some((a, b)) if a.contents.is_err() || b.contents.is_err() => outline(a) == outline(b),
+            _ => self.is_same(other),
         }
     }
 

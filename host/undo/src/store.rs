@@ -41,7 +41,7 @@ pub(crate) struct Store {
     pub(crate) own: PathBuf,
     pub(crate) workspace: PathBuf,
     pub(crate) is_hidden: IsHidden,
-    quota_bytes: u64,
+    pub(crate) quota_bytes: u64,
     /// What was in use after a collection that could not free enough. Another would free no more.
     futile_at: AtomicU64,
 }
@@ -58,8 +58,7 @@ pub(crate) struct Room {
 impl Store {
     pub(crate) fn new(Settings { directory, quota_bytes, workspace, is_hidden }: Settings) -> Self {
         let root = Root::within(&directory);
-        let key = Sha256::digest(workspace.as_os_str().as_encoded_bytes());
-        let own = root.0.join(WORKSPACES).join(hex::encode(&key[..16]));
+        let own = root.directory_of(&workspace);
         Self { root, own, workspace, is_hidden, quota_bytes, futile_at: 0.into() }
     }
 
@@ -100,6 +99,11 @@ impl Store {
 impl Root {
     pub(crate) fn within(directory: &Path) -> Self {
         Self(directory.join(FORMAT))
+    }
+
+    pub(crate) fn directory_of(&self, workspace: &Path) -> PathBuf {
+        let key = Sha256::digest(workspace.as_os_str().as_encoded_bytes());
+        self.0.join(WORKSPACES).join(hex::encode(&key[..16]))
     }
 
     /// While the result is held, no object is removed.

@@ -74,7 +74,8 @@ fn bash(Args { command, timeout, needs }: Args) -> Result<Output> {
     );
 
     let (mut text, is_whole) = transcript.finish();
-    let explanations = explain::denials(&shell, &text);
+    let mut explanations = explain::denials(&shell, &text);
+    explanations.extend(tool::failures::note(&text));
     let (status, ending) = match ended {
         Some(Ok(0)) => (0, None),
         Some(Ok(status)) => (status, Some(format!("Command exited with code {status}"))),

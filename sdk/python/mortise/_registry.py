@@ -71,6 +71,8 @@ def hook(
     tools: str | Sequence[str] = (),
 ) -> Callable[[Function], Function]:
     """Makes a function a hook. It takes the event's dict, and returns a dict of changes or None."""
+    if not isinstance(event, str):
+        raise TypeError('name the event, as in @mortise.hook("before-call")')
 
     def register(function: Function) -> Function:
         _require_plain(function)

@@ -34,7 +34,7 @@ fn a_draft_lands_only_on_the_file_that_it_started_from() {
         assert_eq!(user.steps(&[&format!("draft f new {between}")]).ok(), "false", "{between}");
         assert_eq!(user.read("f"), after);
     }
-    assert_eq!(user.steps(&["draft f new remove f", "list ."]).ok(), "false");
+    assert_eq!(user.steps(&["draft f new remove f", "list ."]).ok(), "false\n[Deleted: f]");
     assert_eq!(user.steps(&["draft f new write f first", "read f"]).ok(), "falsefirst");
     assert_eq!(user.steps(&["draft f new chmod f 604", "read f", "mode f"]).ok(), "truenew604");
     user.steps(&["draft f dropped read missing"]).error();

@@ -265,7 +265,7 @@ fn a_directory_that_a_native_program_turns_into_a_link_is_followed() {
     user.write("a/f", "old");
     user.write("b/f", "new");
     let command = "cat a/f; /bin/sh -c 'rm -r a; ln -s b a'; cat a/f";
-    assert_eq!(user.call("bash", json!({ "command": command })).ok(), "oldnew");
+    assert_eq!(user.call("bash", json!({ "command": command })).ok(), "oldnew\n[Deleted: a/f]");
 }
 
 #[test]

@@ -255,4 +255,8 @@ fn python() {
         json!({ "day": "June", "lines": [{ "sku": "a", "qty": 0 }], "speed": "warp" }),
     );
     wrong.error().has("day: ").has("lines/0/qty: ").has("speed: ");
+
+    let project = user.outside.join("sample");
+    user.write(project.join("plugin.py"), "import mortise\n@mortise.hook\ndef guard(call): pass\n");
+    build(&user, &project).failed(1).has("name the event");
 }

@@ -28,6 +28,21 @@ fn with_echo(schema: &Value) -> User {
     user
 }
 
+#[test]
+fn failures_that_a_script_hides_reach_the_model_and_a_denial_the_receipt() {
+    let user = User::new();
+    user.write("a", "1");
+    let command = "for f in a b c; do tool read --path $f; done 2>/dev/null | wc -l";
+    user.call("bash", json!({ "command": command }))
+        .ok()
+        .has("[2 of 3 tool commands failed. The first: tool read: ");
+    let denied = user.call_with("bash", json!({ "command": command }), &["--deny", "tool:read"]);
+    assert_eq!(denied.0["receipt"]["denials"][0]["capability"], "tool:read");
+
+    user.write("report.sh", "tool read --path a");
+    user.call("bash", json!({ "command": "/bin/dash report.sh" })).error().has("# tool NAME");
+}
+
 /// Has the forms that schemars, pydantic and OpenAPI write.
 fn every_kind() -> Value {
     json!({

@@ -119,6 +119,23 @@ fn a_large_file_survives_being_moved_replaced_or_emptied_by_a_built_in() {
 }
 
 #[test]
+fn large_files_of_one_size_and_time_are_told_apart() {
+    let user = project();
+    for name in ["shard0", "shard1", "shard2"] {
+        write_large(&user.path(name), name);
+        fs::File::open(user.path(name)).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    round_trip(&user, &native("mv shard1 shard0; rm shard2"));
+}
+
+#[test]
+fn each_name_of_a_file_with_several_is_recorded() {
+    let user = project();
+    fs::hard_link(user.path("notes.txt"), user.path("src/twin")).unwrap();
+    round_trip(&user, &native("echo changed >notes.txt; ln src/main.rs a; ln src/main.rs b"));
+}
+
+#[test]
 fn what_could_not_be_kept_is_named() {
     let user = project();
     write_large(&user.path("large"), "large");
@@ -195,5 +212,8 @@ fn a_dry_run_and_a_run_without_undo_leave_things_alone() {
     assert!(!user.mortise_home.join("undo").exists());
     bash(&user, "rm notes.txt").ok();
     assert_eq!(user.run(&["undo", "--dry-run"]).succeeded(), "restore notes.txt\n");
+    Ran::of(user.command(&["undo"]).current_dir(user.path("src")))
+        .failed(1)
+        .has("work, so try there");
     assert!(!user.path("notes.txt").exists());
 }

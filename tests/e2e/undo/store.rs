@@ -23,6 +23,7 @@ fn the_store_is_private_closed_to_tools_and_holds_no_hidden_or_denied_file() {
     for file in [".env", "app/.env", "hr/pay.csv"] {
         user.write(file, "decoy-secret");
     }
+    fs::hard_link(user.path(".env"), user.path("twin")).unwrap();
     user.write("plain", "plain text");
     bash(&user, &native("echo decoy-secret 2 >app/.env"))
         .ok()
@@ -49,6 +50,30 @@ fn at_a_terminal_a_change_that_could_not_be_undone_is_asked_about() {
         .type_line("n");
     assert_eq!(terminal.finish().0, 1);
     assert_eq!(user.read(".env"), "KEY=1");
+}
+
+#[test]
+fn not_even_a_forced_undo_overwrites_a_secret() {
+    let user = User::new().with(&["--allow", "write:.env"]);
+    bash(&user, "echo KEY= >.env").ok();
+    user.write(".env", "KEY=my-only-copy");
+    user.run(&["undo", "--force"]).stdout.has(".env: it would be lost for good");
+    assert_eq!(user.read(".env"), "KEY=my-only-copy");
+}
+
+#[test]
+fn a_snapshot_of_much_data_leaves_the_history_in_the_store() {
+    let user = User::new();
+    user.configure("[undo]\nquota_mib = 16");
+    user.write("notes", "mine");
+    bash(&user, "rm notes").ok();
+    (0..12).for_each(|number| {
+        drop(user.write(format!("data/{number}"), format!("{number:2}").repeat(750_000)))
+    });
+    (0..8).for_each(|_| drop(bash(&user, "/bin/true").ok()));
+    assert!(stored_bytes(&user) < 5 << 20);
+    user.run(&["undo"]).succeeded();
+    assert_eq!(user.read("notes"), "mine");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use proptest::prelude::Rng;
 use proptest::test_runner::TestRunner;
 use serde_json::json;
 
-use super::{assert_tree, native, tree};
+use super::{assert_tree, bash, native, tree};
 use crate::jail::person::Person;
 use crate::support::mcp::McpClient;
 use crate::support::{BINARY, Has, Ran, User, seeded, wait_until};
@@ -67,6 +67,29 @@ fn kills_during_calls_and_during_undos_lose_nothing() {
 }
 
 #[test]
+fn an_undo_that_is_killed_at_any_of_its_changes_can_be_finished() {
+    let user = User::new();
+    user.write("d/e/f", "deep");
+    user.write("file", "flat");
+    let whole = tree(&user.workspace);
+    for call in ["mkdirat", "unlinkat", "renameat", "fchmod", "fchmodat"] {
+        for count in 1.. {
+            bash(&user, "rm -r d file; echo x >d; mkdir file; touch file/in").ok();
+            let mut strace = user.program("strace");
+            let kill = format!("inject={call}:signal=KILL:when={count}");
+            strace.args(["-f", "-o", "/dev/null", "-e", &kill, BINARY, "undo"]);
+            let was_killed = Ran::of(&mut strace).code != Some(0);
+            let undone = was_killed.then(|| user.run(&["undo"]));
+            assert_tree(&user, &whole, &format!("after {call} {count}: {undone:?}"));
+            if !was_killed {
+                assert!(count > 1, "an undo makes no {call}");
+                break;
+            }
+        }
+    }
+}
+
+#[test]
 fn what_the_user_does_after_a_kill_is_not_undone_with_it() {
     let person = Person::as_the_tests_run();
     fill(&person);
@@ -77,8 +100,10 @@ fn what_the_user_does_after_a_kill_is_not_undone_with_it() {
     drop(run);
     std::thread::sleep(Duration::from_secs(1));
     person.write("d2/f2", "mine");
+    fs::rename(person.path("d3"), person.path("renamed")).unwrap();
     person.run(&["undo"]).stdout.has("restore d0/").has("revert  d1/f1").has("leave   d2/f2");
     assert_eq!(person.read("d2/f2"), "mine");
+    assert!(person.path("renamed/f3").exists() && !person.path("d3/f3").exists());
 }
 
 /// Runs `script` where `$0` is Mortise, and `directory` has a disk of 4 MiB that `fill` fills.

@@ -10,7 +10,7 @@ use crate::interfaces::rpc_client::Rpc;
 use crate::jail::person::Person;
 use crate::support::model::{ModelServer, says};
 use crate::support::pty::Terminal;
-use crate::support::{Has, User, wait_until};
+use crate::support::{Called, Has, User, wait_until};
 
 #[test]
 fn a_file_that_the_user_changed_afterwards_is_left_unless_forced_and_then_kept() {
@@ -83,6 +83,57 @@ fn an_index_that_git_only_refreshed_is_no_change() {
     user.run(&["undo"]).succeeded();
     user.git(&["diff", "--quiet", "HEAD"]);
     user.git(&["diff", "--quiet", "--cached"]);
+}
+
+#[test]
+fn a_repository_that_the_user_has_built_on_is_left_whole() {
+    for agents in ["git add -A", "git commit -qam agents", "git stash -q"] {
+        let person = Person::as_the_tests_run();
+        person.write("a", "first");
+        person.commit_all();
+        person.write("a", "second");
+        let flags = ["--allow", "write:.git"];
+        let mut call = person.mortise();
+        Called::of(
+            call.args(["call", "bash", "-", "--json"]).args(flags),
+            &json!({ "command": agents }),
+        )
+        .ok();
+        std::thread::sleep(Duration::from_millis(20));
+        let mine = person
+            .sh("git stash pop -q || true; git commit -qam mine --allow-empty; git rev-parse HEAD");
+        let is_whole = format!("git fsck --strict; git archive {} a | grep -a second", mine.trim());
+
+        person.run(&["undo"]).stdout.has("leave   .git: somebody else");
+        assert_eq!(person.sh("git rev-parse HEAD"), mine);
+        person.sh(&is_whole);
+        person.run(&["undo", "--force"]).succeeded();
+        person.sh(&is_whole);
+    }
+}
+
+#[test]
+fn a_database_and_its_log_go_back_together_or_not_at_all() {
+    let python = |statements: &str, ending: &str| {
+        let run = format!("c = sqlite3.connect('app.db'); c.executescript('{statements}')");
+        format!("/usr/bin/python3 -c \"import os, sqlite3; {run}; {ending}\"")
+    };
+    let rows = python("", "print(c.execute('SELECT * FROM t').fetchall())");
+    for users_ending in ["c.close()", "os._exit(0)"] {
+        let person = Person::as_the_tests_run();
+        person.sh(&python(
+            "PRAGMA journal_mode = WAL; CREATE TABLE t (n); INSERT INTO t VALUES (1)",
+            "os._exit(0)",
+        ));
+        bash(&person, &python("DELETE FROM t", "c.close()")).ok();
+        std::thread::sleep(Duration::from_millis(20));
+        person.sh(&python("INSERT INTO t VALUES (99)", users_ending));
+        let mine = tree(&person.workspace);
+        person.run(&["undo"]).stdout.has("leave   app.db");
+        assert_tree(&person, &mine, "after the undo");
+        person.run(&["undo", "--force"]).succeeded();
+        assert_eq!(person.sh(&rows), "[(1,)]\n");
+    }
 }
 
 fn after_a_prompt(user: &User, command: &str) -> Rpc {

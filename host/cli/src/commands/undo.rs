@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::{IsTerminal, stdin, stdout};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
@@ -39,8 +39,11 @@ pub fn diff(home: &Home, options: &Options, session: Option<Option<PathBuf>>) ->
         latest.map(|it| it.path).context("this directory has no session")
     };
     let session = session.map(|name| name.map_or_else(latest, Ok)).transpose()?;
-    match Workspace::open(home, &Config::load(home)?, options)?.diff(session.as_deref())? {
-        diff if diff.is_empty() => note("No file was changed."),
+    let workspace = Workspace::open(home, &Config::load(home)?, options)?;
+    match workspace.diff(session.as_deref())? {
+        diff if diff.is_empty() => {
+            note(&format!("No file was changed from this directory{}.", pointer(&workspace)))
+        }
         diff => print(&diff)?,
     }
     Ok(ExitCode::SUCCESS)
@@ -55,8 +58,9 @@ pub async fn restore(
     let name = direction.name();
     let workspace = Workspace::open(home, &Config::load(home)?, options)?;
     let proposed = workspace.propose(direction, args.session.as_deref(), args.force)?;
-    let (proposal, mut session) =
-        proposed.with_context(|| format!("there is nothing to {name} in this directory"))?;
+    let (proposal, mut session) = proposed.with_context(|| {
+        format!("there is nothing to {name} in this directory{}", pointer(&workspace))
+    })?;
     let moved = session.as_ref().filter(|it| proposal.moves(it)).map(|it| it.header().id.clone());
 
     let asks = !args.yes && stdin().is_terminal() && stdout().is_terminal();
@@ -87,6 +91,13 @@ pub async fn restore(
         matches!(left.reason, Reason::HoldsOtherFiles | Reason::NotKept(Unkept::Rebuildable))
     };
     Ok(if left.iter().all(is_expected) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Changes belong to the directory that Mortise ran in.
+fn pointer(workspace: &Workspace) -> String {
+    let advice =
+        |above: &Path| one_line(&format!("; Mortise ran in {}, so try there", above.display()));
+    workspace.above().map(advice).unwrap_or_default()
 }
 
 fn lines(proposal: &Proposal) -> Vec<String> {

@@ -28,6 +28,11 @@ impl Workspace {
         })
     }
 
+    /// The nearest directory above this one where Mortise has changed files.
+    pub fn above(&self) -> Option<&Path> {
+        self.changes.history.workspace_above()
+    }
+
     /// The changes of the last prompt or call that made any, or all those of `session`.
     pub fn diff(&self, session: Option<&Path>) -> Result<String> {
         let history = &self.changes.history;

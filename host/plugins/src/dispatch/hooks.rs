@@ -137,6 +137,7 @@ impl Loaded {
     ) -> Result<Option<Arguments>, String> {
         match self.run_hook(guard, &describe(watched.call, arguments), watched.recording).await? {
             Verdict { block: Some(reason), .. } => {
+                tracing::info!(tool = watched.call.name, "{guard} blocked a call: {reason:.200}");
                 Err(format!("{guard} blocked it: {reason:.2000}"))
             }
             Verdict { arguments: new, .. } => Ok(new.filter(|new| new != arguments)),

@@ -4,13 +4,12 @@
 //! one that the tool may not read. They are never changed in place, since nothing says where the
 //! other names are; replacing one changes only the name that was allowed.
 
-use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
-use std::{fs, io};
 
+use mortise_disk::Visit;
 use mortise_policy::{Capability, Protection, Refusal};
 use rustix::fs::Stat;
 use rustix::io::Errno;
@@ -28,7 +27,7 @@ pub(crate) struct HardLinks(Mutex<Scan>);
 struct Scan {
     /// In seconds. A new link changes its file's ctime, so the scan holds for older files.
     started: i64,
-    by_inode: HashMap<u64, Vec<PathBuf>>,
+    links: mortise_disk::HardLinks,
 }
 
 impl Files {
@@ -51,11 +50,7 @@ impl Files {
         if stat.st_ctime >= scan.started && !self.scanned_links.replace(true) {
             *scan = Scan::run(&self.gate)?;
         }
-        let is_same = |path: &&PathBuf| {
-            rustix::fs::lstat(*path)
-                .is_ok_and(|other| (other.st_dev, other.st_ino) == (stat.st_dev, stat.st_ino))
-        };
-        for other in scan.by_inode.get(&stat.st_ino).into_iter().flatten().filter(is_same) {
+        for other in scan.links.names_of(stat) {
             self.gate.check(&Capability::read(other)).map_err(|_| Errno::ACCESS)?;
         }
         Ok(())
@@ -66,7 +61,7 @@ impl Scan {
     fn run(gate: &Gate) -> io::Result<Self> {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         // File times come from a coarser clock, which can lag.
-        let mut scan = Self { started: now.as_secs().cast_signed() - 1, ..Self::default() };
+        let started = now.as_secs().cast_signed() - 1;
 
         let mut policy = gate.policy().clone();
         policy.needs = vec![Capability::read("/")];
@@ -81,23 +76,13 @@ impl Scan {
         });
         let roots = hidden.map(|(root, _)| root).chain([gate.run.workspace.as_path()]);
 
-        let mut pending: Vec<_> = roots.map(|root| (root.to_owned(), root.is_dir())).collect();
-        while let Some((path, is_directory)) = pending.pop() {
-            if gate.clock.is_stopped() {
-                return Err(Errno::INTR.into());
-            }
-            if is_directory {
-                let entries = fs::read_dir(&path).into_iter().flatten().flatten();
-                pending.extend(entries.map(|entry| {
-                    (entry.path(), entry.file_type().is_ok_and(|kind| kind.is_dir()))
-                }));
-            } else if is_barred(&path)
-                && let Ok(found) = fs::symlink_metadata(&path)
-                && found.nlink() > 1
-            {
-                scan.by_inode.entry(found.ino()).or_default().push(path);
-            }
-        }
-        Ok(scan)
+        let visit = |path: &Path, is_directory| match is_directory {
+            _ if gate.clock.is_stopped() => Err(Errno::INTR.into()),
+            // It is large, and has no file with two names.
+            true if path == gate.run.undo_store => Ok(Visit::Skip),
+            false if !is_barred(path) => Ok(Visit::Skip),
+            _ => Ok(Visit::Take),
+        };
+        Ok(Self { started, links: mortise_disk::HardLinks::find(roots, visit)? })
     }
 }

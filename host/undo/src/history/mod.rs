@@ -5,6 +5,7 @@ mod plan;
 mod restore;
 mod step;
 mod summary;
+mod units;
 mod unlocked;
 
 use std::collections::HashSet;
@@ -88,6 +89,13 @@ impl History {
     pub fn unfinished(&self, force: bool) -> Option<&Step> {
         let is_unfinished = |it: &Restore| !it.is_complete || (force && it.has_left_some);
         self.steps.last().filter(|step| step.restore().is_some_and(is_unfinished))
+    }
+
+    /// The nearest directory above the workspace that has a history of its own.
+    pub fn workspace_above(&self) -> Option<&Path> {
+        let has_steps =
+            |it: &&Path| entries(&self.store.root.directory_of(it).join(STEPS)).next().is_some();
+        self.store.workspace.ancestors().skip(1).find(has_steps)
     }
 
     fn find(&self, ids: &[StepId]) -> Vec<&Step> {

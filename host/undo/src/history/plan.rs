@@ -75,42 +75,38 @@ impl History {
     pub fn plan(&self, undone: &[&Step], redone: &[&Step], force: bool) -> Plan {
         let ids = |steps: &[&Step]| steps.iter().map(|step| step.id).collect();
         let restore = Restore { undone: ids(undone), redone: ids(redone), ..Restore::default() };
-        self.plan_moves(undone, redone, restore, force)
+        self.plan_restore(restore, None, force)
     }
 
     /// Takes back the restore `undo`, with whatever that was forced to overwrite.
     pub fn plan_redo(&self, undo: &Step, force: bool) -> Plan {
         let Restore { undone, redone, .. } = undo.restore().cloned().unwrap_or_default();
-        let restore = Restore {
-            undone: redone,
-            redone: undone,
-            reverses: Some(undo.id),
-            ..Restore::default()
-        };
-        self.plan_moves(&[undo], &[], restore, force)
+        let reverses = Some(undo.id);
+        let restore = Restore { undone: redone, redone: undone, reverses, ..Restore::default() };
+        self.plan_restore(restore, None, force)
     }
 
     /// Finishes the restore that [`Self::unfinished`] gave.
     pub fn plan_rest(&self, unfinished: &Step, force: bool) -> Plan {
         let restore = unfinished.restore().cloned().unwrap_or_default();
-        let plan = match restore.reverses {
-            Some(undo) => self.plan_moves(&self.find(&[undo]), &[], restore, force),
-            None => {
-                let (undone, redone) = (self.find(&restore.undone), self.find(&restore.redone));
-                self.plan_moves(&undone, &redone, restore, force)
-            }
-        };
-        Plan { continues: Some(unfinished.clone()), ..plan }
+        self.plan_restore(restore, Some(unfinished.clone()), force)
     }
 
-    fn plan_moves(&self, back: &[&Step], forward: &[&Step], restore: Restore, force: bool) -> Plan {
+    fn plan_restore(&self, restore: Restore, continues: Option<Step>, force: bool) -> Plan {
+        let (back, forward) = match restore.reverses {
+            Some(undo) => (self.find(&[undo]), Vec::new()),
+            None => (self.find(&restore.undone), self.find(&restore.redone)),
+        };
         let mut moves = BTreeMap::<&Path, Vec<Move<'_>>>::new();
-        for Change { path, before, after, is_doubtful } in
-            back.iter().rev().flat_map(|it| &it.changes)
-        {
-            // Bringing a file back overwrites nothing, whoever deleted it.
-            let is_doubtful = *is_doubtful && *after != State::Missing;
-            moves.entry(path).or_default().push(Move { from: after, to: before, is_doubtful });
+        for step in back.iter().rev() {
+            let afters = step.changes.iter().filter_map(|change| change.after.file());
+            let present: HashSet<_> = afters.map(|file| file.fingerprint).collect();
+            for Change { path, before, after, is_doubtful } in &step.changes {
+                // Bringing a file back overwrites nothing, whoever deleted it.
+                let is_moved = before.file().is_some_and(|it| present.contains(&it.fingerprint));
+                let is_doubtful = *is_doubtful && (*after != State::Missing || is_moved);
+                moves.entry(path).or_default().push(Move { from: after, to: before, is_doubtful });
+            }
         }
         for Change { path, before, after, is_doubtful } in forward.iter().flat_map(|it| &it.changes)
         {
@@ -124,7 +120,7 @@ impl History {
             left: BTreeMap::new(),
             restore,
             force,
-            continues: None,
+            continues,
         };
         let mut moves = Vec::from_iter(moves);
         let is_directory = |moves: &[Move<'_>]| moves.iter().any(|it| it.from.is_directory());
@@ -144,6 +140,9 @@ impl History {
             }
         }
         plan.find_contents(&self.steps);
+        let since = back.iter().chain(&forward).map(|step| step.began()).min().unwrap_or(i64::MAX);
+        let later: Vec<_> = self.steps.iter().filter(|step| step.began() >= since).collect();
+        plan.keep_units_whole(&|time| time > since && !later.iter().any(|it| it.spans(time)));
         plan.leave_occupied_directories();
         plan
     }
@@ -198,16 +197,19 @@ impl Plan {
     /// As far along `moves` as the file can go without losing what somebody else did.
     fn follow<'a>(&mut self, path: &Path, current: &'a State, moves: &[Move<'a>]) -> &'a State {
         let is_same =
-            |a: &State, b: &State| a.is_same(b) || is_index_refresh(&self.store, path, a, b);
+            |a: &State, b: &State| a.is_alike(b) || is_index_refresh(&self.store, path, a, b);
         // An earlier try may have come part of the way.
         let start = moves.iter().rposition(|it| current.is_same(it.to)).map_or(0, |done| done + 1);
+        // A kill can come between a removal and what takes its place, or before a directory's mode.
+        let is_halfway =
+            (*current == State::Missing || current.is_directory()) && self.was_cut_short_at(path);
         let mut state = current;
         for Move { from, to, is_doubtful } in &moves[start..] {
             let is_expected = is_same(state, from)
                 || is_same(state, to)
                 || (state.is_directory() && matches!(from, State::LeftOut(_)));
             let obstacle = match (is_expected, is_doubtful) {
-                _ if self.force => None,
+                _ if self.force || is_halfway => None,
                 (false, _) => Some(Reason::ChangedSince),
                 (true, true) => Some(Reason::Doubtful),
                 (true, false) => None,
@@ -219,6 +221,12 @@ impl Plan {
             state = to;
         }
         state
+    }
+
+    fn was_cut_short_at(&self, path: &Path) -> bool {
+        let earlier =
+            self.continues.as_ref().filter(|it| it.restore().is_some_and(|it| !it.is_complete));
+        earlier.is_some_and(|step| step.changes.binary_search_by(|it| (*it.path).cmp(path)).is_ok())
     }
 
     /// Leaves what the store does not have. A file that was moved has its contents at its new name.
@@ -278,7 +286,7 @@ impl Plan {
 impl Reason {
     /// Whether forcing the restore gets past it.
     pub fn yields_to_force(&self) -> bool {
-        matches!(self, Self::ChangedSince | Self::Doubtful | Self::CannotKeep(_))
+        matches!(self, Self::ChangedSince | Self::Doubtful)
     }
 }
 

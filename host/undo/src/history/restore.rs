@@ -16,7 +16,7 @@ use super::plan::{Plan, Reason};
 use super::step::{Kind, Restore, Rewind, Step, StepId};
 use super::unlocked::{Unlocked, set_mode};
 use crate::record::{Copier, NEEDED};
-use crate::scan::{self, Found, Stamp};
+use crate::scan::{self, Found};
 use crate::state::{Attributes, Change, FileState, Fingerprint, Hash, State, Unkept};
 use crate::store::{Store, hash_of};
 
@@ -30,7 +30,7 @@ impl Plan {
         one_at_a_time.lock()?;
         let directories = self.changes.iter().filter(|change| change.before.is_directory());
         let unlocked = Unlocked::to_look(directories.map(|change| &*change.path));
-        let stamps = self.keep_what_is_there(copier, &unlocked);
+        self.keep_what_is_there(copier, &unlocked);
         self.leave_occupied_directories();
 
         let mut restore = Restore { is_complete: false, ..self.restore.clone() };
@@ -42,7 +42,7 @@ impl Plan {
         let mut restorer = Restorer { store: &store, unlocked };
         let earlier = self.continues.iter().flat_map(|step| &step.changes);
         earlier.for_each(|change| restorer.remove_draft(&change.path));
-        let failures = restorer.apply(&self.changes, &stamps);
+        let failures = restorer.apply(&self.changes);
         self.changes.retain(|change| !failures.contains_key(&change.path));
         self.left.extend(failures);
 
@@ -52,14 +52,19 @@ impl Plan {
         self.step(id, &restore).save(&store)
     }
 
-    /// Leaves what has changed since the plan was made, or cannot be kept. Gives how the rest stands.
-    fn keep_what_is_there(
-        &mut self,
-        copier: &mut Copier,
-        unlocked: &Unlocked,
-    ) -> HashMap<PathBuf, Option<Stamp>> {
-        let mut found: Vec<_> = self.changes.iter().map(|it| unlocked.look(&it.path)).collect();
-        let stamps = found.iter().map(|it| (it.path.clone(), it.stamp)).collect();
+    /// Leaves what has changed since the plan was made, or cannot be kept.
+    fn keep_what_is_there(&mut self, copier: &mut Copier, unlocked: &Unlocked) {
+        let look = |Change { path, before, .. }: &Change| {
+            let mut found = unlocked.look(path);
+            if let (State::File(now), Some(planned)) = (&mut found.state, before.file())
+                && now.fingerprint == planned.fingerprint
+                && planned.contents.is_ok_and(|it| self.store.root.has(&it, now.fingerprint.size))
+            {
+                now.contents = planned.contents;
+            }
+            found
+        };
+        let mut found: Vec<_> = self.changes.iter().map(look).collect();
         let is_lost = self.changes.iter().map(|change| change.before.is_lost_in(&change.after));
         let lost =
             found.iter_mut().zip(is_lost).filter_map(|(found, is_lost)| is_lost.then_some(found));
@@ -69,7 +74,7 @@ impl Plan {
             files.filter_map(|file| Some((file.fingerprint, file.contents.ok()?))).collect();
 
         let mut found = found.into_iter().map(|it| it.state);
-        let Self { changes, left, force, .. } = self;
+        let Self { changes, left, .. } = self;
         changes.retain_mut(|Change { path, before, after, .. }| {
             let now = found.next().unwrap_or_default();
             let is_lost = before.is_lost_in(after);
@@ -80,14 +85,13 @@ impl Plan {
             let reason = match (now.unkept(), after.unkept()) {
                 _ if !now.is_same(before) => Some(Reason::ChangedSince),
                 (_, Some(why)) if is_lost => Some(Reason::NotKept(why)),
-                (Some(Unkept::NoRoom), _) if is_lost && !*force => Some(Reason::DiskFull),
-                (Some(why), _) if is_lost && !*force => Some(Reason::CannotKeep(why)),
+                (Some(Unkept::NoRoom), _) if is_lost => Some(Reason::DiskFull),
+                (Some(why), _) if is_lost => Some(Reason::CannotKeep(why)),
                 _ => None,
             };
             *before = now;
             reason.map(|reason| left.insert(path.clone(), reason)).is_none()
         });
-        stamps
     }
 
     /// With the changes of the try before, so that a redo goes all the way back.
@@ -97,7 +101,7 @@ impl Plan {
             changes.entry(&change.path).or_insert_with(|| change.clone()).after =
                 change.after.clone();
         }
-        Step { id, kind: Kind::Restored(restore.clone()), changes: changes.into_values().collect() }
+        Step::ending_now(id, Kind::Restored(restore.clone()), changes.into_values().collect())
     }
 }
 
@@ -108,11 +112,7 @@ struct Restorer<'a> {
 
 impl Restorer<'_> {
     /// `changes` are in the order of their paths. Gives those that it could not make.
-    fn apply(
-        &mut self,
-        changes: &[Change],
-        stamps: &HashMap<PathBuf, Option<Stamp>>,
-    ) -> BTreeMap<PathBuf, Reason> {
+    fn apply(&mut self, changes: &[Change]) -> BTreeMap<PathBuf, Reason> {
         let mut failures = BTreeMap::new();
         let mut attempt = |change: &Change, act: &mut dyn FnMut() -> Result<(), Reason>| {
             if !failures.contains_key(&change.path)
@@ -122,8 +122,7 @@ impl Restorer<'_> {
             }
         };
         let untouched = |Change { path, before, .. }: &Change| {
-            let is_untouched =
-                before.is_directory() || Some(&scan::look(path).stamp) == stamps.get(path);
+            let is_untouched = before.is_directory() || scan::look(path).state.is_same(before);
             is_untouched.then_some(()).ok_or(Reason::ChangedSince)
         };
         let goes = |Change { before, after, .. }: &&Change| {
@@ -134,13 +133,8 @@ impl Restorer<'_> {
             attempt(change, &mut || untouched(change).and_then(|()| Ok(self.remove(change)?)));
         }
         for change in changes {
-            attempt(change, &mut || {
-                let is_replaced = change.before != State::Missing && !goes(&change);
-                if is_replaced {
-                    untouched(change)?
-                }
-                self.put(change, is_replaced)
-            });
+            let is_replaced = change.before != State::Missing && !goes(&change);
+            attempt(change, &mut || self.put(change, is_replaced));
         }
         self.unlocked = Unlocked::default();
         for change in changes.iter().rev() {
@@ -179,14 +173,15 @@ impl Restorer<'_> {
         }
         let (directory, name) = self.reach(path)?;
         if let State::Directory(attributes) = after {
+            // It gets its own mode last, once all is in it.
             rustix::fs::mkdirat(&directory, name, Mode::RWXU).map_err(io::Error::from)?;
             set_owner(&scan::open_at(&directory, name, OFlags::DIRECTORY)?, *attributes);
             return Ok(());
         }
         self.remove_draft(path);
         let placed = self.draft(&directory, after, is_replaced).and_then(|()| {
-            // A large draft takes long enough for something to have come.
-            if !is_replaced && scan::look(path).state != State::Missing {
+            // A large draft takes long enough for somebody to have saved.
+            if !scan::look(path).state.is_same(if is_replaced { before } else { &State::Missing }) {
                 return Err(Reason::ChangedSince);
             }
             Ok(rustix::fs::renameat(&directory, DRAFT, &directory, name)

@@ -21,6 +21,8 @@ pub struct StepId(i64);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Step {
     pub id: StepId,
+    /// In nanoseconds since 1970.
+    ended: i64,
     pub(super) kind: Kind,
     pub(super) changes: Vec<Change>,
 }
@@ -80,7 +82,23 @@ impl StepId {
 
 impl Step {
     pub(crate) fn recorded(id: StepId, call: StepId, label: Label, changes: Vec<Change>) -> Self {
-        Self { id, kind: Kind::Recorded { call, label }, changes }
+        Self::ending_now(id, Kind::Recorded { call, label }, changes)
+    }
+
+    pub(super) fn ending_now(id: StepId, kind: Kind, changes: Vec<Change>) -> Self {
+        Self { id, ended: scan::now(), kind, changes }
+    }
+
+    pub(super) fn began(&self) -> i64 {
+        self.id.0
+    }
+
+    /// Whether a file with this time of writing was written during this call or restore.
+    pub(super) fn spans(&self, time: i64) -> bool {
+        let is_between_calls = matches!(self.kind, Kind::Recorded { call, .. } if call != self.id);
+        let is_cut_short = self.restore().is_some_and(|restore| !restore.is_complete);
+        let ended = if is_cut_short { i64::MAX } else { self.ended };
+        !is_between_calls && (self.began() - scan::FINE_TICK..=ended).contains(&time)
     }
 
     /// `None` for an undo or a redo.

@@ -3,9 +3,11 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use mortise_disk::{HardLinks, Visit};
 use mortise_log::OrLog;
+use rustix::fs::Stat;
 
 use super::journal::{Journal, Record};
 use crate::scan::{self, Found, Stamp};
@@ -21,14 +23,16 @@ const IN_MEMORY_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
-    file_bytes: u64,
-    total_bytes: u64,
+    pub(super) file_bytes: u64,
+    pub(super) total_bytes: u64,
 }
 
 /// The store, with the journal that holds on to what is put there.
 pub(crate) struct Copier {
     pub(crate) store: Arc<Store>,
     pub(super) journal: Journal,
+    /// The workspace's hidden files that have other names. Found when a file with several is met.
+    hidden_links: OnceLock<HardLinks>,
 }
 
 /// One file to keep. Its `state` gets the hash, or the reason why there is none.
@@ -54,6 +58,24 @@ impl Found {
 }
 
 impl Copier {
+    pub(super) fn new(store: Arc<Store>, journal: Journal) -> Self {
+        Self { store, journal, hidden_links: OnceLock::new() }
+    }
+
+    /// For when somebody else may have made links.
+    pub(super) fn forget_links(&mut self) {
+        self.hidden_links.take();
+    }
+
+    fn has_hidden_name(&self, file: &Stat) -> bool {
+        let visit = |path: &Path, is_directory| {
+            Ok(if is_directory || (self.store.is_hidden)(path) { Visit::Take } else { Visit::Skip })
+        };
+        let find =
+            || HardLinks::find([&*self.store.workspace].into_iter(), visit).unwrap_or_default();
+        file.st_nlink > 1 && self.hidden_links.get_or_init(find).names_of(file).next().is_some()
+    }
+
     /// Keeps as many as there is room for, the smallest first.
     pub(crate) fn keep<'a>(&mut self, jobs: impl IntoIterator<Item = Job<'a>>, limits: Limits) {
         let mut jobs: Vec<_> = jobs.into_iter().collect();
@@ -81,7 +103,7 @@ impl Copier {
         let reserved = total(jobs);
         store.root.change_usage(|used| used + reserved)?;
         let mut jobs: Vec<_> = jobs.iter_mut().collect();
-        let added: u64 = scan::map_all(&mut jobs, |job| job.run(store)).into_iter().sum();
+        let added: u64 = scan::map_all(&mut jobs, |job| job.run(self)).into_iter().sum();
         store.root.change_usage(|used| (used + added).saturating_sub(reserved))?;
 
         let hashes = jobs.iter().filter_map(|job| job.state.contents.ok());
@@ -97,7 +119,7 @@ impl Copier {
 }
 
 impl Job<'_> {
-    fn size(&self) -> u64 {
+    pub(super) fn size(&self) -> u64 {
         self.state.fingerprint.size
     }
 
@@ -107,13 +129,14 @@ impl Job<'_> {
     }
 
     /// Gives the bytes that it added to the store.
-    fn run(&mut self, store: &Store) -> u64 {
-        let kept = self.put(store);
+    fn run(&mut self, copier: &Copier) -> u64 {
+        let kept = self.put(copier);
         self.state.contents = kept.map(|(hash, _)| hash);
         kept.map_or(0, |(_, added)| added)
     }
 
-    fn put(&mut self, store: &Store) -> Result<(Hash, u64), Unkept> {
+    fn put(&mut self, copier: &Copier) -> Result<(Hash, u64), Unkept> {
+        let store = &*copier.store;
         if self.is_hidden(store) {
             return Err(Unkept::Hidden);
         }
@@ -121,8 +144,11 @@ impl Job<'_> {
         let file = match self.held {
             Some(file) => file,
             None => {
-                opened = scan::open_file(self.path).map_err(|_| Unkept::Unreadable)?.0;
-                &opened
+                opened = scan::open_file(self.path).map_err(|_| Unkept::Unreadable)?;
+                if copier.has_hidden_name(&opened.1) {
+                    return Err(Unkept::Hidden);
+                }
+                &opened.0
             }
         };
         let failure = |error: io::Error| match error.kind() {

@@ -22,7 +22,7 @@ pub(crate) use self::background::Monitor;
 pub(crate) use self::copier::{Copier, NEEDED};
 pub(crate) use self::journal::Replay;
 use self::journal::{Journal, Record};
-use self::notes::Notes;
+use self::notes::{Notes, max_held};
 pub use self::recording::{Activity, Reach, Recording, Risk, Scope};
 use self::snapshot::{MAX_DIRECTORIES, Snapshot};
 use crate::history::{Label, Step, StepId, summarise};
@@ -55,7 +55,7 @@ impl Recorder {
             self.store.create()?;
             recovery::finish_killed_runs(&self.store).or_warn("record what a killed run changed");
             let journal = Journal::create(&self.store.own.join(RUNS))?;
-            let copier = Copier { store: Arc::clone(&self.store), journal };
+            let copier = Copier::new(Arc::clone(&self.store), journal);
             self.run = Some(Run::new(copier, Snapshot::default()));
         }
         self.run.as_mut().context("the recorder has shut down")
@@ -63,6 +63,7 @@ impl Recorder {
 
     fn begin_call(&mut self, label: Label) -> Result<StepId, Risk> {
         let run = self.run().map_err(Risk::failure)?;
+        run.copier.forget_links();
         // Programs that are left go on changing files during the call.
         let scopes = run.end_interval().map(|(_, _, scopes)| scopes).unwrap_or_default();
         let id = StepId::next();
@@ -92,10 +93,13 @@ impl Recorder {
         }
         run.copier.journal.flush().map_err(Risk::failure)?;
 
-        let mut uncopied = run.snapshot.uncopied();
-        if let Some((path, _)) = uncopied.find(|(_, state)| state.unkept() == Some(Unkept::NoRoom))
-        {
+        if let Some(path) = run.snapshot.crowded_out().next() {
             return Err(unkept(&run.copier.store, path, Unkept::NoRoom));
+        }
+        if run.snapshot.uncopied().len() > max_held() {
+            let reason =
+                "programs may write more than the store takes, and the largest files are not kept";
+            return Err(Risk { reason: reason.into(), is_failure: false });
         }
         if run.snapshot.is_over_limit() {
             let reason = format!(
@@ -138,6 +142,7 @@ impl Recorder {
         work: impl FnOnce(&mut Copier) -> Result<()>,
     ) -> Result<()> {
         let run = self.run()?;
+        run.copier.forget_links();
         let paused = run.end_interval();
         let done = run.save_steps().and_then(|()| work(&mut run.copier));
         if let Some((call, label, scopes)) = paused
@@ -186,7 +191,7 @@ impl Run {
         let Some(notes) = self.open.get_mut(&id) else { return };
         self.copier.journal.add(&Record::Watches(id, scope.roots.iter().map(Into::into).collect()));
         notes.scopes.push(scope);
-        for (path, _) in self.snapshot.uncopied() {
+        for path in self.snapshot.uncopied().take(max_held()) {
             if notes.watches(path) {
                 notes.hold(path);
             }

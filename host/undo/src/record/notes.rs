@@ -80,8 +80,7 @@ impl Notes {
     }
 
     pub(super) fn hold(&mut self, path: &Path) {
-        let open_files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-        if (self.held.len() as u64) < MAX_HELD.min(open_files / SHARE_OF_FILES)
+        if self.held.len() < max_held()
             && !self.held.contains_key(path)
             && let Ok((file, _)) = scan::open_file(path)
         {
@@ -236,6 +235,11 @@ impl Notes {
         });
         copier.keep(jobs, NEEDED);
     }
+}
+
+pub(super) fn max_held() -> usize {
+    let open_files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    MAX_HELD.min(open_files / SHARE_OF_FILES) as usize
 }
 
 fn is_intact(file: &File, fingerprint: Fingerprint) -> bool {

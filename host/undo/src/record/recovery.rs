@@ -24,23 +24,34 @@ pub(super) fn finish_killed_runs(store: &Arc<Store>) -> Result<()> {
         let mut roots: Vec<_> = replay.open.values().flat_map(|open| open.roots.clone()).collect();
         roots.sort();
         roots.dedup();
-        let copier = Copier { store: Arc::clone(store), journal };
+        let copier = Copier::new(Arc::clone(store), journal);
         let mut run = Run::new(copier, Snapshot::replayed(replay.entries, roots));
         run.open.extend(replay.open.into_iter().map(|(id, open)| (id, Notes::replayed(id, open))));
 
         let end = since_1970(last_beat) + SLACK_NANOSECONDS;
         while let Some((&id, notes)) = run.open.first_key_value() {
             let is_between_calls = notes.call != id;
-            let doubt = |change: &mut Change| {
-                change.is_doubtful = is_between_calls || last_change(&change.path) > end;
-            };
-            run.finish(id, |changes| changes.iter_mut().for_each(doubt));
+            run.finish(id, |changes| doubt(changes, if is_between_calls { i64::MIN } else { end }));
         }
         // Should this fail or be killed in turn, the next try judges by the same time.
         run.copier.journal.beat(last_beat);
         run.close()?;
     }
     Ok(())
+}
+
+/// Doubts what changed after `end`. A file's own time does not move with the directory around it.
+fn doubt(changes: &mut [Change], end: i64) {
+    let mut late_directory: Option<&Path> = None;
+    for Change { path, before, is_doubtful, .. } in changes {
+        if late_directory.is_none_or(|directory| !path.starts_with(directory)) {
+            let is_late = last_change(path) > end;
+            late_directory = (is_late && !before.is_directory()).then_some(path);
+            *is_doubtful = is_late;
+        } else {
+            *is_doubtful = true;
+        }
+    }
 }
 
 /// Of `path`, or if that is gone, of the nearest directory above it.

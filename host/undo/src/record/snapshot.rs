@@ -11,7 +11,7 @@ use mortise_git::is_git_name;
 use mortise_log::OrLog;
 use serde::{Deserialize, Serialize};
 
-use super::copier::{AHEAD, Copier};
+use super::copier::{AHEAD, Copier, Limits};
 use super::journal::{Record, Replay};
 use crate::lock;
 use crate::scan::{self, Descent, Found, Stamp};
@@ -20,6 +20,9 @@ use crate::store::{SNAPSHOT, Store, put_whole};
 
 /// Past this, directories that are new to the snapshot are not looked into.
 pub(super) const MAX_DIRECTORIES: usize = 100_000;
+
+/// A file up to this size is likely to be somebody's own writing, and has a claim to more room.
+const SMALL_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -40,8 +43,10 @@ pub(super) struct Snapshot {
     /// Where to look again. `true` where a file is known to have been written, whatever its stamp.
     suspects: BTreeMap<PathBuf, bool>,
     /// The files that could be kept but for their size or for room.
-    uncopied: BTreeSet<PathBuf>,
+    uncopied: BTreeMap<PathBuf, Unkept>,
     listed_directories: usize,
+    /// Of the files that have copies.
+    kept_bytes: u64,
     /// It differs from the stored snapshot.
     has_news: bool,
 }
@@ -52,6 +57,8 @@ pub(super) struct News {
     pub(super) changes: Vec<Change>,
     /// Encoded. They go into the journal after the states that they replace.
     pub(super) records: Vec<u8>,
+    /// A file with several names has changed. The watcher tells only of the one that was used.
+    has_linked_file: bool,
 }
 
 impl Snapshot {
@@ -92,8 +99,13 @@ impl Snapshot {
         }
     }
 
-    pub(super) fn uncopied(&self) -> impl Iterator<Item = (&Path, &State)> {
-        self.uncopied.iter().filter_map(|path| Some((&**path, &self.entries.get(path)?.state)))
+    pub(super) fn uncopied(&self) -> impl ExactSizeIterator<Item = &Path> {
+        self.uncopied.keys().map(PathBuf::as_path)
+    }
+
+    /// The files that the store's disk had no room for.
+    pub(super) fn crowded_out(&self) -> impl Iterator<Item = &Path> {
+        self.uncopied.iter().filter(|(_, why)| **why == Unkept::NoRoom).map(|(path, _)| &**path)
     }
 
     /// Takes in what the watcher has heard, and gives the paths. `/` stands for anything.
@@ -125,8 +137,15 @@ impl Snapshot {
         }
         // Nothing watches the directory that holds a root.
         tops.extend(self.roots.iter().filter(|root| !self.is_same_directory(root)).cloned());
+        tops.extend(self.crowded_out().map(Path::to_owned));
         let was_written = |path: &Path| suspects.get(path) == Some(&true);
-        self.look_again(tops, &was_written, copier, is_watched)
+        let mut news = self.look_again(tops, &was_written, copier, is_watched);
+        if news.has_linked_file {
+            let more = self.look_everywhere(copier, is_watched);
+            news.changes.extend(more.changes);
+            news.records.extend(more.records);
+        }
+        news
     }
 
     /// Starts to follow `roots`. Update first: what this finds is no change.
@@ -148,7 +167,7 @@ impl Snapshot {
         self.listed_directories = self.entries.values().filter(|entry| entry.is_listed).count();
         self.roots.extend(new);
         self.includes_git |= includes_git;
-        let news = self.look_again(self.roots.iter().cloned().collect(), &|_| false, copier, false);
+        let news = self.look_everywhere(copier, false);
         copier.journal.add_encoded(&news.records);
     }
 
@@ -178,6 +197,7 @@ impl Snapshot {
         copier.journal.add_encoded(&bytes[..replay.length()]);
         copier.journal.flush().or_warn("write the undo journal")?;
         self.entries = replay.entries;
+        self.kept_bytes = self.entries.values().map(Entry::kept_bytes).sum();
         Some(())
     }
 
@@ -187,6 +207,22 @@ impl Snapshot {
         let is_same =
             |old: &Entry| old.state == found.state && inode(old.stamp) == inode(found.stamp);
         self.entries.get(root).is_some_and(|old| old.is_listed && is_same(old))
+    }
+
+    fn look_everywhere(&mut self, copier: &mut Copier, is_watched: bool) -> News {
+        self.look_again(self.roots.iter().cloned().collect(), &|_| false, copier, is_watched)
+    }
+
+    /// The copies of one snapshot must leave most of the store to the history.
+    fn keep(&self, found: &mut [Found], copier: &mut Copier) {
+        let (small, large): (Vec<_>, _) =
+            found.iter_mut().filter_map(Found::job).partition(|job| job.size() <= SMALL_BYTES);
+        let share = AHEAD.total_bytes.min(copier.store.quota_bytes / 4);
+        let small_bytes: u64 = small.iter().map(|job| job.size()).sum();
+        let left =
+            |bytes: u64, used: u64| Limits { total_bytes: bytes.saturating_sub(used), ..AHEAD };
+        copier.keep(small, left(2 * share, self.kept_bytes));
+        copier.keep(large, left(share, self.kept_bytes + small_bytes));
     }
 
     fn look_again(
@@ -203,9 +239,10 @@ impl Snapshot {
         let started = scan::now();
         let mut found = self.walk(&tops, &copier.store, is_watched);
         found.iter_mut().filter(|it| !was_written(&it.path)).for_each(|it| self.recall(it));
-        copier.keep(found.iter_mut().filter_map(Found::job), AHEAD);
+        let has_linked_file = found.iter().any(|it| it.is_linked && was_written(&it.path));
+        self.keep(&mut found, copier);
 
-        let mut news = News::default();
+        let mut news = News { has_linked_file, ..News::default() };
         let present: HashSet<_> = found.iter().map(|it| it.path.as_os_str()).collect();
         let beneath = tops.iter().flat_map(|top| {
             let from_top =
@@ -215,7 +252,7 @@ impl Snapshot {
         let gone: Vec<_> =
             beneath.filter(|it| !present.contains(it.as_os_str())).cloned().collect();
         let gone = gone.into_iter().map(|path| (path, None));
-        let present = found.into_iter().map(|Found { path, state, stamp, is_listed }| {
+        let present = found.into_iter().map(|Found { path, state, stamp, is_listed, .. }| {
             let stamp = stamp.filter(|stamp| state.is_directory() || stamp.is_settled_at(started));
             // A directory's time moves with its entries, and only its inode counts.
             let stamp =
@@ -225,9 +262,11 @@ impl Snapshot {
         let differs =
             |(path, entry): &(PathBuf, Option<Entry>)| self.entries.get(path) != entry.as_ref();
         let mut updates: Vec<_> = gone.chain(present).collect();
-        let uncopied =
-            updates.iter().filter(|(_, entry)| entry.as_ref().is_some_and(Entry::is_uncopied));
-        let uncopied: Vec<_> = uncopied.map(|(path, _)| path.clone()).collect();
+        let uncopied = |(path, entry): &(PathBuf, Option<Entry>)| {
+            let why = entry.as_ref()?.state.unkept()?;
+            matches!(why, Unkept::TooLarge | Unkept::NoRoom).then(|| (path.clone(), why))
+        };
+        let uncopied: Vec<_> = updates.iter().filter_map(uncopied).collect();
         updates.retain(differs);
         if is_watched {
             news.changes =
@@ -255,6 +294,9 @@ impl Snapshot {
         let was_listed = self.entries.get(&path).is_some_and(|entry| entry.is_listed);
         self.listed_directories =
             (self.listed_directories + usize::from(is_listed)).saturating_sub(was_listed.into());
+        let [new, old] =
+            [entry.as_ref(), self.entries.get(&path)].map(|it| it.map_or(0, Entry::kept_bytes));
+        self.kept_bytes = (self.kept_bytes + new).saturating_sub(old);
         if let Some(watcher) = self.watcher.as_mut().filter(|_| was_listed && !is_listed) {
             watcher.unfollow(&path);
         }
@@ -312,8 +354,8 @@ impl Snapshot {
 }
 
 impl Entry {
-    fn is_uncopied(&self) -> bool {
-        matches!(self.state.unkept(), Some(Unkept::TooLarge | Unkept::NoRoom))
+    fn kept_bytes(&self) -> u64 {
+        self.state.file().filter(|file| file.contents.is_ok()).map_or(0, |it| it.fingerprint.size)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The `tool` command: the other tools, called from a script.
 
 mod call;
+pub mod failures;
 mod flags;
 mod help;
 mod mentions;
@@ -62,6 +63,7 @@ pub async fn run(arguments: &[Bytes], caller: &Caller<'_>) -> u8 {
     let outcome = carry_out(arguments, caller).await;
     let mut outcome =
         outcome.unwrap_or_else(|mistake| Outcome::failing(MISUSED, format!("tool: {mistake}")));
+    failures::count((outcome.status != 0 && !outcome.errors.is_empty()).then_some(&outcome.errors));
     match print(caller, 1, outcome.output).await {
         Ok(()) => {}
         Err(error) if error == BROKEN_PIPE => return PIPE_CLOSED,
@@ -140,6 +142,7 @@ fn browse(option: &str, words: &[&str], limit: Option<&Mentions>) -> Result<Outc
         return Err(unmentioned(option));
     }
     match (option, words) {
+        _ if offers::all().is_empty() => Err("the user's rules let a script call no tool.".into()),
         ("--list", []) => Ok(Outcome::printing(help::list(offers::all()))),
         ("--list", _) => Err("--list takes nothing more. Use --search WORDS to narrow it.".into()),
         (_, []) => Err("--search needs words to look for. Use --list for all tools.".into()),

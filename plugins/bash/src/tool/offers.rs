@@ -25,7 +25,9 @@ pub fn all() -> &'static [Tool] {
 
 pub fn find(name: &str) -> Result<&'static Tool, String> {
     all().iter().find(|tool| tool.offer.name == name).ok_or_else(|| {
-        match mortise_sdk::check(&format!("tool:{name}")) {
+        // Asking puts a denial on the receipt, and no user is asked about what a rule denies.
+        let capability = format!("tool:{name}");
+        match mortise_sdk::check(&capability).or_else(|_| mortise_sdk::request(&capability)) {
             Err(denial) if is_name(name) => denial.to_string(),
             _ => format!("no tool called {name:.100} is on offer. See tool --list."),
         }
