@@ -24,7 +24,7 @@ fn a_conversation_shows_thinking_calls_diffs_and_usage_beneath_what_was_there() 
     let tmux = Tmux::start(&user, &model, &["--context-window", "100000", "Fix it"]);
     let screen = tmux.settle("It is done.");
     screen.has("earlier output").has("› Fix it\n").has("● read a.txt").has("ms · read 1 file");
-    screen.has("wrote 1 file").has("│ -two\n  │ +2\n").has("custom/test");
+    screen.has("changed a.txt").has("│ -two\n  │ +2\n").has("custom/test");
     screen.has("2% of 100k · ↑2.5k ↓40");
     tmux.coloured().has("[31m-two").has("[32m+2").has("[2;3mLet me see.").has("[1mdone");
     assert_eq!(tmux.variable("alternate_on"), "0");

@@ -56,7 +56,7 @@ fn commands_templates_and_files_complete() {
     user.write("built/notes.md", "");
     let tmux = Tmux::start(&user, &model, &[]);
     tmux.write("/re").wait("→ resume").has("review  Review $1 closely");
-    tmux.press(&["Down", "Tab"]).write("@notes").wait("→ src/my notes.md").lacks("built");
+    tmux.press(&["Down", "Down", "Tab"]).write("@notes").wait("→ src/my notes.md").lacks("built");
     tmux.press(&["Enter"]).wait_for_draft("/review @\"src/my notes.md\"");
     tmux.press(&["Enter"]).settle("First.");
     prompts(&model)[0].has("closely").has("the notes");

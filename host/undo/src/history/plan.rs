@@ -128,7 +128,7 @@ impl History {
         let unlocked = Unlocked::to_look(directories.map(|(path, _)| *path));
         let currents = scan::map_all(&mut moves, |(path, moves)| current(path, moves, &unlocked));
         for ((path, moves), current) in moves.iter().zip(currents) {
-            let wanted = plan.follow(path, &current, moves).clone();
+            let wanted = plan.follow(path, &current, moves, unlocked.hides(path)).clone();
             if !wanted.is_same(&current) {
                 let path = path.to_path_buf();
                 plan.changes.push(Change {
@@ -195,7 +195,13 @@ impl Plan {
     }
 
     /// As far along `moves` as the file can go without losing what somebody else did.
-    fn follow<'a>(&mut self, path: &Path, current: &'a State, moves: &[Move<'a>]) -> &'a State {
+    fn follow<'a>(
+        &mut self,
+        path: &Path,
+        current: &'a State,
+        moves: &[Move<'a>],
+        is_closed_in: bool,
+    ) -> &'a State {
         let is_same =
             |a: &State, b: &State| a.is_alike(b) || is_index_refresh(&self.store, path, a, b);
         // An earlier try may have come part of the way.
@@ -207,6 +213,7 @@ impl Plan {
         for Move { from, to, is_doubtful } in &moves[start..] {
             let is_expected = is_same(state, from)
                 || is_same(state, to)
+                || (is_closed_in && **from == State::Missing)
                 || (state.is_directory() && matches!(from, State::LeftOut(_)));
             let obstacle = match (is_expected, is_doubtful) {
                 _ if self.force || is_halfway => None,

@@ -28,6 +28,11 @@ impl Unlocked {
         self.open_unless(directory, 0o700)
     }
 
+    /// Whether `path` lies in one of these, where a recording could see nothing.
+    pub(super) fn hides(&self, path: &Path) -> bool {
+        !self.0.is_empty() && path.ancestors().skip(1).any(|it| self.0.contains_key(it))
+    }
+
     /// With a directory's own mode, and not the one that it has for now.
     pub(super) fn look(&self, path: &Path) -> Found {
         let mut found = scan::look(path);

@@ -72,6 +72,18 @@ static BUILT_IN: [BuiltIn; 15] = [
         Box::pin(it.perform(Action::Compact { focus }))
     })
     .takes("[FOCUS]"),
+    BuiltIn::new("new", "Start a new session", |it, _| Box::pin(sessions::new(it))).needs(Program),
+    BuiltIn::new("resume", "Go on with another session", |it, name| {
+        Box::pin(sessions::resume(it, name))
+    })
+    .takes("[FILE|ID]")
+    .needs(Program),
+    BuiltIn::new("tree", "Go back to any message, in this session", |it, _| {
+        Box::pin(sessions::tree(it))
+    })
+    .needs(Program),
+    BuiltIn::new("fork", "Go on in a copy of this session", |it, _| Box::pin(sessions::fork(it)))
+        .needs(Program),
     BuiltIn::new(
         "diff",
         "Show what the last prompt, or the session, changed in files",
@@ -86,18 +98,6 @@ static BUILT_IN: [BuiltIn; 15] = [
         Box::pin(undo::restore(it, Direction::Redo, how))
     })
     .takes("[force]"),
-    BuiltIn::new("new", "Start a new session", |it, _| Box::pin(sessions::new(it))).needs(Program),
-    BuiltIn::new("resume", "Go on with another session", |it, name| {
-        Box::pin(sessions::resume(it, name))
-    })
-    .takes("[FILE|ID]")
-    .needs(Program),
-    BuiltIn::new("tree", "Go back to any message, in this session", |it, _| {
-        Box::pin(sessions::tree(it))
-    })
-    .needs(Program),
-    BuiltIn::new("fork", "Go on in a copy of this session", |it, _| Box::pin(sessions::fork(it)))
-        .needs(Program),
     BuiltIn::running("quit", "Leave", Run::AtOnce(quit)).needs(Keyboard),
 ];
 
