@@ -174,9 +174,10 @@ fn a_result_is_output_and_a_failure_is_a_status() {
         seq 40 | xargs -P 16 -I{} tool parrot --text {} | sort -n | uniq | wc -l
         tool --json misbehave --how fail; echo "status $?""#;
     let json = r#"{"text":"it went wrong","details":null,"images":[],"isError":true}"#;
+    let note = "[1 of 46 tool commands failed. The first: tool misbehave: it went wrong]";
     assert_eq!(
         bash(&user, script).ok(),
-        format!("status 1\ninner outer\n0\na\nb\n40\n{json}\nstatus 1\n")
+        format!("status 1\ninner outer\n0\na\nb\n40\n{json}\nstatus 1\n\n{note}")
     );
     assert_eq!(user.read("out"), "");
     assert_eq!(user.read("err"), "tool misbehave: it went wrong\n");

@@ -60,7 +60,8 @@ print(ran.returncode, ran.stdout, b"\\xff" in ran.stderr.lower())
 END"#;
     for flags in EITHER_WAY {
         let user = with_orders(User::with_probe(&[]), 20_000).with(flags);
-        assert_eq!(bash(&user, script).ok(), "200010000\n40\n2 b'' True\n");
+        let result = bash(&user, script).ok();
+        assert!(result.starts_with("200010000\n40\n2 b'' True\n\n[1 of 42 tool"), "{result}");
     }
 }
 

@@ -142,7 +142,9 @@ impl History {
         plan.find_contents(&self.steps);
         let since = back.iter().chain(&forward).map(|step| step.began()).min().unwrap_or(i64::MAX);
         let later: Vec<_> = self.steps.iter().filter(|step| step.began() >= since).collect();
-        plan.keep_units_whole(&|time| time > since && !later.iter().any(|it| it.spans(time)));
+        plan.keep_units_whole(&|path, time| {
+            time > since && !later.iter().any(|it| it.wrote(path, time))
+        });
         plan.leave_occupied_directories();
         plan
     }
@@ -233,7 +235,7 @@ impl Plan {
     fn was_cut_short_at(&self, path: &Path) -> bool {
         let earlier =
             self.continues.as_ref().filter(|it| it.restore().is_some_and(|it| !it.is_complete));
-        earlier.is_some_and(|step| step.changes.binary_search_by(|it| (*it.path).cmp(path)).is_ok())
+        earlier.is_some_and(|step| step.has_change_of(path))
     }
 
     /// Leaves what the store does not have. A file that was moved has its contents at its new name.
@@ -243,8 +245,7 @@ impl Plan {
         let known: HashMap<Fingerprint, Hash> =
             files.filter_map(|file| Some((file.fingerprint, file.contents.ok()?))).collect();
         let leaving = self.changes.iter().filter_map(|change| change.before.file());
-        let on_disk: HashSet<_> =
-            leaving.filter(|it| it.contents.is_err()).map(|it| it.fingerprint).collect();
+        let on_disk: HashSet<_> = leaving.map(|it| it.fingerprint).collect();
 
         let Self { changes, left, store, .. } = self;
         changes.retain_mut(|Change { path, before, after, .. }| {

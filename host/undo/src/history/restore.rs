@@ -136,12 +136,13 @@ impl Restorer<'_> {
             let is_replaced = change.before != State::Missing && !goes(&change);
             attempt(change, &mut || self.put(change, is_replaced));
         }
-        self.unlocked = Unlocked::default();
-        for change in changes.iter().rev() {
-            if let State::Directory(attributes) = change.after {
-                attempt(change, &mut || Ok(set_mode(&change.path, attributes.mode)?));
-            }
-        }
+        let made = changes.iter().filter(|change| !failures.contains_key(&change.path));
+        let modes = made.filter_map(|change| match change.after {
+            State::Directory(attributes) => Some((&*change.path, attributes.mode)),
+            _ => None,
+        });
+        let unset = self.unlocked.close(modes);
+        failures.extend(unset.into_iter().map(|(path, error)| (path, error.into())));
         failures
     }
 

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -93,12 +93,18 @@ impl Step {
         self.id.0
     }
 
-    /// Whether a file with this time of writing was written during this call or restore.
-    pub(super) fn spans(&self, time: i64) -> bool {
+    /// Whether `path`, with this time of writing, was written during this call or restore.
+    pub(super) fn wrote(&self, path: &Path, time: i64) -> bool {
         let is_between_calls = matches!(self.kind, Kind::Recorded { call, .. } if call != self.id);
         let is_cut_short = self.restore().is_some_and(|restore| !restore.is_complete);
-        let ended = if is_cut_short { i64::MAX } else { self.ended };
-        !is_between_calls && (self.began() - scan::FINE_TICK..=ended).contains(&time)
+        // The disk's clock lags, so what a step writes first can seem to come before it.
+        let lag = if self.has_change_of(path) { scan::FINE_TICK } else { 0 };
+        let ended = if is_cut_short && lag > 0 { i64::MAX } else { self.ended };
+        !is_between_calls && (self.began() - lag..=ended).contains(&time)
+    }
+
+    pub(super) fn has_change_of(&self, path: &Path) -> bool {
+        self.changes.binary_search_by(|change| (*change.path).cmp(path)).is_ok()
     }
 
     /// `None` for an undo or a redo.

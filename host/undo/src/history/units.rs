@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use mortise_git::is_git_name;
 
 use super::plan::{Plan, Reason};
-use crate::scan::{self, Descent};
+use crate::scan::{self, Descent, Found};
 use crate::state::{Change, State};
 
 /// A commit, a fetch, a stash or a switch of branch writes to one of these.
@@ -22,28 +22,28 @@ const LOG_INDEX: &str = "-shm";
 
 impl Plan {
     /// `is_others` says whether a file with this time of writing is somebody else's work.
-    pub(super) fn keep_units_whole(&mut self, is_others: &dyn Fn(i64) -> bool) {
+    pub(super) fn keep_units_whole(&mut self, is_others: &dyn Fn(&Path, i64) -> bool) {
         let paths = || self.changes.iter().map(|change| &*change.path);
         let repositories: BTreeSet<_> =
             paths().filter_map(repository_of).map(PathBuf::from).collect();
         let databases: BTreeSet<_> = paths().filter_map(database_of).collect();
-        let is_others = |state: &State| {
-            state
-                .file()
-                .is_some_and(|it| it.fingerprint.size > 0 && is_others(it.fingerprint.modified))
+        let is_others = |Found { path, state, .. }: &Found| {
+            state.file().is_some_and(|it| {
+                it.fingerprint.size > 0 && is_others(path, it.fingerprint.modified)
+            })
         };
         repositories.iter().for_each(|git| self.keep_repository_whole(git, &is_others));
         databases.iter().for_each(|database| self.keep_database_whole(database, &is_others));
     }
 
     /// Objects can always come back. They go only from a repository that nobody else has used.
-    fn keep_repository_whole(&mut self, git: &Path, is_others: &dyn Fn(&State) -> bool) {
+    fn keep_repository_whole(&mut self, git: &Path, is_others: &dyn Fn(&Found) -> bool) {
         let is_in_way =
             |(path, reason): (&PathBuf, &Reason)| path.starts_with(git) && reason.yields_to_force();
         let mut files = GIT_PARTS
             .iter()
             .flat_map(|part| scan::walk(scan::look(&git.join(part)), &|_, _| Descent::List));
-        if !self.left.iter().any(is_in_way) && !files.any(|found| is_others(&found.state)) {
+        if !self.left.iter().any(is_in_way) && !files.any(|found| is_others(&found)) {
             return;
         }
         let would_go = self.changes.iter().any(|it| it.path == git && it.after == State::Missing);
@@ -59,11 +59,11 @@ impl Plan {
         }
     }
 
-    fn keep_database_whole(&mut self, database: &Path, is_others: &dyn Fn(&State) -> bool) {
+    fn keep_database_whole(&mut self, database: &Path, is_others: &dyn Fn(&Found) -> bool) {
         let [log, journal, index] =
             [JOURNALS[0], JOURNALS[1], LOG_INDEX].map(|it| with_ending(database, it));
         let members = [database.to_owned(), log, journal, index];
-        let used = members[..3].iter().any(|member| is_others(&scan::look(member).state));
+        let used = members[..3].iter().any(|member| is_others(&scan::look(member)));
         let obstacle = members.iter().find_map(|member| self.left.get(member).cloned());
         if let Some(reason) = obstacle.or((used && !self.force).then_some(Reason::ChangedSince)) {
             self.changes.retain(|change| !members.contains(&change.path));
@@ -72,13 +72,13 @@ impl Plan {
         }
         // Somebody else's log would be applied to the old database.
         for path in members.into_iter().skip(1).filter(|_| used) {
-            let before = scan::look(&path).state;
+            let found = scan::look(&path);
             if let Err(place) = self.changes.binary_search_by(|it| it.path.cmp(&path))
-                && is_others(&before)
+                && is_others(&found)
             {
                 self.changes.insert(
                     place,
-                    Change { path, before, after: State::Missing, is_doubtful: false },
+                    Change { path, before: found.state, after: State::Missing, is_doubtful: false },
                 );
             }
         }

@@ -42,6 +42,19 @@ impl Unlocked {
         found
     }
 
+    /// Gives directories their modes, the innermost first: those in `wanted`, and to the rest of
+    /// these their own. Gives the failures.
+    pub(super) fn close<'a>(
+        &mut self,
+        wanted: impl Iterator<Item = (&'a Path, u32)>,
+    ) -> Vec<(PathBuf, io::Error)> {
+        self.0.extend(wanted.map(|(path, mode)| (path.to_owned(), mode)));
+        let modes = std::mem::take(&mut self.0).into_iter().rev();
+        // A directory may have been unlocked in order to be removed, or to make way for a file.
+        let modes = modes.filter(|(path, _)| scan::look(path).state.is_directory());
+        modes.filter_map(|(path, mode)| set_mode(&path, mode).err().map(|it| (path, it))).collect()
+    }
+
     fn open_unless(&mut self, directory: &Path, bits: u32) -> io::Result<()> {
         if let State::Directory(Attributes { mode, owner, .. }) = scan::look(directory).state
             && mode & bits != bits
@@ -56,8 +69,8 @@ impl Unlocked {
 
 impl Drop for Unlocked {
     fn drop(&mut self) {
-        for (path, mode) in self.0.iter().rev() {
-            set_mode(path, *mode).or_debug("give a directory its mode back");
+        for (path, error) in self.close([].into_iter()) {
+            tracing::warn!(?path, "cannot give a directory its mode back: {error}");
         }
     }
 }
