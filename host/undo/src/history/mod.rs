@@ -8,7 +8,7 @@ mod summary;
 mod units;
 mod unlocked;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::path::Path;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ pub use self::plan::{Action, Left, Plan, Reason, Verb};
 pub use self::step::{Label, Restore, Rewind, Step, StepId};
 pub(crate) use self::summary::summarise;
 use crate::scan;
-use crate::state::State;
+use crate::state::{State, Unkept};
 use crate::store::{STEPS, Store, entries};
 
 pub struct History {
@@ -45,6 +45,7 @@ impl History {
             }
         }
         steps.sort_by_key(|step| step.id);
+        share_hashes(&mut steps);
         let mut undone = HashSet::new();
         for restore in steps.iter().filter_map(Step::restore).filter(|it| it.is_complete) {
             undone.extend(&restore.undone);
@@ -101,6 +102,18 @@ impl History {
     fn find(&self, ids: &[StepId]) -> Vec<&Step> {
         let ids: HashSet<_> = ids.iter().collect();
         self.steps.iter().filter(|step| ids.contains(&step.id)).collect()
+    }
+}
+
+/// A large file that one step did not copy, another may have: under another name, or to undo it.
+fn share_hashes(steps: &mut [Step]) {
+    let changes = steps.iter_mut().flat_map(|step| &mut step.changes);
+    let states = changes.flat_map(|change| [&mut change.before, &mut change.after]);
+    let files = states.filter_map(|it| if let State::File(file) = it { Some(file) } else { None });
+    let (kept, unkept): (Vec<_>, _) = files.partition(|file| file.contents.is_ok());
+    let known: HashMap<_, _> = kept.iter().map(|file| (file.fingerprint, file.contents)).collect();
+    for file in unkept.into_iter().filter(|file| file.contents != Err(Unkept::Hidden)) {
+        file.contents = known.get(&file.fingerprint).copied().unwrap_or(file.contents);
     }
 }
 

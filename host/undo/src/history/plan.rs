@@ -1,6 +1,6 @@
 //! Works out what an undo or a redo would do to the files as they are now.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use super::summary::spell;
 use super::unlocked::Unlocked;
 use super::{History, is_index_refresh};
 use crate::scan;
-use crate::state::{Change, FileState, Fingerprint, Hash, State, Unkept};
+use crate::state::{Change, FileState, State, Unkept};
 use crate::store::{Store, entries, hash_of};
 
 /// Nothing is changed until [`crate::Undo::restore`].
@@ -139,7 +139,7 @@ impl History {
                 });
             }
         }
-        plan.find_contents(&self.steps);
+        plan.find_contents();
         let since = back.iter().chain(&forward).map(|step| step.began()).min().unwrap_or(i64::MAX);
         let later: Vec<_> = self.steps.iter().filter(|step| step.began() >= since).collect();
         plan.keep_units_whole(&|path, time| {
@@ -239,11 +239,7 @@ impl Plan {
     }
 
     /// Leaves what the store does not have. A file that was moved has its contents at its new name.
-    fn find_contents(&mut self, steps: &[Step]) {
-        let changes = steps.iter().flat_map(|step| &step.changes);
-        let files = changes.flat_map(|it| [&it.before, &it.after]).filter_map(State::file);
-        let known: HashMap<Fingerprint, Hash> =
-            files.filter_map(|file| Some((file.fingerprint, file.contents.ok()?))).collect();
+    fn find_contents(&mut self) {
         let leaving = self.changes.iter().filter_map(|change| change.before.file());
         let on_disk: HashSet<_> = leaving.map(|it| it.fingerprint).collect();
 
@@ -252,18 +248,13 @@ impl Plan {
             let needs_contents = after.is_lost_in(before);
             let why = match after {
                 State::LeftOut(why) => Some(*why),
-                State::File(file) if needs_contents => {
-                    if matches!(file.contents, Err(Unkept::TooLarge | Unkept::NoRoom)) {
-                        file.contents =
-                            known.get(&file.fingerprint).copied().map_or(file.contents, Ok);
+                State::File(file) if needs_contents => match file.contents {
+                    Ok(hash) => {
+                        (!store.root.has(&hash, file.fingerprint.size)).then_some(Unkept::Expired)
                     }
-                    match file.contents {
-                        Ok(hash) => (!store.root.has(&hash, file.fingerprint.size))
-                            .then_some(Unkept::Expired),
-                        Err(Unkept::TooLarge) if on_disk.contains(&file.fingerprint) => None,
-                        Err(why) => Some(why),
-                    }
-                }
+                    Err(Unkept::TooLarge) if on_disk.contains(&file.fingerprint) => None,
+                    Err(why) => Some(why),
+                },
                 _ => None,
             };
             left.extend(why.map(|why| (path.clone(), Reason::NotKept(why))));
