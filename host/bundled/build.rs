@@ -35,12 +35,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             // A copy, so that the bytes embedded are the bytes hashed even if another build follows.
             let suffix = if is_command { "" } else { "_plugin" };
             let wasm = fs::read(built.join(format!("{name}{suffix}.wasm")))?;
-            let copy = out.join(format!("{name}.wasm"));
-            fs::write(&copy, &wasm)?;
+            let copy = out.join(format!("{name}.deflated"));
+            fs::write(&copy, miniz_oxide::deflate::compress_to_vec(&wasm, 6))?;
             let sha256 = hex::encode(Sha256::digest(wasm));
             writeln!(
                 list,
-                "Bundled {{ name: {name:?}, wasm: include_bytes!({copy:?}), sha256: {sha256:?}, is_command: {is_command} }},"
+                "Bundled {{ name: {name:?}, deflated: include_bytes!({copy:?}), sha256: {sha256:?}, is_command: {is_command} }},"
             )?;
         }
     }

@@ -2,7 +2,9 @@
 
 pub struct Bundled {
     pub name: &'static str,
-    pub wasm: &'static [u8],
+    /// The component, which is unpacked only to be compiled.
+    pub deflated: &'static [u8],
+    /// Of the component.
     pub sha256: &'static str,
     /// A `wasi:cli` component, for the shell.
     pub is_command: bool,

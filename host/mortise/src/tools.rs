@@ -121,7 +121,7 @@ fn discovery(home: &Home, named: &[PathBuf], places: &Places) -> Discovery {
     let bundled = mortise_bundled::PLUGINS.iter().map(|plugin| Source {
         name: plugin.name.to_owned(),
         origin: Origin::Bundled {
-            wasm: plugin.wasm,
+            deflated: plugin.deflated,
             sha256: plugin.sha256,
             is_command: plugin.is_command,
         },

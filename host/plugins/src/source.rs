@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use miniz_oxide::inflate::decompress_to_vec;
 
 use crate::discovery::Stamp;
 use crate::sha256;
@@ -21,7 +22,7 @@ pub struct Source {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
-    Bundled { wasm: &'static [u8], sha256: &'static str, is_command: bool },
+    Bundled { deflated: &'static [u8], sha256: &'static str, is_command: bool },
     File(PathBuf),
 }
 
@@ -96,7 +97,10 @@ impl Source {
 
     pub fn read(&self) -> Result<Vec<u8>> {
         let path = match &self.origin {
-            Origin::Bundled { wasm, .. } => return Ok(wasm.to_vec()),
+            Origin::Bundled { deflated, .. } => {
+                return decompress_to_vec(deflated)
+                    .map_err(|error| anyhow!("it is damaged: {error}"));
+            }
             Origin::File(path) => path,
         };
         let found = fs::metadata(path)?;

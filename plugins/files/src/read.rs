@@ -32,12 +32,13 @@ struct Args {
 #[tool(needs = ["read:*", "env:HOME"])]
 fn read(Args { path, offset, limit }: Args) -> Result<Output> {
     let target = Target::to_read(&path)?;
-    // So that `write` can tell if somebody creates it.
-    if target.path.try_exists().is_ok_and(|exists| !exists) {
-        _ = seen::mark(&target.path);
-        return Err(target.explain(io::ErrorKind::NotFound.into()));
-    }
-    let found = target.metadata()?;
+    let found = fs::metadata(&target.path).map_err(|error| {
+        // So that `write` can tell if somebody creates it.
+        if error.kind() == io::ErrorKind::NotFound {
+            _ = seen::mark(&target.path);
+        }
+        target.explain(error)
+    })?;
     if found.is_dir() {
         return Err(target.explain(io::ErrorKind::IsADirectory.into()));
     }

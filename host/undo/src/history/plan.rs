@@ -249,10 +249,10 @@ impl Plan {
             let why = match after {
                 State::LeftOut(why) => Some(*why),
                 State::File(file) if needs_contents => match file.contents {
+                    Ok(_) | Err(Unkept::TooLarge) if on_disk.contains(&file.fingerprint) => None,
                     Ok(hash) => {
                         (!store.root.has(&hash, file.fingerprint.size)).then_some(Unkept::Expired)
                     }
-                    Err(Unkept::TooLarge) if on_disk.contains(&file.fingerprint) => None,
                     Err(why) => Some(why),
                 },
                 _ => None,
