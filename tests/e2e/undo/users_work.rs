@@ -68,6 +68,19 @@ fn a_commit_of_the_users_during_a_call_is_not_the_calls() {
 }
 
 #[test]
+fn a_save_during_a_call_where_its_program_cannot_write_is_not_the_calls() {
+    let person = Person::as_the_tests_run();
+    person.write("docs/a", "old");
+    let run = person.start(&["--deny", "write:docs"]);
+    run.begin(&native("touch started; while test ! -e go; do sleep 0.01; done"));
+    wait_until(|| person.path("started").exists());
+    person.sh("printf mine >docs/a; touch go");
+    run.finish();
+    person.run(&["undo"]).succeeded().has("started").lacks("docs");
+    assert_eq!(person.read("docs/a"), "mine");
+}
+
+#[test]
 fn an_index_that_git_only_refreshed_is_no_change() {
     let user = User::new().with(&["--allow", "write:.git"]);
     user.write("a", "old");
