@@ -16,7 +16,7 @@ const TARGET_MARKS: [&str; 2] = ["CACHEDIR.TAG", ".rustc_info.json"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let workspace = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..");
-    for input in ["plugins", "sdk/rust", "wit", "Cargo.toml", "Cargo.lock"] {
+    for input in ["host/text", "plugins", "sdk/rust", "wit", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={}", workspace.join(input).display());
     }
     let out = PathBuf::from(env::var("OUT_DIR")?);
