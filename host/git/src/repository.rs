@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,6 +10,12 @@ use crate::file::{follow, named_in};
 
 /// Longer than a rebase takes between two of its steps.
 const QUIET_TIME: Duration = Duration::from_millis(100);
+
+/// In the home directory, these hold every program's settings and tokens.
+const PERSONAL: [&str; 2] = [".config", ".local/share"];
+
+/// The mode bit of a directory in which several users make files.
+const STICKY: u32 = 0o1000;
 
 /// A work tree with a `.git` at its top.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +42,17 @@ impl<'a> Repository<'a> {
     /// The innermost repository that holds `directory`.
     pub fn around(directory: &'a Path) -> Option<Self> {
         directory.ancestors().find_map(Self::at)
+    }
+
+    /// The repository that tools may read from `workspace`, which is a real path. One whose top holds
+    /// all of the user's settings, as with dotfiles, or is shared, as `/tmp` is, is no project.
+    pub fn of_workspace(workspace: &'a Path, home: &Path) -> Option<Self> {
+        let repository = Self::around(workspace)?;
+        let root = repository.root;
+        let home = home.canonicalize().unwrap_or_else(|_| home.to_owned());
+        let is_personal = PERSONAL.iter().any(|place| home.join(place).starts_with(root));
+        let is_shared = fs::metadata(root).is_ok_and(|found| found.mode() & STICKY != 0);
+        (!is_personal && !is_shared).then_some(repository)
     }
 
     /// A directory, a file that points to one, or a link.

@@ -41,11 +41,6 @@ const HIDDEN: &[&str] = &[
     "~/Library/Keychains",
 ];
 
-/// In the directories between the workspace and its repository's root, these speak for the
-/// workspace too: they say what to skip, and how to work.
-const INHERITED_FILES: &[&str] =
-    &[".gitignore", ".ignore", ".git/info/exclude", "AGENTS.md", "CLAUDE.md", ".agents/skills"];
-
 pub(crate) fn grants(places: &Places) -> Vec<Capability> {
     let mut grants =
         [Capability::Sql, Capability::Exec, Capability::Tool].map(|kind| kind(Name::Any)).to_vec();
@@ -54,13 +49,9 @@ pub(crate) fn grants(places: &Places) -> Vec<Capability> {
     let workspace = &places.workspace;
     if !places.home.starts_with(workspace) {
         grants.extend(read_and_write(workspace));
-        if let Some(Repository { root }) = Repository::around(workspace) {
-            let above =
-                workspace.ancestors().skip(1).take_while(|directory| directory.starts_with(root));
-            let files =
-                above.flat_map(|directory| INHERITED_FILES.iter().map(|file| directory.join(file)));
-            grants.extend(files.map(Capability::read));
-        }
+        // Git would show them all of its history anyway.
+        let root = Repository::of_workspace(workspace, &places.home).map(|it| it.root);
+        grants.extend(root.filter(|root| root != workspace).map(Capability::read));
     }
     grants
 }
@@ -86,10 +77,13 @@ pub(crate) fn protections<'a>(
     denied: impl Iterator<Item = &'a Path>,
 ) -> Protections {
     let tracked = TrackedEnvFiles::default();
-    // The workspace's own `.env` and `.git` are protected by name. Where one only leads to the real
-    // thing, that is protected too.
-    let env = Some(places.workspace.join(".env"))
-        .filter(|env| env.is_symlink() && env.is_file() && !tracked.is_harmless(&places.real(env)));
+    // `.env` and `.git` are protected by name. Where one at the top of the workspace or of its
+    // repository only leads to the real thing, that is protected too.
+    let root = Repository::of_workspace(&places.workspace, &places.home).map(|it| it.root);
+    let tops = root.into_iter().chain([&*places.workspace]);
+    let env: Vec<_> = (tops.map(|top| top.join(".env")))
+        .filter(|env| env.is_symlink() && env.is_file() && !tracked.is_harmless(&places.real(env)))
+        .collect();
     let repository = Repository::around(&places.workspace).map(Repository::claimed_directory);
     let repository = repository.filter(|data| {
         !places.real(data).iter().any(|name| name == ".git")

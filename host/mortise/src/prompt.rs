@@ -127,7 +127,8 @@ impl Prompt {
 
 fn library(home: &Home, toolbox: &Arc<Dispatcher>, observer: &Observer) -> Library {
     let workspace = &toolbox.resources().workspace;
-    let root = Repository::around(workspace).map_or(workspace.as_path(), |it| it.root);
+    let root =
+        Repository::of_workspace(workspace, &home.user).map_or(workspace.as_path(), |it| it.root);
     let upwards: Vec<_> = workspace.ancestors().take_while(|path| path.starts_with(root)).collect();
     let own = home.config().with_file_name("");
     let templates = own.join("prompts");

@@ -109,23 +109,37 @@ fn only_untracked_regular_env_files_are_masked_and_git_ignores_them() {
 }
 
 #[test]
-fn a_subdirectory_can_read_and_cannot_commit() {
+fn a_subdirectory_reads_its_repository_but_for_secrets_and_writes_only_itself() {
     let mut person = with_repository();
-    person.write("untracked", "decoy-secret");
+    person.write("lib/.env.local", "decoy-secret");
+    person.write("lib/keys", "decoy-secret");
+    person.sh("ln -s lib/keys .env; echo changed >README");
     person.enter("app");
-    let run = person.start(&["--allow", "write:../.git"]);
-    assert_eq!(without_note(run.ok("git status --short")), " M main.c\n");
-    assert_eq!(
-        without_note(run.ok("git diff --name-only HEAD; git log --format=%s")),
-        "app/main.c\nfirst\n"
-    );
-    run.fails("cat ../untracked ../README").has("No such file").lacks("decoy-secret").lacks("top");
+    let run = person.start(&[]);
+    assert_eq!(run.ok("git status --short -uno"), " M ../README\n M main.c\n");
+    for cat in ["cat", "/bin/cat"] {
+        assert_eq!(run.bash(&format!("{cat} ../lib/util.c")), "util\n");
+        run.bash(&format!("{cat} ../.env ../lib/.env.local ../lib/keys")).lacks("decoy-secret");
+    }
+    run.fails("touch ../new").has(READ_ONLY);
     run.fails("git commit -am everything").has(READ_ONLY);
-    person.sh("git add main.c");
-    assert_eq!(without_note(run.ok("git status --short")), "M  main.c\n");
 
-    person.start(&["--allow", "write:../.git", "--allow", "read:.."]).ok("git commit -qam second");
-    assert_eq!(person.sh("git show --format= --name-status"), "M\tapp/main.c\n");
+    person.start(&["--allow", "write:../.git"]).ok("git commit -qam second");
+    assert_eq!(person.sh("git show --format= --name-status"), "M\tREADME\nM\tapp/main.c\n");
+}
+
+#[test]
+fn a_repository_of_dotfiles_or_in_a_shared_directory_opens_nothing() {
+    for (top, prepare) in [("~", ":"), ("~/.config", ":"), ("~/shared", "chmod 1777 .")] {
+        let mut person = Person::new();
+        person.sh(&format!(
+            "mkdir -p {top}/app; cd {top}; git init -q; echo decoy-secret >token; {prepare}"
+        ));
+        let workspace = person.sh(&format!("printf %s {top}/app"));
+        person.enter(workspace);
+        let read = person.start(&[]).bash("cat ../token; /bin/cat ../token");
+        read.has("No such file").lacks("decoy-secret");
+    }
 }
 
 #[test]
@@ -180,15 +194,14 @@ fn the_users_identity_and_ignore_file_arrive_without_their_tokens() {
 
 #[test]
 fn status_and_diff_say_when_they_cannot_see_every_tracked_file() {
-    let mut person = with_repository();
+    let person = with_repository();
     person.write("lib/util.c", "changed\n");
-    person.enter("app");
-    let run = person.start(&[]);
+    let run = person.start(&["--deny", "read:lib"]);
     for command in ["git status -s", "git diff HEAD --stat", "/bin/dash -c 'git status -s'"] {
-        run.bash(command).has("main.c").has("leaves out").has("--allow read:");
+        run.bash(command).has("main.c").has("leaves out").has("read:lib");
     }
     run.bash("git log").lacks("leaves out");
-    let run = person.start(&["--allow", "read:.."]);
+    let run = person.start(&[]);
     run.bash("git status -s").has("lib/util.c").lacks("leaves out");
 }
 

@@ -78,7 +78,7 @@ fn every_form_of_index_is_understood() {
     read.lacks("decoy-secret");
 }
 
-/// From a subdirectory, git gets a copy in which the files elsewhere are marked.
+/// Git gets a copy in which the files that it cannot read are marked.
 #[test]
 fn every_form_of_index_can_be_copied() {
     for (init, change) in [
@@ -104,7 +104,7 @@ fn every_form_of_index_can_be_copied() {
         ));
         person.enter("app");
         let look = "git ls-files --stage --sparse ..; git status -s";
-        let run = person.start(&[]);
+        let run = person.start(&["--deny", "read:../lib"]);
         run.ok(&format!("({look}) >/tmp/seen"));
         let inside = run.ok("cat /tmp/seen");
         assert_eq!(inside, person.sh(look), "{change}");
@@ -124,7 +124,7 @@ fn an_index_that_is_no_index_opens_nothing_and_stops_nothing() {
     person.start(&[]).bash(READ_ALL).has("denied").lacks("decoy-secret");
     person.write("deep/inner/file", "");
     person.enter("deep/inner");
-    assert_eq!(person.start(&[]).ok("ls"), "file\n");
+    assert_eq!(person.start(&["--deny", "read:../lib"]).ok("ls"), "file\n");
 }
 
 #[test]
