@@ -1,0 +1,1 @@
+//! Reads exports into SQLite, and writes rows as exports.
