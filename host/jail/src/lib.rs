@@ -10,6 +10,7 @@ mod notice;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
 mod platform;
+mod unavailable;
 mod unjailed;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ use mortise_policy::{Capability, HostPattern, Policy, Refusal};
 pub use child::Child;
 pub use notice::Notice;
 pub use platform::{Invocation, Service};
+pub use unavailable::{Obstacle, SECCOMP_PROFILE, Unavailable, apparmor_profile};
 pub use unjailed::{Group, spawn_unjailed};
 
 /// Paths are absolute and free of links.
@@ -93,9 +95,9 @@ pub type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// This machine cannot make a jail, for the reason given.
+    /// This machine cannot make a jail.
     #[error("the jail is unavailable: {0}")]
-    Unavailable(String),
+    Unavailable(Unavailable),
     #[error(transparent)]
     Io(#[from] io::Error),
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use mortise_policy::Policy;
 
-use crate::{Child, Error, Launch, Notice, Reporter, Settings};
+use crate::{Child, Error, Launch, Notice, Obstacle, Reporter, Settings};
 
 #[derive(Default)]
 pub(crate) struct Publisher {}
@@ -27,7 +27,7 @@ impl Jail {
         _: &Policy,
         _: Reporter,
     ) -> Result<Child, Error> {
-        Err(Error::Unavailable("it needs Linux".into()))
+        Err(Error::Unavailable(Obstacle::NotLinux.into()))
     }
 
     pub(crate) fn activity(&self) -> Option<u64> {

@@ -54,17 +54,6 @@ fn each_fault_is_named_with_its_remedy() {
     doctor(&user, None, &[]).stdout.has("FAIL  cache").has("another user can write");
 }
 
-#[cfg(target_os = "linux")]
-#[test]
-fn a_machine_without_user_namespaces_is_told_how_to_get_a_jail() {
-    // The limit that this lowers belongs to the new namespace alone.
-    let script = r#"echo 0 > /proc/sys/user/max_user_namespaces && exec "$0" doctor"#;
-    let user = User::new();
-    let mut command = user.program("unshare");
-    let ran = Ran::of(command.args(["-Ur", "sh", "-c", script, crate::support::BINARY]));
-    ran.stdout.has("FAIL  jail").has("user.max_user_namespaces").has("--no-jail");
-}
-
 #[test]
 fn an_empty_cache_is_called_so() {
     doctor(&User::with_empty_cache(), None, &[]).stdout.has("ok    cache    empty so far");

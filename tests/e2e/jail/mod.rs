@@ -16,3 +16,4 @@ mod secrets;
 mod served;
 mod toolchains;
 mod tracked;
+mod unavailable;

@@ -128,6 +128,9 @@ pub enum Command {
         /// Do not try the key, which takes one request of a few tokens
         #[arg(long)]
         offline: bool,
+        /// Check nothing, and print the profile that lets Ubuntu or a container have a jail
+        #[arg(long, value_name = "PROFILE")]
+        print: Option<Profile>,
     },
     /// Print a shell's completion script
     #[command(after_help = COMPLETIONS_EXAMPLES)]
@@ -149,4 +152,12 @@ pub enum Mode {
     Text,
     Json,
     Rpc,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Profile {
+    /// For /etc/apparmor.d, with the path of this executable
+    Apparmor,
+    /// For a container's --security-opt seccomp=FILE
+    Seccomp,
 }

@@ -65,7 +65,8 @@ pub async fn run(Args { prompt, print, mode, agent, tools, command }: Args) -> R
         }
         Command::Plugin(command) => interruptible(plugin::run(&home, tools, command)).await,
         Command::Mcp(args) => interruptible(mcp::run(&home, tools, args)).await,
-        Command::Doctor { offline } => {
+        Command::Doctor { print: Some(profile), .. } => doctor::print_profile(profile),
+        Command::Doctor { offline, print: None } => {
             interruptible(doctor::run(&home, Setup { tools, ..agent.into() }, offline)).await
         }
         Command::Completions { shell } => reference::completions(shell),

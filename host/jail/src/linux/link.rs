@@ -13,9 +13,10 @@ use rustix::net::RecvFlags;
 use serde::de::DeserializeOwned;
 use tokio::net::TcpSocket;
 
+use super::diagnosis::{Symptom, diagnose};
 use super::keeper;
 use super::relay::Relay;
-use super::wire::{self, Answer, Findings, Request, Spawn};
+use super::wire::{self, Answer, Findings, Request, Spawn, Start};
 use crate::{Error, Notice};
 
 /// A process that is stuck in the kernel holds the keeper up.
@@ -29,13 +30,20 @@ pub(super) struct Link {
 impl Link {
     pub(super) fn start() -> Result<Self, Error> {
         let (control, keepers_end) = UnixStream::pair()?;
-        let started = keeper::launch(keepers_end).and_then(|relay| {
-            wire::receive::<Answer>(&control)??;
-            Ok(Self { control, _relay: relay })
-        });
-        started
-            .inspect_err(|error| tracing::warn!("the jail is unavailable: {error}"))
-            .map_err(|error| Error::Unavailable(error.to_string()))
+        let started = keeper::launch(keepers_end)
+            .and_then(|relay| Ok((wire::receive::<Start>(&control)?, relay)));
+        let symptom = match started {
+            Ok((Ok(()), relay)) => return Ok(Self { control, _relay: relay }),
+            Ok((Err((stage, failure)), _)) => Symptom {
+                refusal: Some((stage, failure.errno)),
+                text: io::Error::from(failure).to_string(),
+            },
+            Err(error) => {
+                Symptom { refusal: None, text: format!("its first process did not start: {error}") }
+            }
+        };
+        tracing::warn!("the jail is unavailable: {}", symptom.text);
+        Err(Error::Unavailable(diagnose(symptom)))
     }
 
     pub(super) fn is_alive(&self) -> bool {

@@ -1,5 +1,6 @@
 //! The jail on Linux: namespaces, with Landlock and seccomp behind them.
 
+mod diagnosis;
 mod git;
 mod keeper;
 mod link;

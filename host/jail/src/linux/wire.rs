@@ -43,6 +43,19 @@ pub(super) enum Request {
 
 pub(super) type Answer = Result<(), Failure>;
 
+/// The keeper's first word.
+pub(super) type Start = Result<(), (Stage, Failure)>;
+
+/// What a keeper makes as it starts, in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Stage {
+    Namespaces,
+    Identity,
+    Mounts,
+    Proc,
+    Rest,
+}
+
 pub(super) type Findings = Vec<(OsString, Found)>;
 
 /// What is protected by its name or kind, wherever it is.

@@ -79,7 +79,9 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
         match jail(&gate).spawn(launch(&program, &asked.directory), &policy, reporter(&gate)) {
             Ok(child) => started = Some(Ok(child)),
             Err(Error::Io(error)) => started = Some(Err(error)),
-            Err(Error::Unavailable(reason)) => approve(&gate, &program, &asked, &reason).await?,
+            Err(Error::Unavailable(reason)) => {
+                approve(&gate, &program, &asked, &reason.to_string()).await?
+            }
         }
     }
     if started.is_none() {

@@ -1,13 +1,15 @@
-//! Runs a real program in a jail of its own.
+//! Runs a real program in a jail of its own, or says what would let it.
 
 use std::fs::{self, File};
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use mortise_jail::{Jail, Launch, Settings};
+use anyhow::{Context, Result, anyhow, ensure};
+use mortise_jail::{Error, Jail, Launch, Settings, Unavailable};
 use mortise_policy::{Capability, Policy, Rule};
+
+use crate::args::Profile;
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 const POLL_TIME: Duration = Duration::from_millis(2);
@@ -15,12 +17,15 @@ const POLL_TIME: Duration = Duration::from_millis(2);
 /// Writes in its workspace, and must not see the file beside it.
 const SCRIPT: &str = "echo > made && ! test -e ../outside";
 
-#[cfg(target_os = "linux")]
-const REMEDY: &str = "native programs cannot run. Allow unprivileged user namespaces \
-    (sysctl user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns, or a \
-    container's seccomp profile), or pass --no-jail to give them all of your rights";
-#[cfg(not(target_os = "linux"))]
-const REMEDY: &str = "native programs need your consent each time, or --no-jail";
+pub fn profile(profile: Profile) -> Result<String> {
+    Ok(match profile {
+        Profile::Apparmor => {
+            let executable = std::env::current_exe().and_then(fs::canonicalize);
+            mortise_jail::apparmor_profile(&executable.context("cannot find this executable")?)
+        }
+        Profile::Seccomp => mortise_jail::SECCOMP_PROFILE.into(),
+    })
+}
 
 pub async fn probe() -> Result<()> {
     let directory =
@@ -51,7 +56,10 @@ pub async fn probe() -> Result<()> {
         stdio: [null.as_fd(); 3],
         service: None,
     };
-    let mut child = jail.spawn(launch, &policy, Arc::new(|_| {})).context(REMEDY)?;
+    let mut child = jail.spawn(launch, &policy, Arc::new(|_| {})).map_err(|error| match error {
+        Error::Unavailable(unavailable) => anyhow!(explain(&unavailable)),
+        Error::Io(error) => anyhow!(error).context("a test program did not start in the jail"),
+    })?;
     let start = Instant::now();
     while child.status().is_none() && start.elapsed() < TIME_LIMIT {
         tokio::time::sleep(POLL_TIME).await;
@@ -63,4 +71,14 @@ pub async fn probe() -> Result<()> {
          Keep native programs from running with --deny 'exec:*', and report this"
     );
     Ok(())
+}
+
+fn explain(unavailable: &Unavailable) -> String {
+    let cures =
+        unavailable.obstacles.iter().map(|it| format!("- {it}\n  To cure it, {}\n", it.cure()));
+    format!(
+        "there is no jail for native programs:\n{}\
+         Until then a program runs only with your consent or --no-jail, and has all of your rights",
+        cures.collect::<String>()
+    )
 }

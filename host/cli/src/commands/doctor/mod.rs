@@ -8,7 +8,13 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use mortise::{Config, Home, Mortise, Options, Setup};
 
+use crate::args::Profile;
 use crate::terminal::{one_line, print};
+
+pub fn print_profile(profile: Profile) -> Result<ExitCode> {
+    print(&jail::profile(profile)?)?;
+    Ok(ExitCode::SUCCESS)
+}
 
 pub async fn run(home: &Home, setup: Setup, offline: bool) -> Result<ExitCode> {
     let mut report = Report::default();

@@ -30,7 +30,7 @@ use self::mounts::Overlays;
 use self::survey::Survey;
 use self::tree::Trees;
 use super::relay::{self, Relay};
-use super::wire::{self, Answer, During, Request};
+use super::wire::{self, During, Request, Start};
 
 const MARKER: &str = "MORTISE_JAIL_KEEPER";
 
@@ -77,9 +77,9 @@ fn run() -> io::Result<()> {
     let share = Share::claim();
     let deaths = match setup::become_keeper() {
         Ok(deaths) => deaths,
-        Err(failure) => return wire::send(&control, &Answer::Err(failure)),
+        Err(failure) => return wire::send(&control, &Start::Err(failure)),
     };
-    wire::send(&control, &Answer::Ok(()))?;
+    wire::send(&control, &Start::Ok(()))?;
     let mut trees = Trees::new(&control, Survey::new(share));
     let mut overlays = Overlays::default();
     loop {

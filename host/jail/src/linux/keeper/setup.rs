@@ -14,7 +14,7 @@ use rustix::process::{Resource, Rlimit, getegid, geteuid, getrlimit, setrlimit};
 
 use super::{confine, paths, sys};
 use crate::platform::served;
-use crate::platform::wire::{During, Failure};
+use crate::platform::wire::{During, Failure, Stage};
 
 /// The host may have raised its own limit to a billion, and some programs close every number.
 const MAX_OPEN_FILES: u64 = 1 << 16;
@@ -33,24 +33,40 @@ const DEVICE_LINKS: [(&str, &str); 5] = [
 ];
 
 /// Returns, in a new process, a file that becomes readable when a child ends.
-pub(super) fn become_keeper() -> Result<OwnedFd, Failure> {
+pub(super) fn become_keeper() -> Result<OwnedFd, (Stage, Failure)> {
+    let at = |stage| move |failure| (stage, failure);
     let shared = libc::CLONE_NEWPID | libc::CLONE_NEWNET | libc::CLONE_NEWIPC;
-    enter_namespaces(shared).during("create a user namespace, which this system may forbid")?;
-    sys::continue_as_child().during("start its first process")?;
+    let identity =
+        unshare(shared).during("create a user namespace").map_err(at(Stage::Namespaces))?;
+    keep(identity).during("keep the user's id in a user namespace").map_err(at(Stage::Identity))?;
+    sys::continue_as_child().during("start its first process").map_err(at(Stage::Rest))?;
+    make_workshop().during("mount in a user namespace").map_err(at(Stage::Mounts))?;
+    let proc = sys::mount(c"proc", "/proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, "");
+    proc.during("mount /proc").map_err(at(Stage::Proc))?;
+    make_devices().during("mount /dev").map_err(at(Stage::Mounts))?;
+    finish().map_err(at(Stage::Rest))
+}
+
+fn finish() -> Result<OwnedFd, Failure> {
     rustix::process::setsid().during("leave the terminal")?;
-    make_workshop().during("mount in a user namespace, which this system may forbid")?;
-    sys::mount(c"proc", "/proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, "").during("mount /proc")?;
-    make_devices().during("mount /dev")?;
     UnixDatagram::unbound().and_then(sys::raise_loopback).during("start its loopback")?;
     confine::filter_system_calls().during("install a seccomp filter")?;
     set_limits().during("set its limits")?;
     sys::watch_children().during("watch its programs")
 }
 
-/// New user and mount namespaces, and `others`, in which the user is still themselves.
-pub(super) fn enter_namespaces(others: i32) -> io::Result<()> {
-    let (user, group) = (geteuid().as_raw(), getegid().as_raw());
-    sys::unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWNS | others)?;
+/// New user and mount namespaces, in which the user is still themselves.
+pub(super) fn enter_namespaces() -> io::Result<()> {
+    keep(unshare(0)?)
+}
+
+/// Returns the user and the group that this process had.
+fn unshare(others: i32) -> io::Result<(u32, u32)> {
+    let identity = (geteuid().as_raw(), getegid().as_raw());
+    sys::unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWNS | others).map(|()| identity)
+}
+
+fn keep((user, group): (u32, u32)) -> io::Result<()> {
     fs::write("/proc/self/setgroups", "deny")?;
     fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
     fs::write("/proc/self/gid_map", format!("{group} {group} 1"))

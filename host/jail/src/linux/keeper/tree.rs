@@ -360,7 +360,7 @@ fn enter(Spawn { program, layout, .. }: &Spawn, overlays: &Overlays) -> Answer {
     rustix::process::setsid().during("start a session")?;
     // When memory runs out, the kernel then ends this, and not Mortise or the user's editor.
     fs::write("/proc/self/oom_score_adj", "1000").during("offer the program to the OOM killer")?;
-    setup::enter_namespaces(0).during("create the program's namespaces")?;
+    setup::enter_namespaces().during("create the program's namespaces")?;
     confine::forbid_namespaces().during("limit namespaces")?;
     mounts::enter(layout, overlays)?;
     for (number, path) in program.reopen.iter().enumerate() {
