@@ -106,6 +106,11 @@ impl Mortise {
         self.toolbox.permissions()
     }
 
+    /// The name of each bound database, and its dialect of SQL: `sqlite` or `postgres`.
+    pub fn databases(&self) -> impl Iterator<Item = (&str, &'static str)> {
+        self.toolbox.resources().databases.iter().map(|(name, it)| (name.as_str(), it.dialect()))
+    }
+
     /// For calling tools with no model.
     pub fn tools(&self) -> &dyn Toolbox {
         &*self.toolbox

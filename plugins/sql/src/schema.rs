@@ -14,11 +14,12 @@ const POSTGRES: &str = "
     SELECT CAST(CAST(t.oid AS regclass) AS text) AS name, concat(
         CASE WHEN t.relkind IN ('v', 'm') THEN 'VIEW ' ELSE 'TABLE ' END, CAST(t.oid AS regclass), ' (',
         concat_ws(', ',
-            (SELECT string_agg(quote_ident(attname) || ' ' || format_type(atttypid, atttypmod), ', ' ORDER BY attnum)
+            (SELECT string_agg(concat(quote_ident(attname), ' ', format_type(atttypid, atttypmod),
+                 ' /* ' || col_description(t.oid, attnum) || ' */'), ', ' ORDER BY attnum)
              FROM pg_attribute WHERE attrelid = t.oid AND attnum > 0 AND NOT attisdropped),
             (SELECT string_agg(pg_get_constraintdef(oid), ', ' ORDER BY contype DESC, conname)
              FROM pg_constraint WHERE conrelid = t.oid AND contype IN ('p', 'f'))),
-        ')')
+        ')', ' /* ' || obj_description(t.oid, 'pg_class') || ' */')
     FROM pg_class AS t JOIN pg_namespace AS space ON space.oid = t.relnamespace
     WHERE t.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT t.relispartition
       AND space.nspname NOT IN ('pg_catalog', 'information_schema')

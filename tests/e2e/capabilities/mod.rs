@@ -10,6 +10,7 @@ mod limits;
 mod links;
 mod network;
 mod postgres;
+mod postgres_login;
 mod secrets;
 mod sqlite;
 mod state;

@@ -26,10 +26,17 @@ fn only_one_reading_statement_runs_even_for_a_role_that_may_write() {
         "SET TRANSACTION READ WRITE",
         "DO $$ BEGIN END $$",
         "COPY t TO STDOUT",
+        "EXPLAIN ANALYZE DELETE FROM t",
+        "EXPLAIN ANALYZE SELECT wipe()",
+        "EXPLAIN ANALYZE CREATE TABLE made AS SELECT 1",
+        "/* /* */ */ explain (analyze, format 'json') SELECT 1 INTO made",
+        "EXPLAIN (ANALYZE /* ) SELECT 1 -- */) CREATE MATERIALIZED VIEW made AS SELECT 1",
     ] {
         user.query(&[statement]).error().has("read-only");
     }
-    user.query(&["SELECT 1; COMMIT; DELETE FROM t"]).error().has("one statement");
+    for first in ["SELECT 1", "SHOW ALL", "EXPLAIN SELECT 1"] {
+        user.query(&[&format!("{first}; COMMIT; DELETE FROM t")]).error().has("one statement");
+    }
     assert_eq!(server.run(&name, "SELECT count(*) FROM t"), "1\n");
 
     let settings = [
@@ -47,13 +54,29 @@ fn a_role_that_could_reach_the_servers_files_or_programs_is_refused() {
         ("ALTER USER ROLE NOINHERIT; GRANT admin TO ROLE", "superuser"),
         ("GRANT pg_read_server_files TO ROLE", "pg_read_server_files"),
         ("GRANT pg_execute_server_program TO ROLE", "pg_execute_server_program"),
-        ("GRANT EXECUTE ON FUNCTION pg_read_file(text) TO ROLE", "pg_read_file"),
     ] {
         bound_to(&server.url(&server.database(setup)))
             .query(&["SELECT 1"])
             .error()
             .has(cause)
             .has("only SELECT");
+    }
+}
+
+#[test]
+fn a_role_that_may_run_a_dangerous_function_gets_in_once_the_advice_is_followed() {
+    let server = Postgres::get();
+    for (setup, cause) in [
+        ("CREATE EXTENSION dblink", "dblink"),
+        (r#"CREATE SCHEMA "A b"; CREATE EXTENSION dblink SCHEMA "A b""#, "dblink"),
+        ("GRANT EXECUTE ON FUNCTION pg_read_file(text) TO ROLE", "pg_read_file"),
+    ] {
+        let name = server.database(setup);
+        let user = bound_to(&server.url(&name));
+        let error = user.query(&["SELECT 1"]).error();
+        let advice = &error[error.has(cause).find("REVOKE").unwrap()..];
+        server.run(&name, advice.split_inclusive(';').next().unwrap());
+        user.query(&["SELECT 1"]).ok();
     }
 }
 
@@ -123,6 +146,11 @@ fn a_query_is_bounded_in_rows_bytes_and_time() {
     user.query(&["SELECT repeat('x', 140000000)"]).error().has("far too large");
     user.configure("[limits]\nquery_rows = 3000000000");
     user.query(&["SELECT 1"]).ok();
+    for count in [20_000, 20_001] {
+        let query = format!("SELECT generate_series(1, {count}) AS n");
+        let script = format!("tool sql --database db --format tsv --query '{query}' | tail -n 1");
+        user.call("bash", json!({ "command": script })).ok().has(&count.to_string());
+    }
     user.configure("[limits]\nquery_rows = 2\nquery_seconds = 2");
     assert_eq!(
         user.query(&["SELECT generate_series(1, 1000000000) AS n"]).json(),

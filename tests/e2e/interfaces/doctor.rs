@@ -4,6 +4,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
 use crate::support::model::{ModelServer, says};
+use crate::support::postgres::Postgres;
 use crate::support::server::{Server, respond};
 use crate::support::{Has, Ran, User};
 
@@ -52,6 +53,22 @@ fn each_fault_is_named_with_its_remedy() {
     fs::create_dir_all(&cache).unwrap();
     fs::set_permissions(&cache, Permissions::from_mode(0o777)).unwrap();
     doctor(&user, None, &[]).stdout.has("FAIL  cache").has("another user can write");
+}
+
+#[test]
+fn each_bound_database_is_tried() {
+    let server = Postgres::get();
+    let url = server.url(&server.database("CREATE TABLE a (n int); CREATE TABLE b (n int)"));
+    let user = User::new();
+    user.sqlite("shop.sqlite", "CREATE TABLE t (n)");
+    user.write("broken.sqlite", "SQLite format 3\0, and no more of it");
+    user.configure(&format!("[databases]\nup = '{url}'\nshut = '{}'", url.replace(":hunter2", "")));
+    let user = user.with(&["--db", "lite=shop.sqlite", "--db", "broken=broken.sqlite"]);
+    let report = doctor(&user, None, &[]).stdout;
+    report.has("ok    db       lite: ").has("FAIL  db       broken: ").lacks("hunter2");
+    report.has("ok    db       up: Postgres; tables and views: 2");
+    report.has("FAIL  db       shut: ").has("asks for a password");
+    doctor(&user, None, &["--offline"]).stdout.has("shut: not tried").has("ok    db       lite: ");
 }
 
 #[test]

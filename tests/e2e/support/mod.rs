@@ -3,6 +3,7 @@
 pub mod components;
 pub mod mcp;
 pub mod model;
+pub mod pgbouncer;
 pub mod postgres;
 pub mod pty;
 pub mod server;

@@ -40,28 +40,8 @@ impl Postgres {
         static SERVER: OnceLock<Postgres> = OnceLock::new();
         SERVER.get_or_init(|| {
             let directory = tempfile::tempdir().unwrap().keep();
-            let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-            let mut command = program("sh");
-            command
-                .args(["-c", SERVE, "sh", &port.to_string()])
-                .current_dir(&directory)
-                .stdin(Stdio::piped())
-                .stdout(Stdio::null());
-            command.stderr(fs::File::create(directory.join("log")).unwrap());
-            // PostgreSQL refuses to run as root.
-            if rustix::process::geteuid().is_root() {
-                chown(&directory, Some(NOBODY), Some(NOBODY)).unwrap();
-                command.uid(NOBODY).gid(NOBODY);
-            }
-            let mut server = command.spawn().unwrap();
-            wait_until(|| {
-                let log = fs::read_to_string(directory.join("log")).unwrap();
-                assert!(
-                    server.try_wait().unwrap().is_none(),
-                    "PostgreSQL did not start; scripts/test installs it\n{log}"
-                );
-                log.contains("ready to accept connections")
-            });
+            let port = free_port();
+            let server = serve(SERVE, &directory, port, "ready to accept connections");
             Self { port, directory, _server: server }
         })
     }
@@ -95,8 +75,33 @@ impl Postgres {
     }
 }
 
+pub(super) fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// Runs a server's script, with the port as its argument, until its log says that it is `ready`.
+pub(super) fn serve(script: &str, directory: &Path, port: u16, ready: &str) -> Child {
+    let mut command = program("sh");
+    command.args(["-c", script, "sh", &port.to_string()]).current_dir(directory);
+    command.stdin(Stdio::piped()).stdout(Stdio::null());
+    command.stderr(fs::File::create(directory.join("log")).unwrap());
+    // Neither PostgreSQL nor PgBouncer runs as root.
+    if rustix::process::geteuid().is_root() {
+        chown(directory, Some(NOBODY), Some(NOBODY)).unwrap();
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    let mut server = command.spawn().unwrap();
+    wait_until(|| {
+        let log = fs::read_to_string(directory.join("log")).unwrap();
+        let is_running = server.try_wait().unwrap().is_none() && !log.contains("not found");
+        assert!(is_running, "the server did not start; scripts/test installs it\n{log}");
+        log.contains(ready)
+    });
+    server
+}
+
 /// Debian keeps the server's programs off the `PATH`.
-fn program(name: &str) -> Command {
+pub fn program(name: &str) -> Command {
     let debian = fs::read_dir("/usr/lib/postgresql")
         .into_iter()
         .flatten()
@@ -106,6 +111,6 @@ fn program(name: &str) -> Command {
     let path =
         debian.filter(|bin| Path::exists(&bin.join("initdb"))).chain(std::env::split_paths(&path));
     let mut command = Command::new(name);
-    command.env("PATH", std::env::join_paths(path).unwrap()).env("LC_ALL", "C");
+    command.env_clear().env("PATH", std::env::join_paths(path).unwrap()).env("LC_ALL", "C");
     command
 }

@@ -85,3 +85,35 @@ fn long_values_and_statements_meet_limits_that_are_stated() {
     let huge = json!({ "database": "pg", "query": "SELECT repeat('x', 34000000)" });
     user.call("sql", huge).json()["truncated"].as_str().unwrap().has("select less");
 }
+
+#[test]
+fn postgres_explains_shows_and_gives_its_comments() {
+    let server = Postgres::get();
+    let name = server.database(&format!(
+        "{TABLES}; COMMENT ON TABLE items IS 'For sale'; COMMENT ON COLUMN items.price IS 'in cents'"
+    ));
+    let user = User::new().with(&["--db", &format!("pg={}", server.url(&name))]);
+    let ask = |query: &str, params| {
+        user.call("sql", json!({ "database": "pg", "query": query, "params": params }))
+    };
+    for query in [
+        "EXPLAIN SELECT * FROM items",
+        "-- why?\nexplain verbose (SELECT name FROM items) UNION SELECT 'a';",
+        "EXPLAIN (SELECT 1)",
+        "EXPLAIN(FORMAT JSON, COSTS off)TABLE items",
+        "EXPLAIN (FORMAT XML) TABLE items",
+        "EXPLAIN (ANALYZE, TIMING false, SUMMARY false) SELECT * FROM items",
+        "show time zone;",
+        "SHOW server_version",
+    ] {
+        let found = ask(query, json!([])).json();
+        let rows = found["rows"].as_array().unwrap().iter();
+        let lines: String = rows.map(|row| format!("{}\n", row[0].as_str().unwrap())).collect();
+        assert_eq!(lines, server.run(&name, query));
+    }
+    ask("EXPLAIN ANALYZE SELECT * FROM items WHERE id = $1", json!([2])).ok().has("(id = 2)");
+    ask("EXPLAIN SELECT nope FROM items", json!([])).error().has("nope");
+    ask("SHOW TABLES", json!([])).error().has("unrecognized configuration parameter");
+    let schema = ask(".schema", json!([])).ok();
+    schema.has("name text, price real /* in cents */, PRIMARY KEY (id)) /* For sale */");
+}

@@ -123,9 +123,9 @@ pub enum Command {
     },
     /// Ask a sample shop which SKU sold best last month; needs no key
     Demo,
-    /// Check the model, its key, the jail, the cache and toolchains, and say how to mend each
+    /// Check the model, its key, the jail, the cache, databases and toolchains, and say how to mend each
     Doctor {
-        /// Do not try the key, which takes one request of a few tokens
+        /// Do not try database servers, or the key, which takes one request of a few tokens
         #[arg(long)]
         offline: bool,
         /// Check nothing, and print the profile that lets Ubuntu or a container have a jail

@@ -1,5 +1,6 @@
 //! `mortise doctor`.
 
+mod databases;
 mod jail;
 pub(super) mod model;
 
@@ -33,8 +34,10 @@ pub async fn run(home: &Home, setup: Setup, offline: bool) -> Result<ExitCode> {
         None => {}
     }
     report.check("jail", jail::probe().await, |()| "a program ran in it, confined".into())?;
-    if report.check("cache", cache(home), String::clone)?.is_some() {
-        plugins(&mut report, home, &config, setup.tools).await?;
+    if report.check("cache", cache(home), String::clone)?.is_some()
+        && let Some(mortise) = plugins(&mut report, home, &config, setup.tools).await?
+    {
+        databases::check(&mut report, &mortise, offline).await?;
     }
 
     for (language, found) in tokio::task::spawn_blocking(mortise_authoring::toolchains).await? {
@@ -72,20 +75,22 @@ async fn plugins(
     home: &Home,
     config: &Config,
     options: Options,
-) -> Result<()> {
+) -> Result<Option<Mortise>> {
     let options = Options { approver: None, ..options };
     let opened = Mortise::open(home, config, options, &super::on_compile).await;
-    let catalog = report.check("plugins", opened.map(|mortise| mortise.catalog()), |catalog| {
+    let mortise = report.check("plugins", opened, |mortise| {
+        let catalog = mortise.catalog();
         format!(
             "{} loaded, with {} tools on offer",
             catalog.plugins.len(),
             catalog.offered().count()
         )
     })?;
+    let catalog = mortise.as_ref().map(Mortise::catalog);
     for problem in catalog.iter().flat_map(|catalog| &catalog.problems) {
         report.line(Mark::Failed, "plugins", &format!("{problem}. Rebuild it, or remove it"))?;
     }
-    Ok(())
+    Ok(mortise)
 }
 
 #[derive(Default)]

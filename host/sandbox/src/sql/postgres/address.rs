@@ -1,152 +1,144 @@
-//! Reaching a PostgreSQL server.
+//! Where a PostgreSQL server is, and how to log in to it.
 
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use mortise_log::OrLog;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::BuilderVerifierExt;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
-use tokio::net::{TcpStream, UnixStream};
-use tokio_postgres::config::{Host, SslMode};
-use tokio_postgres::tls::MakeTlsConnect;
-use tokio_postgres::{Client, Config, NoTls};
-use tokio_postgres_rustls::MakeRustlsConnect;
-use tokio_util::task::AbortOnDropHandle;
+use anyhow::{Context, Result, bail, ensure};
+use tokio_postgres::Config;
+use tokio_postgres::config::{ChannelBinding, SslMode, SslNegotiation};
 
-/// The driver buffers a whole row, and one row can be a gigabyte, so the socket ends after this.
-const MAX_RECEIVED_BYTES: u64 = 128 << 20;
+use super::password::PasswordFile;
+use super::settings::{Settings, variable};
+use super::tls::Tls;
+
+pub(super) const ONE_HOST: &str = "it must name one host, as postgres://USER@HOST/DATABASE does";
+
+/// Where the distributions' servers listen, and where PostgreSQL's own build does.
+const SOCKET_DIRECTORIES: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 
 #[derive(Clone)]
 pub(in crate::sql) struct Address {
-    config: Config,
-    host: Host,
-    root_certificate: Option<PathBuf>,
+    pub(super) config: Config,
+    pub(super) server: Server,
+    pub(super) tls: Option<Tls>,
+    /// Read at each connection, if the settings have no password.
+    pub(super) password_file: Option<PasswordFile>,
+    pub(super) connect_time: Option<Duration>,
+    pub(super) time_zone: Option<String>,
+}
+
+#[derive(Clone)]
+pub(super) enum Server {
+    Tcp(String, u16),
+    Socket(PathBuf),
 }
 
 impl Address {
-    /// TLS is always verified, and is required off this machine unless `sslmode=disable` is given.
-    pub(in crate::sql) fn parse(address: &str, locate: impl Fn(&Path) -> PathBuf) -> Result<Self> {
-        mortise_log::conceal_url(address);
-        let (base, query) = address.split_once('?').unwrap_or((address, ""));
-        let (mut mode, mut root_certificate, mut others) = (None, None, Vec::new());
-        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            match url::form_urlencoded::parse(pair.as_bytes()).next() {
-                Some((key, value)) if key == "sslmode" => mode = Some(value.into_owned()),
-                Some((key, value)) if key == "sslrootcert" && value == "system" => {}
-                Some((key, value)) if key == "sslrootcert" => {
-                    root_certificate = Some(locate(Path::new(&*value)))
-                }
-                _ => others.push(pair),
-            }
-        }
-        let mut config: Config =
-            format!("{base}?{}", others.join("&")).parse().context("the URL is not valid")?;
-        let [host] = config.get_hosts() else {
-            bail!("the URL must name one host, as postgres://USER@HOST/DATABASE does");
-        };
-        let host = host.clone();
-        let is_local = match &host {
-            Host::Tcp(name) => {
-                name == "localhost" || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-            }
-            Host::Unix(_) => true,
-        };
-        config.ssl_mode(match mode.as_deref() {
-            Some("disable") => SslMode::Disable,
-            None | Some("allow" | "prefer") if is_local && root_certificate.is_none() => {
-                SslMode::Disable
-            }
-            None | Some("allow" | "prefer" | "require" | "verify-ca" | "verify-full") => {
-                SslMode::Require
-            }
-            Some(other) => bail!("sslmode={other} is not known; use verify-full or disable"),
-        });
-        if config.get_password().is_none()
-            && let Ok(password) = std::env::var("PGPASSWORD")
-        {
-            config.password(password);
-        }
-        Ok(Self { config, host, root_certificate })
-    }
+    pub(in crate::sql) fn parse(url: &str, locate: impl Fn(&Path) -> PathBuf) -> Result<Self> {
+        mortise_log::conceal_url(url);
+        let settings = Settings::gather(url)?;
+        let host = settings.get("host").or(settings.get("hostaddr"));
+        ensure!(!host.is_some_and(|host| host.contains(',')), ONE_HOST);
+        let port = settings.get("port").map_or(Ok(5432), str::parse);
+        let port = port.ok().context("its port must be a number up to 65535")?;
+        let server = server(settings.get("hostaddr").or(host), port);
+        let tls = tls(&settings, &server, host.unwrap_or_default(), &locate)?;
 
-    /// The connection lives as long as the handle. No error names the server.
-    pub(super) async fn connect(&self) -> Result<(Client, AbortOnDropHandle<()>)> {
-        let port = self.config.get_ports().first().copied().unwrap_or(5432);
-        let unreachable = "its server cannot be reached";
-        match &self.host {
-            Host::Tcp(name) => {
-                let socket =
-                    TcpStream::connect((name.as_str(), port)).await.context(unreachable)?;
-                socket.set_nodelay(true)?;
-                self.start(socket, name).await
-            }
-            Host::Unix(directory) => {
-                let socket = UnixStream::connect(directory.join(format!(".s.PGSQL.{port}"))).await;
-                self.start(socket.context(unreachable)?, "localhost").await
-            }
-        }
-    }
+        let user = settings.get("user").map(String::from);
+        let user = user.or_else(|| uzers::get_effective_username()?.into_string().ok());
+        let user = user.context("it must name a role, as postgres://USER@HOST/DATABASE does")?;
+        let database = settings.get("dbname").unwrap_or(&user);
+        let mut config = config(&settings)?;
+        config.user(&user).dbname(database);
+        config.ssl_mode(if tls.is_some() { SslMode::Require } else { SslMode::Disable });
 
-    async fn start(
-        &self,
-        socket: impl AsyncRead + AsyncWrite + Send + 'static,
-        name: &str,
-    ) -> Result<(Client, AbortOnDropHandle<()>)> {
-        let (reader, writer) = tokio::io::split(socket);
-        let socket = tokio::io::join(reader.take(MAX_RECEIVED_BYTES), writer);
-        let (client, task) = if self.config.get_ssl_mode() == SslMode::Disable {
-            let (client, connection) =
-                self.config.connect_raw(socket, NoTls).await.map_err(super::explain)?;
-            (client, tokio::spawn(keep_open(connection)))
-        } else {
-            let tls = tls_for(&socket, self.tls()?, name)?;
-            let (client, connection) = self.config.connect_raw(socket, tls).await.map_err(
-                |error| match error.as_db_error() {
-                    Some(_) => super::explain(error),
-                    None => anyhow::anyhow!(
-                        "its server has no TLS certificate that can be trusted; the user can add \
-                     sslrootcert=FILE to its URL, or sslmode=disable on a network that they trust"
-                    ),
-                },
-            )?;
-            (client, tokio::spawn(keep_open(connection)))
-        };
-        Ok((client, AbortOnDropHandle::new(task)))
-    }
-
-    fn tls(&self) -> Result<MakeRustlsConnect> {
-        let provider = rustls::crypto::aws_lc_rs::default_provider();
-        let builder = ClientConfig::builder_with_provider(provider.into())
-            .with_safe_default_protocol_versions()?;
-        let builder = match &self.root_certificate {
-            None => builder.with_platform_verifier()?,
-            Some(path) => {
-                let mut roots = RootCertStore::empty();
-                for certificate in
-                    CertificateDer::pem_file_iter(path).context("its sslrootcert cannot be read")?
-                {
-                    roots.add(certificate?)?;
-                }
-                builder.with_root_certificates(roots)
-            }
-        };
-        Ok(MakeRustlsConnect::new(builder.with_no_client_auth()))
+        let host = host.filter(|&host| host != SOCKET_DIRECTORIES[0]).unwrap_or("localhost");
+        let key = [host, &port.to_string(), database, &user].map(String::from);
+        let password_file = settings.file("passfile", ".pgpass", &locate);
+        let seconds = settings.get("connect_timeout").map_or(Ok(0), str::parse::<i64>);
+        let seconds = seconds.ok().context("connect_timeout must be a number of seconds")?;
+        Ok(Self {
+            config,
+            server,
+            tls,
+            password_file: password_file.map(|path| PasswordFile { path, key }),
+            connect_time: (seconds > 0).then(|| Duration::from_secs(seconds.unsigned_abs())),
+            time_zone: variable("PGTZ"),
+        })
     }
 }
 
-async fn keep_open(connection: impl Future<Output = Result<(), tokio_postgres::Error>>) {
-    connection.await.or_debug("keep the connection to PostgreSQL");
+fn server(host: Option<&str>, port: u16) -> Server {
+    let socket = |directory: &str| Path::new(directory).join(format!(".s.PGSQL.{port}"));
+    match host {
+        Some(directory) if directory.starts_with('/') => Server::Socket(socket(directory)),
+        Some(name) => Server::Tcp(name.to_owned(), port),
+        None => {
+            let directory = SOCKET_DIRECTORIES.into_iter().find(|it| Path::new(it).is_dir());
+            Server::Socket(socket(directory.unwrap_or_default()))
+        }
+    }
 }
 
-/// Takes the socket only to name its type.
-fn tls_for<S, M: MakeTlsConnect<S>>(
-    _: &S,
-    mut maker: M,
+/// Unlike libpq's, this is always verified, and is required off this machine unless it is disabled.
+fn tls(
+    settings: &Settings,
+    server: &Server,
     name: &str,
-) -> Result<M::TlsConnect, M::Error> {
-    maker.make_tls_connect(name)
+    locate: impl Fn(&Path) -> PathBuf,
+) -> Result<Option<Tls>> {
+    let Server::Tcp(host, _) = server else { return Ok(None) };
+    let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+    let roots = match settings.get("sslrootcert") {
+        Some("system") => None,
+        _ => settings.file("sslrootcert", ".postgresql/root.crt", &locate),
+    };
+    let is_asked_for = roots.is_some() && settings.is_in_url("sslrootcert");
+    let checks_name = match settings.get("sslmode") {
+        Some("disable") => return Ok(None),
+        None | Some("allow" | "prefer") if is_local && !is_asked_for => return Ok(None),
+        None | Some("allow" | "prefer" | "verify-full") => true,
+        Some("require" | "verify-ca") => false,
+        Some(other) => bail!("sslmode={other} is not known; use verify-full, verify-ca or disable"),
+    };
+    Ok(Some(Tls {
+        name: name.to_owned(),
+        roots,
+        checks_name,
+        certificate: settings.file("sslcert", ".postgresql/postgresql.crt", &locate),
+        key: settings.file("sslkey", ".postgresql/postgresql.key", &locate),
+    }))
+}
+
+fn config(settings: &Settings) -> Result<Config> {
+    let mut config = Config::new();
+    if let Some(password) = settings.get("password") {
+        mortise_log::conceal(password);
+        config.password(password);
+    }
+    if let Some(options) = settings.get("options") {
+        config.options(options);
+    }
+    if let Some(name) = settings.get("application_name") {
+        config.application_name(name);
+    }
+    config.channel_binding(match settings.get("channel_binding") {
+        None | Some("prefer") => ChannelBinding::Prefer,
+        Some("disable") => ChannelBinding::Disable,
+        Some("require") => ChannelBinding::Require,
+        Some(other) => {
+            bail!("channel_binding={other} is not known; use require, prefer or disable")
+        }
+    });
+    config.ssl_negotiation(match settings.get("sslnegotiation") {
+        None | Some("postgres") => SslNegotiation::Postgres,
+        Some("direct") => SslNegotiation::Direct,
+        Some(other) => bail!("sslnegotiation={other} is not known; use postgres or direct"),
+    });
+    ensure!(
+        matches!(settings.get("gssencmode"), None | Some("disable" | "prefer")),
+        "GSSAPI is not supported; leave gssencmode out"
+    );
+    Ok(config)
 }

@@ -2,7 +2,7 @@
 //! without having been given them.
 //!
 //! A statement can call a function only by its name, or through another that runs SQL from a
-//! string. So this looks for both kinds of name everywhere, strings and comments included, and
+//! string. So this looks for all such names everywhere, strings and comments included, and
 //! needs no parser that could disagree with the server's.
 
 use anyhow::{Result, bail, ensure};
@@ -12,6 +12,11 @@ const ACTING: &str = "\
     pg_create_logical_replication_slot pg_create_physical_replication_slot \
     pg_drop_replication_slot pg_logical_emit_message pg_logical_slot_get_binary_changes \
     pg_logical_slot_get_changes pg_replication_slot_advance pg_terminate_backend";
+
+/// A rollback does not undo these, and behind a pooler the session goes on to somebody else.
+const OUTLASTING: &str = "\
+    pg_advisory_lock pg_advisory_lock_shared pg_advisory_unlock pg_advisory_unlock_all \
+    pg_advisory_unlock_shared pg_try_advisory_lock pg_try_advisory_lock_shared setseed";
 
 /// PostgreSQL's own, and those of the extensions that come with it.
 const RUNNING_SQL: &str = "\
@@ -27,9 +32,11 @@ pub(super) fn check(statement: &str) -> Result<()> {
         "U&\"…\" could hide a function's name, so write the name out; {AS_TEXT}"
     );
     for word in statement.split(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
-        for (names, cause) in
-            [(ACTING, "acts on the server"), (RUNNING_SQL, "runs SQL from a string")]
-        {
+        for (names, cause) in [
+            (ACTING, "acts on the server"),
+            (OUTLASTING, "outlasts the query"),
+            (RUNNING_SQL, "runs SQL from a string"),
+        ] {
             if names.split(' ').any(|name| name == word) {
                 bail!("the database is read-only, and {word} {cause}; {AS_TEXT}");
             }

@@ -4,7 +4,7 @@ use std::error::Error;
 
 use anyhow::Result;
 use bytes::BytesMut;
-use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
+use tokio_postgres::types::{Format, FromSql, IsNull, ToSql, Type, to_sql_checked};
 
 use crate::bindings::sql::Value;
 
@@ -38,6 +38,23 @@ impl ToSql for Param<'_> {
     }
 
     to_sql_checked!();
+}
+
+/// A value of `EXPLAIN` or `SHOW`. Their types, text, JSON and XML, are text in binary form too.
+pub(super) struct Text(pub(super) Value);
+
+impl FromSql<'_> for Text {
+    fn from_sql(_: &Type, raw: &[u8]) -> Result<Self, Box<dyn Error + Sync + Send>> {
+        Ok(Self(Value::Text(str::from_utf8(raw)?.to_owned())))
+    }
+
+    fn from_sql_null(_: &Type) -> Result<Self, Box<dyn Error + Sync + Send>> {
+        Ok(Self(Value::Null))
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
 }
 
 pub(super) fn value(text: Option<&str>, kind: &Type) -> Result<Value> {
