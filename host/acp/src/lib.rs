@@ -1,0 +1,1 @@
+//! Serves editors over the Agent Client Protocol, at version 1.
