@@ -28,6 +28,7 @@ use mortise_plugins::Dispatcher;
 pub use mortise_plugins::{Catalog, Entry, Hold, Offer, Pin, Source};
 pub use mortise_policy::{Capability, UserRule};
 pub use mortise_providers::{Api, Price, ScriptedModel};
+pub use mortise_servers::{McpEndpoint, McpOAuth, McpOffer, McpProgram, McpServer, McpTransport};
 pub use mortise_session::prompt::{Input, MAX_INPUT_BYTES, PromptCommand};
 pub use mortise_session::{Listing, Session, TreeMessage};
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use mortise_core::Approver;
 use mortise_plugins::Catalog;
 use mortise_policy::UserRule;
+use mortise_servers::McpServer;
 
 /// By default the bundled and installed plugins work in the current directory, with the jail on and
 /// nobody to ask.
@@ -25,6 +26,8 @@ pub struct Options {
     pub workspace: Option<PathBuf>,
     /// Plugin files and directories.
     pub plugins: Vec<PathBuf>,
+    /// MCP servers, besides the user's own. Each takes the place of one of the same name.
+    pub mcp_servers: Vec<McpServer>,
     /// Names, with the SQLite file or `postgres://` URL that each stands for.
     pub databases: Vec<(String, String)>,
     pub allow: Vec<UserRule>,
