@@ -1,6 +1,7 @@
 //! Tests through the binary, with real components, databases, servers and terminals.
 
 mod agent;
+mod asking;
 mod capabilities;
 mod interfaces;
 mod jail;

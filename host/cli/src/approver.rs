@@ -67,7 +67,7 @@ pub async fn answer_dialogs(mut open: watch::Receiver<Option<Dialog>>, controlle
 
 async fn permit(request: &PermissionRequest) -> Answer {
     let lines = statement::of(request).into_iter().map(|(part, text)| match part {
-        Part::Heading => text,
+        Part::Heading | Part::Remark => text,
         Part::Argument | Part::Capability => format!("  {text}"),
         Part::Line => format!("  │ {text}"),
         Part::Warning => format!("    {text}"),
@@ -75,16 +75,48 @@ async fn permit(request: &PermissionRequest) -> Answer {
     let statement = lines.collect::<Vec<_>>().join("\n");
     say(&format!("\n{statement}\n"));
     warn_if_scrolled(&statement);
-    let can_last = request.answers().contains(&Answer::Run);
-    let lasting = if can_last { ", for this [r]un, [a]lways," } else { "" };
-    loop {
-        match prompt(&format!("Allow [o]nce{lasting} or [N]o? ")).await.as_str() {
-            "o" | "once" | "y" | "yes" => return Answer::Once,
-            "r" | "run" if can_last => return Answer::Run,
-            "a" | "always" if can_last => return Answer::Always,
-            "" | "n" | "no" => return Answer::No,
+    let offered = request.question.answers();
+    for answer in &offered {
+        match answer {
+            Answer::DirectoryForRun | Answer::DirectoryAlways | Answer::Empty => {
+                say(&format!("  {}: {}\n", name(answer), statement::wording(answer).0));
+            }
+            Answer::NoBecause(_) => say("  no WHY: Deny, and tell the model why\n"),
             _ => {}
         }
+    }
+    let lasting = if request.question.once_only { "" } else { ", for this [r]un, [a]lways," };
+    loop {
+        let typed = ask_line(&format!("Allow [o]nce{lasting} or [N]o? ")).await;
+        let (word, reason) = typed.split_once([' ', ',']).unwrap_or((&typed, ""));
+        let word = match (word.to_lowercase().as_str(), reason.trim()) {
+            ("" | "n" | "no", "") => return Answer::No,
+            ("n" | "no", reason) if request.question.call.is_some() => {
+                return Answer::NoBecause(reason.into());
+            }
+            ("o" | "y" | "yes", "") => "once".into(),
+            ("r", "") => "run".into(),
+            ("a", "") => "always".into(),
+            (word, "") => word.to_owned(),
+            _ => continue,
+        };
+        if let Some(answer) = offered.iter().find(|answer| name(answer) == word) {
+            return answer.clone();
+        }
+    }
+}
+
+/// What a person types for an answer, and a client sends.
+pub fn name(answer: &Answer) -> &'static str {
+    match answer {
+        Answer::No => "no",
+        Answer::NoBecause(_) => "no-because",
+        Answer::Once => "once",
+        Answer::Run => "run",
+        Answer::Always => "always",
+        Answer::DirectoryForRun => "directory-run",
+        Answer::DirectoryAlways => "directory-always",
+        Answer::Empty => "empty",
     }
 }
 

@@ -1,5 +1,6 @@
 //! Asking the user for a grant.
 
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -35,7 +36,7 @@ pub trait Approver: Send + Sync {
     fn warn(&self, message: &str);
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Question {
     pub plugin: String,
     pub tool: String,
@@ -45,6 +46,16 @@ pub struct Question {
     pub wanted: Vec<Wanted>,
     /// A yes cannot be remembered, so offer only `Once` and `No`.
     pub once_only: bool,
+    /// Why it is asked, if the call does not show that.
+    pub occasion: Option<String>,
+    /// A script that a yes would run outside the jail. Show all of it.
+    pub command: Option<String>,
+    /// A lasting yes holds for all the bundled tools.
+    pub is_shared: bool,
+    /// The capability for the directory around what is wanted, if that is on offer.
+    pub directory: Option<String>,
+    /// What is wanted is a hidden `.env` file, which programs could see as empty.
+    pub can_be_empty: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,13 +65,47 @@ pub struct Wanted {
     pub warning: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// One that the question does not offer counts as `No`.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Answer {
     No,
+    /// With a reason, which the model is told.
+    NoBecause(String),
     /// For this call.
     Once,
     /// Until Mortise exits.
     Run,
-    /// Stored, for this exact plugin.
+    /// Stored, for this exact plugin or for the bundled ones.
     Always,
+    /// [`Question::directory`], until Mortise exits.
+    DirectoryForRun,
+    /// [`Question::directory`], stored.
+    DirectoryAlways,
+    /// Programs see the file as empty. This is stored.
+    Empty,
+}
+
+impl Question {
+    /// The answers on offer, from the narrowest yes to no. A reason is left for the user to give.
+    pub fn answers(&self) -> Vec<Answer> {
+        let has_directory = self.directory.is_some();
+        let answers = [
+            (Answer::Once, true),
+            (Answer::Run, !self.once_only),
+            (Answer::Always, !self.once_only),
+            (Answer::DirectoryForRun, has_directory),
+            (Answer::DirectoryAlways, has_directory),
+            (Answer::Empty, self.can_be_empty),
+            (Answer::NoBecause(String::new()), self.call.is_some()),
+            (Answer::No, true),
+        ];
+        answers
+            .into_iter()
+            .filter_map(|(answer, is_offered)| is_offered.then_some(answer))
+            .collect()
+    }
+
+    pub fn offers(&self, answer: &Answer) -> bool {
+        self.answers().iter().any(|offered| discriminant(offered) == discriminant(answer))
+    }
 }

@@ -54,7 +54,7 @@ fn is_zero(count: &u64) -> bool {
 pub struct Denial {
     pub capability: String,
     pub reason: String,
-    /// The flag that would allow it, quoted for a shell, if any would.
+    /// The flag that would allow it, quoted for a shell, if any would and nobody can be asked.
     pub flag: Option<String>,
 }
 

@@ -29,7 +29,7 @@ const FAMILIES: &[&str] =
     &["CARGO_BUILD_", "CARGO_PROFILE_", "CARGO_TARGET_", "GIT_AUTHOR_", "GIT_COMMITTER_", "LC_"];
 
 /// There is no terminal to edit or ask at, and a check for updates would show as a denial.
-const FIXED: [(&str, &str); 5] = [
+pub const NO_TERMINAL: [(&str, &str); 5] = [
     ("GIT_EDITOR", "true"),
     ("GIT_TERMINAL_PROMPT", "0"),
     ("NPM_CONFIG_UPDATE_NOTIFIER", "false"),
@@ -42,7 +42,8 @@ pub(crate) fn inherited(settings: &Settings) -> Vec<(OsString, OsString)> {
         .filter(|(name, value)| is_passed(name) && !has_login(value))
         .map(|(name, value)| (name.as_str(), value.as_str()));
     let path = (!settings.variables.contains_key("PATH")).then_some(("PATH", DEFAULT_PATH));
-    let texts = passed.chain(path).chain(FIXED).map(|(name, value)| (name.into(), value.into()));
+    let texts =
+        passed.chain(path).chain(NO_TERMINAL).map(|(name, value)| (name.into(), value.into()));
     texts.chain([("HOME".into(), settings.home.clone().into())]).collect()
 }
 

@@ -6,6 +6,7 @@
 
 mod child;
 mod environment;
+mod network_rights;
 mod notice;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
@@ -20,11 +21,13 @@ use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mortise_policy::{Capability, HostPattern, Policy, Refusal};
+use mortise_policy::Policy;
 
 pub use child::Child;
+pub use environment::NO_TERMINAL;
+pub use network_rights::{NetworkRights, NoNetwork};
 pub use notice::Notice;
-pub use platform::{Invocation, Service};
+pub use platform::{Invocation, Service, listening_ports};
 pub use unavailable::{Obstacle, SECCOMP_PROFILE, Unavailable, apparmor_profile};
 pub use unjailed::{Group, spawn_unjailed};
 
@@ -48,15 +51,19 @@ pub struct Settings {
 /// Ports on the machine's loopback that lead to the same ports inside. A run's jails share them.
 #[derive(Default)]
 pub struct Published {
+    /// These open with the first jail.
     ports: Vec<u16>,
     publisher: platform::Publisher,
 }
 
 impl Published {
-    pub fn new(mut ports: Vec<u16>) -> Self {
-        ports.sort_unstable();
-        ports.dedup();
+    pub fn new(ports: Vec<u16>) -> Self {
         Self { ports, ..Self::default() }
+    }
+
+    /// Publishes one more, at once. This must be called in the context of a tokio runtime.
+    pub fn open(&self, port: u16) -> io::Result<()> {
+        self.publisher.open(port)
     }
 }
 
@@ -83,15 +90,6 @@ impl Launch<'_> {
         })
     }
 }
-
-/// What a program did on the network.
-#[derive(Clone, Debug)]
-pub enum Report {
-    Host(HostPattern),
-    Refused(Capability, Refusal),
-}
-
-pub type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -136,9 +134,9 @@ impl Jail {
         &self,
         launch: Launch<'_>,
         policy: &Policy,
-        report: Reporter,
+        rights: Arc<dyn NetworkRights>,
     ) -> Result<Child, Error> {
-        self.platform.spawn(&self.settings, launch, policy, report)
+        self.platform.spawn(&self.settings, launch, policy, rights)
     }
 
     /// A figure that moves whenever a program inside runs, or `None` if there is none. This blocks.

@@ -7,19 +7,23 @@ use std::process::{self, Stdio};
 use std::thread;
 
 use mortise_log::OrLog;
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group, setsid, test_kill_process_group};
 
 use crate::child::{GRACE, announce_exit};
 use crate::{Child, Launch};
 
-/// Starts a program outside the jail, in a process group of its own. A descendant that leaves the
-/// group is out of reach.
+/// Starts a program outside the jail, in a session of its own, where it can neither draw on the
+/// terminal nor wait for keys from it. A descendant that leaves its process group is out of reach.
+#[expect(unsafe_code)]
 pub fn spawn_unjailed(launch: Launch<'_>) -> io::Result<(Child, Group)> {
     let [stdin, stdout, stderr] = launch.stdio.map(|fd| fd.try_clone_to_owned());
     let (ours, theirs) = UnixStream::pair()?;
     theirs.set_read_timeout(Some(GRACE))?;
     let (announcer, child) = (theirs.try_clone()?, Child::new(ours, None)?);
-    let mut program = process::Command::new(&launch.program)
+    let mut command = process::Command::new(&launch.program);
+    // SAFETY: `setsid` is one system call, which is safe between fork and exec.
+    unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
+    let mut program = command
         .arg0(launch.arguments.first().map_or(launch.program.as_os_str(), |name| name))
         .args(launch.arguments.iter().skip(1))
         .env_clear()
@@ -28,7 +32,6 @@ pub fn spawn_unjailed(launch: Launch<'_>) -> io::Result<(Child, Group)> {
         .stdin(stdin?)
         .stdout(stdout?)
         .stderr(stderr?)
-        .process_group(0)
         .spawn()?;
     let group = Pid::from_child(&program);
     thread::spawn(move || program.wait().map(|status| announce_exit(&announcer, status)));

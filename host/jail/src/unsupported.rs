@@ -3,13 +3,25 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use mortise_policy::Policy;
 
-use crate::{Child, Error, Launch, Notice, Obstacle, Reporter, Settings};
+use crate::{Child, Error, Launch, NetworkRights, Notice, Obstacle, Settings};
 
 #[derive(Default)]
 pub(crate) struct Publisher {}
+
+impl Publisher {
+    /// With no jail, a program listens on the machine's own ports.
+    pub(crate) fn open(&self, _: u16) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub fn listening_ports() -> Vec<u16> {
+    Vec::new()
+}
 
 #[derive(Default)]
 pub(crate) struct Jail {}
@@ -25,7 +37,7 @@ impl Jail {
         _: &Settings,
         _: Launch<'_>,
         _: &Policy,
-        _: Reporter,
+        _: Arc<dyn NetworkRights>,
     ) -> Result<Child, Error> {
         Err(Error::Unavailable(Obstacle::NotLinux.into()))
     }

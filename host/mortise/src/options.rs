@@ -86,16 +86,17 @@ impl Options {
                 return refuse(format!("--replace: there is no bundled tool named `{tool}`"));
             }
         }
-        let names: Vec<_> = catalog.names().collect();
-        for plugin in self.allow.iter().chain(&self.deny).filter_map(|rule| rule.plugin.as_deref())
-        {
-            if !names.contains(&plugin) {
-                return refuse(format!(
-                    "a rule names the plugin `{plugin}`, but the plugins are: {}",
-                    names.join(", ")
-                ));
-            }
-        }
-        Ok(())
+        let mut rules = self.allow.iter().chain(&self.deny);
+        rules.try_for_each(|rule| check_plugin_name(rule, catalog)).or_else(refuse)
+    }
+}
+
+pub(crate) fn check_plugin_name(rule: &UserRule, catalog: &Catalog) -> Result<(), String> {
+    match &rule.plugin {
+        Some(plugin) if catalog.names().all(|name| name != plugin) => Err(format!(
+            "a rule names the plugin `{plugin}`, but the plugins are: {}",
+            catalog.names().collect::<Vec<_>>().join(", ")
+        )),
+        _ => Ok(()),
     }
 }

@@ -25,6 +25,9 @@ const FORMAT: u32 = 1;
 
 const DEFAULT_AGENT: &str = include_str!("default_agent.toml");
 
+const PLANNING: &str = "Only plan for now: tools can read, and can change nothing but /tmp. Find out \
+                        what you need, then answer with a short plan for the user to agree to.";
+
 /// It holds text and limits, can narrow the tools, and can choose among the user's models. It can
 /// grant, load and redirect nothing.
 #[derive(Deserialize)]
@@ -95,9 +98,13 @@ impl Prompt {
     }
 
     /// How things stand now. It has the date and not the time, so that there is seldom news.
-    pub(crate) fn briefing(&self) -> Briefing {
+    pub(crate) fn briefing(&self, is_planning: bool) -> Briefing {
         let date = ZonedDateTime::now().strftime("%A %F").to_string();
-        Briefing { date, instructions: self.instructions() }
+        let mut instructions = self.instructions();
+        let name = "the instruction to only plan";
+        instructions
+            .extend(is_planning.then(|| Section { name: name.into(), text: PLANNING.into() }));
+        Briefing { date, instructions }
     }
 
     fn instructions(&self) -> Vec<Section> {

@@ -10,7 +10,7 @@ use mortise_plugins::{
     Cache, Catalog, Discovery, Dispatcher, Installed, Origin, Resources, ScratchPlace, Selection,
     Source,
 };
-use mortise_sandbox::{Database, JailOptions, RunResources, Scratch};
+use mortise_sandbox::{Database, JailOptions, Published, RunResources, Scratch};
 use mortise_undo::Undo;
 
 use crate::{Config, Home, Options, Secrets, UsageError, config, defaults, sweep};
@@ -68,7 +68,7 @@ pub(crate) async fn open(
     run.limits = config.limits.resolve();
     run.jail = JailOptions {
         disabled: options.no_jail,
-        publish: options.publish,
+        published: Arc::new(Published::new(options.publish)),
         home: places.home.clone(),
         cache: home.toolchain_caches(),
         trust_records: home.trust_records(),

@@ -11,8 +11,12 @@ use crate::PluginId;
 
 const FORMAT: u32 = 1;
 
+/// Stands for all the bundled plugins. No plugin can have this name.
+const BUNDLED: &str = "*";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Grant {
+    /// `*` is all the bundled plugins.
     pub plugin: String,
     /// Absent for a bundled plugin, which keeps its grants across upgrades.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -30,8 +34,18 @@ impl Grant {
         Self { plugin: name, sha256, capability, wholesale: false }
     }
 
+    /// What an answer gives. One to a bundled plugin serves them all.
+    pub(crate) fn answered(plugin: &PluginId, capability: Capability) -> Self {
+        let grant = Self::new(plugin, capability);
+        if plugin.is_bundled() { Self { plugin: BUNDLED.into(), ..grant } } else { grant }
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.plugin == BUNDLED
+    }
+
     pub fn is_for(&self, plugin: &PluginId) -> bool {
-        self.plugin == plugin.name && self.sha256 == plugin.sha256
+        (self.plugin == plugin.name || self.is_shared()) && self.sha256 == plugin.sha256
     }
 }
 

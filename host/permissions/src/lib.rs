@@ -10,14 +10,16 @@ mod places;
 mod rules;
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use mortise_core::{Approver, ToolCall};
-use mortise_policy::{Capability, Effect, Policy, Rule, UserRule};
+use mortise_policy::{Capability, Effect, Phase, Policy, Rule, UserRule};
 
 pub use crate::grants::{Grant, StoredGrants};
-pub use crate::interview::Interview;
+pub use crate::interview::{Declined, Interview, Request};
+use crate::listing::BUNDLED_PLUGINS;
 pub use crate::listing::{Basis, Permission};
 pub use crate::places::Places;
 pub use crate::rules::Rules;
@@ -62,15 +64,25 @@ pub struct Permissions {
     rules: Rules,
     file: Option<StoredGrants>,
     grants: Mutex<Grants>,
+    is_planning: AtomicBool,
+    approver: Option<Arc<dyn Approver>>,
     /// Locked for as long as a question is open.
-    approver: Option<tokio::sync::Mutex<Arc<dyn Approver>>>,
+    turn: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
 struct Grants {
     stored: Vec<Grant>,
     /// Given in this run, whether or not they were also stored.
-    answered: Vec<Grant>,
+    answered: Vec<Answered>,
+    /// What the user said no to in this run, the latest last.
+    declined: Vec<(Grant, Declined)>,
+}
+
+struct Answered {
+    grant: Grant,
+    /// The plugin that was asked, unless a denial has come since.
+    asked: Option<String>,
 }
 
 impl Permissions {
@@ -80,16 +92,16 @@ impl Permissions {
         file: StoredGrants,
         approver: Option<Arc<dyn Approver>>,
     ) -> Result<Self> {
-        let grants = Grants { stored: file.all()?, answered: Vec::new() }.into();
-        Ok(Self { rules, file: Some(file), grants, approver: approver.map(Into::into) })
+        let grants = Grants { stored: file.all()?, ..Grants::default() }.into();
+        Ok(Self { rules, file: Some(file), grants, approver, ..Self::default() })
     }
 
     /// Takes in grants that another process has stored or revoked.
     pub fn read_again(&self) -> Result<()> {
         if let Some(file) = &self.file {
             let stored = file.all()?;
-            let Grants { stored: before, answered } = &mut *self.grants();
-            answered.retain(|grant| stored.contains(grant) || !before.contains(grant));
+            let Grants { stored: before, answered, .. } = &mut *self.grants();
+            answered.retain(|it| stored.contains(&it.grant) || !before.contains(&it.grant));
             *before = stored;
         }
         Ok(())
@@ -104,25 +116,68 @@ impl Permissions {
         &self.rules
     }
 
+    /// Adds a rule in mid-run. It takes the place of a denial of the very same.
+    pub fn allow(&self, rule: &UserRule) {
+        self.rules.allow_now(rule);
+    }
+
+    /// Adds a rule in mid-run. It takes back all that was allowed within it, by rule or by answer.
+    pub fn deny(&self, rule: &UserRule) {
+        let denied = self.rules.deny_now(rule);
+        for answered in &mut self.grants().answered {
+            let is_reached = rule.plugin.is_none() || rule.plugin == answered.asked;
+            answered.asked.take_if(|_| is_reached && denied.forbids(&answered.grant.capability));
+        }
+    }
+
+    /// While a plan is being made, tools can change nothing but their scratch space.
+    pub fn set_planning(&self, is_planning: bool) {
+        self.is_planning.store(is_planning, Relaxed);
+    }
+
+    pub fn is_planning(&self) -> bool {
+        self.is_planning.load(Relaxed)
+    }
+
     /// The policy of `asker`, which declared `needs`.
     pub fn policy(&self, asker: &Asker, needs: &[Capability]) -> Policy {
         let mut policy = self.rules.policy(asker, needs);
         policy.rules.extend(self.granted(asker));
+        if self.is_planning() {
+            policy.phase = Phase::Planning { scratch: asker.scratch.clone() };
+        }
         policy
     }
 
-    /// What grants give `asker` now. An answer was given with this run's denials in force, so it
-    /// ranks with a flag. A stored grant was not, so any denial overrides it.
-    pub fn granted(&self, asker: &Asker) -> Vec<Rule> {
+    /// What grants give `asker` now. Its own answer was given with its denials in force, so that
+    /// ranks with a flag. Any other grant was not, so any denial overrides it.
+    fn granted(&self, asker: &Asker) -> Vec<Rule> {
         let grants = self.grants();
         let stored = grants.stored.iter().map(|grant| match grant.wholesale {
             true => (grant, Effect::Wholesale),
             false => (grant, Effect::Remembered),
         });
-        let all = stored.chain(grants.answered.iter().map(|grant| (grant, Effect::Allow)));
+        let answered = grants.answered.iter().map(|Answered { grant, asked }| {
+            let is_own = asked.as_ref() == Some(&asker.plugin.name);
+            (grant, if is_own { Effect::Allow } else { Effect::Remembered })
+        });
+        let all = stored.chain(answered);
         all.filter(|(grant, _)| grant.is_for(&asker.plugin))
             .map(|(grant, effect)| Rule { effect, capability: asker.real(&grant.capability) })
             .collect()
+    }
+
+    /// The user's latest no to this very thing.
+    pub fn declined(&self, asker: &Asker, wanted: &Capability) -> Option<Declined> {
+        let wanted = Grant::answered(&asker.plugin, asker.lasting(wanted));
+        let grants = self.grants();
+        grants.declined.iter().rfind(|(grant, _)| *grant == wanted).map(|(_, no)| no.clone())
+    }
+
+    /// Tells the user of trouble with something that they allowed.
+    pub fn warn(&self, message: &str) {
+        tracing::warn!("{message}");
+        self.approver.iter().for_each(|approver| approver.warn(message));
     }
 
     pub fn can_ask(&self) -> bool {
@@ -131,28 +186,29 @@ impl Permissions {
 
     /// Waits until no other question is open. `None` if there is nobody to ask.
     pub async fn interview<'a>(&'a self, asker: &'a Asker) -> Option<Interview<'a>> {
-        Some(Interview { permissions: self, approver: self.approver.as_ref()?.lock().await, asker })
+        let approver = self.approver.as_ref()?;
+        Some(Interview { permissions: self, approver, asker, _turn: self.turn.lock().await })
     }
 
     /// The rules, and the grants of the plugins in `loaded`.
     pub fn list(&self, loaded: &[PluginId]) -> Vec<Permission> {
-        let Grants { stored, answered } = &*self.grants();
-        let unstored = answered.iter().filter(|grant| !stored.contains(grant));
+        let Grants { stored, answered, .. } = &*self.grants();
+        let unstored = answered.iter().map(|it| &it.grant).filter(|grant| !stored.contains(grant));
         let grants = (stored.iter().map(|grant| (grant, Basis::Stored)))
             .chain(unstored.map(|grant| (grant, Basis::ThisRun)))
             .filter(|(grant, _)| loaded.iter().any(|plugin| grant.is_for(plugin)))
             .map(|(grant, basis)| Permission {
-                whom: grant.plugin.clone(),
+                whom: if grant.is_shared() { BUNDLED_PLUGINS } else { &grant.plugin }.into(),
                 capability: grant.capability.clone(),
                 basis,
             });
-        self.rules.list().chain(grants).collect()
+        self.rules.list().into_iter().chain(grants).collect()
     }
 
     /// The names of the plugins that a grant ever allowed to have hooks.
     pub fn granted_guards(&self) -> Vec<String> {
-        let Grants { stored, answered } = &*self.grants();
-        let grants = stored.iter().chain(answered);
+        let Grants { stored, answered, .. } = &*self.grants();
+        let grants = stored.iter().chain(answered.iter().map(|it| &it.grant));
         let of_hooks = grants.filter(|grant| grant.capability == Capability::Hooks);
         of_hooks.map(|grant| grant.plugin.clone()).collect()
     }

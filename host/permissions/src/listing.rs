@@ -4,6 +4,8 @@ use std::fmt;
 
 use mortise_policy::Capability;
 
+pub(crate) const BUNDLED_PLUGINS: &str = "bundled plugins";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Permission {
     /// A plugin's name, or words such as `bundled plugins`.

@@ -1,20 +1,22 @@
 //! Which of the user's rules reach which plugin.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use mortise_policy::{Capability, Effect, Policy, Protections, Refusal, Rule, TMP, UserRule};
 
+use crate::listing::BUNDLED_PLUGINS;
 use crate::{Asker, Basis, Permission, Places};
 
 /// Paths are resolved as rules are added, so that no tool can later change what one means.
 pub struct Rules {
     pub places: Places,
     protections: Arc<Protections>,
-    rules: Vec<(Reach, Rule)>,
+    rules: Mutex<Vec<(Reach, Rule)>>,
     pub(crate) required_guards: Vec<String>,
 }
 
+#[derive(PartialEq)]
 enum Reach {
     All,
     Bundled,
@@ -33,7 +35,7 @@ impl Rules {
         Self {
             places,
             protections: Arc::new(protections),
-            rules: Vec::new(),
+            rules: Mutex::default(),
             required_guards: Vec::new(),
         }
     }
@@ -48,12 +50,9 @@ impl Rules {
     }
 
     /// A rule that names no plugin reaches the bundled ones.
-    pub fn allow(&mut self, rule: &UserRule) {
-        self.add(
-            rule.plugin.clone().map_or(Reach::Bundled, Reach::Plugin),
-            Effect::Allow,
-            &rule.capability,
-        );
+    pub fn allow(&self, rule: &UserRule) {
+        let reach = rule.plugin.clone().map_or(Reach::Bundled, Reach::Plugin);
+        self.add(reach, Effect::Allow, &rule.capability);
     }
 
     pub fn allow_tool(&mut self, tool: &str, capability: &Capability) {
@@ -61,28 +60,54 @@ impl Rules {
     }
 
     /// A rule that names no plugin reaches all.
-    pub fn deny(&mut self, rule: &UserRule) {
-        self.add(
-            rule.plugin.clone().map_or(Reach::All, Reach::Plugin),
-            Effect::Deny,
-            &rule.capability,
-        );
+    pub fn deny(&self, rule: &UserRule) {
+        let reach = rule.plugin.clone().map_or(Reach::All, Reach::Plugin);
+        self.add(reach, Effect::Deny, &rule.capability);
     }
 
-    fn add(&mut self, reach: Reach, effect: Effect, capability: &Capability) {
+    /// A tie would deny, so a denial of the very same has to go.
+    pub(crate) fn allow_now(&self, rule: &UserRule) {
+        let reach = rule.plugin.clone().map_or(Reach::All, Reach::Plugin);
+        let denial = (reach, self.resolve(Effect::Deny, &rule.capability));
+        self.all().retain(|known| *known != denial);
+        self.allow(rule);
+    }
+
+    /// A narrower allow would win, so those have to go. Gives what is denied.
+    pub(crate) fn deny_now(&self, rule: &UserRule) -> Capability {
+        let denied = self.resolve(Effect::Deny, &rule.capability).capability;
+        let named = rule.plugin.clone().map(Reach::Plugin);
+        self.all().retain(|(reach, known)| {
+            let is_reached = named.as_ref().is_none_or(|named| named == reach);
+            !(is_reached && known.effect == Effect::Allow && denied.forbids(&known.capability))
+        });
+        self.deny(rule);
+        denied
+    }
+
+    fn add(&self, reach: Reach, effect: Effect, capability: &Capability) {
+        let rule = self.resolve(effect, capability);
+        self.all().push((reach, rule));
+    }
+
+    fn resolve(&self, effect: Effect, capability: &Capability) -> Rule {
         let capability = capability.map_path(|path| match effect {
             _ if is_scratch(path) => path.to_owned(),
             Effect::Deny => self.places.real(path),
             _ => self.places.for_grant(path),
         });
-        self.rules.push((reach, Rule { effect, capability }));
+        Rule { effect, capability }
     }
 
-    pub(crate) fn list(&self) -> impl Iterator<Item = Permission> {
-        self.rules.iter().map(|(reach, rule)| Permission {
+    fn all(&self) -> MutexGuard<'_, Vec<(Reach, Rule)>> {
+        self.rules.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn list(&self) -> Vec<Permission> {
+        let describe = |(reach, rule): &(Reach, Rule)| Permission {
             whom: match reach {
                 Reach::All => "all plugins".into(),
-                Reach::Bundled => "bundled plugins".into(),
+                Reach::Bundled => BUNDLED_PLUGINS.into(),
                 Reach::Plugin(name) | Reach::Tool(name) => name.clone(),
             },
             capability: rule.capability.clone(),
@@ -91,21 +116,24 @@ impl Rules {
                 Effect::Allow | Effect::Remembered | Effect::Wholesale => Basis::Allowed,
                 Effect::Deny => Basis::Denied,
             },
-        })
+        };
+        self.all().iter().map(describe).collect()
     }
 
     /// The plugins that are required, or that a rule allows to have hooks.
-    pub fn guards(&self) -> impl Iterator<Item = &str> {
-        let by_rule = self.rules.iter().filter_map(|(reach, rule)| match reach {
+    pub fn guards(&self) -> Vec<String> {
+        let all = self.all();
+        let by_rule = all.iter().filter_map(|(reach, rule)| match reach {
             Reach::Plugin(name) if *rule == Rule::allow(Capability::Hooks) => Some(name),
             _ => None,
         });
-        by_rule.chain(&self.required_guards).map(String::as_str)
+        by_rule.chain(&self.required_guards).cloned().collect()
     }
 
     /// A test for real paths that are hidden, even where a grant lifts that, or denied to all plugins.
     pub fn private_paths(&self) -> impl Fn(&Path) -> bool + Send + Sync + use<> {
-        let rules = self.rules.iter().filter(|(reach, rule)| {
+        let all = self.all();
+        let rules = all.iter().filter(|(reach, rule)| {
             rule.capability.path().is_some()
                 && (rule.effect != Effect::Deny || matches!(reach, Reach::All))
         });
@@ -125,7 +153,8 @@ impl Rules {
         path: &Path,
         is_bundled: impl Fn(&str) -> bool,
     ) -> Result<PathBuf, Refusal> {
-        let rules = self.rules.iter().filter(|(reach, rule)| {
+        let all = self.all();
+        let rules = all.iter().filter(|(reach, rule)| {
             let reaches = match reach {
                 Reach::All | Reach::Bundled => true,
                 Reach::Plugin(name) => is_bundled(name),
@@ -143,7 +172,8 @@ impl Rules {
     }
 
     pub(crate) fn policy(&self, asker: &Asker, needs: &[Capability]) -> Policy {
-        let reaching = self.rules.iter().filter(|(reach, _)| match reach {
+        let all = self.all();
+        let reaching = all.iter().filter(|(reach, _)| match reach {
             Reach::All => true,
             Reach::Bundled => asker.plugin.is_bundled(),
             Reach::Plugin(name) => *name == asker.plugin.name,

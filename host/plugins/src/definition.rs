@@ -141,8 +141,13 @@ fn parse_common(
              digits, _ and -, starting with a letter or _"
         ));
     }
-    let needs = needs.iter().map(|need| need.parse()).collect::<Result<_, _>>();
+    let needs = needs.iter().map(|need| need.parse()).collect::<Result<Vec<Capability>, _>>();
     let needs = needs.map_err(|error| format!("{kind} `{name}` has a bad need: {error}"))?;
+    if let Some(need) = needs.iter().find(|need| need.comes_with_exec()) {
+        return Err(format!(
+            "{kind} `{name}` needs {need}, which only the user can name; use exec:"
+        ));
+    }
     let options = match options.trim() {
         "" => Options::default(),
         json => serde_json::from_str(json)

@@ -12,7 +12,8 @@ use crate::{HostPattern, Hosts, Tree};
 const MAX_LENGTH: usize = 4200;
 
 const FORMS: &str = "use read:PATH, write:PATH, net:HOST[:PORT], sql:NAME, exec:PROGRAM, \
-                     secret:NAME@HOST, env:NAME, tool:NAME, state or hooks";
+                     secret:NAME@HOST, env:NAME, tool:NAME, state or hooks; or for programs, \
+                     publish:PORT, empty:PATH or unjailed:PROGRAM";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -32,6 +33,12 @@ pub enum Capability {
     Tool(Name),
     State,
     Hooks,
+    /// A port that a program listens on, reached from the machine's loopback.
+    Publish(u16),
+    /// Programs see the hidden `.env` files there as empty, in place of being refused.
+    Empty(Tree),
+    /// Running that program with the user's own rights, on a machine that has no jail.
+    Unjailed(Name),
 }
 
 /// A database, program, variable or tool.
@@ -68,19 +75,36 @@ impl Capability {
         use Capability::*;
         match (self, other) {
             (Read(a) | Write(a), Read(b)) | (Write(a), Write(b)) => a.covers(b),
+            (Empty(a), Empty(b)) => a.covers(b),
             (Net(a), Net(b)) => a.covers(b),
             (Sql(a), Sql(b)) | (Exec(a), Exec(b)) | (Env(a), Env(b)) | (Tool(a), Tool(b)) => {
-                *a == Name::Any || a == b
+                a.covers(b)
             }
+            (Unjailed(a), Unjailed(b)) => a.covers(b),
+            (Publish(a), Publish(b)) => a == b,
             (Secret { name: a, host: at }, Secret { name: b, host }) => a == b && at.covers(host),
             (State, State) | (Hooks, Hooks) => true,
             _ => false,
         }
     }
 
+    /// Whether this says how programs run. No tool declares such a thing: `exec:` stands for it.
+    pub fn comes_with_exec(&self) -> bool {
+        matches!(self, Self::Publish(_) | Self::Empty(_) | Self::Unjailed(_))
+    }
+
+    /// Whether a tool that declared `self` can be granted `other`.
+    pub fn declares(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Exec(declared), Self::Unjailed(program)) => declared.covers(program),
+            (Self::Exec(_), Self::Publish(_) | Self::Empty(_)) => true,
+            _ => self.covers(other),
+        }
+    }
+
     /// Whether refusing `self` refuses `other`. What cannot be read cannot be written, and a path
     /// is refused under every spelling that some disk takes for it.
-    pub(crate) fn forbids(&self, other: &Self) -> bool {
+    pub fn forbids(&self, other: &Self) -> bool {
         use Capability::*;
         match (self, other) {
             (Read(a), Read(b) | Write(b)) | (Write(a), Write(b)) => a.covers_any_spelling(b),
@@ -92,24 +116,28 @@ impl Capability {
     /// Orders the capabilities that cover one thing: the narrowest is the greatest.
     pub fn specificity(&self) -> usize {
         match self {
-            Self::Read(tree) | Self::Write(tree) => tree.depth(),
+            Self::Read(tree) | Self::Write(tree) | Self::Empty(tree) => tree.depth(),
             Self::Net(host) | Self::Secret { host, .. } => host.specificity(),
-            Self::Sql(name) | Self::Exec(name) | Self::Env(name) | Self::Tool(name) => {
-                usize::from(*name != Name::Any)
-            }
-            Self::State | Self::Hooks => 0,
+            Self::Sql(name)
+            | Self::Exec(name)
+            | Self::Env(name)
+            | Self::Tool(name)
+            | Self::Unjailed(name) => usize::from(*name != Name::Any),
+            Self::State | Self::Hooks | Self::Publish(_) => 0,
         }
     }
 
     /// Whether this stands for everything of its kind, as `read:*` does.
     pub fn is_wildcard(&self) -> bool {
         match self {
-            Self::Read(tree) | Self::Write(tree) => *tree == Tree::Any,
+            Self::Read(tree) | Self::Write(tree) | Self::Empty(tree) => *tree == Tree::Any,
             Self::Net(pattern) => pattern.hosts == Hosts::Any,
-            Self::Sql(name) | Self::Exec(name) | Self::Env(name) | Self::Tool(name) => {
-                *name == Name::Any
-            }
-            Self::Secret { .. } | Self::State | Self::Hooks => false,
+            Self::Sql(name)
+            | Self::Exec(name)
+            | Self::Env(name)
+            | Self::Tool(name)
+            | Self::Unjailed(name) => *name == Name::Any,
+            Self::Secret { .. } | Self::State | Self::Hooks | Self::Publish(_) => false,
         }
     }
 
@@ -127,13 +155,17 @@ impl Capability {
     /// What else a grant of this gives, which whoever is asked for it must be told.
     pub fn lends(&self) -> Option<&'static str> {
         match self {
+            Self::Unjailed(_) => Some(
+                "with any arguments and variables, the program and all that it starts will have \
+                 all of your own rights: to your files, your keys and the network",
+            ),
             Self::Tool(Name::Any) => Some("lends it every tool, with all that those may do"),
             Self::Tool(_) => Some("lends it that tool, with all that the tool may do"),
             _ => None,
         }
     }
 
-    /// The file or tree that this names.
+    /// The file or tree that this opens.
     pub fn path(&self) -> Option<&Path> {
         match self {
             Self::Read(Tree::At(path)) | Self::Write(Tree::At(path)) => Some(path),
@@ -146,8 +178,15 @@ impl Capability {
         match self {
             Self::Read(Tree::At(path)) => Self::read(change(path)),
             Self::Write(Tree::At(path)) => Self::write(change(path)),
+            Self::Empty(Tree::At(path)) => Self::Empty(Tree::At(change(path))),
             other => other.clone(),
         }
+    }
+}
+
+impl Name {
+    fn covers(&self, other: &Self) -> bool {
+        *self == Self::Any || self == other
     }
 }
 
@@ -178,11 +217,13 @@ fn parse(text: &str) -> Result<Capability, &'static str> {
         Some(("sql", name)) => parse_name(name).map(Capability::Sql),
         Some(("env", name)) => parse_name(name).map(Capability::Env),
         Some(("tool", name)) => parse_name(name).map(Capability::Tool),
-        Some(("exec", "*")) => Ok(Capability::Exec(Name::Any)),
-        Some(("exec", program)) if program.is_empty() || program.contains(['*', '\0']) => {
-            Err("name one program, or * for any")
-        }
-        Some(("exec", program)) => Ok(Capability::Exec(Name::Exact(program.to_owned()))),
+        Some(("exec", program)) => parse_program(program).map(Capability::Exec),
+        Some(("unjailed", program)) => parse_program(program).map(Capability::Unjailed),
+        Some(("empty", path)) => path.parse().map(Capability::Empty),
+        Some(("publish", port)) => match port.parse() {
+            Ok(port @ 1..) => Ok(Capability::Publish(port)),
+            _ => Err("name a port from 1 to 65535"),
+        },
         Some(("secret", rest)) => parse_secret(rest),
         _ => Err(FORMS),
     }
@@ -193,6 +234,14 @@ fn parse_name(text: &str) -> Result<Name, &'static str> {
         "*" => Ok(Name::Any),
         _ if is_name(text) => Ok(Name::Exact(text.to_owned())),
         _ => Err("a name is made of letters, digits, _, - and ."),
+    }
+}
+
+fn parse_program(text: &str) -> Result<Name, &'static str> {
+    match text {
+        "*" => Ok(Name::Any),
+        _ if text.is_empty() || text.contains(['*', '\0']) => Err("name one program, or * for any"),
+        _ => Ok(Name::Exact(text.to_owned())),
     }
 }
 
@@ -221,6 +270,9 @@ impl fmt::Display for Capability {
             Self::Tool(name) => write!(f, "tool:{name}"),
             Self::State => f.write_str("state"),
             Self::Hooks => f.write_str("hooks"),
+            Self::Publish(port) => write!(f, "publish:{port}"),
+            Self::Empty(tree) => write!(f, "empty:{tree}"),
+            Self::Unjailed(name) => write!(f, "unjailed:{name}"),
         }
     }
 }

@@ -18,7 +18,7 @@ pub use address::{NoPublicAddress, is_public, public_addresses};
 pub use capability::{Capability, Name, ParseError, is_name};
 pub use host::{HostPattern, Hosts};
 pub use path::Tree;
-pub use policy::{Permit, Policy, Refusal};
+pub use policy::{Permit, Phase, Policy, Refusal};
 pub use protection::{ENV_EXAMPLES, GIT_CONTROLS, Protection, Protections, is_env_file};
 pub use resolve::{Disk, resolve};
 pub use rule::{Effect, Rule, UserRule};

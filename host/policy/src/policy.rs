@@ -1,7 +1,7 @@
 //! The decision that every enforcer asks for.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::path::Folded;
@@ -13,8 +13,29 @@ pub struct Policy {
     pub needs: Vec<Capability>,
     pub rules: Vec<Rule>,
     pub protections: Arc<Protections>,
+    pub phase: Phase,
     /// The policy of whoever started this command, which must allow a thing too.
     caller: Option<Arc<Policy>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    Working,
+    /// Whatever the rules say, nothing but scratch space can be changed.
+    Planning { scratch: Option<PathBuf> },
+}
+
+impl Phase {
+    fn forbids(&self, wanted: &Capability) -> bool {
+        let Self::Planning { scratch } = self else { return false };
+        let is_scratch = |path: &Path| scratch.as_ref().is_some_and(|top| path.starts_with(top));
+        match wanted {
+            Capability::Write(_) => !wanted.path().is_some_and(is_scratch),
+            Capability::Unjailed(_) => true,
+            _ => false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,12 +54,13 @@ pub enum Refusal {
     PrivateAddress,
     /// The tool that started this command does not have it.
     CallerLacks,
+    Planning,
 }
 
 impl Refusal {
     /// Whether the user has yet to speak on it, and so can be asked.
     pub fn is_open(&self) -> bool {
-        !matches!(self, Self::Undeclared | Self::Denied(_) | Self::CallerLacks)
+        !matches!(self, Self::Undeclared | Self::Denied(_) | Self::CallerLacks | Self::Planning)
     }
 }
 
@@ -55,13 +77,14 @@ impl fmt::Display for Refusal {
                 f.write_str("a command has no more rights than the tool that runs it")
             }
             Self::PrivateAddress => f.write_str("a wildcard reaches public addresses only"),
+            Self::Planning => f.write_str("nothing is changed until the user agrees to a plan"),
         }
     }
 }
 
 impl Policy {
     pub fn new(needs: Vec<Capability>, rules: Vec<Rule>, protections: Arc<Protections>) -> Self {
-        Self { needs, rules, protections, caller: None }
+        Self { needs, rules, protections, phase: Phase::Working, caller: None }
     }
 
     /// A policy that allows nothing.
@@ -81,8 +104,11 @@ impl Policy {
     }
 
     fn decide_alone(&self, wanted: &Capability) -> Result<Permit, Refusal> {
-        if !self.needs.iter().any(|need| need.covers(wanted)) {
+        if !self.needs.iter().any(|need| need.declares(wanted)) {
             return Err(Refusal::Undeclared);
+        }
+        if self.phase.forbids(wanted) {
+            return Err(Refusal::Planning);
         }
         let rule = self.deciding_rule(wanted);
         if let Some(Rule { effect: Effect::Deny, capability }) = rule {

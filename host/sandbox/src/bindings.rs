@@ -5,8 +5,11 @@ wasmtime::component::bindgen!({
     world: "plugin-with-hooks",
     imports: {
         // These may stop to ask the user.
+        "mortise:plugin/asking.request-all": async,
+        "mortise:plugin/asking.suggest": async,
         "mortise:plugin/calls.[static]call.start": async,
         "mortise:plugin/grants.request": async,
+        "mortise:plugin/outside.run": async,
         "mortise:plugin/process.spawn": async,
         "mortise:plugin/sql.query": async,
         "mortise:plugin/state": async,

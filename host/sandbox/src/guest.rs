@@ -3,14 +3,13 @@
 use std::sync::{Arc, Weak};
 
 use mortise_core::Progress;
-use mortise_policy::{Capability, Tree};
 use tokio_util::sync::CancellationToken;
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, Store};
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
-use crate::bindings::{grants, progress};
+use crate::bindings::progress;
 use crate::clock::GuestClock;
 use crate::files::Files;
 use crate::gate::Gate;
@@ -96,29 +95,5 @@ impl WasiHttpView for Guest {
 impl progress::Host for Guest {
     fn report(&mut self, text: String) {
         (self.progress)(&text[..text.floor_char_boundary(MAX_PROGRESS_BYTES)]);
-    }
-}
-
-impl grants::Host for Guest {
-    async fn request(&mut self, capability: String) -> Result<(), String> {
-        let wanted = self.resolve(&capability)?;
-        self.gate.require(&wanted).await.map(drop).map_err(|denial| denial.to_string())
-    }
-
-    fn check(&mut self, capability: String) -> Result<(), String> {
-        let wanted = self.resolve(&capability)?;
-        let decision = self.gate.policy().decide(&wanted);
-        decision.map(drop).map_err(|refusal| self.gate.explain(&wanted, &refusal).to_string())
-    }
-}
-
-impl Guest {
-    fn resolve(&mut self, capability: &str) -> Result<Capability, String> {
-        let mut wanted = capability.parse::<Capability>().map_err(|error| error.to_string())?;
-        if let Capability::Read(Tree::At(path)) | Capability::Write(Tree::At(path)) = &mut wanted {
-            let spelt = path.to_string_lossy().into_owned();
-            *path = self.files.locate(&spelt).map_err(|error| format!("{spelt}: {error}"))?.host;
-        }
-        Ok(wanted)
     }
 }

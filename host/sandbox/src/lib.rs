@@ -1,6 +1,7 @@
 //! Runs plugins on wasmtime. Each capability has one module, and each of those asks the call's
 //! gate, which holds the policy, before it acts.
 
+mod asking;
 mod bindings;
 mod calls;
 mod clock;
@@ -28,6 +29,7 @@ pub use fault::Fault;
 pub use files::{Scratch, Seen};
 pub use gate::{CallContext, Closed, Gate};
 pub use limits::Limits;
+pub use mortise_jail::Published;
 pub use net::SecretSource;
 pub use plugin::{Finished, Plugin};
 pub use process::{CommandComponent, CommandOwner, Commands};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use mortise_jail::Published;
 use mortise_permissions::Permissions;
@@ -24,7 +24,6 @@ pub struct RunResources {
     pub jail: JailOptions,
     pub undo_store: PathBuf,
     pub seen: Seen,
-    pub(crate) published: OnceLock<Arc<Published>>,
     pub(crate) network: Network,
     /// What the user has agreed could not be undone, and is not asked about again.
     pub(crate) accepted_risks: Mutex<HashSet<String>>,
@@ -42,19 +41,18 @@ impl RunResources {
             jail: JailOptions::default(),
             undo_store: PathBuf::new(),
             seen: Seen::default(),
-            published: OnceLock::new(),
             network: Network::new(secrets),
             accepted_risks: Mutex::default(),
         }
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct JailOptions {
     /// Run native programs with the user's own rights.
     pub disabled: bool,
     /// Ports in the jail to forward to this machine's loopback.
-    pub publish: Vec<u16>,
+    pub published: Arc<Published>,
     /// The user's home directory.
     pub home: PathBuf,
     /// A private directory for what toolchains write to their caches.

@@ -3,13 +3,12 @@
 
 use std::time::{Duration, Instant};
 
-use mortise::Answer;
 use mortise::driver::{Controller, DialogId, PermissionRequest, Response};
 use terminput::KeyCode::{Down, Enter, PageDown, PageUp, Up};
 
 use crate::keyboard::Key::{self, Plain};
 use crate::line::{Break, Line};
-use crate::statement::{self, Part};
+use crate::statement::{self, Part, wording};
 use crate::theme::{BAD, BOLD, CAUTION, DIM, PLAIN};
 
 /// Longer than the gap between two keys of somebody typing, and shorter than reading a question.
@@ -59,6 +58,7 @@ impl Asking {
             Part::Line => bar().with("  │ ", DIM).with(&text, PLAIN),
             Part::Capability => bar().with("  ", PLAIN).with(&text, CAUTION.bold()),
             Part::Warning => bar().with("    ", PLAIN).with(&text, BAD),
+            Part::Remark => bar().with(&text, DIM),
         });
         // Deeper than any line starts, so that a long one cannot pass for two.
         let hang = bar().then(&Line::blank(6));
@@ -78,7 +78,7 @@ impl Asking {
     /// The answers. They and the question have `height` rows of the screen between them.
     pub fn rows(&mut self, width: usize, height: usize) -> Vec<Line> {
         let is_ready = self.ready_at().is_some_and(|time| time <= Instant::now());
-        let offers = self.request.answers().iter().map(|&answer| wording(answer).0);
+        let offers = self.request.question.answers().into_iter().map(|answer| wording(&answer).0);
         let choices = offers.enumerate().map(|(place, offer)| match self.chosen {
             Some(chosen) if chosen == place => bar().with(&format!("→ {offer}"), CAUTION.bold()),
             _ => bar().with(&format!("  {offer}"), if is_ready { PLAIN } else { DIM }),
@@ -105,7 +105,7 @@ impl Asking {
     /// `time` is when the key arrived, which may be long before it is handled.
     pub fn press(&mut self, key: &Key, time: Instant) -> KeyUse {
         let is_ready = self.ready_at().is_some_and(|ready| ready <= time);
-        let count = self.request.answers().len();
+        let count = self.request.question.answers().len();
         match key {
             Plain(PageDown | PageUp) => {
                 self.stated.iter_mut().for_each(|stated| stated.turn_page(*key == Plain(PageDown)));
@@ -130,12 +130,18 @@ impl Asking {
 
     /// Sends the chosen answer, and gives a row that records it.
     pub fn answer(self, controller: &Controller) -> Line {
-        match self.chosen.map(|place| self.request.answers()[place]) {
-            Some(answer) if controller.respond(self.id, Response::Permission(answer)).is_ok() => {
-                bar().with(wording(answer).1, BOLD)
-            }
-            _ => Self::unanswered(),
+        let Some(place) = self.chosen else { return Self::unanswered() };
+        let answer = self.request.question.answers().swap_remove(place);
+        let (_, record) = wording(&answer);
+        match controller.respond(self.id, Response::Permission(answer)) {
+            Ok(()) => bar().with(record, BOLD),
+            Err(_) => Self::unanswered(),
         }
+    }
+
+    pub fn dismiss(&self, controller: &Controller) {
+        // This fails only if the dialog has just been closed.
+        _ = controller.respond(self.id, Response::Cancel);
     }
 
     pub fn unanswered() -> Line {
@@ -173,16 +179,6 @@ impl Stated {
                 self.rows[start..end].iter().cloned().chain([notice(place)]).collect()
             }
         }
-    }
-}
-
-/// What an answer is offered as, and recorded as.
-fn wording(answer: Answer) -> (&'static str, &'static str) {
-    match answer {
-        Answer::Once => ("Allow once", "Allowed once."),
-        Answer::Run => ("Allow until Mortise exits", "Allowed until Mortise exits."),
-        Answer::Always => ("Allow always", "Allowed always."),
-        Answer::No => ("Deny", "Denied."),
     }
 }
 

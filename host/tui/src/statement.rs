@@ -3,7 +3,7 @@
 //! rest out of view unnoticed.
 
 use mortise::driver::PermissionRequest;
-use mortise::{Question, ToolCall, Wanted};
+use mortise::{Answer, Question, ToolCall, Wanted};
 use serde_json::Value;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -23,26 +23,54 @@ pub enum Part {
     Line,
     Capability,
     Warning,
+    Remark,
 }
 
 /// A line for each part. What is asked for comes last, next to the answers.
 pub fn of(PermissionRequest { question, callers }: &PermissionRequest) -> Vec<(Part, String)> {
-    let Question { plugin, tool, call, wanted, .. } = question;
+    let Question { plugin, tool, call, wanted, occasion, command, .. } = question;
     let mut lines = Vec::new();
     for caller in callers {
         lines.push((Part::Heading, format!("Beneath this call of {}:", caller.name)));
-        lines.extend(arguments_of(caller));
+        lines.extend(arguments_of(caller, None));
     }
-    if let Some(call) = call.as_ref().filter(|call| !call.arguments.is_empty()) {
+    // The command is shown once, next to the answers.
+    let arguments = call.as_ref().map(|call| (call, arguments_of(call, command.as_deref())));
+    if let Some((call, arguments)) = arguments.filter(|(_, arguments)| !arguments.is_empty()) {
         lines.push((Part::Heading, format!("In this call of {}:", call.name)));
-        lines.extend(arguments_of(call));
+        lines.extend(arguments);
     }
+    lines.extend(occasion.iter().flat_map(|it| it.lines()).map(|it| (Part::Remark, it.into())));
     lines.push((Part::Heading, format!("The tool {tool}, of the plugin {plugin}, asks for:")));
     for Wanted { capability, warning } in wanted {
         lines.push((Part::Capability, capability.clone()));
+        lines.extend(command.iter().flat_map(|it| lines_of(it)).map(|line| (Part::Line, line)));
         lines.extend(warning.iter().map(|it| (Part::Warning, format!("careful: {it}"))));
     }
+    if let Some(directory) = &question.directory {
+        lines.push((Part::Remark, format!("The directory around it is {directory}")));
+    }
+    if question.is_shared {
+        lines.push((Part::Remark, "A lasting yes holds for all the bundled tools.".into()));
+    }
     lines.into_iter().map(|(part, text)| (part, spelt_out(&text))).collect()
+}
+
+/// What an answer is offered as, and recorded as.
+pub fn wording(answer: &Answer) -> (&'static str, &'static str) {
+    match answer {
+        Answer::Once => ("Allow once", "Allowed once."),
+        Answer::Run => ("Allow until Mortise exits", "Allowed until Mortise exits."),
+        Answer::Always => ("Allow always", "Allowed always."),
+        Answer::DirectoryForRun => (
+            "Allow the directory until Mortise exits",
+            "Allowed the directory until Mortise exits.",
+        ),
+        Answer::DirectoryAlways => ("Allow the directory always", "Allowed the directory always."),
+        Answer::Empty => ("Let programs see it as empty", "Programs see it as empty from now on."),
+        Answer::NoBecause(_) => ("Deny, and say why", "Denied."),
+        Answer::No => ("Deny", "Denied."),
+    }
 }
 
 /// `text` on one line, with each invisible character as its escape, and a long gap as its size.
@@ -64,10 +92,11 @@ pub fn height(text: &str, columns: usize) -> usize {
     text.lines().map(|line| line.width().div_ceil(columns).max(1)).sum()
 }
 
-fn arguments_of(call: &ToolCall) -> Vec<(Part, String)> {
+fn arguments_of(call: &ToolCall, shown_later: Option<&str>) -> Vec<(Part, String)> {
     let mut lines = Vec::new();
     for (name, value) in &call.arguments {
         match value {
+            Value::String(text) if Some(text.as_str()) == shown_later => {}
             Value::String(text) if text.contains('\n') => {
                 lines.push((Part::Argument, format!("{name}:")));
                 lines.extend(lines_of(text).into_iter().map(|line| (Part::Line, line)));

@@ -8,6 +8,7 @@ mod escapes;
 mod expand;
 mod explain;
 mod listing;
+mod needs;
 mod paths;
 mod pattern;
 mod plan;
@@ -24,11 +25,13 @@ mod utilities;
 use std::time::Duration;
 
 use mortise_sdk::tools::is_nested;
-use mortise_sdk::{Error, Output, Result, ensure, request, tool};
+use mortise_sdk::{Error, Output, Result, ensure, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::explain::Ended;
+use crate::plan::Plan;
 use crate::shell::{Shell, Stop};
 use crate::transcript::Transcript;
 
@@ -46,13 +49,15 @@ struct Args {
     command: String,
     /// Seconds; 120 by default, at most 3500
     timeout: Option<f64>,
-    /// Rights to ask the user for, such as write:.git (to commit) or net:example.com
+    /// Rights to ask the user for first, such as read:.env, env:NAME, write:~/dir/ or net:localhost:5432 (their server)
     needs: Option<Vec<String>>,
+    /// Ask to run it outside the sandbox, with the user's logins: only for git push, ssh, gh or docker
+    outside: Option<bool>,
 }
 
-/// Runs a bash script in the workspace: builds, tests, git, pipelines. For one file prefer read and edit. Sandboxed: by default it writes only the workspace and /tmp, .git is read-only and there is no network. Each call is a new shell with empty stdin; `server &` keeps running. Returns the last 2000 lines or 50 KiB of stdout and stderr. `tool NAME --param value` calls a tool. Example: {"command":"cargo test 2>&1 | tail -20"}
+/// Runs a bash script in the workspace: builds, tests, git, pipelines. For one file prefer read and edit. Sandboxed: it writes only the workspace and a private /tmp; for git commits, hosts and other paths the user is asked. Each call is a new shell with empty stdin; `server &` keeps running. Returns the last 2000 lines or 50 KiB of stdout and stderr. `tool NAME --param value` calls a tool. Example: {"command":"cargo test 2>&1 | tail -20"}
 #[tool(needs = ["write:*", "exec:*", "net:*", "env:*", "tool:*"], time_limit = 3600)]
-fn bash(Args { command, timeout, needs }: Args) -> Result<Output> {
+fn bash(Args { command, timeout, needs, outside }: Args) -> Result<Output> {
     let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
     ensure!(
         timeout > 0.0 && timeout <= MAX_TIMEOUT,
@@ -62,11 +67,14 @@ fn bash(Args { command, timeout, needs }: Args) -> Result<Output> {
         !command.contains('\0'),
         "the command holds a NUL character. Write it as \\0 for printf."
     );
-    needs.iter().flatten().try_for_each(|need| request(need))?;
+    let is_outside = outside == Some(true);
+    let needs = needs.filter(|_| !is_outside).unwrap_or_default();
+    let mut explanations = needs::request(&needs)?;
 
     let (mut transcript, output) = Transcript::new().map_err(Error::msg)?;
     let mut shell = Shell::new(output)?;
-    let plan = plan::choose(&shell, &command);
+    needs::make_directories(&shell, &needs);
+    let plan = if is_outside { Ok(Plan::Outside) } else { plan::choose(&shell, &command) };
     let script = async { shell.follow(plan?, &command).await };
     let ended = runtime::run(
         Duration::from_secs_f64(timeout),
@@ -74,8 +82,6 @@ fn bash(Args { command, timeout, needs }: Args) -> Result<Output> {
     );
 
     let (mut text, is_whole) = transcript.finish();
-    let mut explanations = explain::denials(&shell, &text);
-    explanations.extend(tool::failures::note(&text));
     let (status, ending) = match ended {
         Some(Ok(0)) => (0, None),
         Some(Ok(status)) => (status, Some(format!("Command exited with code {status}"))),
@@ -88,6 +94,12 @@ fn bash(Args { command, timeout, needs }: Args) -> Result<Output> {
             )),
         ),
     };
+    if !is_outside {
+        let ending = ending.as_deref();
+        let ended = Ended { shell: &shell, script: &command, needs: &needs, output: &text, ending };
+        explanations.extend(explain::notes(&ended));
+    }
+    explanations.extend(tool::failures::note(&text));
     let mut details = json!({ "exitCode": status, "programs": shell.programs() });
     if status == 0 && is_nested() {
         ensure!(is_whole, "the output is over 32 MiB. Redirect it to a file.");

@@ -14,6 +14,8 @@ pub enum Plan {
     Run(Script),
     /// The path of real bash.
     HandOver(Bytes),
+    /// In real bash, with the user's own rights, if they agree.
+    Outside,
 }
 
 impl Plan {
@@ -22,6 +24,7 @@ impl Plan {
         match self {
             Self::Run(script) => Mentions::of(source, &script.survey.commands),
             Self::HandOver(_) => Mentions::of(source, &[]),
+            Self::Outside => None,
         }
     }
 }

@@ -43,9 +43,15 @@ impl Target {
         let in_workspace =
             std::env::current_dir().is_ok_and(|workspace| self.path.starts_with(workspace));
         match error.kind() {
-            io::ErrorKind::NotFound if self.path.starts_with("/tmp") && !in_workspace => anyhow!(
-                "{self} does not exist. /tmp is private scratch space; the user can show a real file there with --allow read:{self}"
-            ),
+            io::ErrorKind::NotFound
+                if self.path.starts_with("/tmp")
+                    && !in_workspace
+                    && !mortise_sdk::asking::is_attended() =>
+            {
+                anyhow!(
+                    "{self} does not exist. /tmp is private scratch space; the user can show a real file there with --allow read:{self}"
+                )
+            }
             io::ErrorKind::NotFound => {
                 anyhow!("{self} does not exist. Use find or ls to look for it.")
             }

@@ -19,6 +19,7 @@
 //! Build it as a `cdylib` for `wasm32-wasip2`. `std::fs`, `std::env` and `std::time` work, within
 //! what the tool declared and the user granted, and relative paths start from the workspace.
 
+pub mod asking;
 mod bindings;
 mod date;
 mod export;

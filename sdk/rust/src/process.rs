@@ -4,6 +4,7 @@
 
 use anyhow::{Context, Error, Result};
 
+pub use crate::bindings::outside::run as run_outside;
 pub use crate::bindings::process::{
     Channel, Child, Command, OpenMode, Program, commands, environment, open, pipe, spawn, wait,
     which,

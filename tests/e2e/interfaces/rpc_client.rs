@@ -1,7 +1,7 @@
 //! A program that drives `--mode rpc`.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
@@ -22,7 +22,10 @@ pub struct Rpc {
 
 impl Rpc {
     pub fn start(user: &User, model: &ModelServer) -> Self {
-        let mut command = user.command(&["--mode", "rpc"]);
+        Self::of(user.command(&["--mode", "rpc"]), model)
+    }
+
+    pub fn of(mut command: Command, model: &ModelServer) -> Self {
         command.args(model.flags()).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut process = command.stderr(Stdio::null()).spawn().unwrap();
         let (output, (sender, lines)) = (BufReader::new(process.stdout.take().unwrap()), channel());
@@ -41,13 +44,18 @@ impl Rpc {
     /// Reads up to the next record of this type.
     #[track_caller]
     pub fn until(&mut self, kind: &str) -> Value {
+        self.until_any(&[kind])
+    }
+
+    #[track_caller]
+    pub fn until_any(&mut self, kinds: &[&str]) -> Value {
         loop {
             let Ok(line) = self.lines.recv_timeout(PATIENCE) else {
-                panic!("no {kind} after {:#?}", self.seen);
+                panic!("no {kinds:?} after {:#?}", self.seen);
             };
             let record: Value = line.parse().unwrap();
             self.seen.push(record.clone());
-            if record["type"] == kind {
+            if kinds.iter().any(|&kind| record["type"] == kind) {
                 return record;
             }
         }

@@ -36,21 +36,24 @@ fn without_namespaces_nothing_runs_until_the_user_says_so() {
         mortise
     };
     let start = |flags: &[&str]| Run::of(without_namespaces().args(flags));
-    start(&[]).bash("git init -q made").has("user namespace").has("--no-jail");
+    start(&[]).bash("git init -q made").has("user namespace").has("--allow unjailed:git");
     assert!(!person.path("made").exists());
     start(&["--no-jail"]).bash("git init -q made");
     assert!(person.path("made").exists());
 
-    for (answer, directory) in [("n", "refused"), ("o", "approved")] {
+    for (answer, directory) in [("n", "refused"), ("o", "approved"), ("a", "remembered")] {
         let mut command = without_namespaces();
         command.args(["call", "bash", &format!(r#"{{"command":"git init -q {directory}"}}"#)]);
         let mut terminal = Terminal::run(command);
-        terminal
-            .expect("with no jail")
-            .expect(directory)
-            .expect("Allow [o]nce or [N]o?")
-            .type_line(answer);
+        terminal.expect(directory).expect("The jail is unavailable").expect("unjailed:git");
+        terminal.expect("all of your own rights").expect("[N]o?").type_line(answer);
         terminal.finish();
-        assert_eq!(person.path(directory).exists(), answer == "o");
+        assert_eq!(person.path(directory).exists(), answer != "n");
     }
+    start(&[])
+        .bash("git init -q later; python3 -c 'open(\"other\", \"w\")'")
+        .has("unjailed:python3");
+    assert!(person.path("later").exists() && !person.path("other").exists());
+    // Where there is a jail, the program stays in it.
+    person.start(&[]).fails("git init -q ~/escaped");
 }

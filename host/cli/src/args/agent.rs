@@ -71,6 +71,10 @@ struct RunArgs {
     /// Make the final answer JSON that is valid under this JSON Schema, or fail
     #[arg(long, value_name = "FILE")]
     output_schema: Option<PathBuf>,
+
+    /// Change nothing until you have agreed to a plan; with -p, only print the plan
+    #[arg(long)]
+    plan: bool,
 }
 
 #[derive(clap::Args)]
@@ -114,6 +118,7 @@ impl From<AgentArgs> for Setup {
             max_turns: run.max_turns,
             max_cost: run.max_cost,
             output_schema: run.output_schema,
+            plan: run.plan,
             session: choice.into_iter().flatten().next().unwrap_or_default(),
             from: session.from,
             agent: run.agent,

@@ -95,6 +95,11 @@ impl Link {
         self.ask(&Request::Activity, &ours, theirs, &[])
     }
 
+    pub(super) fn listening_ports(&self) -> io::Result<Vec<u16>> {
+        let (ours, theirs) = UnixStream::pair()?;
+        self.ask(&Request::Ports, &ours, theirs, &[])
+    }
+
     fn ask<T: DeserializeOwned>(
         &self,
         request: &Request,

@@ -5,6 +5,7 @@ mod git;
 mod keeper;
 mod link;
 mod net;
+mod ports;
 mod relay;
 mod served;
 mod view;
@@ -25,10 +26,11 @@ use sha2::{Digest, Sha256};
 use self::link::Link;
 use self::net::Network;
 pub(crate) use self::net::Publisher;
+pub use self::ports::listening_ports;
 pub use self::served::{Invocation, Service};
 use self::view::{Access, Baseline, View};
 use self::wire::{Layout, Program, Spawn, Workspace};
-use crate::{Child, Error, Launch, Notice, Reporter, Settings};
+use crate::{Child, Error, Launch, NetworkRights, Notice, Settings};
 
 /// A plan fails if a file that it names goes away first. The next plan will not name it.
 const MAX_ATTEMPTS: usize = 5;
@@ -66,7 +68,7 @@ impl Jail {
         settings: &Settings,
         launch: Launch<'_>,
         policy: &Policy,
-        report: Reporter,
+        rights: Arc<dyn NetworkRights>,
     ) -> Result<Child, Error> {
         if policy.rules.iter().filter_map(|rule| rule.capability.path()).count() > MAX_PATH_RULES {
             return Err(Error::Io(io::Error::other(format!(
@@ -88,7 +90,7 @@ impl Jail {
             let (mut layout, workspace) = session.lay_out(&mut view)?;
             layout.steps.extend(launch.service.into_iter().flat_map(Service::mounts));
             let (watcher, keepers_end) = std::os::unix::net::UnixStream::pair()?;
-            let proxy = session.network.admit(policy, Arc::clone(&report), &watcher)?;
+            let proxy = session.network.admit(policy, Arc::clone(&rights), &watcher)?;
             let spawn = Spawn {
                 program: Program {
                     file: launch.program.clone(),

@@ -37,6 +37,8 @@ pub(super) enum Request {
     Socket { is_v6: bool },
     /// The answer is that of [`crate::Jail::activity`].
     Activity,
+    /// The answer is the TCP ports that are listened on inside.
+    Ports,
     /// Asks what is anywhere in `trees`, and directly in `directories`. [`Findings`] are the answer.
     Survey { trees: Vec<OsString>, directories: Vec<OsString> },
 }

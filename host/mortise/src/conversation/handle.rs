@@ -11,6 +11,7 @@ use mortise_core::{
     Compaction, CompactionReason, History, Mend, Message, Model, ModelInfo, Position, RunError,
     ThinkingLevel, Unanswered, Usage,
 };
+use mortise_plugins::Dispatcher;
 use mortise_session::Session;
 use mortise_session::prompt::{Input, PromptCommand};
 use serde::Serialize;
@@ -36,6 +37,7 @@ use crate::prompt::Prompt;
 pub struct Handle {
     pub(super) control: Control,
     pub(super) prompt: Arc<Prompt>,
+    pub(crate) tools: Arc<Dispatcher>,
     pub(super) state: Arc<Mutex<State>>,
 }
 
@@ -111,6 +113,11 @@ impl Handle {
         F: Future<Output = ()> + Send + 'static,
     {
         self.control.set_pace(ready);
+    }
+
+    /// Whether tools are read-only, until the user agrees to a plan.
+    pub fn is_planning(&self) -> bool {
+        self.tools.resources().permissions.is_planning()
     }
 
     /// Up to date by the time that each message's or compaction's end is observed.

@@ -224,7 +224,8 @@ impl Conversation {
     /// Records how things stand at the start of a run.
     fn brief(&mut self) -> Result<Briefing, RunError> {
         self.record_choices()?;
-        self.session.brief(self.handle.prompt.briefing()).map_err(RunError::Session)
+        let briefing = self.handle.prompt.briefing(self.handle.is_planning());
+        self.session.brief(briefing).map_err(RunError::Session)
     }
 
     fn switch(&mut self, mut session: Session) {

@@ -49,6 +49,8 @@ pub struct Setup {
     pub max_cost: Option<Dollars>,
     /// A file with the JSON Schema that the answer to each prompt must fit.
     pub output_schema: Option<PathBuf>,
+    /// Tools can change nothing, and the model is asked for a plan.
+    pub plan: bool,
     pub session: SessionChoice,
     /// The entry to go on from, if not the session's last.
     pub from: Option<String>,
@@ -100,11 +102,13 @@ impl Conversation {
         let mortise = Mortise::open(home, config, tools, on_compile).await?;
         mortise.warnings().iter().for_each(|warning| observer(Event::Warning(warning)));
         check(&tool_choice, &mortise)?;
+        mortise.toolbox.resources().permissions.set_planning(setup.plan);
         let prompt = Prompt::gather(home, &mortise.toolbox, agent, setup.context, &observer);
 
         let handle = Handle {
             control: Control::new(observer.clone()),
             prompt: Arc::new(prompt),
+            tools: Arc::clone(&mortise.toolbox),
             state: Arc::new(Mutex::new(State::of(&session, &*model, thinking))),
         };
         let settings = Settings {

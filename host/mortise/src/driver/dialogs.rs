@@ -48,7 +48,7 @@ pub struct Choice {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Response {
-    /// One of [`PermissionRequest::answers`].
+    /// One of [`Question::answers`]. For an empty reason, the driver asks for one.
     Permission(Answer),
     /// A place in [`Choice::items`].
     Item(usize),
@@ -58,22 +58,11 @@ pub enum Response {
     Cancel,
 }
 
-impl PermissionRequest {
-    /// The answers on offer.
-    pub fn answers(&self) -> &'static [Answer] {
-        if self.question.once_only {
-            &[Answer::Once, Answer::No]
-        } else {
-            &[Answer::Once, Answer::Run, Answer::Always, Answer::No]
-        }
-    }
-}
-
 impl DialogKind {
     fn offers(&self, response: &Response) -> bool {
         match (self, response) {
             (_, Response::Cancel) => true,
-            (Self::Permission(it), Response::Permission(answer)) => it.answers().contains(answer),
+            (Self::Permission(it), Response::Permission(answer)) => it.question.offers(answer),
             (Self::Choice(choice), Response::Item(place)) => *place < choice.items.len(),
             (Self::Choice(choice), Response::Text(_)) => choice.takes_text,
             _ => false,
@@ -176,6 +165,14 @@ impl Approver for Shared {
         let callers = self.callers(question.call.as_deref());
         let request = PermissionRequest { question: question.clone(), callers };
         match self.open_dialog(DialogKind::Permission(request)).await {
+            Response::Permission(Answer::NoBecause(reason)) if reason.is_empty() => {
+                let title = "What should the model do instead?".into();
+                let choice = Choice { title, items: Vec::new(), selected: 0, takes_text: true };
+                match self.choose(choice).await {
+                    Response::Text(reason) => Answer::NoBecause(reason),
+                    _ => Answer::No,
+                }
+            }
             Response::Permission(answer) => answer,
             _ => Answer::No,
         }

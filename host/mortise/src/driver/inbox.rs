@@ -233,6 +233,13 @@ impl Inbox {
                 run(&self.shared, argument)?;
                 self.reply(id, Reply::Done);
             }
+            (Line::Command(Run::BeforePrompt(run), argument), _) => {
+                if run(&self.shared, argument)? {
+                    let text = argument.to_owned();
+                    return self.submit(id, Input { text, ..input }, when_busy, busy);
+                }
+                self.reply(id, Reply::Done);
+            }
             (Line::Command(Run::WhenIdle(call), argument), None) => {
                 return Ok(Some(Job::Command(call, argument.into())));
             }

@@ -48,14 +48,14 @@ use anyhow::Result;
 use mortise_core::{Content, Event, Message, Observer, Outcome, RunError};
 use tokio::task::coop::unconstrained;
 
-use self::commands::Context;
+use self::commands::{Context, rights};
 pub use self::controller::Controller;
 use self::controller::Shared;
 pub use self::dialogs::{Choice, Dialog, DialogId, DialogKind, PermissionRequest, Response};
 use self::inbox::{Inbox, Job, Step, Ticket};
 pub use self::protocol::*;
 use self::shell::Shell;
-use crate::{Config, Conversation, Home, Setup, Source};
+use crate::{Config, Conversation, Handle, Home, Setup, Source};
 
 /// Opens a conversation and does what its [`Controller`] asks, one job at a time.
 pub struct Driver {
@@ -187,22 +187,41 @@ impl Driver {
         let result = loop {
             let run = context.conversation.prompt(message);
             let result = self.while_busy(Busy::Running, run).await.unwrap_or(Ok(Outcome::Aborted));
-            if !is_keyboard {
-                break result;
-            }
-            if self.abort.is_some()
-                || !matches!(result, Ok(Outcome::Answered(_) | Outcome::Terminated(_)))
-            {
+            let is_answered = self.abort.is_none()
+                && matches!(result, Ok(Outcome::Answered(_) | Outcome::Terminated(_)));
+            if is_keyboard && !is_answered {
                 self.inbox.take_back();
+            }
+            if !is_answered {
                 break result;
             }
-            // What was typed while the run settled would otherwise wait for another prompt.
-            let mut late = handle.take_queued().into_iter();
-            let Some(first) = late.next() else { break result };
-            late.for_each(|message| handle.follow_up(message));
-            message = first;
+            match self.sequel(&handle).await {
+                Some(next) => message = next,
+                None => break result,
+            }
         };
         self.shared.emit(Update::RunEnded { id, result });
+    }
+
+    /// What follows an answer with no new prompt, if anything.
+    async fn sequel(&mut self, handle: &Handle) -> Option<Message> {
+        let shared = Arc::clone(&self.shared);
+        let FrontEnd { kind, can_answer, .. } = shared.front_end;
+        if kind == Kind::Keyboard {
+            // What was typed while the run settled would otherwise wait for another prompt.
+            let mut late = handle.take_queued().into_iter();
+            if let Some(first) = late.next() {
+                late.for_each(|message| handle.follow_up(message));
+                return Some(first);
+            }
+        }
+        // A run of one prompt shows its answer only at its end, and that answer is the plan.
+        if kind == Kind::OneShot || !can_answer || !handle.is_planning() {
+            return None;
+        }
+        let question = rights::agree_to_plan(&shared, handle);
+        let is_agreed = self.while_busy(Busy::WithCommand, question).await?;
+        is_agreed.then(|| Message::user(rights::GO_AHEAD))
     }
 
     async fn command<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {

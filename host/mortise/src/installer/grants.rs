@@ -23,7 +23,7 @@ impl Installer {
         let serves = |need: &Capability| {
             [self.resolve(need), need.map_path(|path| self.places.real(path))]
                 .iter()
-                .any(|need| need.covers(&capability) || capability.covers(need))
+                .any(|need| need.declares(&capability) || capability.covers(need))
         };
         let name = &plugin.source.name;
         ensure!(
@@ -55,10 +55,10 @@ impl Installer {
         let overlaps = |held: &Capability| {
             unwanted.is_empty() || unwanted.iter().any(|one| one.covers(held) || held.covers(one))
         };
-        let removed = self
-            .installed
-            .grants
-            .remove(|grant| grant.plugin == name && overlaps(&grant.capability))?;
+        let is_bundled = mortise_bundled::PLUGINS.iter().any(|plugin| plugin.name == name);
+        let is_held = |grant: &Grant| grant.plugin == name || (is_bundled && grant.is_shared());
+        let removed =
+            self.installed.grants.remove(|grant| is_held(grant) && overlaps(&grant.capability))?;
         ensure!(
             !removed.is_empty(),
             "`{name}` has no such stored grant; `mortise plugin info {name}` shows what it has"

@@ -69,7 +69,7 @@ impl Loaded {
         let catalog = &self.catalog;
         let permissions = &self.resources.run.permissions;
         let is_guard = |name: &str| {
-            permissions.rules().guards().any(|guard| guard == name)
+            permissions.rules().guards().iter().any(|guard| guard == name)
                 || permissions.granted_guards().iter().any(|guard| guard == name)
         };
         if let Some(problem) =
@@ -80,7 +80,8 @@ impl Loaded {
         if let Some(name) = permissions
             .rules()
             .guards()
-            .find(|&name| catalog.plugins.iter().all(|plugin| plugin.source.name != name))
+            .into_iter()
+            .find(|name| catalog.plugins.iter().all(|plugin| plugin.source.name != *name))
         {
             bail!(
                 "`hooks` is granted to the plugin `{name}`, which is not there; restore it, or remove the rule or the plugin"
@@ -89,7 +90,7 @@ impl Loaded {
         for hook in self.hooks.iter().filter(|hook| !hook.is_approved.load(Relaxed)) {
             if let Err(denial) = self.gate_of(hook, None).require(&Capability::Hooks).await {
                 let Denial { reason, flag, .. } = denial;
-                let remedy = flag.map_or("Remove the rule".into(), |flag| format!("Pass {flag}"));
+                let remedy = flag.map_or("Allow them".into(), |flag| format!("Pass {flag}"));
                 let plugin = hook.plugin.source.label();
                 bail!("{plugin} has hooks, but {reason}. {remedy}, or remove the plugin");
             }

@@ -28,7 +28,7 @@ pub(super) enum Reader {
 pub(super) async fn result(
     tool: &str,
     Finished { outcome, printed, seen }: Ran,
-    Closed { receipt, scratch }: Closed,
+    Closed { receipt, unexplained }: Closed,
     reader: Reader,
 ) -> ToolResult {
     let (is_error, Output { content, details, terminate }) = match outcome {
@@ -46,19 +46,13 @@ pub(super) async fn result(
     if is_error {
         // A guest sees only "permission denied", and so cannot say which rule it met.
         let said = Content::join_text(&content);
-        let denials = receipt.denials.iter().map(ToString::to_string);
+        let denials = unexplained.iter().map(ToString::to_string);
         content.extend(
             denials
                 .filter(|denial| !said.contains(denial))
                 .take(MAX_DENIALS_TOLD)
                 .map(Content::text),
         );
-    }
-    if let Some(real) = scratch.filter(|_| reader == Reader::Model) {
-        content.push(Content::text(format!(
-            "[/tmp is scratch space. For the user, its files are in {}]",
-            real.display()
-        )));
     }
     ToolResult {
         content,

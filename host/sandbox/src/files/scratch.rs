@@ -1,12 +1,11 @@
 //! The private directory that a guest sees as `/tmp`.
 
-use std::fs::{self, DirBuilder, DirEntry, File};
+use std::fs::{self, DirBuilder, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, SystemTime};
 
 use mortise_log::OrLog;
 use mortise_policy::{Capability, ScratchMap};
@@ -75,21 +74,6 @@ impl Scratch {
         self.relative(path).is_some()
     }
 
-    pub(crate) fn has_files_since(&self, start: SystemTime) -> bool {
-        // File times come from a clock that can lag by a tick.
-        let start = start - Duration::from_millis(10);
-        let is_new = |entry: DirEntry| {
-            entry.metadata().is_ok_and(|found| {
-                found.modified().is_ok_and(|at| at >= start)
-                    && (found.is_file() || holds_a_file(&entry.path()))
-            })
-        };
-        self.path
-            .as_ref()
-            .and_then(|path| fs::read_dir(path).ok())
-            .is_some_and(|entries| entries.flatten().any(is_new))
-    }
-
     /// In a shared place, fails rather than adopt a directory that somebody else made.
     pub(crate) fn create(&self) -> io::Result<()> {
         let mut holder = self.holder.lock().unwrap_or_else(PoisonError::into_inner);
@@ -115,14 +99,6 @@ impl scratch::Host for Guest {
         let free = scratch.create().and_then(|()| mortise_disk::free_bytes(scratch.path()));
         free.map_err(|error| error.to_string())
     }
-}
-
-/// The jail makes empty directories here to mount grants on.
-fn holds_a_file(directory: &Path) -> bool {
-    let mut entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    entries.any(|entry| {
-        entry.file_type().is_ok_and(|kind| !kind.is_dir() || holds_a_file(&entry.path()))
-    })
 }
 
 impl Drop for Scratch {

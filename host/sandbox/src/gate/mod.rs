@@ -1,22 +1,25 @@
 //! The one place where a call's rights are checked, asked for and written down.
 
 mod receipt;
+mod rights;
 mod undo;
+mod wording;
 
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, RwLockReadGuard};
 use std::time::Duration;
 
 use mortise_core::{Denial, Progress, Wanted};
 use mortise_permissions::Asker;
-use mortise_policy::{Capability, Effect, Permit, Policy, Refusal, Rule};
+use mortise_policy::{Capability, Effect, Permit, Policy, Refusal, is_env_file};
 use mortise_undo::Recording;
 
 pub use self::receipt::Closed;
 use self::receipt::Log;
+pub(crate) use self::rights::{NotAllowed, Rights};
+pub(crate) use self::wording::{Explained, Standing};
 use crate::calls::NestedCalls;
 use crate::clock::Clock;
-use crate::files::{Sightings, TMP};
+use crate::files::Sightings;
 use crate::limits::Usage;
 use crate::{CommandOwner, Commands, PluginResources, RunResources, Tools};
 
@@ -46,12 +49,9 @@ pub struct Gate {
     pub(crate) clock: Arc<Clock>,
     pub(crate) usage: Arc<Usage>,
     pub(crate) sightings: Arc<Sightings>,
-    pub(crate) asker: Asker,
+    pub(crate) asker: Arc<Asker>,
+    pub(crate) rights: Arc<Rights>,
     recording: Option<Arc<Recording>>,
-    policy: RwLock<Policy>,
-    /// Whether the user said no during this call, or one above or beneath it. Nothing more is
-    /// then asked, so a script's loop cannot repeat the question.
-    declined: Arc<tokio::sync::Mutex<bool>>,
     log: Arc<Mutex<Log>>,
 }
 
@@ -61,8 +61,11 @@ impl Gate {
         let CallContext { run, plugin, asker, parent, .. } = context;
         let parent_clock = parent.map(|parent| Arc::clone(&parent.clock));
         let usage = parent.map_or_else(|| Usage::new(&run.limits), |parent| parent.usage.beneath());
+        let policy = run.permissions.policy(&asker, context.needs);
+        let asker = Arc::new(asker);
+        let above = parent.map(|parent| &*parent.rights);
         Arc::new(Self {
-            policy: RwLock::new(run.permissions.policy(&asker, context.needs)),
+            rights: Arc::new(Rights::new(Arc::clone(&run), Arc::clone(&asker), policy, above)),
             clock: Arc::new(Clock::start(context.time_limit, parent_clock)),
             usage: Arc::new(usage),
             nested: Arc::new(NestedCalls::new(context.tools, parent)),
@@ -73,18 +76,19 @@ impl Gate {
             plugin,
             asker,
             sightings: Arc::default(),
-            declined: parent.map(|parent| Arc::clone(&parent.declined)).unwrap_or_default(),
             log: Arc::default(),
         })
     }
 
     /// The gate for an installed command: the same call, with only the rights that both have.
     pub(crate) fn narrowed(&self, CommandOwner { plugin, state_file }: CommandOwner) -> Self {
-        let asker =
-            Asker { name: format!("command {}", plugin.name), plugin, ..self.asker.clone() };
-        let rules = self.run.permissions.policy(&asker, &[]).rules;
+        let name = format!("command {}", plugin.name);
+        let asker = Arc::new(Asker { name, plugin, ..Asker::clone(&self.asker) });
+        let policy = self.policy().narrowed(self.run.permissions.policy(&asker, &[]).rules);
+        let rights =
+            Rights::new(Arc::clone(&self.run), Arc::clone(&asker), policy, Some(&self.rights));
         Self {
-            policy: RwLock::new(self.policy().narrowed(rules)),
+            rights: Arc::new(rights),
             asker,
             plugin: Arc::new(PluginResources::new(Arc::clone(&self.plugin.scratch), state_file)),
             run: Arc::clone(&self.run),
@@ -95,13 +99,12 @@ impl Gate {
             clock: Arc::clone(&self.clock),
             usage: Arc::clone(&self.usage),
             sightings: Arc::clone(&self.sightings),
-            declined: Arc::clone(&self.declined),
             log: Arc::clone(&self.log),
         }
     }
 
     pub fn policy(&self) -> RwLockReadGuard<'_, Policy> {
-        self.policy.read().unwrap_or_else(PoisonError::into_inner)
+        self.rights.policy()
     }
 
     /// Decides without asking.
@@ -122,105 +125,53 @@ impl Gate {
         let has_nothing = self.policy().rules.iter().all(|rule| rule.effect == Effect::Deny);
         if has_nothing && !self.asker.plugin.is_bundled() {
             let needs = self.policy().needs.clone();
-            self.ask_for(&needs).await;
+            self.ask_together(&needs, None).await;
         }
     }
 
-    /// Asks in one question for those of `wanted` that are open to asking.
-    async fn ask_for(&self, wanted: &[Capability]) {
-        if self.open_to_asking(wanted).is_empty() {
+    /// Asks for those of `wanted` that are open to asking. That is one question, but for a `.env`
+    /// file, which has an answer of its own.
+    pub(crate) async fn ask_for(&self, wanted: &[Capability]) {
+        if !self.rights.could_ask(wanted) {
             return;
         }
-        let permissions = &self.run.permissions;
-        self.unless_declined(async {
-            let Some(interview) = permissions.interview(&self.asker).await else { return false };
-            // A call that ran beside this one may have just asked the same.
-            self.add_rules(permissions.granted(&self.asker));
-            let open = self.open_to_asking(wanted);
-            let is_allowed = open.is_empty() || interview.ask_for(&open).await;
-            if is_allowed {
-                self.add_rules(open.into_iter().map(|(capability, _)| Rule::allow(capability)));
-            }
-            is_allowed
-        })
-        .await;
-    }
-
-    /// Asks whether one command may run with no jail, for the given reason.
-    pub(crate) async fn allow_unjailed(&self, command: &str, reason: &str) -> bool {
-        let capability = format!("running with no jail: {command}");
-        self.ask_once(Wanted { capability, warning: Some(reason.to_owned()) }).await
-    }
-
-    async fn ask_once(&self, wanted: Wanted) -> bool {
-        self.unless_declined(async {
-            match self.run.permissions.interview(&self.asker).await {
-                Some(interview) => interview.ask_once(wanted).await,
-                None => false,
-            }
-        })
-        .await
-    }
-
-    /// Puts a question to the user, with the clock stopped. Says whether they agreed.
-    async fn unless_declined(&self, question: impl Future<Output = bool>) -> bool {
-        let ask = async {
-            let mut declined = self.declined.lock().await;
-            *declined = *declined || !question.await;
-            !*declined
+        let is_alone = |it: &Capability| {
+            matches!(it, Capability::Read(_)) && it.path().is_some_and(is_env_file)
         };
-        self.clock.paused(ask).await
+        let (alone, together): (Vec<_>, Vec<_>) = wanted.iter().cloned().partition(is_alone);
+        for wanted in [&together[..]].into_iter().chain(alone.chunks(1)) {
+            self.ask_together(wanted, None).await;
+        }
     }
 
-    fn open_to_asking(&self, wanted: &[Capability]) -> Vec<(Capability, Refusal)> {
-        let policy = self.policy();
-        let refused = wanted.iter().filter_map(|one| Some((one, policy.decide(one).err()?)));
-        let open = refused.filter(|(_, refusal)| refusal.is_open());
-        open.map(|(one, refusal)| (one.clone(), refusal)).collect()
+    /// The clock stops meanwhile. `occasion` says why it is asked, if the call does not show that.
+    pub(crate) async fn ask_together(&self, wanted: &[Capability], occasion: Option<String>) {
+        if self.rights.could_ask(wanted) {
+            self.clock.paused(self.rights.ask_for(wanted, occasion)).await;
+        }
     }
 
-    fn add_rules(&self, rules: impl IntoIterator<Item = Rule>) {
-        self.policy.write().unwrap_or_else(PoisonError::into_inner).rules.extend(rules);
+    /// Asks for something that is no capability. `command` is a script that a yes would run.
+    pub(crate) async fn ask_once(
+        &self,
+        wanted: Wanted,
+        command: Option<String>,
+    ) -> Result<(), NotAllowed> {
+        self.clock.paused(self.rights.ask_once(wanted, command)).await
     }
 
     pub(crate) fn refuse(&self, wanted: &Capability, refusal: &Refusal) -> Denial {
-        self.record_denial(self.explain(wanted, refusal))
+        self.record_denial(self.rights.explain(wanted, refusal))
     }
 
     pub fn explain(&self, wanted: &Capability, refusal: &Refusal) -> Denial {
-        let spelt = wanted.map_path(|path| self.spell_for_flag(path));
-        let has_flag = match refusal {
-            Refusal::Undeclared | Refusal::CallerLacks => false,
-            // A narrower allow beats a deny, but an equal one does not.
-            Refusal::Denied(rule) => wanted.specificity() > rule.specificity(),
-            _ => true,
-        };
-        let flag = has_flag.then(|| self.asker.flag(spelt.clone()));
-        Denial { capability: spelt.to_string(), reason: refusal.to_string(), flag }
+        self.rights.explain(wanted, refusal).denial
     }
 
     /// Refuses something that no grant would allow.
     pub(crate) fn forbid(&self, wanted: &Capability, reason: &str) -> Denial {
-        let capability = wanted.map_path(|path| self.shorten(path).to_owned()).to_string();
-        self.record_denial(Denial { capability, reason: reason.to_owned(), flag: None })
-    }
-
-    /// Relative to the workspace, unless that could be read as `~` or `*`.
-    fn shorten<'a>(&self, path: &'a Path) -> &'a Path {
-        match path.strip_prefix(&self.run.workspace) {
-            Ok(rest) if rest.as_os_str().is_empty() => Path::new("."),
-            Ok(rest) if !rest.starts_with("~") && rest != "*" => rest,
-            _ => path,
-        }
-    }
-
-    fn spell_for_flag(&self, path: &Path) -> PathBuf {
-        let Some(rest) = self.plugin.scratch.relative(path) else {
-            return self.shorten(path).to_owned();
-        };
-        // A tool that could use the real file most likely wants it. Others want scratch space.
-        let real = self.plugin.scratch.map().to_guest(path);
-        let declared = self.policy().needs.iter().any(|need| need.covers(&Capability::read(&real)));
-        if declared && !rest.as_os_str().is_empty() { real } else { TMP.into() }
+        let capability = wanted.map_path(|path| self.rights.shorten(path).to_owned()).to_string();
+        let denial = Denial { capability, reason: reason.to_owned(), flag: None };
+        self.record_denial(Explained { denial, standing: Standing::Settled })
     }
 }

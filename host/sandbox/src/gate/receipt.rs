@@ -3,42 +3,34 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{MutexGuard, PoisonError};
-use std::time::SystemTime;
 
 use mortise_core::{Denial, MAX_RECEIPT_ENTRIES, Receipt};
 use mortise_policy::{Capability, Refusal};
 
-use super::Gate;
+use super::{Explained, Gate};
 
 const MAX_ENTRY_BYTES: usize = 4096;
 
+/// Of the denials with one reason in one directory. The rest would say nothing new.
+const MAX_ALIKE: usize = 3;
+
+#[derive(Default)]
 pub(super) struct Log {
-    started: SystemTime,
     receipt: Receipt,
     /// The latest refused look at a path. Libraries look for files that they can do without, so
     /// this is reported only where it is the one clue to a failure.
     refused_look: Option<PathBuf>,
-    wrote_scratch: bool,
     announced: Vec<Denial>,
-}
-
-impl Default for Log {
-    fn default() -> Self {
-        Self {
-            started: SystemTime::now(),
-            receipt: Receipt::default(),
-            refused_look: None,
-            wrote_scratch: false,
-            announced: Vec::new(),
-        }
-    }
+    /// The denials of the tool's own that it has not taken, and so will not explain.
+    untaken: Vec<Explained>,
+    taken: Vec<Denial>,
 }
 
 /// What is left of a call that is over.
 pub struct Closed {
     pub receipt: Receipt,
-    /// Where `/tmp` really is, if the call wrote there.
-    pub scratch: Option<PathBuf>,
+    /// The denials that the tool did not take on itself to explain.
+    pub unexplained: Vec<Denial>,
 }
 
 impl Gate {
@@ -52,6 +44,13 @@ impl Gate {
         std::mem::take(&mut self.log().announced)
     }
 
+    pub(crate) fn take_denials(&self) -> Vec<Explained> {
+        let Log { untaken, taken, announced, .. } = &mut *self.log();
+        untaken.retain(|it| !announced.contains(&it.denial));
+        taken.extend(untaken.iter().map(|it| it.denial.clone()));
+        std::mem::take(untaken)
+    }
+
     pub(crate) fn record_refused_look(&self, path: &Path) {
         tracing::debug!(
             asker = self.asker.name,
@@ -62,7 +61,7 @@ impl Gate {
     }
 
     pub(crate) fn record_read(&self, path: &Path) {
-        self.record(|receipt| &mut receipt.read, &self.shorten(path).to_string_lossy());
+        self.record(|receipt| &mut receipt.read, &self.rights.shorten(path).to_string_lossy());
     }
 
     /// Once the list is full, these are counted without a look at whether it has them.
@@ -76,8 +75,7 @@ impl Gate {
     }
 
     pub(crate) fn record_write(&self, path: &Path) {
-        self.log().wrote_scratch |= self.plugin.scratch.holds(path);
-        self.record(|receipt| &mut receipt.written, &self.shorten(path).to_string_lossy());
+        self.record(|receipt| &mut receipt.written, &self.rights.shorten(path).to_string_lossy());
     }
 
     pub(crate) fn record(&self, list: fn(&mut Receipt) -> &mut BTreeSet<String>, entry: &str) {
@@ -89,9 +87,7 @@ impl Gate {
     pub(crate) fn record_nested(&self, tool: &str, nested: Receipt) {
         let Receipt { read, written, hosts, queries, programs, calls, denials, omitted, .. } =
             nested;
-        let log = &mut *self.log();
-        log.wrote_scratch |= written.iter().any(|path| self.plugin.scratch.holds(path.as_ref()));
-        let receipt = &mut log.receipt;
+        let receipt = &mut self.log().receipt;
         read.into_iter().for_each(|entry| add(receipt, |it| &mut it.read, entry));
         written.into_iter().for_each(|entry| add(receipt, |it| &mut it.written, entry));
         hosts.into_iter().for_each(|entry| add(receipt, |it| &mut it.hosts, entry));
@@ -119,24 +115,39 @@ impl Gate {
         {
             self.refuse(&wanted, &refusal);
         }
-        let log = std::mem::take(&mut *self.log());
-        let scratch = &self.plugin.scratch;
-        // What a native program writes is not seen, but a new file shows on its directory.
-        let wrote_scratch = log.wrote_scratch
-            || (!log.receipt.programs.is_empty() && scratch.has_files_since(log.started));
-        Closed { receipt: log.receipt, scratch: wrote_scratch.then(|| scratch.path().to_owned()) }
+        let Log { receipt, taken, .. } = std::mem::take(&mut *self.log());
+        let unexplained =
+            receipt.denials.iter().filter(|it| !taken.contains(it)).cloned().collect();
+        Closed { receipt, unexplained }
     }
 
-    pub(super) fn record_denial(&self, denial: Denial) -> Denial {
+    pub(crate) fn record_denial(&self, explained: Explained) -> Denial {
+        let denial = explained.denial.clone();
         let Denial { capability, reason, .. } = &denial;
         tracing::info!(asker = self.asker.name, capability, reason, "denied");
-        add(&mut self.log().receipt, |receipt| &mut receipt.denials, denial.clone());
+        let Log { receipt, untaken, .. } = &mut *self.log();
+        if receipt.denials.contains(&denial) {
+            return denial;
+        }
+        let alike = receipt.denials.iter().filter(|known| is_alike(known, &denial));
+        if alike.count() < MAX_ALIKE && receipt.denials.len() < MAX_RECEIPT_ENTRIES {
+            receipt.denials.insert(denial.clone());
+            untaken.push(explained);
+        } else {
+            receipt.omitted += 1;
+        }
         denial
     }
 
     fn log(&self) -> MutexGuard<'_, Log> {
         self.log.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn is_alike(one: &Denial, other: &Denial) -> bool {
+    let [directory, others] =
+        [one, other].map(|it| it.capability.rsplit_once('/').map(|(directory, _)| directory));
+    one.reason == other.reason && directory.is_some() && directory == others
 }
 
 fn add<T: Ord>(receipt: &mut Receipt, list: fn(&mut Receipt) -> &mut BTreeSet<T>, entry: T) {

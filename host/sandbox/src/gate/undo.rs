@@ -9,7 +9,7 @@ use mortise_policy::{Capability, Name, Protection, Refusal, Tree};
 use mortise_undo::{Reach, Risk, Scope};
 use rustix::io::Errno;
 
-use super::Gate;
+use super::{Gate, NotAllowed};
 
 const REMEDY: &str = "The user can make room, or go on without undo by passing --no-undo";
 
@@ -94,11 +94,17 @@ impl Gate {
             capability: "a change that cannot be undone".into(),
             warning: Some(reason.clone()),
         };
-        if self.ask_once(question).await {
-            accepted().insert(key);
-            return Ok(());
-        }
-        let remedy = if is_failure { REMEDY } else { "The user did not agree to that" };
+        let remedy = match self.ask_once(question, None).await {
+            Ok(()) => {
+                accepted().insert(key);
+                return Ok(());
+            }
+            Err(NotAllowed::Declined(declined)) => format!("Asked, {}", declined.describe()),
+            Err(NotAllowed::NotAsked) if permissions.can_ask() => {
+                "The user did not agree to that".into()
+            }
+            Err(NotAllowed::NotAsked) => REMEDY.into(),
+        };
         Err(self.forbid(wanted, &format!("it could not be undone, because {reason}. {remedy}")))
     }
 }

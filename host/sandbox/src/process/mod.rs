@@ -3,6 +3,8 @@
 mod channel;
 mod component;
 mod native;
+mod network;
+mod outside;
 mod programs;
 pub(crate) mod served;
 
@@ -20,6 +22,7 @@ use wasmtime::component::Resource;
 
 pub use self::channel::Channel;
 pub use self::component::{CommandComponent, CommandOwner, Commands};
+pub(crate) use self::native::lacks_variable;
 pub(crate) use self::programs::Programs;
 use crate::bindings::process::{self, Program};
 use crate::env;

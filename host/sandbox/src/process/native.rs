@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
-use mortise_jail::{Error, Jail, Launch, Notice, Published, Report, Reporter, Settings};
+use mortise_jail::{Error, Jail, Launch, Notice, Settings};
 use mortise_policy::{Capability, Name, Refusal};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Invocation, TOO_MANY, channel};
+use super::network::ProgramRights;
+use super::{Invocation, TOO_MANY, channel, outside};
+use crate::env;
 use crate::gate::Gate;
 use crate::guest::Guest;
 
@@ -24,6 +26,14 @@ pub(super) struct Child {
 }
 
 impl Child {
+    pub(super) fn new(
+        program: mortise_jail::Child,
+        place: OwnedSemaphorePermit,
+        gate: &Arc<Gate>,
+    ) -> Self {
+        Self { program, is_released: false, place: Some(place), gate: Arc::clone(gate) }
+    }
+
     pub(super) fn status(&mut self) -> Option<u8> {
         let status = self.program.status()?;
         self.place = None;
@@ -60,7 +70,7 @@ impl AsFd for Child {
 
 pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -> Result<Child> {
     let gate = Arc::clone(&guest.gate);
-    let program = permit(&gate, &path).await?;
+    let (name, program) = permit(&gate, &path).await?;
     let place = gate.usage.start_command().context(TOO_MANY)?;
     let service = guest.service.upgrade();
     let launch = |program: &Path, directory: &Path| Launch {
@@ -76,23 +86,24 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
         create_scratch(&gate)?;
         gate.keep_for_program(name_of(&path), true).await.map_err(|denial| anyhow!("{denial}"))?;
         let policy = gate.policy().clone();
-        match jail(&gate).spawn(launch(&program, &asked.directory), &policy, reporter(&gate)) {
+        let rights = ProgramRights::of(&gate);
+        match jail(&gate).spawn(launch(&program, &asked.directory), &policy, rights) {
             Ok(child) => started = Some(Ok(child)),
             Err(Error::Io(error)) => started = Some(Err(error)),
             Err(Error::Unavailable(reason)) => {
-                approve(&gate, &program, &asked, &reason.to_string()).await?
+                outside::permit_without_jail(&gate, name, &reason.to_string()).await?;
             }
         }
+    } else if gate.run.permissions.is_planning() {
+        // With no jail, nothing could keep a program from writing.
+        bail!("{}", gate.refuse(&exec(name), &Refusal::Planning));
     }
     if started.is_none() {
         gate.keep_for_program(name_of(&path), false).await.map_err(|denial| anyhow!("{denial}"))?;
     }
     let started = started.unwrap_or_else(|| {
         let directory = guest.files.locate(&asked.directory.to_string_lossy())?.host;
-        let (child, group) =
-            mortise_jail::spawn_unjailed(launch(&outside(&gate, &program), &directory))?;
-        gate.plugin.programs.add_unjailed(group);
-        Ok(child)
+        outside::spawn(&gate, launch(&outside(&gate, &program), &directory))
     });
     let program = started
         .inspect(|_| tracing::debug!(?program, "started"))
@@ -102,7 +113,7 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
         tell(&gate, notice, asked.stdio[2].as_fd());
     }
     gate.record(|receipt| &mut receipt.programs, &name_of(&path));
-    Ok(Child { program, is_released: false, place: Some(place), gate })
+    Ok(Child::new(program, place, &gate))
 }
 
 pub(super) fn which(gate: &Gate, name: &OsStr, path: &OsStr) -> Option<PathBuf> {
@@ -119,12 +130,27 @@ pub(super) fn environment(gate: &Gate) -> Vec<(OsString, OsString)> {
     if declares_programs(gate) { jail(gate).environment() } else { Vec::new() }
 }
 
+/// Whether the user has a variable that this tool's programs do not get.
+pub(crate) fn lacks_variable(gate: &Gate, name: &str) -> bool {
+    gate.run.variables.contains_key(name)
+        && environment(gate).iter().all(|(given, _)| given != name)
+        && env::granted(gate).iter().all(|(given, _)| *given != name)
+}
+
+/// Whether a tool could have put the file at `path` there, or the one that it leads to.
+pub(super) fn is_writable(gate: &Gate, path: &Path) -> bool {
+    let places = &gate.run.permissions.rules().places;
+    let (real, links) = places.trace(path);
+    let is_open = |path: &PathBuf| gate.policy().allows(&Capability::write(path));
+    is_open(&real) || links.iter().any(is_open)
+}
+
 pub(super) fn declares_programs(gate: &Gate) -> bool {
     gate.policy().needs.iter().any(|need| matches!(need, Capability::Exec(_)))
 }
 
-/// Decides on the program at `path`, and returns the path to start it by.
-async fn permit(gate: &Gate, path: &Path) -> Result<PathBuf> {
+/// Decides on the program at `path`, and returns its name in rules and the path to start it by.
+async fn permit(gate: &Gate, path: &Path) -> Result<(String, PathBuf)> {
     let real = locate(gate, path);
     let is_trusted = |known: &PathBuf| {
         let is_writable = |path: &Path| gate.policy().allows(&Capability::write(path));
@@ -147,10 +173,10 @@ async fn permit(gate: &Gate, path: &Path) -> Result<PathBuf> {
     if decision == Err(Refusal::Denied(called.clone())) {
         bail!("{}", gate.refuse(&called, &Refusal::Denied(called.clone())));
     }
-    gate.require(&exec(name)).await.map_err(|denial| anyhow!("{denial}"))?;
+    gate.require(&exec(name.clone())).await.map_err(|denial| anyhow!("{denial}"))?;
     // A link could be changed after the decision. That matters only where some are not allowed.
     let is_any_allowed = gate.policy().allows(&Capability::Exec(Name::Any));
-    Ok(if is_any_allowed { path.to_owned() } else { judged })
+    Ok((name, if is_any_allowed { path.to_owned() } else { judged }))
 }
 
 fn locate(gate: &Gate, path: &Path) -> Option<PathBuf> {
@@ -167,23 +193,10 @@ fn outside(gate: &Gate, path: &Path) -> PathBuf {
     in_scratch.filter(|file| file.is_file()).unwrap_or_else(|| path.to_owned())
 }
 
-async fn approve(gate: &Gate, program: &Path, asked: &Invocation, reason: &str) -> Result<()> {
-    let arguments = asked.arguments.iter().skip(1).map(|argument| format!(" {argument:?}"));
-    let line = format!("{}{}", program.display(), arguments.collect::<String>());
-    if !gate.allow_unjailed(&line, reason).await {
-        let reason = format!(
-            "the jail is unavailable ({reason}); --no-jail runs programs with all the user's rights"
-        );
-        bail!("{}", gate.forbid(&exec(name_of(program)), &reason));
-    }
-    Ok(())
-}
-
 fn jail(gate: &Gate) -> &Jail {
     gate.plugin.programs.jail.get_or_init(|| {
         let run = &gate.run;
         let plugin = gate.plugin.state_file.file_stem().unwrap_or_default();
-        let publish = run.published.get_or_init(|| Published::new(run.jail.publish.clone()).into());
         Jail::new(Settings {
             workspace: run.workspace.clone(),
             home: run.jail.home.clone(),
@@ -191,7 +204,7 @@ fn jail(gate: &Gate) -> &Jail {
             cache: run.jail.cache.join(plugin),
             trust_records: run.jail.trust_records.clone(),
             variables: run.variables.clone(),
-            publish: Arc::clone(publish),
+            publish: Arc::clone(&run.jail.published),
         })
     })
 }
@@ -203,16 +216,6 @@ fn scratch(gate: &Gate) -> Option<&Path> {
 fn create_scratch(gate: &Gate) -> Result<()> {
     let created = scratch(gate).map_or(Ok(()), |_| gate.plugin.scratch.create());
     created.context("cannot create scratch space")
-}
-
-/// A program in the background outlives its call, and must not keep the call's things alive.
-fn reporter(gate: &Arc<Gate>) -> Reporter {
-    let gate = Arc::downgrade(gate);
-    Arc::new(move |report| match (gate.upgrade(), report) {
-        (Some(gate), Report::Host(host)) => gate.record(|it| &mut it.hosts, &host.to_string()),
-        (Some(gate), Report::Refused(wanted, refusal)) => _ = gate.refuse(&wanted, &refusal),
-        (None, _) => {}
-    })
 }
 
 /// Puts a notice among the program's own complaints, with the rule behind it.

@@ -48,6 +48,10 @@ impl Ui {
                 let record = self.asking.take().map(|asking| asking.answer(&self.controller));
                 self.transcript.lock().close_question(record.unwrap_or_default());
             }
+            // A program in the background asks while there is no agent to stop.
+            Some(KeyUse::NotMine) if key == Plain(Esc) && !self.transcript.lock().is_active() => {
+                self.asking.iter().for_each(|asking| asking.dismiss(&self.controller));
+            }
             _ if self.complete(&key) => {}
             _ => self.press_in_editor(key),
         }

@@ -9,7 +9,6 @@ use mortise_sdk::process::Program;
 use super::declare::split_subscript;
 use super::integer;
 use crate::Bytes;
-use crate::explain::MAX_EXPLAINED;
 use crate::paths::{normalized, parent};
 use crate::runtime::Task;
 use crate::shell::{Flow, Runnable, Shell, Stop, is_system, may_run};
@@ -97,18 +96,9 @@ pub async fn apply_unary(shell: &mut Shell, letter: u8, operand: &[u8]) -> Flow<
         None => test_file(shell, letter, operand).ok_or_else(lacks)?,
     };
     if !answer && !is_sure {
-        note_unseen(shell, operand);
+        shell.clues.note_test(normalized(&shell.directory.absolute(operand).unwrap_or_default()));
     }
     Ok(answer)
-}
-
-fn note_unseen(shell: &Shell, path: &[u8]) {
-    let path = normalized(&shell.directory.absolute(path).unwrap_or_default());
-    let denial =
-        mortise_sdk::check(&format!("read:{}", path.as_bstr())).err().map(|it| it.to_string());
-    let mut unseen = shell.unseen.borrow_mut();
-    let fresh = denial.filter(|denial| unseen.len() < MAX_EXPLAINED && !unseen.contains(denial));
-    unseen.extend(fresh);
 }
 
 /// `None` if WASI cannot tell. What the sandbox hides is not there, as in the jail.

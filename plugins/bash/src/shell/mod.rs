@@ -23,6 +23,7 @@ use mortise_sdk::process::{self, OpenMode, Program};
 use self::place::{Entered, Moves};
 pub use self::program::{Runnable, is_system, may_run, permit};
 use self::variables::Variables;
+use crate::explain::Clues;
 use crate::paths::{self, Directory};
 use crate::plan::Plan;
 use crate::stream::{BAD_DESCRIPTOR, BROKEN_PIPE, Stream};
@@ -89,8 +90,9 @@ pub struct Shell {
     pub substituted: Option<u8>,
     /// How many loops `break` could leave.
     pub loops: usize,
-    /// Notes on what the output would not show, such as a denial that made a file test false.
+    /// Notes on what the output would not show, such as a working directory that went away.
     pub unseen: Rc<RefCell<Vec<String>>>,
+    pub clues: Rc<Clues>,
     descriptors: [Option<Rc<Stream>>; 10],
     /// A failure is being tested, so `set -e` lets it pass.
     is_testing: bool,
@@ -169,8 +171,10 @@ impl Shell {
             Plan::Run(script) => script.lines,
             Plan::HandOver(bash) => {
                 let words = ["bash", "-c", source].map(Bytes::from);
+                self.clues.has_failed.set(source.contains(['|', ';', '\n']));
                 return self.spawn(Program::Native(bash), &words).await;
             }
+            Plan::Outside => return self.run_outside(source).await,
         };
         for line in &lines {
             let ended = self.list(line).await;

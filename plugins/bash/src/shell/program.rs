@@ -156,6 +156,9 @@ impl Shell {
     pub async fn start(&self, runnable: Runnable, words: &[Bytes]) -> Flow {
         let name = words[0].as_bstr();
         runtime::stop_if_late().await;
+        if matches!(runnable, Runnable::Utility(_) | Runnable::Program(_) | Runnable::BundledJq) {
+            self.ask_for_operands(words);
+        }
         match runnable {
             Runnable::Utility(job) => {
                 // `env`, `xargs` and `find` can each start another.

@@ -119,6 +119,7 @@ impl Shell {
         let Ok([path]) = <[Bytes; 1]>::try_from(fields) else {
             return Ok(Err("ambiguous redirect".into()));
         };
+        self.ask_for_path(&path, mode != OpenMode::Read);
         let opened = self.open(&path, mode);
         if opened.is_err() && mode != OpenMode::Read && self.has_other_names(&path) {
             let what = format!("writing to {}, which has other hard links", path.as_bstr());

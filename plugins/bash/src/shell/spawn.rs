@@ -13,6 +13,20 @@ use crate::{Bytes, runtime};
 
 impl Shell {
     pub(super) async fn spawn(&self, program: Program, words: &[Bytes]) -> Flow {
+        let status = self.run_program(program, words).await?;
+        self.clues.has_failed.update(|has_failed| has_failed || status != 0);
+        Ok(status)
+    }
+
+    pub(super) async fn run_outside(&self, script: &str) -> Flow {
+        let output = self.stream(1).map_err(Stop::Refused)?;
+        let channel = output.channel().expect("a script's output starts as a pipe");
+        let child = process::run_outside(script, channel)
+            .map_err(|why| Stop::Refused(format!("Nothing was run. {why}")))?;
+        Ok(runtime::exit_of(child).await)
+    }
+
+    async fn run_program(&self, program: Program, words: &[Bytes]) -> Flow {
         if self.directory.is_gone {
             return Err(Stop::Refused(format!(
                 "The script was stopped here: cannot start {} in a directory that was moved or removed. Use cd first.",

@@ -56,10 +56,12 @@ pub async fn probe() -> Result<()> {
         stdio: [null.as_fd(); 3],
         service: None,
     };
-    let mut child = jail.spawn(launch, &policy, Arc::new(|_| {})).map_err(|error| match error {
-        Error::Unavailable(unavailable) => anyhow!(explain(&unavailable)),
-        Error::Io(error) => anyhow!(error).context("a test program did not start in the jail"),
-    })?;
+    let mut child = jail.spawn(launch, &policy, Arc::new(mortise_jail::NoNetwork)).map_err(
+        |error| match error {
+            Error::Unavailable(unavailable) => anyhow!(explain(&unavailable)),
+            Error::Io(error) => anyhow!(error).context("a test program did not start in the jail"),
+        },
+    )?;
     let start = Instant::now();
     while child.status().is_none() && start.elapsed() < TIME_LIMIT {
         tokio::time::sleep(POLL_TIME).await;

@@ -12,9 +12,7 @@ use mortise_tui::statement::spelt_out;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// The safe one first, since a client's dialog starts on it.
-const ANSWERS: [(&str, Answer); 4] =
-    [("no", Answer::No), ("once", Answer::Once), ("run", Answer::Run), ("always", Answer::Always)];
+use crate::approver;
 
 #[derive(Deserialize)]
 struct UiResponse {
@@ -92,13 +90,15 @@ fn items(choice: &Choice) -> Vec<(String, Response)> {
     items.collect()
 }
 
+/// The safe one first, since a client's dialog starts on it.
 fn answers(request: &PermissionRequest) -> Vec<(String, Response)> {
-    let offered = ANSWERS.into_iter().filter(|(_, answer)| request.answers().contains(answer));
-    offered.map(|(name, answer)| (name.into(), Response::Permission(answer))).collect()
+    let mut offered = request.question.answers();
+    offered.sort_by_key(|answer| *answer != Answer::No);
+    offered.into_iter().map(|it| (approver::name(&it).into(), Response::Permission(it))).collect()
 }
 
 fn permission(PermissionRequest { question, callers }: &PermissionRequest) -> Value {
-    let Question { plugin, tool, call, wanted, .. } = question;
+    let Question { plugin, tool, call, wanted, occasion, command, directory, .. } = question;
     let list = wanted.iter().map(describe).collect::<Vec<_>>().join(", ");
     let wanted =
         wanted.iter().map(|it| json!({ "capability": it.capability, "warning": it.warning }));
@@ -106,6 +106,11 @@ fn permission(PermissionRequest { question, callers }: &PermissionRequest) -> Va
     let mut permission =
         json!({ "plugin": plugin, "tool": tool, "wanted": wanted.collect::<Value>() });
     // A client that knows only pi's dialogs shows nothing but the title.
+    let extras = [
+        ("command", ". The command: ", command),
+        ("directory", ". The directory around it is ", directory),
+        ("occasion", ". ", occasion),
+    ];
     let in_full = |call: &ToolCall| format!("{} {}", call.name, json!(call.arguments));
     if let Some(call) = call {
         title += &format!(", in the call {}", in_full(call));
@@ -117,6 +122,12 @@ fn permission(PermissionRequest { question, callers }: &PermissionRequest) -> Va
     }
     for caller in callers.iter().rev() {
         title += &format!(", beneath the call {}", in_full(caller));
+    }
+    for (key, lead, text) in extras {
+        if let Some(text) = text {
+            title += &format!("{lead}{text}");
+            permission[key] = text.as_str().into();
+        }
     }
     json!({ "title": spelt_out(&title), "permission": permission })
 }

@@ -118,6 +118,7 @@ fn serve(
             wire::send(&host, &trees.survey(&deep, &directories))
         }
         Request::Activity => wire::send(&host, &trees.activity()),
+        Request::Ports => wire::send(&host, &super::listening_ports()),
         Request::Socket { is_v6 } => {
             let family = if is_v6 { AddressFamily::INET6 } else { AddressFamily::INET };
             let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;

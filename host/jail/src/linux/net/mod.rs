@@ -1,6 +1,7 @@
 //! The ways between the jail's network, which is a loopback and nothing else, and the machine's.
 
 mod listener;
+mod offers;
 mod proxy;
 mod publish;
 
@@ -10,76 +11,97 @@ use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
 
 use mortise_log::OrLog;
 use mortise_policy::{Capability, HostPattern, Hosts, Policy, public_addresses};
 use tokio::net::TcpStream;
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 use self::listener::{listen, serve};
 pub(crate) use self::publish::Publisher;
 use super::link::{self, Link};
 use super::lock;
-use crate::{Published, Report, Reporter};
+use crate::{NetworkRights, Published};
 
 const LOOPBACKS: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
+
+/// How soon a question goes away once its program has ended.
+const ENDING_CHECK: Duration = Duration::from_millis(100);
 
 pub(super) struct Network {
     shared: Arc<Shared>,
     proxy_port: u16,
-    published: Vec<u16>,
     /// Dropping a set stops its tasks.
-    _proxy: JoinSet<()>,
+    _tasks: JoinSet<()>,
     inward: HashMap<u16, JoinSet<()>>,
 }
 
 struct Shared {
     /// Weak, so that no open connection keeps the keeper alive.
     link: Weak<Link>,
+    published: Arc<Published>,
     /// By the password that each program's environment has for the proxy.
     users: Mutex<HashMap<String, Arc<ProxyUser>>>,
+    admitted: Notify,
 }
 
-/// A program and its descendants, which keep the rights that it started with.
+/// A program and its descendants.
 struct ProxyUser {
-    policy: Policy,
-    report: Reporter,
+    rights: Arc<dyn NetworkRights>,
+    /// The ports of the machine's loopback that were forwarded in for it.
+    local_ports: Vec<u16>,
+    started: Instant,
     /// Open for as long as any of them runs.
     watcher: UnixStream,
 }
 
 impl Network {
-    pub(super) fn start(link: &Arc<Link>, published: &Published) -> io::Result<Self> {
-        let shared = Arc::new(Shared { link: Arc::downgrade(link), users: Mutex::default() });
+    pub(super) fn start(link: &Arc<Link>, published: &Arc<Published>) -> io::Result<Self> {
+        let shared = Arc::new(Shared {
+            link: Arc::downgrade(link),
+            published: Arc::clone(published),
+            users: Mutex::default(),
+            admitted: Notify::new(),
+        });
         let address = SocketAddr::new(LOOPBACKS[0], 0);
         let listener = listen(link.socket_for(address)?, address)?;
         let proxy_port = listener.local_addr()?.port();
-        let proxy = JoinSet::from_iter([proxy::run(listener, Arc::clone(&shared))]);
-        published.publisher.add(&shared, &published.ports)?;
-        let published = published.ports.clone();
-        Ok(Self { shared, proxy_port, published, _proxy: proxy, inward: HashMap::new() })
+        let mut tasks = JoinSet::new();
+        tasks.spawn(proxy::run(listener, Arc::clone(&shared)));
+        tasks.spawn(offers::run(Arc::clone(&shared)));
+        published.ports.iter().try_for_each(|&port| published.open(port))?;
+        published.publisher.add(&shared);
+        Ok(Self { shared, proxy_port, _tasks: tasks, inward: HashMap::new() })
     }
 
     /// Opens the ways that a new program may use, and returns the variables that lead it there.
     pub(super) fn admit(
         &mut self,
         policy: &Policy,
-        report: Reporter,
+        rights: Arc<dyn NetworkRights>,
         watcher: &UnixStream,
     ) -> io::Result<Vec<(OsString, OsString)>> {
         let mut password = [0; 16];
         getrandom::fill(&mut password)?;
         let password = hex::encode(password);
         mortise_log::conceal(&password);
-        let user = ProxyUser { policy: policy.clone(), report, watcher: watcher.try_clone()? };
+        let user = ProxyUser {
+            rights,
+            local_ports: local_ports(policy).collect(),
+            started: Instant::now(),
+            watcher: watcher.try_clone()?,
+        };
         let mut users = lock(&self.shared.users);
         users.retain(|_, user| user.is_running());
         users.insert(password.clone(), Arc::new(user));
-        let mut ports: Vec<_> = users.values().flat_map(|it| local_ports(&it.policy)).collect();
+        let mut ports: Vec<_> = users.values().flat_map(|it| it.local_ports.clone()).collect();
         drop(users);
+        self.shared.admitted.notify_one();
 
         // Forwarded both ways, a port would lead to itself.
-        ports.retain(|port| !self.published.contains(port));
+        ports.retain(|port| !self.shared.published.publisher.holds(*port));
         self.inward.retain(|port, _| ports.contains(port));
         for port in ports {
             if self.inward.get(&port).is_none_or(JoinSet::is_empty) {
@@ -109,7 +131,7 @@ impl Network {
         let forward = move |client, shared: Arc<Shared>| async move {
             let (user, host) = shared.holder_of(port).ok_or(ErrorKind::PermissionDenied)?;
             let server = connect_outside(&host, false).await?;
-            (user.report)(Report::Host(host));
+            user.rights.record(&host);
             join(client, server).await
         };
         let run = |listener| {
@@ -124,15 +146,37 @@ impl ProxyUser {
     fn is_running(&self) -> bool {
         link::is_open(&self.watcher)
     }
+
+    /// Gives `work` up if the program ends first.
+    async fn while_running<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let ended = async {
+            while self.is_running() {
+                tokio::time::sleep(ENDING_CHECK).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            done = work => Some(done),
+            () = ended => None,
+        }
+    }
 }
 
 impl Shared {
     /// A running program that may reach this port on the machine, and the name that it has for it.
     fn holder_of(&self, port: u16) -> Option<(Arc<ProxyUser>, HostPattern)> {
-        lock(&self.users).values().filter(|user| user.is_running()).find_map(|user| {
-            let host = local_hosts(Some(port)).find(|host| is_named(&user.policy, host))?;
-            Some((Arc::clone(user), host))
+        let running = self.running().into_iter().filter(|_| !self.published.publisher.holds(port));
+        { running }.find_map(|user| {
+            let is_named = |host: &HostPattern| {
+                user.rights.decide(&Capability::Net(host.clone())).is_ok_and(|it| !it.public_only)
+            };
+            let host = local_hosts(Some(port)).find(is_named)?;
+            Some((user, host))
         })
+    }
+
+    fn running(&self) -> Vec<Arc<ProxyUser>> {
+        lock(&self.users).values().filter(|user| user.is_running()).cloned().collect()
     }
 
     async fn connect_inside(&self, port: u16) -> io::Result<TcpStream> {

@@ -13,13 +13,13 @@ use hyper::body::{Bytes, Incoming};
 use hyper::header::{HOST, HeaderValue, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
+use mortise_log::OrLog;
 use mortise_policy::{Capability, HostPattern, NoPublicAddress, Refusal};
 use tokio::net::{TcpListener, TcpStream};
 use url::{Position, Url};
 
 use super::listener::{MAX_CONNECTIONS, Place, serve};
 use super::{ProxyUser, Shared, connect_outside};
-use crate::Report;
 use crate::platform::lock;
 
 type Response = hyper::Response<Either<Incoming, Full<Bytes>>>;
@@ -85,33 +85,45 @@ fn identify(request: &Request<Incoming>, shared: &Shared) -> Option<Arc<ProxyUse
     lock(&shared.users).get(login.split_once(':')?.1).filter(|it| it.is_running()).cloned()
 }
 
+/// Holds the connection while the user is asked.
 async fn connect(
     host: &HostPattern,
-    user: &ProxyUser,
+    user: &Arc<ProxyUser>,
     shared: &Shared,
 ) -> Result<TcpStream, Reply> {
-    let wanted = Capability::Net(host.clone());
-    let refuse = |refusal: Refusal| {
-        let reply = Reply(StatusCode::FORBIDDEN, format!("{wanted} was refused: {refusal}"));
-        (user.report)(Report::Refused(wanted.clone(), refusal));
-        reply
-    };
     // To a program inside, `localhost` is first of all the jail's own.
     if let Some(port) = host.port.filter(|_| host.is_loopback())
         && let Ok(server) = shared.connect_inside(port).await
     {
         return Ok(server);
     }
-    let permit = user.policy.decide(&wanted).map_err(refuse)?;
-    let server = connect_outside(host, permit.public_only).await.map_err(|error| {
-        if error.get_ref().is_some_and(|cause| cause.is::<NoPublicAddress>()) {
-            refuse(Refusal::PrivateAddress)
-        } else {
-            unreachable(host, &error)
-        }
+    let wanted = Capability::Net(host.clone());
+    let mut outcome = attempt(host, user).await;
+    if outcome.is_err() {
+        // A task of its own, so that the question stays while a client gives up and tries again.
+        let asking = Arc::clone(user);
+        let asked = wanted.clone();
+        let question = async move { asking.while_running(asking.rights.ask(&asked)).await };
+        tokio::spawn(question).await.or_warn("ask for a host");
+        outcome = attempt(host, user).await;
+    }
+    let connected = outcome.map_err(|refusal| {
+        let reason = user.rights.refuse(&wanted, &refusal);
+        Reply(StatusCode::FORBIDDEN, format!("{wanted} was refused: {reason}"))
     })?;
-    (user.report)(Report::Host(host.clone()));
+    let server = connected.map_err(|error| unreachable(host, &error))?;
+    user.rights.record(host);
     Ok(server)
+}
+
+async fn attempt(host: &HostPattern, user: &ProxyUser) -> Result<io::Result<TcpStream>, Refusal> {
+    let permit = user.rights.decide(&Capability::Net(host.clone()))?;
+    match connect_outside(host, permit.public_only).await {
+        Err(error) if error.get_ref().is_some_and(|cause| cause.is::<NoPublicAddress>()) => {
+            Err(Refusal::PrivateAddress)
+        }
+        connected => Ok(connected),
+    }
 }
 
 async fn forward(

@@ -1,5 +1,7 @@
 //! Ports on the machine's loopback that lead into whichever of a run's jails serves them.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, Weak};
@@ -16,29 +18,54 @@ type Jails = Arc<Mutex<Vec<Weak<Shared>>>>;
 #[derive(Default)]
 pub(crate) struct Publisher {
     jails: Jails,
-    listeners: Mutex<JoinSet<()>>,
+    listeners: Mutex<HashMap<u16, Listener>>,
+}
+
+struct Listener {
+    /// Dropping the set closes the port.
+    _task: JoinSet<()>,
+    /// The user named it, so it stays open when its program ends.
+    is_lasting: bool,
 }
 
 impl Publisher {
-    /// The ports open when the first jail is added.
-    pub(super) fn add(&self, jail: &Arc<Shared>, ports: &[u16]) -> io::Result<()> {
-        let mut listeners = lock(&self.listeners);
-        if listeners.is_empty() {
-            *listeners = ports.iter().map(|&port| self.open(port)).collect::<io::Result<_>>()?;
-        }
+    pub(super) fn add(&self, jail: &Arc<Shared>) {
         lock(&self.jails).push(Arc::downgrade(jail));
-        Ok(())
     }
 
-    fn open(&self, port: u16) -> io::Result<impl Future<Output = ()> + use<>> {
-        let listener = listen(TcpSocket::new_v4()?, SocketAddr::new(LOOPBACKS[0], port));
-        let listener = listener.map_err(|error| {
-            io::Error::other(format!("cannot publish port {port}; choose another: {error}"))
-        })?;
-        let jails = Arc::clone(&self.jails);
-        Ok(serve(listener, String::new(), move |client, _| {
-            forward(client, Arc::clone(&jails), port)
-        }))
+    pub(super) fn holds(&self, port: u16) -> bool {
+        lock(&self.listeners).contains_key(&port)
+    }
+
+    /// Until Mortise exits.
+    pub(crate) fn open(&self, port: u16) -> io::Result<()> {
+        self.listen(port, true)
+    }
+
+    /// Until [`Self::close`].
+    pub(super) fn open_for_now(&self, port: u16) -> io::Result<()> {
+        self.listen(port, false)
+    }
+
+    pub(super) fn close(&self, port: u16) {
+        lock(&self.listeners).retain(|&open, listener| open != port || listener.is_lasting);
+    }
+
+    fn listen(&self, port: u16, is_lasting: bool) -> io::Result<()> {
+        match lock(&self.listeners).entry(port) {
+            Entry::Occupied(open) => open.into_mut().is_lasting |= is_lasting,
+            Entry::Vacant(closed) => {
+                let listener = listen(TcpSocket::new_v4()?, SocketAddr::new(LOOPBACKS[0], port));
+                let listener = listener.map_err(|error| {
+                    io::Error::other(format!("cannot publish port {port}; choose another: {error}"))
+                })?;
+                let jails = Arc::clone(&self.jails);
+                let handle = move |client, _| forward(client, Arc::clone(&jails), port);
+                let task = JoinSet::from_iter([serve(listener, String::new(), handle)]);
+                closed.insert(Listener { _task: task, is_lasting });
+            }
+        }
+        Ok(())
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod lists;
 mod model;
+pub(super) mod rights;
 mod sessions;
 mod undo;
 
@@ -30,6 +31,8 @@ pub(super) enum Run {
     WhenIdle(Call),
     /// Also while the agent works.
     AtOnce(fn(&Shared, &str) -> Result<()>),
+    /// Like `AtOnce`, and says whether its argument then goes to the model as a prompt.
+    BeforePrompt(fn(&Shared, &str) -> Result<bool>),
 }
 
 /// What a job has to itself.
@@ -52,7 +55,7 @@ struct BuiltIn {
     completions: fn() -> Vec<Item>,
 }
 
-static BUILT_IN: [BuiltIn; 15] = [
+static BUILT_IN: &[BuiltIn] = &[
     BuiltIn::new("help", "Show the commands and keys", |it, _| lists::show(it, lists::help)),
     BuiltIn::new("model", "Change the model", |it, name| Box::pin(model::set_model(it, name)))
         .takes("[NAME]"),
@@ -68,6 +71,25 @@ static BUILT_IN: [BuiltIn; 15] = [
     BuiltIn::new("permissions", "Show the rules and grants in force", |it, _| {
         lists::show(it, lists::permissions)
     }),
+    BuiltIn::running("allow", "Grant something until Mortise exits", Run::AtOnce(rights::allow))
+        .takes("[PLUGIN=]CAP")
+        .needs(Program),
+    BuiltIn::running("deny", "Refuse something until Mortise exits", Run::AtOnce(rights::deny))
+        .takes("[PLUGIN=]CAP")
+        .needs(Program),
+    BuiltIn::running(
+        "publish",
+        "Reach a port of the jail at localhost",
+        Run::AtOnce(rights::publish),
+    )
+    .takes("PORT")
+    .needs(Program),
+    BuiltIn::running(
+        "plan",
+        "Change nothing until you agree to a plan",
+        Run::BeforePrompt(rights::plan),
+    )
+    .takes("[PROMPT|off]"),
     BuiltIn::new("compact", "Summarise the older part of the context", |it, focus| {
         Box::pin(it.perform(Action::Compact { focus }))
     })
@@ -136,7 +158,9 @@ impl BuiltIn {
                 "needs a conversation that goes on; for one prompt, use --session, --fork or --from"
             }
             _ if self.argument_hint.is_empty() && !argument.is_empty() => "takes nothing after it",
-            _ if has_attachments => "takes no files, images or piped input",
+            _ if has_attachments && !matches!(self.run, Run::BeforePrompt(_)) => {
+                "takes no files, images or piped input"
+            }
             _ => return Ok(()),
         };
         Err(UsageError(format!("/{} {fault}", self.name)))

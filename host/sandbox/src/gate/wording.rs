@@ -1,0 +1,83 @@
+//! Puts a refusal in words that tell the model what can be done about it.
+
+use std::path::{Path, PathBuf};
+
+use mortise_core::Denial;
+use mortise_git::is_git_name;
+use mortise_policy::{Capability, Protection, Refusal, TMP};
+
+use super::Rights;
+
+/// How a refusal stands with the user.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    /// The user is there, and has not said no.
+    Askable,
+    /// The user chose that programs see the file as empty.
+    Emptied,
+    Settled,
+}
+
+#[derive(Clone)]
+pub(crate) struct Explained {
+    pub(crate) denial: Denial,
+    pub(crate) standing: Standing,
+}
+
+impl Rights {
+    pub(crate) fn explain(&self, wanted: &Capability, refusal: &Refusal) -> Explained {
+        let spelt = wanted.map_path(|path| self.spell_for_flag(whole_repository(path, refusal)));
+        let can_ask = self.permissions().can_ask();
+        let (standing, reason) = match self.declined(wanted) {
+            _ if !refusal.is_open() => (Standing::Settled, refusal.to_string()),
+            _ if self.is_emptied(wanted, refusal) => {
+                (Standing::Emptied, "the user chose that programs see it as empty".into())
+            }
+            Some(declined) => (Standing::Settled, declined.describe()),
+            None if self.is_declined() => {
+                (Standing::Settled, "the user has just refused something else".into())
+            }
+            None if can_ask => (Standing::Askable, refusal.to_string()),
+            None => (Standing::Settled, refusal.to_string()),
+        };
+        let has_flag = match refusal {
+            // A narrower allow beats a deny, but an equal one does not.
+            Refusal::Denied(rule) => wanted.specificity() > rule.specificity(),
+            _ => refusal.is_open(),
+        };
+        let flag = (has_flag && !can_ask).then(|| self.asker.flag(spelt.clone()));
+        Explained { denial: Denial { capability: spelt.to_string(), reason, flag }, standing }
+    }
+
+    /// Relative to the workspace, unless that could be read as `~` or `*`.
+    pub(super) fn shorten<'a>(&self, path: &'a Path) -> &'a Path {
+        match path.strip_prefix(&self.run.workspace) {
+            Ok(rest) if rest.as_os_str().is_empty() => Path::new("."),
+            Ok(rest) if !rest.starts_with("~") && rest != "*" => rest,
+            _ => path,
+        }
+    }
+
+    fn spell_for_flag(&self, path: &Path) -> PathBuf {
+        let Some(rest) = self.scratch().relative(path) else {
+            return self.shorten(path).to_owned();
+        };
+        // A tool that could use the real file most likely wants it. Others want scratch space.
+        let real = self.scratch().to_guest(path);
+        let declared = self.policy().needs.iter().any(|need| need.covers(&Capability::read(&real)));
+        if declared && !rest.as_os_str().is_empty() { real } else { TMP.into() }
+    }
+}
+
+/// What is read-only for lying in a `.git` is granted by that `.git`, and is one refusal with it.
+fn whole_repository<'a>(path: &'a Path, refusal: &Refusal) -> &'a Path {
+    let is_control = |inner: &Path| {
+        inner
+            .iter()
+            .next()
+            .is_some_and(|name| mortise_policy::GIT_CONTROLS.iter().any(|it| name == *it))
+    };
+    let git = path.ancestors().find(|above| above.file_name().is_some_and(is_git_name));
+    let git = git.filter(|git| !path.strip_prefix(git).is_ok_and(is_control));
+    git.filter(|_| *refusal == Refusal::Protected(Protection::ReadOnly)).unwrap_or(path)
+}
