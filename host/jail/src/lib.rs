@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 use mortise_policy::Policy;
 
-pub use child::Child;
+pub use child::{Child, Leftovers, Phase};
 pub use environment::NO_TERMINAL;
 pub use network_rights::{NetworkRights, NoNetwork};
 pub use notice::Notice;

@@ -34,7 +34,8 @@ pub fn spawn_unjailed(launch: Launch<'_>) -> io::Result<(Child, Group)> {
         .stderr(stderr?)
         .spawn()?;
     let group = Pid::from_child(&program);
-    thread::spawn(move || program.wait().map(|status| announce_exit(&announcer, status)));
+    let announce = move |status| announce_exit(&announcer, status, Group(group).is_alive());
+    thread::spawn(move || program.wait().map(announce));
     let watchdog = watchdog(group).inspect_err(|_| _ = kill_process_group(group, Signal::KILL))?;
     thread::spawn(move || watch(group, theirs, watchdog));
     Ok((child, Group(group)))

@@ -49,6 +49,7 @@ pub struct Config {
     pub(crate) databases: BTreeMap<String, String>,
     pub(crate) limits: LimitSettings,
     pub(crate) undo: UndoSettings,
+    pub terminal: TerminalSettings,
     /// Where the file is. Its relative plugin and database paths start here, so that changing
     /// directory cannot load a workspace's plugins.
     #[serde(skip)]
@@ -77,6 +78,29 @@ pub(crate) struct UndoSettings {
 impl Default for UndoSettings {
     fn default() -> Self {
         Self { enabled: true, quota_mib: const { NonZero::new(10 << 10).unwrap() } }
+    }
+}
+
+/// The config's `[terminal]`.
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TerminalSettings {
+    /// Whether prompts are stored for later sessions to recall. By default they are.
+    pub history: bool,
+    bell: bool,
+    bell_seconds: Seconds,
+}
+
+impl Default for TerminalSettings {
+    fn default() -> Self {
+        Self { history: true, bell: true, bell_seconds: Seconds(Duration::from_secs(15)) }
+    }
+}
+
+impl TerminalSettings {
+    /// How long the user must have been away for the bell to ring, unless it is off.
+    pub fn bell_after(&self) -> Option<Duration> {
+        self.bell.then_some(self.bell_seconds.0)
     }
 }
 

@@ -87,6 +87,10 @@ impl Home {
         self.data.join("keys.json")
     }
 
+    pub(crate) fn prompt_history(&self) -> PathBuf {
+        self.data.join("history.json")
+    }
+
     pub(crate) fn state(&self) -> PathBuf {
         self.data.join("state")
     }
@@ -123,6 +127,7 @@ impl Home {
             self.installed(),
             self.secrets(),
             self.keys(),
+            self.prompt_history(),
             self.state(),
             self.sessions(),
             self.compiled(),

@@ -12,6 +12,7 @@ mod json;
 mod model;
 mod options;
 mod prompt;
+mod prompt_history;
 mod secrets;
 mod sessions;
 mod sweep;
@@ -32,13 +33,14 @@ pub use mortise_servers::{McpEndpoint, McpOAuth, McpOffer, McpProgram, McpServer
 pub use mortise_session::prompt::{Input, MAX_INPUT_BYTES, PromptCommand};
 pub use mortise_session::{Listing, Session, TreeMessage};
 
-pub use crate::config::Config;
+pub use crate::config::{Config, TerminalSettings};
 pub use crate::conversation::{Conversation, Handle, Setup, State};
 pub use crate::home::Home;
 pub use crate::installer::{Candidate, Installer, Need, Pinning};
 pub use crate::json::JsonEvents;
 pub use crate::model::{KnownModel, ModelOptions, Models, Offering};
 pub use crate::options::{Options, UsageError};
+pub use crate::prompt_history::{PastPrompt, PromptHistory};
 pub use crate::secrets::Secrets;
 pub use crate::sessions::{SessionChoice, Sessions};
 pub use crate::sweep::temporary_directory;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use mortise_sandbox::{PluginResources, RunResources, Scratch};
+use mortise_sandbox::{Job, PluginResources, RunResources, Scratch};
 
 use crate::Source;
 
@@ -59,6 +59,13 @@ impl Resources {
             let directory = self.run.permissions.rules().places.real(directory);
             *plugins = Plugins::new(ScratchPlace::Kept(directory));
         }
+    }
+
+    pub(crate) fn jobs(&self) -> Vec<Arc<Job>> {
+        let mut jobs: Vec<_> =
+            self.plugins().by_storage_name.values().flat_map(|it| it.jobs()).collect();
+        jobs.sort_by_key(|job| job.number);
+        jobs
     }
 
     /// Ends each jail that no call is using.

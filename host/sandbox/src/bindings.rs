@@ -19,6 +19,8 @@ wasmtime::component::bindgen!({
         "mortise:plugin/drafts.[method]draft.write": trappable,
         "mortise:plugin/drafts.[static]draft.commit": trappable,
         "mortise:plugin/files.[static]batch.finish": trappable,
+        "mortise:plugin/jobs.has-leftovers": trappable,
+        "mortise:plugin/jobs.keep": trappable,
         "mortise:plugin/process.wait": trappable,
         "mortise:plugin/process.[method]channel.read": trappable,
         "mortise:plugin/process.[method]channel.write": trappable,

@@ -32,7 +32,7 @@ pub use limits::Limits;
 pub use mortise_jail::Published;
 pub use net::SecretSource;
 pub use plugin::{Finished, Plugin};
-pub use process::{CommandComponent, CommandOwner, Commands};
+pub use process::{CommandComponent, CommandOwner, Commands, Job, Phase};
 pub use registry::Registration;
 pub use resources::{JailOptions, PluginResources, RunResources};
 pub use sql::Database;

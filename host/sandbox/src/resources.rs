@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex};
 
 use mortise_jail::Published;
@@ -9,7 +10,7 @@ use mortise_permissions::Permissions;
 
 use crate::files::{HardLinks, Seen};
 use crate::net::Network;
-use crate::process::Programs;
+use crate::process::{Job, Programs};
 use crate::{Database, Limits, Scratch, SecretSource};
 
 /// What all the calls of a run share.
@@ -25,6 +26,7 @@ pub struct RunResources {
     pub undo_store: PathBuf,
     pub seen: Seen,
     pub(crate) network: Network,
+    pub(crate) job_count: AtomicU32,
     /// What the user has agreed could not be undone, and is not asked about again.
     pub(crate) accepted_risks: Mutex<HashSet<String>>,
 }
@@ -42,6 +44,7 @@ impl RunResources {
             undo_store: PathBuf::new(),
             seen: Seen::default(),
             network: Network::new(secrets),
+            job_count: AtomicU32::new(0),
             accepted_risks: Mutex::default(),
         }
     }
@@ -77,5 +80,9 @@ impl PluginResources {
             hard_links: HardLinks::default(),
             programs: Programs::default(),
         }
+    }
+
+    pub fn jobs(&self) -> Vec<Arc<Job>> {
+        self.programs.jobs.all()
     }
 }

@@ -10,6 +10,7 @@
 //! ```
 
 mod reader;
+pub mod terminal;
 
 use std::borrow::Cow;
 

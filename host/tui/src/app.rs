@@ -4,8 +4,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use mortise::driver::{Action, Driver, FrontEnd, Kind};
-use mortise::{Config, Conversation, Home, Input, Setup};
+use mortise::{Config, Conversation, Home, Input, PromptHistory, SessionChoice, Setup};
 
+use crate::archive::Archive;
+use crate::bell::Bell;
 use crate::transcript::Shared;
 use crate::ui::{self, Ui};
 use crate::updates::{self, NAMED_FILES, TYPED};
@@ -19,10 +21,13 @@ pub async fn run(home: &Home, config: &Config, setup: Setup, first: Input) -> Re
     let help = vec![ui::key_help()];
     let (driver, controller) =
         Driver::new(FrontEnd { kind: Kind::Keyboard, can_answer: true, help, listener });
-    let mut ui = Ui::open(controller.clone(), transcript.clone(), notices)?;
+    let archive = archive(home, config, &setup, &transcript);
+    let bell = Bell::after(config.terminal.bell_after());
+    let mut ui = Ui::open(controller.clone(), transcript.clone(), notices, archive, bell)?;
 
     if !first.files.is_empty() || !first.text.trim().is_empty() {
         ui.editor.remember(&first.text);
+        ui.archive.add(&first.text);
         let id = if first.files.is_empty() { TYPED } else { NAMED_FILES };
         controller.send(id, Action::Submit { input: first, when_busy: None });
     }
@@ -33,6 +38,14 @@ pub async fn run(home: &Home, config: &Config, setup: Setup, first: Input) -> Re
     // The terminal is given back before the conversation sweeps up.
     drop(ui);
     Ok(ended.stopped_by.transpose()?.unwrap_or(0).into())
+}
+
+fn archive(home: &Home, config: &Config, setup: &Setup, transcript: &Shared) -> Archive {
+    // Without a working directory the conversation will not open, and says why.
+    let workspace = setup.tools.workspace.clone().or_else(|| std::env::current_dir().ok());
+    let history = PromptHistory::of(home, &workspace.unwrap_or_default());
+    let is_saved = !matches!(setup.session, SessionChoice::Unsaved);
+    Archive::new(history, is_saved && config.terminal.history, transcript.clone())
 }
 
 /// What `--session` takes for this session, if there is anything to go on with.

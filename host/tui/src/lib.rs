@@ -4,6 +4,8 @@
 //! draws those.
 
 mod app;
+mod archive;
+mod bell;
 mod completion;
 mod editor;
 mod keyboard;
@@ -14,6 +16,7 @@ pub mod outlet;
 mod picker;
 mod question;
 mod screen;
+mod search;
 mod signals;
 pub mod statement;
 mod status;

@@ -107,10 +107,21 @@ impl Screen {
 
     /// Gives the terminal back until the user's shell continues the job.
     pub fn suspend(&mut self) -> io::Result<()> {
-        self.draw(Frame::default())?;
+        self.give_back()?;
         self.tty.suspend();
+        Ok(())
+    }
+
+    /// Takes the live rows away, and leaves the terminal to another program until the next frame.
+    pub fn give_back(&mut self) -> io::Result<()> {
+        self.draw(Frame::default())?;
+        self.tty.give_back();
         self.shown.clear();
         Ok(())
+    }
+
+    pub fn take_back(&mut self) -> io::Result<()> {
+        self.tty.make_raw()
     }
 
     /// Scrolls all that is on the screen out of the way, to be drawn on afresh.

@@ -1,11 +1,15 @@
 //! The signals that matter at a terminal.
 
 use std::io;
-use std::task::Poll;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 pub const INTERRUPTED: u8 = 130;
+
+/// The runtime learns of a signal only when it next looks for events.
+const DELIVERY_TIME: Duration = Duration::from_millis(10);
 
 pub struct Signals(Vec<(SignalKind, Signal)>);
 
@@ -29,6 +33,15 @@ impl Signals {
             ready.map_or(Poll::Pending, Poll::Ready)
         })
         .await
+    }
+
+    /// Drops a Ctrl+C or Ctrl+\ that was typed at another program, and has yet to be heard here.
+    pub async fn drop_typed(&mut self) {
+        tokio::time::sleep(DELIVERY_TIME).await;
+        let typed = [SignalKind::interrupt(), SignalKind::quit()];
+        for (_, signal) in self.0.iter_mut().filter(|(kind, _)| typed.contains(kind)) {
+            _ = signal.poll_recv(&mut Context::from_waker(Waker::noop()));
+        }
     }
 }
 

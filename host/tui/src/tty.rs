@@ -50,9 +50,13 @@ impl Tty {
         Ok(())
     }
 
+    /// Until [`Self::make_raw`].
+    pub fn give_back(&self) {
+        restore();
+    }
+
     /// Returns once the user's shell has continued the job.
     pub fn suspend(&self) {
-        restore();
         _ = kill_current_process_group(Signal::TSTP);
     }
 

@@ -24,6 +24,8 @@ pub enum Notice {
     Draft(String),
     /// Prompts for the editor to recall.
     History(Vec<String>),
+    /// Nothing is under way any more.
+    Idle,
     Fatal(anyhow::Error),
 }
 
@@ -70,7 +72,10 @@ fn show(transcript: &mut Transcript, update: Update<'_>) -> Option<Notice> {
         Update::Draft(text) => return (!text.is_empty()).then(|| Notice::Draft(text.into())),
         Update::Waiting(texts) => transcript.waiting = texts.into(),
         Update::Working => transcript.set_activity("Working"),
-        Update::Idle => transcript.rest(),
+        Update::Idle => {
+            transcript.rest();
+            return Some(Notice::Idle);
+        }
         Update::Replied { .. } | Update::RunEnded { .. } => {}
     }
     None

@@ -7,6 +7,7 @@ mod builtins;
 mod escapes;
 mod expand;
 mod explain;
+mod jobs;
 mod listing;
 mod needs;
 mod paths;
@@ -14,6 +15,7 @@ mod pattern;
 mod plan;
 mod regex;
 mod runtime;
+mod service;
 mod shell;
 mod stale;
 mod stream;
@@ -22,6 +24,7 @@ mod tool;
 mod transcript;
 mod utilities;
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use mortise_sdk::tools::is_nested;
@@ -55,7 +58,7 @@ struct Args {
     outside: Option<bool>,
 }
 
-/// Runs a bash script in the workspace: builds, tests, git, pipelines. For one file prefer read and edit. Sandboxed: it writes only the workspace and a private /tmp; for git commits, hosts and other paths the user is asked. Each call is a new shell with empty stdin; `server &` keeps running. Returns the last 2000 lines or 50 KiB of stdout and stderr. `tool NAME --param value` calls a tool. Example: {"command":"cargo test 2>&1 | tail -20"}
+/// Runs a bash script in the workspace: builds, tests, git, pipelines. For one file prefer read and edit. Sandboxed: it writes only the workspace and a private /tmp; for git commits, hosts and other paths the user is asked. Each call is a new shell with empty stdin; `server &` keeps running, and `jobs` lists it. Returns the last 2000 lines or 50 KiB of stdout and stderr. `tool NAME --param value` calls a tool. Example: {"command":"cargo test 2>&1 | tail -20"}
 #[tool(needs = ["write:*", "exec:*", "net:*", "env:*", "tool:*"], time_limit = 3600)]
 fn bash(Args { command, timeout, needs, outside }: Args) -> Result<Output> {
     let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
@@ -81,25 +84,34 @@ fn bash(Args { command, timeout, needs, outside }: Args) -> Result<Output> {
         runtime::alongside(script, transcript.record()),
     );
 
+    shell.close_streams();
+    let survivors = jobs::notes::survivors(&mut transcript);
+    let pipe = transcript.source();
     let (mut text, is_whole) = transcript.finish();
+    let new_job = jobs::notes::keep(&survivors, &pipe, &command);
     let (status, ending) = match ended {
         Some(Ok(0)) => (0, None),
         Some(Ok(status)) => (status, Some(format!("Command exited with code {status}"))),
         Some(Err(Stop::Refused(reason))) => (REFUSED, Some(reason)),
         Some(Err(_)) => unreachable!("the top level settles every other stop"),
-        None => (
-            TIMED_OUT,
-            Some(format!(
-                "Command timed out after {timeout} seconds. Raise timeout, or run it in the background with &."
-            )),
-        ),
+        None => {
+            let advice = jobs::notes::advice_on_timeout();
+            let advice =
+                advice.as_deref().unwrap_or("Raise timeout, or run it in the background with &.");
+            (TIMED_OUT, Some(format!("Command timed out after {timeout} seconds. {advice}")))
+        }
     };
+    let endings = if is_nested() { Vec::new() } else { jobs::notes::endings() };
+    explanations.extend_from_slice(&endings);
     if !is_outside {
+        shell.clues.has_failed.update(|has_failed| has_failed || jobs::has_read());
+        let output = &endings.iter().fold(Cow::from(&text), |all, it| all + "\n" + it.as_str());
         let ending = ending.as_deref();
-        let ended = Ended { shell: &shell, script: &command, needs: &needs, output: &text, ending };
+        let ended = Ended { shell: &shell, script: &command, needs: &needs, output, ending };
         explanations.extend(explain::notes(&ended));
     }
     explanations.extend(tool::failures::note(&text));
+    explanations.extend(new_job);
     let mut details = json!({ "exitCode": status, "programs": shell.programs() });
     if status == 0 && is_nested() {
         ensure!(is_whole, "the output is over 32 MiB. Redirect it to a file.");

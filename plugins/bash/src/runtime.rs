@@ -11,6 +11,7 @@ use std::rc::{Rc, Weak};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
+use mortise_sdk::jobs::has_leftovers;
 use mortise_sdk::process::{self, Channel, Child};
 
 pub type Task<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
@@ -35,7 +36,7 @@ struct Awaited {
 
 thread_local! {
     static AWAITED: RefCell<Awaited> = RefCell::default();
-    /// The latest programs to end. What they left running can be killed for as long as they are held.
+    /// The latest programs to leave something running, which can be killed for as long as they are held.
     static ENDED: RefCell<VecDeque<Rc<Child>>> = RefCell::default();
     static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
     static STEPS: Cell<u32> = const { Cell::new(0) };
@@ -61,7 +62,6 @@ pub fn run<T>(limit: Duration, task: impl Future<Output = T>) -> Option<T> {
         if let Poll::Ready(value) = task.as_mut().poll(&mut Context::from_waker(Waker::noop()))
             && !IS_LATE.get()
         {
-            ENDED.take();
             return Some(value);
         }
         let (awaited, now) = (AWAITED.take(), Instant::now());
@@ -79,6 +79,11 @@ pub fn run<T>(limit: Duration, task: impl Future<Output = T>) -> Option<T> {
             );
         }
     }
+}
+
+/// The programs that have left something running, oldest first. Dropping them lets that be.
+pub fn take_ended() -> Vec<Rc<Child>> {
+    ENDED.take().into_iter().rev().collect()
 }
 
 /// For long work that never waits. If true it may give up with any result, because no task gets
@@ -143,6 +148,7 @@ pub async fn exit_of(child: Child) -> u8 {
     let child = Rc::new(child);
     loop {
         match child.status() {
+            Some(status) if !has_leftovers(&child) => return status,
             Some(status) => {
                 ENDED.with_borrow_mut(|ended| {
                     ended.truncate(MAX_ENDED_KEPT - 1);

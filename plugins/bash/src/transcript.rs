@@ -1,4 +1,5 @@
-//! What the script prints: shown as it comes, its end kept for the model, and all of it saved.
+//! What the script prints: shown as it comes, its end kept for the model, and all of it saved. The
+//! model and the saved copy get it as a terminal would show it.
 
 mod log;
 
@@ -8,9 +9,11 @@ use std::rc::Rc;
 use bstr::ByteSlice;
 use mortise_sdk::tools::is_nested;
 use mortise_sdk::{Output, progress};
+use mortise_text::terminal::{self, Screen, Spelt};
 
 use self::log::Log;
 use crate::Bytes;
+use crate::jobs::handover;
 use crate::stream::{CHUNK_BYTES, Stream};
 
 const MAX_LINES: usize = 2000;
@@ -21,10 +24,12 @@ const MAX_LAST_CHUNKS: usize = 32;
 
 pub struct Transcript {
     source: Rc<Stream>,
+    /// `None` if the result is for a tool, which gets the output as it is.
+    screen: Option<Screen>,
     /// The end of the output; all of it until there is a file.
     tail: Bytes,
-    /// How much of the tail's end is not yet shown, being the start of a character.
-    unshown: usize,
+    /// The start of a character, which the user has yet to be shown.
+    unshown: Bytes,
     line_breaks: usize,
     max_bytes: usize,
     saved: Option<io::Result<Log>>,
@@ -35,9 +40,20 @@ impl Transcript {
     pub fn new() -> Result<(Self, Rc<Stream>), String> {
         let (source, sink) = Stream::pipe()?;
         sink.is_shown.set(true);
-        let tail = Bytes::new();
-        let max_bytes = Output::max_bytes();
-        Ok((Self { source, tail, unshown: 0, line_breaks: 0, max_bytes, saved: None }, sink))
+        let transcript = Self {
+            source,
+            screen: (!is_nested()).then(Screen::default),
+            tail: Bytes::new(),
+            unshown: Bytes::new(),
+            line_breaks: 0,
+            max_bytes: Output::max_bytes(),
+            saved: None,
+        };
+        Ok((transcript, sink))
+    }
+
+    pub fn source(&self) -> Rc<Stream> {
+        Rc::clone(&self.source)
     }
 
     pub async fn record(&mut self) {
@@ -47,17 +63,26 @@ impl Transcript {
     }
 
     fn add(&mut self, bytes: &[u8]) {
-        self.tail.extend(bytes);
-        let fresh = &self.tail[self.tail.len() - bytes.len() - self.unshown..];
+        let mut fresh = [&self.unshown, bytes].concat();
         let last = fresh[fresh.len().saturating_sub(3)..].utf8_chunks().last();
-        self.unshown = last.map_or(0, |chunk| chunk.invalid().len());
-        progress(&String::from_utf8_lossy(&fresh[..fresh.len() - self.unshown]));
+        self.unshown = fresh.split_off(fresh.len() - last.map_or(0, |chunk| chunk.invalid().len()));
+        progress(&String::from_utf8_lossy(&fresh));
+        handover::overhear(bytes);
 
+        let Some(screen) = &mut self.screen else { return self.keep(bytes) };
+        screen.feed(bytes);
+        let settled = screen.take_settled();
+        self.keep(&settled);
+    }
+
+    fn keep(&mut self, bytes: &[u8]) {
+        self.tail.extend(bytes);
         self.saved = self.saved.take().map(|log| log?.with(bytes));
         self.line_breaks += memchr::memchr_iter(b'\n', bytes).count();
         if self.tail.len() > self.max_bytes + 3 * SLACK_BYTES {
             self.save();
-            self.tail.drain(..self.tail.len() - self.max_bytes - SLACK_BYTES);
+            let excess = self.tail.len() - self.max_bytes - SLACK_BYTES;
+            self.tail.drain(..excess + terminal::cut_character_length(&self.tail[excess..]));
         }
     }
 
@@ -74,10 +99,22 @@ impl Transcript {
                 .take_while(|bytes| !bytes.is_empty())
                 .take(MAX_LAST_CHUNKS)
                 .for_each(|bytes| self.add(&bytes));
-            channel.discard();
         }
+        let Some(screen) = self.screen.take() else {
+            return self.end_of(String::from_utf8_lossy(&self.tail).into_owned());
+        };
+        self.keep(screen.shown());
+        let Spelt { text, note } = terminal::spell(&self.tail);
+        match (self.end_of(text), note) {
+            ((text, is_whole), Some(note)) => {
+                (format!("{}\n\n{note}", text.trim_end_matches('\n')), is_whole)
+            }
+            (end, None) => end,
+        }
+    }
 
-        let text = String::from_utf8_lossy(&self.tail).into_owned();
+    /// As much of the tail's `text` as a result holds, and whether that is all.
+    fn end_of(&mut self, text: String) -> (String, bool) {
         let (mut length, mut shown) = (0, 0);
         let max_lines = if is_nested() { usize::MAX } else { MAX_LINES };
         for line in text.split_inclusive('\n').rev().take(max_lines) {

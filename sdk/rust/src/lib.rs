@@ -27,6 +27,7 @@ pub mod files;
 pub mod hook;
 #[cfg(feature = "http")]
 pub mod http;
+pub mod jobs;
 mod output;
 pub mod process;
 mod schema;

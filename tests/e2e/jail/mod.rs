@@ -5,6 +5,7 @@ mod escapes;
 mod exec;
 mod files;
 mod git;
+mod jobs;
 mod lifetime;
 mod limits;
 mod network;

@@ -8,6 +8,7 @@ mod jq;
 mod limits;
 mod listing;
 mod reference;
+mod screen;
 mod served;
 mod tool;
 

@@ -97,7 +97,7 @@ fn a_timeout_keeps_the_output_and_stops_whatever_runs() {
 fn a_background_program_does_not_hold_the_call() {
     let called =
         User::new().call("bash", json!({ "command": "sleep 1000 & echo ok", "timeout": 100 }));
-    assert_eq!(called.ok(), "ok\n");
+    called.ok().has("ok\n\n[Still running, as job %1.");
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! Writing a prompt.
 
-use super::support::{Tmux, prompts};
+use rustix::process::Signal;
+
+use super::support::{READY, Tmux, prompts};
 use crate::support::model::{ModelServer, says};
-use crate::support::{Has, User};
+use crate::support::{BINARY, Has, User};
 
 fn model() -> ModelServer {
     ModelServer::replaying(vec![says("First."), says("Second.")])
@@ -63,4 +65,52 @@ fn commands_templates_and_files_complete() {
 
     tmux.send("/nonsense").wait("there is no command /nonsense");
     tmux.wait_for_draft("/nonsense");
+}
+
+#[test]
+fn a_paste_with_no_brackets_is_not_sent_at_its_line_breaks() {
+    let (user, model) = (User::new(), model());
+    let tmux = Tmux::start(&user, &model, &[]);
+    tmux.paste_bare("/quit\tnow\n\nthird é\n").wait("third");
+    tmux.write("typed").wait_for_draft("/quit    now\n\n  third é\n  typed");
+    let long = format!("{}\n{}", "x".repeat(6000), "a line of text\n".repeat(20_000));
+    tmux.press(&["C-c"]).wait_for_draft("");
+    tmux.paste_bare(&long).wait_for_draft("[paste #1, 20001 lines]");
+    tmux.press(&["Enter"]).settle("First.");
+    assert!(prompts(&model) == [long]);
+
+    // As a script sends it, in one write.
+    tmux.press(&["one line", "Enter"]).settle("Second.");
+    tmux.paste_bare(&"too much\n".repeat(1 << 20)).wait("A paste has at most 8 MiB");
+    tmux.wait_for_draft("");
+}
+
+#[test]
+fn the_users_editor_gets_the_whole_draft_and_the_keyboard() {
+    let (user, model) = (User::new(), model());
+    let script = r#"cp "$2" given; stat -c %a "${2%/*}" > mode; echo "$2" > path
+        echo "editing $1"; read -r line; echo "$line" > "$2"; [ "$line" != fail ]"#;
+    user.write("edit", script);
+    let flags = model.flags();
+    let command = ["env", "EDITOR=false", "VISUAL=sh edit --wait", BINARY];
+    let tmux = Tmux::run(&user, &[&command[..], &flags.each_ref().map(String::as_str)].concat());
+    tmux.wait(READY);
+    let long = "line\n".repeat(20);
+    tmux.write("see ").paste(&long).press(&["C-g"]).wait("editing --wait");
+    assert_eq!([user.read("given"), user.read("mode")], [format!("see {long}\n"), "700\n".into()]);
+    tmux.send("fail").wait("The draft is unchanged");
+    tmux.wait_for_draft("see [paste #1, 20 lines]");
+
+    tmux.press(&["C-g"]).wait_for(|screen| screen.matches("editing --wait").count() == 2);
+    tmux.send("written elsewhere").wait_for_draft("written elsewhere");
+    assert!(!user.path(user.read("path").trim()).exists());
+    tmux.write("!").press(&["Enter"]).settle("First.");
+    assert_eq!(prompts(&model), ["written elsewhere!"]);
+
+    tmux.press(&["C-g"]).wait_for(|screen| screen.matches("editing --wait").count() == 3);
+    tmux.signal(Signal::INT);
+    tmux.send("still here").wait_for_draft("still here");
+    tmux.press(&["C-g"]).wait_for(|screen| screen.matches("editing --wait").count() == 4);
+    tmux.signal(Signal::TERM);
+    tmux.wait("exit 143, restored");
 }

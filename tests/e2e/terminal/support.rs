@@ -56,6 +56,10 @@ impl<'a> Tmux<'a> {
     /// Keys by tmux's names for them.
     pub fn press(&self, keys: &[&str]) -> &Self {
         self.tmux(&[&["send-keys"], keys].concat());
+        // Text that follows a line sooner than anyone could type it makes a paste of both.
+        if matches!(keys.last(), Some(&("Enter" | "C-j"))) {
+            std::thread::sleep(Duration::from_millis(30));
+        }
         self
     }
 
@@ -68,8 +72,17 @@ impl<'a> Tmux<'a> {
     }
 
     pub fn paste(&self, text: &str) -> &Self {
+        self.paste_with(&["-p"], text)
+    }
+
+    /// As a terminal with no bracketed paste does.
+    pub fn paste_bare(&self, text: &str) -> &Self {
+        self.paste_with(&[], text)
+    }
+
+    fn paste_with(&self, flags: &[&str], text: &str) -> &Self {
         Ran::fed(self.client().args(["load-buffer", "-"]), text).succeeded();
-        self.tmux(&["paste-buffer", "-p"]);
+        self.tmux(&[&["paste-buffer"], flags].concat());
         self
     }
 

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use mortise_core::{Content, Event, ToolCall, ToolResult};
+use mortise_text::terminal::{self, Screen, Spelt};
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
 use serde_json::json;
 use tokio::sync::mpsc::{Receiver, channel};
@@ -16,7 +17,7 @@ use tokio::task::{JoinHandle, spawn_blocking};
 use super::Update;
 use super::controller::Shared;
 
-/// Of the output, only the end is kept.
+/// Of what the output would show on a terminal, only the end is kept.
 const KEPT_BYTES: usize = 50 << 10;
 /// A job left in the background keeps the pipe open after the command has ended.
 const DRAIN_TIME: Duration = Duration::from_millis(100);
@@ -31,6 +32,8 @@ pub(super) struct Shell<'a> {
     start: Instant,
     exit: JoinHandle<io::Result<ExitStatus>>,
     chunks: Receiver<Vec<u8>>,
+    screen: Screen,
+    /// What has left the screen.
     output: Vec<u8>,
     is_cut: bool,
 }
@@ -54,6 +57,7 @@ impl<'a> Shell<'a> {
             start: Instant::now(),
             exit: spawn_blocking(move || child.wait()),
             chunks: read(pipe),
+            screen: Screen::default(),
             output: Vec::new(),
             is_cut: false,
         })
@@ -61,15 +65,15 @@ impl<'a> Shell<'a> {
 
     /// Passes on the output until the command ends.
     pub async fn wait(&mut self) -> Result<ExitStatus> {
-        let Self { shared, call, exit, chunks, output, is_cut, .. } = self;
+        let Self { shared, call, exit, chunks, screen, output, is_cut, .. } = self;
         let mut gather = pin!(async {
             while let Some(chunk) = chunks.recv().await {
                 let text = &String::from_utf8_lossy(&chunk);
                 let update =
                     Event::ToolExecutionUpdate { call_id: &call.id, parent_id: None, text };
                 shared.emit(Update::Shell(update));
-                output.extend(chunk);
-                *is_cut |= output.drain(..output.len().saturating_sub(KEPT_BYTES)).len() > 0;
+                screen.feed(&chunk);
+                *is_cut |= keep_end(output, &screen.take_settled());
             }
         });
         let status = tokio::select! {
@@ -83,15 +87,18 @@ impl<'a> Shell<'a> {
     }
 
     /// Kills a command that has no `status` yet. Gives what the model is to be told, if anything.
-    pub fn finish(self, status: Option<ExitStatus>) -> Option<Content> {
+    pub fn finish(mut self, status: Option<ExitStatus>) -> Option<Content> {
         let status = status.unwrap_or_else(|| {
             // This fails only if the whole group has just ended.
             _ = kill_process_group(self.group, Signal::KILL);
             ExitStatus::from_raw(Signal::KILL.as_raw())
         });
         let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
+        self.is_cut |= keep_end(&mut self.output, self.screen.shown());
         let cut = if self.is_cut { "[The start of the output is left out.]\n" } else { "" };
-        let text = format!("{cut}{}", String::from_utf8_lossy(&self.output).trim_end());
+        let Spelt { text, note } = terminal::spell(&self.output);
+        let note = note.map(|note| format!("\n\n{note}")).unwrap_or_default();
+        let text = format!("{cut}{}{note}", text.trim_end());
         let result = ToolResult {
             content: vec![Content::text(&text)],
             is_error: code != 0,
@@ -105,6 +112,16 @@ impl<'a> Shell<'a> {
         let told = format!("<shell command={command:?} exit-code=\"{code}\">\n{text}\n</shell>");
         (!self.is_private).then(|| Content::text(told))
     }
+}
+
+/// Adds `bytes`, and says whether the start had to go.
+fn keep_end(output: &mut Vec<u8>, bytes: &[u8]) -> bool {
+    output.extend(bytes);
+    let excess = output.len().saturating_sub(KEPT_BYTES);
+    if excess > 0 {
+        output.drain(..excess + terminal::cut_character_length(&output[excess..]));
+    }
+    excess > 0
 }
 
 /// In a session of its own, where it can neither draw on the terminal nor read keys from it.

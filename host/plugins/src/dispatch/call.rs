@@ -1,7 +1,7 @@
 //! The way of one call: its turn, validation, hooks, policy, the backend, its receipt, a bounded result.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use mortise_core::{
     Caller, Event, Observer, PendingResult, Progress, ToolCall, ToolResult, ToolSpec, Turn,
@@ -14,7 +14,11 @@ use super::changes;
 use super::hooks::Watched;
 use super::loaded::Loaded;
 use super::output::{self, Reader};
+use super::partial::Partial;
 use crate::Tool;
+
+/// How long the hooks have to review the output of a call that the user aborted.
+const REVIEW_TIME: Duration = Duration::from_secs(2);
 
 /// Takes a place in the caller's queue at once. The turn comes back with the result, for the caller
 /// to end. `parent` is the gate of the call that makes this one.
@@ -67,7 +71,8 @@ impl Dispatch {
         let admitted = cancel.run_until_cancelled(self.admit()).await;
         let (tool, call) = admitted.ok_or_else(|| self.not_started())??;
 
-        let gate = self.gate(tool, &call);
+        let partial = Arc::default();
+        let gate = self.gate(tool, &call, &partial);
         let run = async {
             gate.ask_if_ungranted().await;
             tool.backend().run(&gate, &call).await
@@ -81,13 +86,25 @@ impl Dispatch {
         let finish = async {
             let ran = ran.map_err(|cause| self.did_not_load(tool, &cause))?;
             let ran = ran.ok_or_else(|| self.stopped())?;
-            let result = output::result(&call.name, ran, closed, reader).await;
-            Ok(self.loaded.after_call(self.watched(&call), result, reader).await)
+            let result = output::result(&call.name, ran, closed, &partial, reader).await;
+            Ok::<_, String>(self.loaded.after_call(self.watched(&call), result, reader).await)
         };
-        let result =
-            cancel.run_until_cancelled(finish).await.unwrap_or_else(|| Err(self.stopped()));
-        Ok(result
-            .unwrap_or_else(|cause: String| ToolResult { receipt, ..ToolResult::error(cause) }))
+        Ok(match cancel.run_until_cancelled(finish).await {
+            Some(Ok(result)) => result,
+            Some(Err(cause)) => ToolResult { receipt, ..ToolResult::error(cause) },
+            None => ToolResult { receipt, ..self.aborted(&call, &partial).await },
+        })
+    }
+
+    /// The output so far, which the hooks see like any result, since they may keep secrets out of it.
+    async fn aborted(&self, call: &ToolCall, partial: &Partial) -> ToolResult {
+        let bare = || ToolResult::error(self.stopped());
+        let Some(result) = partial.result(&self.stopped()) else { return bare() };
+        let review = self.loaded.after_call(self.watched(call), result, Reader::Model);
+        match tokio::time::timeout(REVIEW_TIME, review).await {
+            Ok(result) => ToolResult { is_error: true, ..result },
+            Err(_) => bare(),
+        }
     }
 
     /// The tool, ready to run, and the call as validation and the guards have left it.
@@ -110,13 +127,13 @@ impl Dispatch {
         Ok((tool, Arc::new(ToolCall { arguments, parent: call.parent.clone(), ..bare })))
     }
 
-    fn gate(&self, tool: &Tool, call: &Arc<ToolCall>) -> Arc<Gate> {
+    fn gate(&self, tool: &Tool, call: &Arc<ToolCall>, partial: &Arc<Partial>) -> Arc<Gate> {
         let Self { loaded, caller, parent, recording, .. } = self;
         let observer = Arc::clone(&caller.observer);
         let name = call.name.clone();
         let call_for_questions = Some(Arc::clone(call));
         Gate::new(CallContext {
-            progress: progress(Arc::clone(call), Arc::clone(&observer)),
+            progress: progress(Arc::clone(call), Arc::clone(&observer), Arc::clone(partial)),
             tools: Some(Arc::new(Reentry {
                 loaded: Arc::clone(loaded),
                 observer,
@@ -155,9 +172,13 @@ impl Dispatch {
     }
 }
 
-fn progress(call: Arc<ToolCall>, observer: Observer) -> Progress {
+fn progress(call: Arc<ToolCall>, observer: Observer, partial: Arc<Partial>) -> Progress {
     Arc::new(move |text| {
         let parent_id = call.parent.as_deref();
+        // A tool that made this call gets a whole result or none.
+        if parent_id.is_none() {
+            partial.add(text);
+        }
         observer(Event::ToolExecutionUpdate { call_id: &call.id, parent_id, text });
     })
 }

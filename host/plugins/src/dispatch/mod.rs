@@ -9,6 +9,7 @@ mod hooks;
 mod images;
 mod loaded;
 mod output;
+mod partial;
 
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
@@ -19,7 +20,7 @@ use async_trait::async_trait;
 use mortise_core::{Caller, Message, PendingResult, Receipt, ToolCall, ToolSpec, Toolbox};
 use mortise_permissions::Permission;
 use mortise_policy::Refusal;
-use mortise_sandbox::RunResources;
+use mortise_sandbox::{Job, RunResources};
 use mortise_undo::Undo;
 
 pub(crate) use self::arguments::Schema;
@@ -88,6 +89,11 @@ impl Dispatcher {
             sources.any(|source| source.is_bundled() && source.name == name)
         };
         self.resources().permissions.rules().readable(path, is_bundled)
+    }
+
+    /// What tools have left running, oldest first.
+    pub fn jobs(&self) -> Vec<Arc<Job>> {
+        self.resources.jobs()
     }
 
     /// Gives tools the scratch space kept in `directory`, and ends their background programs.

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::backend::Ran;
 use super::images::Images;
+use super::partial::Partial;
 
 /// A backstop. Tools keep far below it, and say how to get the rest.
 const MAX_TEXT_BYTES: usize = 256 << 10;
@@ -29,15 +30,18 @@ pub(super) async fn result(
     tool: &str,
     Finished { outcome, printed, seen }: Ran,
     Closed { receipt, unexplained }: Closed,
+    partial: &Partial,
     reader: Reader,
 ) -> ToolResult {
+    let stopped = |cause: String| match partial.ending_in(&cause) {
+        Some((text, details)) => (true, failure(text, Some(details.to_string()))),
+        None => (true, failure(cause, None)),
+    };
     let (is_error, Output { content, details, terminate }) = match outcome {
         Ok(Ok(output)) => (false, output),
         Ok(Err(Failure { message, details })) => (true, failure(message, details)),
-        Err(fault @ Fault::Crashed(_)) => (true, failure(format!("{tool} {fault}"), None)),
-        Err(fault) => {
-            (true, failure(format!("{tool} {fault}. Ask it for less, or try another way."), None))
-        }
+        Err(fault @ Fault::Crashed(_)) => stopped(format!("{tool} {fault}")),
+        Err(fault) => stopped(format!("{tool} {fault}. Ask it for less, or try another way.")),
     };
     let mut images = Images::default();
     let bounded = bound(content, &mut images, reader).await;

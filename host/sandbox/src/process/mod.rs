@@ -2,6 +2,7 @@
 
 mod channel;
 mod component;
+mod jobs;
 mod native;
 mod network;
 mod outside;
@@ -22,6 +23,7 @@ use wasmtime::component::Resource;
 
 pub use self::channel::Channel;
 pub use self::component::{CommandComponent, CommandOwner, Commands};
+pub use self::jobs::{Job, Phase};
 pub(crate) use self::native::lacks_variable;
 pub(crate) use self::programs::Programs;
 use crate::bindings::process::{self, Program};
@@ -58,7 +60,7 @@ impl Child {
         }
     }
 
-    /// Readable once the program has ended.
+    /// Readable once the program has ended, at least until its status has been taken.
     fn exit_signal(&self) -> BorrowedFd<'_> {
         match &self.0 {
             Running::Native(child) => child.as_fd(),
@@ -130,6 +132,11 @@ impl process::Host for Guest {
         children: Vec<Resource<Child>>,
         milliseconds: u32,
     ) -> wasmtime::Result<()> {
+        for child in &children {
+            if self.table.get_mut(child)?.status().is_some() {
+                return Ok(());
+            }
+        }
         let mut watched = Vec::new();
         for (channels, event) in [(&readable, PollFlags::IN), (&writable, PollFlags::OUT)] {
             for channel in channels {

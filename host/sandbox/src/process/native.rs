@@ -44,6 +44,10 @@ impl Child {
         Some(status)
     }
 
+    pub(super) fn leftovers(&mut self) -> Option<mortise_jail::Leftovers> {
+        self.program.leftovers()
+    }
+
     pub(super) fn kill(&mut self) {
         self.program.kill();
     }

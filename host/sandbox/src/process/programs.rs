@@ -9,6 +9,7 @@ use mortise_jail::{Group, Jail};
 use mortise_undo::Activity;
 use rustix::event::Timespec;
 
+use super::jobs::Jobs;
 use super::native::write_unless_full;
 use crate::PluginResources;
 
@@ -18,6 +19,7 @@ const READER_TIME: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
 #[derive(Default)]
 pub(crate) struct Programs {
     pub(super) jail: OnceLock<Jail>,
+    pub(crate) jobs: Jobs,
     unjailed: Mutex<Vec<Group>>,
     activity: OnceLock<Activity>,
 }

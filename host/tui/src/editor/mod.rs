@@ -1,8 +1,10 @@
 //! The prompt that the user is writing.
 
+pub mod external;
 mod layout;
 mod pastes;
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use terminput::KeyCode::{Backspace, Char, Delete, Down, End, Enter, Home, Left, Right, Up};
@@ -77,6 +79,18 @@ impl Editor {
         self.replace(self.cursor - length..self.cursor, text);
     }
 
+    /// With its pastes unfolded.
+    pub fn in_full(&self) -> String {
+        self.pastes.unfold(&self.text)
+    }
+
+    /// Replaces the draft, as one step to undo.
+    pub fn set(&mut self, text: &str) {
+        let text = self.pastes.fold_if_huge(text);
+        self.replace(0..self.text.len(), &text);
+        self.recalled = None;
+    }
+
     /// Empties the editor into its history, and gives the text with its pastes in full.
     pub fn take(&mut self) -> String {
         let text = self.pastes.unfold(&std::mem::take(&mut self.text));
@@ -98,6 +112,20 @@ impl Editor {
         if !text.trim().is_empty() && self.history.last().is_none_or(|last| last != text) {
             self.history.push(text.into());
         }
+    }
+
+    /// Puts earlier sessions' prompts behind this one's. Both are oldest first. Says how many were new.
+    pub fn remember_earlier(&mut self, mut earlier: Vec<String>) -> usize {
+        let known: HashSet<_> = self.history.iter().collect();
+        earlier.retain(|text| !known.contains(text));
+        let count = earlier.len();
+        self.history.splice(..0, earlier);
+        count
+    }
+
+    /// Oldest first.
+    pub fn history(&self) -> &[String] {
+        &self.history
     }
 
     /// At most `height` rows, and the cursor's row and column among them.

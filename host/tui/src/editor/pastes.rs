@@ -2,6 +2,8 @@
 
 const MAX_LINES: usize = 10;
 const MAX_BYTES: usize = 2000;
+/// Each key lays out all of the draft.
+const MAX_WRITTEN_BYTES: usize = 32 << 10;
 const OPENING: &str = "[paste #";
 
 /// Each label, with its text.
@@ -21,6 +23,11 @@ impl Pastes {
         let label = format!("{OPENING}{}, {size}]", self.0.len() + 1);
         self.0.push((label.clone(), text.into()));
         label
+    }
+
+    /// For text that the user wrote, and may want to see and change.
+    pub fn fold_if_huge(&mut self, text: &str) -> String {
+        if text.len() > MAX_WRITTEN_BYTES { self.fold(text) } else { text.into() }
     }
 
     /// In one pass, so that a label within a paste stays as it is.

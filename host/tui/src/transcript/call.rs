@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anstyle::Style;
 use mortise::{Content, ToolCall, ToolResult};
+use mortise_text::terminal;
 use serde_json::Value;
 
 use super::{NestedCalls, receipt};
@@ -57,11 +58,9 @@ impl Running {
 
     pub fn rows(&self, spinner: &Line, width: usize) -> Vec<Line> {
         let facts = format!("{} s · Esc stops", self.since.elapsed().as_secs());
-        let mut rows: Vec<_> = (self.tail.lines().rev().take(OUTPUT_LINES))
-            // A progress bar redraws itself after a carriage return.
-            .map(|line| line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default())
-            .map(|line| brief_row(line, DIM, width))
-            .collect();
+        let shown = terminal::render(self.tail.as_bytes());
+        let lines = shown.lines().rev().take(OUTPUT_LINES);
+        let mut rows: Vec<_> = lines.map(|line| brief_row(line, DIM, width)).collect();
         rows.extend(self.nested.rows(spinner, width).into_iter().rev());
         rows.push(fitted(spinner.clone().then(&headline(&self.call)), &facts, width));
         rows.reverse();
@@ -130,7 +129,8 @@ pub fn finished(
     };
     let hidden = if extent == Extent::Brief { lines.len().saturating_sub(limit) } else { 0 };
     // How a command went is at the end of what it printed.
-    let skipped = if exit_code.is_some() { hidden } else { 0 };
+    let is_command = exit_code.is_some() || result.details["isPartial"] == true;
+    let skipped = if is_command { hidden } else { 0 };
     let is_wrapped = extent != Extent::Brief || diff.is_some() || result.is_error;
     let body = lines.iter().skip(skipped).take(lines.len() - hidden).flat_map(|&(line, style)| {
         if !is_wrapped {

@@ -26,11 +26,10 @@ impl Ui {
             return Ok(());
         }
         let (width, height) = self.screen.room();
-        let (rows, (row, column)) = match &self.picker {
-            Some(picker) => {
-                let line = picker.prompt(width);
-                (vec![line.clone()], (0, line.width()))
-            }
+        let query = self.picker.as_ref().map(|picker| picker.prompt(width));
+        let query = query.or_else(|| self.search.as_ref().map(|search| search.prompt(width)));
+        let (rows, (row, column)) = match query {
+            Some(line) => (vec![line.clone()], (0, line.width())),
             None => self.editor.rows(width, (height / 3).max(1)),
         };
         let mut lower: Vec<_> =
@@ -82,6 +81,9 @@ impl Ui {
         let hint = |text, style| Line::new(text, style).indented().clipped(width);
         if let Some(picker) = &self.picker {
             return picker.rows(width);
+        }
+        if let Some(search) = &self.search {
+            return search.rows(width);
         }
         match (&self.completion, self.controller.state()) {
             (Some(completion), _) if completion.menu.selected().is_some() => {

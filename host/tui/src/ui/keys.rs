@@ -10,17 +10,20 @@ use super::Ui;
 use crate::completion::Completion;
 use crate::keyboard::Key::{self, Alt, Ctrl, HugePaste, Plain, Shift};
 use crate::question::KeyUse;
+use crate::search::{Ending, Search};
 use crate::signals::INTERRUPTED;
 use crate::transcript::Transcript;
 use crate::updates::TYPED;
 
-const HELP: [(&str, &str); 11] = [
+const HELP: [(&str, &str); 13] = [
     ("Enter", "Send; while the agent works, steer it"),
     ("Alt+Enter", "Send once the agent has finished"),
     ("Shift+Enter, Ctrl+J", "Start a new line; so does \\ and then Enter"),
     ("Esc", "Stop the agent"),
     ("Alt+↑", "Take back what is queued"),
     ("↑ ↓", "Recall earlier prompts"),
+    ("Ctrl+R", "Search earlier prompts"),
+    ("Ctrl+G", "Write the prompt in $EDITOR"),
     ("@FILE", "Attach a file; Tab completes"),
     ("!COMMAND", "Run it as you, outside the jail; with !! the model is not told"),
     ("Ctrl+O", "Show the last call in full"),
@@ -34,6 +37,16 @@ pub fn key_help() -> Table {
 
 impl Ui {
     pub(super) fn press(&mut self, key: Key, time: Instant) {
+        self.bell.note_key();
+        if let Some(search) = &mut self.search {
+            match search.press(key) {
+                Some(Ending::Chosen(text)) => self.editor.set(&text),
+                Some(Ending::Cancelled) => {}
+                None => return,
+            }
+            self.search = None;
+            return;
+        }
         if let Some(picker) = &mut self.picker {
             if let Some(response) = picker.press(key) {
                 // This fails only if the dialog has just been closed.
@@ -85,13 +98,30 @@ impl Ui {
             // A terminal that has gone is noticed by the next frame. A question must stay in view.
             Ctrl(Char('l')) if self.asking.is_none() => _ = self.screen.clear(),
             Ctrl(Char('z')) if self.asking.is_none() => _ = self.screen.suspend(),
+            Ctrl(Char('r')) if self.asking.is_none() => {
+                let stored = self.archive.read().into_iter().map(|prompt| prompt.text);
+                let own = self.editor.history().iter().skip(self.earlier_prompts.unwrap_or(0));
+                self.search = Some(Search::new(stored.chain(own.cloned()).collect()));
+            }
             key => {
+                if matches!(key, Plain(Up) | Ctrl(Char('p'))) {
+                    self.look_back();
+                }
                 let is_typing = matches!(key, Plain(Char(_) | Backspace | Tab));
                 self.editor.press(key, self.screen.room().0);
                 if is_typing && self.asking.is_none() {
                     self.completion = Completion::of(&self.editor, completion, &self.controller);
                 }
             }
+        }
+    }
+
+    /// Gives the editor this workspace's stored prompts, once.
+    fn look_back(&mut self) {
+        if self.earlier_prompts.is_none() {
+            let stored = self.archive.read().into_iter().filter(|prompt| prompt.is_from_here);
+            let texts = stored.map(|prompt| prompt.text).collect();
+            self.earlier_prompts = Some(self.editor.remember_earlier(texts));
         }
     }
 
@@ -119,6 +149,7 @@ impl Ui {
     fn submit(&mut self, queue: Queue) {
         let text = self.editor.take();
         if !text.trim().is_empty() {
+            self.archive.add(&text);
             let input = text.as_str().into();
             self.controller.send(TYPED, Action::Submit { input, when_busy: Some(queue) });
         }

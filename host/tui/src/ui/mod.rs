@@ -2,6 +2,7 @@
 
 mod frame;
 mod keys;
+mod lending;
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -12,13 +13,16 @@ use tokio::signal::unix::SignalKind;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 pub use self::keys::key_help;
+use crate::archive::Archive;
+use crate::bell::Bell;
 use crate::completion::Completion;
 use crate::editor::Editor;
-use crate::keyboard::{self, Key};
+use crate::keyboard::{EDIT_KEY, Keyboard};
 use crate::outlet;
 use crate::picker::Picker;
 use crate::question::Asking;
 use crate::screen::{Frame, Screen};
+use crate::search::Search;
 use crate::signals::{Signals, exit_code};
 use crate::transcript::{SPIN_TIME, Shared};
 use crate::updates::Notice;
@@ -28,15 +32,20 @@ const FRAME_TIME: Duration = Duration::from_millis(16);
 
 pub struct Ui {
     pub editor: Editor,
+    pub archive: Archive,
+    /// How many of the editor's prompts are from the archive, once it has been given those.
+    earlier_prompts: Option<usize>,
+    bell: Bell,
     controller: Controller,
     transcript: Shared,
     notices: UnboundedReceiver<Notice>,
     screen: Screen,
-    keys: UnboundedReceiver<(Key, Instant)>,
+    keyboard: Keyboard,
     signals: Signals,
     asking: Option<Asking>,
     completion: Option<Completion>,
     picker: Option<Picker>,
+    search: Option<Search>,
     /// The exit code, once it is time to go.
     exit: Option<u8>,
     /// The last key was a Ctrl+C with nothing to stop or clear.
@@ -51,21 +60,27 @@ impl Ui {
         controller: Controller,
         transcript: Shared,
         notices: UnboundedReceiver<Notice>,
+        archive: Archive,
+        bell: Bell,
     ) -> io::Result<Self> {
         let signals = Signals::listen()?;
         let screen = Screen::take()?;
         transcript.lock().width = screen.room().0;
         Ok(Self {
             editor: Editor::default(),
+            archive,
+            earlier_prompts: None,
+            bell,
             controller,
             transcript,
             notices,
             screen,
-            keys: keyboard::listen(),
+            keyboard: Keyboard::listen(),
             signals,
             asking: None,
             completion: None,
             picker: None,
+            search: None,
             exit: None,
             is_leaving: false,
             is_stale: true,
@@ -95,7 +110,16 @@ impl Ui {
                     }
                     self.exit = hangup;
                 }
-                key = self.keys.recv() => match key {
+                key = self.keyboard.next() => match key {
+                    Some((EDIT_KEY, time)) => {
+                        if self.is_editor_in_front() {
+                            self.completion = None;
+                            self.edit_elsewhere().await;
+                        } else {
+                            self.press(EDIT_KEY, time);
+                        }
+                        self.keyboard.resume();
+                    }
                     Some((key, time)) => self.press(key, time),
                     None => self.exit = hangup,
                 },
@@ -116,6 +140,8 @@ impl Ui {
         match notice {
             Notice::DialogOpened(Dialog { id, kind }) => {
                 self.completion = None;
+                self.search = None;
+                self.bell.ring_if_away();
                 match kind {
                     DialogKind::Permission(it) => self.asking = Some(Asking::new(id, it)),
                     DialogKind::Choice(it) => self.picker = Some(Picker::new(id, it)),
@@ -124,9 +150,14 @@ impl Ui {
             Notice::DialogClosed => self.close_dialog(),
             Notice::Draft(text) => self.editor.give_back(&text),
             Notice::History(prompts) => prompts.iter().for_each(|it| self.editor.remember(it)),
+            Notice::Idle => self.bell.ring_if_away(),
             Notice::Fatal(error) => return Err(error),
         }
         Ok(())
+    }
+
+    fn is_editor_in_front(&self) -> bool {
+        self.asking.is_none() && self.picker.is_none() && self.search.is_none()
     }
 
     fn close_dialog(&mut self) {

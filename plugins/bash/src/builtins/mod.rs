@@ -10,16 +10,16 @@ pub mod test;
 
 use bstr::ByteSlice;
 
-use crate::Bytes;
 use crate::runtime::Task;
 use crate::shell::{Flow, Shell, Stop};
 use crate::syntax::{Assignment, Lacks};
+use crate::{Bytes, jobs};
 
 pub use self::printf::{echo, format};
 
 /// Bash's other builtins. A script that names one goes to real bash.
 const MISSING: &str = ". alias bg bind builtin caller compgen complete compopt dirs disown enable eval fc fg \
-    getopts hash help history jobs kill logout popd pushd source suspend times trap type ulimit umask unalias wait";
+    getopts hash help history logout popd pushd source suspend times trap type ulimit umask unalias";
 
 fn is_missing(name: &[u8]) -> bool {
     MISSING.split(' ').any(|missing| missing.as_bytes() == name)
@@ -41,6 +41,7 @@ pub fn find(name: &[u8]) -> Option<Option<&'static str>> {
         b"read" => "ra:d:u:",
         b"shopt" => "su",
         b"unset" => "fv",
+        _ if jobs::is_command(name) => return Some(None),
         _ if is_missing(name) => "",
         _ => return None,
     }))
@@ -121,6 +122,11 @@ pub fn check(name: &[u8], arguments: &[Bytes], is_complete: bool) -> Result<bool
                 .into_iter()
                 .try_for_each(|name| crate::syntax::check_variable(&name.to_str_lossy()))?;
         }
+        _ if jobs::is_command(name) => {
+            if !is_complete || jobs::Request::parse(name, arguments).is_none() {
+                return lacks();
+            }
+        }
         _ if is_missing(name) => return lacks(),
         _ => {}
     }
@@ -164,6 +170,11 @@ pub fn run<'a>(
             b"exec" => Err(Stop::Exit(shell.execute(call.operands).await?)),
             b"shift" | b"exit" | b"return" | b"break" | b"continue" => {
                 jump::jump(shell, name, arguments).await
+            }
+            _ if jobs::is_command(name) => {
+                let status = jobs::run(name, arguments, &|number| shell.stream(number)).await;
+                shell.note_outside_changes();
+                Ok(status)
             }
             _ => declare::declare(shell, name, &call, declared),
         };

@@ -33,7 +33,7 @@ pub(super) fn tested(paths: &[Bytes]) -> Vec<Lack> {
 
 pub(super) fn complained_of(&Ended { shell, output, .. }: &Ended<'_>) -> Vec<Lack> {
     // Otherwise the words may well be from a log that was only read.
-    if shell.programs().is_empty() {
+    if shell.programs().is_empty() && !shell.clues.has_failed.get() {
         return Vec::new();
     }
     let complaints = output.lines().rev().filter_map(|line| {

@@ -17,7 +17,7 @@ const MAX_EXPLAINED: usize = 5;
 /// What happened in a script that its output and its status may not show.
 #[derive(Default)]
 pub struct Clues {
-    /// A native program ended with an error, or real bash may have hidden one that did.
+    /// A native program ended with an error, or real bash or a job may hide one that did.
     pub has_failed: Cell<bool>,
     /// Paths that a test took for missing, and that may only be out of sight.
     tested: RefCell<Vec<Bytes>>,

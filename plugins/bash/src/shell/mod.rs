@@ -24,11 +24,12 @@ use self::place::{Entered, Moves};
 pub use self::program::{Runnable, is_system, may_run, permit};
 use self::variables::Variables;
 use crate::explain::Clues;
+use crate::jobs::handover;
 use crate::paths::{self, Directory};
 use crate::plan::Plan;
+use crate::service::Server;
 use crate::stream::{BAD_DESCRIPTOR, BROKEN_PIPE, Stream};
 use crate::syntax::{Command, Lacks};
-use crate::tool::Server;
 use crate::{Bytes, runtime};
 
 /// The status of a process that SIGPIPE ended.
@@ -155,10 +156,19 @@ impl Shell {
 
     /// Fails only with [`Stop::Refused`].
     pub async fn follow(&mut self, plan: Plan, source: &str) -> Flow {
-        let server = plan.mentions(source).map(Server::start).transpose().unwrap_or_else(|why| {
-            self.unseen.borrow_mut().push(format!("Native programs had no tool command: {why}"));
+        let functions = match plan {
+            Plan::Run(_) | Plan::Outside => Vec::new(),
+            Plan::HandOver(_) => handover::prepare(source),
+        };
+        let server = Server::start(plan.mentions(source), !functions.is_empty());
+        let server = server.unwrap_or_else(|why| {
+            let note = format!("Native programs had no tool command, nor earlier jobs: {why}");
+            self.unseen.borrow_mut().push(note);
             None
         });
+        if server.is_some() {
+            functions.into_iter().for_each(|(name, body)| self.variables.export(&name, body));
+        }
         let script = self.run_script(plan, source);
         match &server {
             Some(server) => runtime::alongside(script, server.run()).await,
@@ -171,7 +181,7 @@ impl Shell {
             Plan::Run(script) => script.lines,
             Plan::HandOver(bash) => {
                 let words = ["bash", "-c", source].map(Bytes::from);
-                self.clues.has_failed.set(source.contains(['|', ';', '\n']));
+                self.clues.has_failed.set(source.contains(['|', ';', '&', '\n']));
                 return self.spawn(Program::Native(bash), &words).await;
             }
             Plan::Outside => return self.run_outside(source).await,
@@ -210,6 +220,11 @@ impl Shell {
 
     pub fn stream(&self, descriptor: usize) -> Result<Rc<Stream>, String> {
         self.descriptors.get(descriptor).cloned().flatten().ok_or_else(|| BAD_DESCRIPTOR.into())
+    }
+
+    /// Leaves the output's pipe to the programs that still run.
+    pub fn close_streams(&mut self) {
+        self.descriptors = Default::default();
     }
 
     pub fn set_stream(&mut self, descriptor: usize, stream: Rc<Stream>) {

@@ -186,7 +186,7 @@ impl Shell {
     }
 
     /// Something other than this shell may have changed files.
-    fn note_outside_changes(&self) {
+    pub fn note_outside_changes(&self) {
         self.note_program();
         note_rewrite();
     }

@@ -7,7 +7,6 @@ mod help;
 mod mentions;
 mod offers;
 mod schema;
-mod service;
 
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -20,7 +19,6 @@ use serde_json::{Value, json};
 use self::flags::{Arguments, Request};
 pub use self::mentions::Mentions;
 use self::offers::Tool;
-pub use self::service::Server;
 use crate::shell::PIPE_CLOSED;
 use crate::shell::sizes::MAX_VALUE_BYTES;
 use crate::stream::{BROKEN_PIPE, Stream};

@@ -4,7 +4,7 @@
 //! Each has a user namespace of its own, which none of its processes can leave. That keeps them
 //! out of each other's memory and files, and tells the keeper who belongs to which.
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::net::Shutdown;
@@ -29,7 +29,7 @@ use super::placeholder::Held;
 use super::survey::Survey;
 use super::{confine, setup, sys};
 use crate::Notice;
-use crate::child::{GRACE, announce_exit};
+use crate::child::{GRACE, announce_exit, announce_last_exit};
 use crate::platform::wire::{self, Answer, During, Failure, Findings, Spawn};
 
 /// A process may fork between being listed and being killed, so killing repeats.
@@ -54,6 +54,8 @@ struct Tree {
     is_host_listening: bool,
     /// `None` once it has been reaped.
     program: Option<Pid>,
+    /// Its processes when one in the jail last ended. Once reaped, a process belongs to no tree.
+    last_seen: Vec<Pid>,
     namespace: Namespace,
     kill_at: Option<Instant>,
     placeholders: Placeholders,
@@ -120,6 +122,7 @@ impl<'a> Trees<'a> {
                     host,
                     is_host_listening,
                     program,
+                    last_seen: Vec::new(),
                     namespace,
                     kill_at,
                     placeholders,
@@ -192,9 +195,12 @@ impl<'a> Trees<'a> {
         if ended.is_empty() {
             return;
         }
-        let alive: HashSet<_> = processes().map(|(_, namespace)| namespace).collect();
+        let mut alive: HashMap<_, Vec<_>> = HashMap::new();
+        processes().for_each(|(pid, namespace)| alive.entry(namespace).or_default().push(pid));
         self.all.retain_mut(|tree| {
-            let lives = alive.contains(&tree.namespace.number);
+            let last = ended.iter().rfind(|(pid, _)| tree.last_seen.contains(pid));
+            tree.last_seen = alive.remove(&tree.namespace.number).unwrap_or_default();
+            let lives = !tree.last_seen.is_empty();
             if !lives {
                 // By the time that the host hears of the end, the workspace is tidy.
                 tree.placeholders = Placeholders::default();
@@ -207,11 +213,13 @@ impl<'a> Trees<'a> {
             }
             if let Some((_, status)) = exit {
                 tree.program = None;
-                announce_exit(&tree.host, ExitStatus::from_raw(status.as_raw()));
+                announce_exit(&tree.host, ExitStatus::from_raw(status.as_raw()), lives);
                 if lives {
                     // So that the first mask is as quick as the rest.
                     tree.open_mounts();
                 }
+            } else if let Some((_, status)) = last.filter(|_| !lives) {
+                announce_last_exit(&tree.host, ExitStatus::from_raw(status.as_raw()));
             }
             lives
         });

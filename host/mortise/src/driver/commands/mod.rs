@@ -3,6 +3,7 @@
 //! A command shows things with [`Shared::note`] and `Update::Output`, and asks with
 //! [`Shared::choose`], so a row in [`BUILT_IN`] gives it to every front end.
 
+mod jobs;
 mod lists;
 mod model;
 pub(super) mod rights;
@@ -90,6 +91,8 @@ static BUILT_IN: &[BuiltIn] = &[
         Run::BeforePrompt(rights::plan),
     )
     .takes("[PROMPT|off]"),
+    BuiltIn::running("jobs", "Show what runs in the background", Run::AtOnce(jobs::run))
+        .takes("[N | kill N]"),
     BuiltIn::new("compact", "Summarise the older part of the context", |it, focus| {
         Box::pin(it.perform(Action::Compact { focus }))
     })

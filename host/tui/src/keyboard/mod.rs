@@ -1,12 +1,20 @@
 //! Reads keys and pastes, on a thread of its own so that each is timed when it arrives.
 
-use std::io::{self, BufRead, BufReader, Read, stdin};
+mod input;
+
+use std::io::{self, BufRead, Read};
+use std::sync::mpsc::{Sender, channel};
 use std::time::Instant;
 
 use mortise::MAX_INPUT_BYTES;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::Timespec;
 use terminput::{Event, KeyCode, KeyModifiers};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+use self::input::Input;
+
+/// After this key nothing is read until [`Keyboard::resume`], so that an editor can have the terminal.
+pub const EDIT_KEY: Key = Key::Ctrl(KeyCode::Char('g'));
 
 const ESCAPE: u8 = 0x1b;
 const PASTE_START: &[u8] = b"\x1b[200~";
@@ -26,31 +34,47 @@ pub enum Key {
     HugePaste,
 }
 
-/// The channel closes when the terminal goes away.
-pub fn listen() -> UnboundedReceiver<(Key, Instant)> {
-    let (sender, receiver) = unbounded_channel();
-    std::thread::spawn(move || {
-        let mut input = BufReader::new(Unbuffered);
-        while let Ok(key) = read_key(&mut input) {
-            if key.is_some_and(|key| sender.send((key, Instant::now())).is_err()) {
-                break;
-            }
-        }
-    });
-    receiver
+pub struct Keyboard {
+    keys: UnboundedReceiver<(Key, Instant)>,
+    resumer: Sender<()>,
 }
 
-/// Standard input without its own buffer, which would hide bytes from `poll`.
-struct Unbuffered;
+impl Keyboard {
+    pub fn listen() -> Self {
+        let (sender, keys) = unbounded_channel();
+        let (resumer, resumed) = channel();
+        std::thread::spawn(move || {
+            let mut input = Input::default();
+            while let Ok(key) = read_key(&mut input) {
+                let Some(key) = key else { continue };
+                let pauses = key == EDIT_KEY;
+                if sender.send((key, Instant::now())).is_err()
+                    || (pauses && resumed.recv().is_err())
+                {
+                    break;
+                }
+            }
+        });
+        Self { keys, resumer }
+    }
 
-impl Read for Unbuffered {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        Ok(rustix::io::read(stdin(), buffer)?)
+    /// `None` once the terminal has gone away.
+    pub async fn next(&mut self) -> Option<(Key, Instant)> {
+        self.keys.recv().await
+    }
+
+    /// Must follow each [`EDIT_KEY`].
+    pub fn resume(&self) {
+        // The thread has ended only if the terminal has gone.
+        _ = self.resumer.send(());
     }
 }
 
 /// `None` for a sequence that is no key.
-fn read_key(input: &mut BufReader<Unbuffered>) -> io::Result<Option<Key>> {
+fn read_key(input: &mut Input) -> io::Result<Option<Key>> {
+    if let Some(paste) = input.take_unmarked_paste()? {
+        return Ok(Some(paste));
+    }
     let mut bytes = Vec::new();
     loop {
         let mut byte = [0];
@@ -60,14 +84,14 @@ fn read_key(input: &mut BufReader<Unbuffered>) -> io::Result<Option<Key>> {
             return read_paste(input).map(Some);
         }
         match Event::parse_from(&bytes) {
-            Ok(Some(_)) if byte == [ESCAPE] && has_more(input) => {
+            Ok(Some(_)) if byte == [ESCAPE] && input.has_more(&SEQUENCE_TIME) => {
                 // Of two in a row, the first can only be the key.
                 if input.fill_buf()?.first() == Some(&ESCAPE) {
                     return Ok(Some(Key::Plain(KeyCode::Esc)));
                 }
             }
             Ok(Some(Event::Key(key))) => return Ok(Some(Key::of(key.code, key.modifiers))),
-            Ok(None) if bytes[0] != ESCAPE || has_more(input) => {}
+            Ok(None) if bytes[0] != ESCAPE || input.has_more(&SEQUENCE_TIME) => {}
             _ => return Ok(None),
         }
     }
@@ -88,16 +112,14 @@ fn read_paste(input: &mut impl BufRead) -> io::Result<Key> {
     if is_huge {
         return Ok(Key::HugePaste);
     }
-    let text = String::from_utf8_lossy(&bytes[..bytes.len() - PASTE_END.len()]);
-    Ok(Key::Paste(text.replace("\r\n", "\n").replace('\r', "\n")))
-}
-
-fn has_more(input: &BufReader<Unbuffered>) -> bool {
-    !input.buffer().is_empty()
-        || poll(&mut [PollFd::new(&stdin(), PollFlags::IN)], Some(&SEQUENCE_TIME)) != Ok(0)
+    Ok(Key::pasted(&bytes[..bytes.len() - PASTE_END.len()]))
 }
 
 impl Key {
+    fn pasted(bytes: &[u8]) -> Self {
+        Self::Paste(String::from_utf8_lossy(bytes).replace("\r\n", "\n").replace('\r', "\n"))
+    }
+
     fn of(code: KeyCode, held: KeyModifiers) -> Self {
         match code {
             _ if held.contains(KeyModifiers::CTRL) => Self::Ctrl(code),
