@@ -6,6 +6,7 @@
 
 mod child;
 mod environment;
+mod harmless;
 mod network_rights;
 mod notice;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]

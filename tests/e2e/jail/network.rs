@@ -87,6 +87,18 @@ fn a_programs_password_for_the_proxy_ends_with_it() {
 }
 
 #[test]
+fn a_client_that_sends_no_password_has_the_one_in_its_own_environment() {
+    let (person, server) = (Person::new(), server());
+    let run = person.start(&["--allow", "net:127.0.0.1"]);
+    let fetch = format!("{CURL} --proxy ${{HTTP_PROXY#*@}} {}", server.url("/"));
+    run.ok("sleep 600 >/dev/null 2>&1 &");
+    run.fails(&format!("env -i {fetch}")).has("407");
+    assert!(server.requests().is_empty());
+    assert_eq!(run.ok(&fetch), "payload:");
+    assert_eq!(run.ok(&format!("{fetch} --proxytunnel")), "payload:");
+}
+
+#[test]
 fn a_local_port_is_forwarded_inward_for_any_protocol() {
     let (person, database) = (Person::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     let port = database.local_addr().unwrap().port();

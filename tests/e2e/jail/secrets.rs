@@ -29,7 +29,9 @@ fn decoys_in_the_home_directory_cannot_be_read() {
         person.write("plain", "decoy-free");
         let run = person.start(&[]);
         for decoy in DECOYS {
-            run.fails(&format!("cat ~/{decoy}")).lacks("decoy-secret");
+            // A harmless copy stands in for that one.
+            let read = if decoy == ".npmrc" { Run::ok } else { Run::fails };
+            read(&run, &format!("cat ~/{decoy}")).lacks("decoy-secret");
         }
         run.ok("grep -rs decoy- ~ /tmp || true").has("decoy-free").lacks("decoy-secret");
         run.fails("ln -s ~/Documents/diary link; cat link").lacks("decoy-secret");

@@ -204,7 +204,8 @@ fn cargos_config_keeps_what_is_known_to_be_harmless() {
     let load = "import sys, tomllib; print(tomllib.load(sys.stdin.buffer))";
     assert_eq!(
         run.ok(&format!("python3 -c '{load}' <~/.cargo/config.toml")),
-        "{'env': {'CC': 'clang'}, 'target': {'cfg(unix)': {'rustflags': ['--cfg', 'use_token']}}}\n"
+        "{'env': {'CC': 'clang'}, 'registries': {'own': {'index': 'https://localhost/'}}, \
+         'target': {'cfg(unix)': {'rustflags': ['--cfg', 'use_token']}}}\n"
     );
     run.ok("cat ~/.cargo/config*").lacks("decoy").has("env.DB_PASS").has("not valid TOML");
 }

@@ -78,6 +78,13 @@ impl Link {
         Ok(TcpSocket::from_std_stream(socket.ok_or(io::ErrorKind::InvalidData)?.into()))
     }
 
+    /// The jail's `/proc`.
+    pub(super) fn processes(&self) -> io::Result<OwnedFd> {
+        let (ours, theirs) = UnixStream::pair()?;
+        self.ask::<()>(&Request::Processes, &ours, theirs, &[])?;
+        Ok(wire::receive_files(&ours)?.pop().ok_or(io::ErrorKind::InvalidData)?)
+    }
+
     /// What is now anywhere in `trees`, and directly in `directories`.
     pub(super) fn survey(
         &self,

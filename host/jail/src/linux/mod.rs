@@ -91,6 +91,7 @@ impl Jail {
             layout.steps.extend(launch.service.into_iter().flat_map(Service::mounts));
             let (watcher, keepers_end) = std::os::unix::net::UnixStream::pair()?;
             let proxy = session.network.admit(policy, Arc::clone(&rights), &watcher)?;
+            layout.steps.extend(view.amendments(&proxy));
             let spawn = Spawn {
                 program: Program {
                     file: launch.program.clone(),

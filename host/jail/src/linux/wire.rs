@@ -35,6 +35,8 @@ pub(super) enum Request {
     Spawn(Box<Spawn>),
     /// A TCP socket in the jail's network, which follows the answer.
     Socket { is_v6: bool },
+    /// The jail's `/proc`, which follows the answer.
+    Processes,
     /// The answer is that of [`crate::Jail::activity`].
     Activity,
     /// The answer is the TCP ports that are listened on inside.
@@ -164,8 +166,13 @@ pub(super) enum Mount {
     },
     /// A writable directory that only jails use, so that its sockets are theirs. Made if missing.
     Private(#[serde(with = "any_path")] PathBuf),
-    /// The host's directory of the same name, with changes kept in this one.
-    Overlay(#[serde(with = "any_path")] PathBuf),
+    /// The host's directory of the same name, with changes kept in `store`.
+    Overlay {
+        #[serde(with = "any_path")]
+        store: PathBuf,
+        /// The files at its top whose names start with one of these are left out.
+        withheld: Vec<String>,
+    },
     /// Writable, and gone when the program is.
     Temporary,
     /// A directory that holds only what later steps put there.
@@ -175,6 +182,7 @@ pub(super) enum Mount {
     /// A file that cannot be opened.
     Mask,
     Directory,
+    /// Made with these contents, or mounted over the file that is there.
     File(Vec<u8>),
     Link(#[serde(with = "any_path")] PathBuf),
 }
@@ -185,7 +193,7 @@ impl fmt::Display for Mount {
             Self::Host { writable: true, .. } => "writable",
             Self::Host { writable: false, .. } => "read-only",
             Self::Private(_) => "private",
-            Self::Overlay(_) => "overlay",
+            Self::Overlay { .. } => "overlay",
             Self::Temporary => "temporary",
             Self::Empty { listable: true } | Self::Directory => "empty",
             Self::Empty { listable: false } => "closed",

@@ -69,8 +69,9 @@ pub(super) fn restrict_files(layout: &Layout) -> Result<(), RulesetError> {
         layout.steps.iter().filter(move |step| is_wanted(&step.mount)).map(|step| &*step.at)
     };
     let granted = places(|mount| matches!(mount, Mount::Host { writable: true, .. }));
-    let own =
-        places(|mount| matches!(mount, Mount::Private(_) | Mount::Overlay(_) | Mount::Temporary));
+    let own = places(|mount| {
+        matches!(mount, Mount::Private(_) | Mount::Overlay { .. } | Mount::Temporary)
+    });
     (ruleset.set_compatibility(CompatLevel::BestEffort).handle_access(all)?.create()?)
         .add_rules(path_beneath_rules(["/"], AccessFs::from_read(ABI::V9)))?
         .add_rules(path_beneath_rules(granted, all & !AccessFs::ResolveUnix))?

@@ -117,6 +117,10 @@ fn serve(
                 [deep, directories].map(|paths| paths.into_iter().map(Into::into).collect());
             wire::send(&host, &trees.survey(&deep, &directories))
         }
+        Request::Processes => {
+            wire::send(&host, &())?;
+            wire::send_files(&host, &[std::fs::File::open("/proc")?.as_fd()])
+        }
         Request::Activity => wire::send(&host, &trees.activity()),
         Request::Ports => wire::send(&host, &super::listening_ports()),
         Request::Socket { is_v6 } => {

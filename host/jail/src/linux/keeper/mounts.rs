@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use libc::{AT_RECURSIVE, MOUNT_ATTR_NODEV, MOUNT_ATTR_NOSUID, MOUNT_ATTR_RDONLY};
 use mortise_log::OrLog;
@@ -19,19 +20,30 @@ use crate::platform::wire::{During, Failure, Layout, Mount, Step};
 const WRITABLE: u64 = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
 const READ_ONLY: u64 = WRITABLE | MOUNT_ATTR_RDONLY;
 
-/// Where in the keeper's root each overlay is, by its store. All programs share one mount of it.
+/// Where the files that cover others are kept.
+const COVERS: &str = "/.mortise/covers";
+
+/// Each overlay by its store, or `None` where it failed. All programs share one mount of it.
 #[derive(Clone, Default)]
-pub(super) struct Overlays(HashMap<PathBuf, Option<String>>);
+pub(super) struct Overlays(HashMap<PathBuf, Option<Overlay>>);
+
+#[derive(Clone)]
+struct Overlay {
+    /// In the keeper's root.
+    at: String,
+    /// When the user's directory had last changed, as its withheld files were taken out.
+    sifted: Option<SystemTime>,
+}
 
 impl Overlays {
     /// Runs in the keeper, ahead of [`enter`].
     pub(super) fn prepare(&mut self, layout: &Layout) {
         for step in &layout.steps {
-            let Mount::Overlay(store) = &step.mount else { continue };
+            let Mount::Overlay { store, withheld } = &step.mount else { continue };
             match self.0.get(store) {
                 // This forgets which names were missing, so that what the user has since
                 // downloaded shows through.
-                Some(Some(at)) => {
+                Some(Some(Overlay { at, .. })) => {
                     let action = format_args!("refresh the overlay on {:?}", step.at);
                     sys::mount(c"", at, libc::MS_REMOUNT, "").or_warn(action);
                 }
@@ -40,10 +52,35 @@ impl Overlays {
                     let at = format!("/overlays/{}", self.0.len());
                     let action = format_args!("overlay {:?}, which stays read-only", step.at);
                     let mounted = mount_overlay(&step.at, store, &at).or_warn(action);
-                    self.0.insert(store.clone(), mounted.map(|()| at));
+                    self.0.insert(store.clone(), mounted.map(|()| Overlay { at, sifted: None }));
+                }
+            }
+            if let Some(overlay) = self.0.get_mut(store).filter(|_| !withheld.is_empty()) {
+                let action = format_args!("withhold files in {:?}", step.at);
+                overlay.take_if(|it| it.sift(&step.at, withheld).or_warn(action).is_none());
+            }
+        }
+    }
+}
+
+impl Overlay {
+    /// Deletes from the overlay the files of `lower` whose names start with one of `withheld`.
+    fn sift(&mut self, lower: &Path, withheld: &[String]) -> io::Result<()> {
+        let lower = on_host(lower);
+        let changed = Some(fs::metadata(&lower)?.modified()?);
+        if std::mem::replace(&mut self.sifted, changed) == changed {
+            return Ok(());
+        }
+        for entry in fs::read_dir(lower)? {
+            let name = entry?.file_name();
+            if withheld.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())) {
+                match fs::remove_file(Path::new(&self.at).join(name)) {
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                    removed => removed?,
                 }
             }
         }
+        Ok(())
     }
 }
 
@@ -76,6 +113,7 @@ struct Root {
     directory: OwnedFd,
     /// Directories of the jail's own, which are writable only until they are filled.
     unsealed: Vec<OwnedFd>,
+    covers: usize,
 }
 
 impl Root {
@@ -83,7 +121,7 @@ impl Root {
         sys::mount(c"", "/", libc::MS_REC | libc::MS_PRIVATE, "")?;
         let directory = sys::tmpfs(c"755")?;
         sys::attach(&directory, open(CWD, Path::new("root"))?)?;
-        Ok(Self { directory, unsealed: Vec::new() })
+        Ok(Self { directory, unsealed: Vec::new(), covers: 0 })
     }
 
     /// A mount point cannot be moved or deleted, wherever in the namespace it is mounted on. These
@@ -109,10 +147,11 @@ impl Root {
                 fs::create_dir_all(on_host(source))?;
                 copy(open_on_host(source)?, WRITABLE)?
             }
-            Mount::Overlay(store) => match overlays.0.get(store) {
-                Some(Some(overlay)) => copy(File::open(overlay)?, WRITABLE)?,
+            Mount::Overlay { store, withheld } => match overlays.0.get(store) {
+                Some(Some(overlay)) => copy(File::open(&overlay.at)?, WRITABLE)?,
                 // Some disks cannot hold an overlay. What is already unpacked still serves.
-                _ => copy(open_on_host(&step.at)?, READ_ONLY)?,
+                _ if withheld.is_empty() => copy(open_on_host(&step.at)?, READ_ONLY)?,
+                _ => sys::tmpfs(c"755")?,
             },
             Mount::Temporary => sys::tmpfs(c"1777")?,
             Mount::Empty { listable } => {
@@ -122,6 +161,13 @@ impl Root {
             }
             Mount::Mask => mask()?,
             Mount::Directory => return self.make(&step.at, true).map(drop),
+            Mount::File(contents) if !step.create => {
+                self.covers += 1;
+                let name = PathBuf::from(self.covers.to_string());
+                let directory = self.make(Path::new(COVERS), true)?;
+                create_file(&directory, &name)?.write_all(contents)?;
+                copy(open(directory, &name)?, READ_ONLY)?
+            }
             Mount::File(contents) => {
                 let (parent, name) = split(&step.at)?;
                 return create_file(self.make(parent, true)?, name)?.write_all(contents);

@@ -52,7 +52,7 @@ impl NewRepositories {
         let mounts: Vec<_> =
             steps.map(|step| (step.at.clone(), is_writable(&step.mount))).collect();
         let private = layout.steps.iter().filter_map(|step| match &step.mount {
-            Mount::Private(source) | Mount::Overlay(source) => Some(source.clone()),
+            Mount::Private(source) | Mount::Overlay { store: source, .. } => Some(source.clone()),
             _ => None,
         });
 

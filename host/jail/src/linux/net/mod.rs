@@ -2,6 +2,7 @@
 
 mod listener;
 mod offers;
+mod owner;
 mod proxy;
 mod publish;
 

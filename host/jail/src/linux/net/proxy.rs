@@ -19,6 +19,7 @@ use tokio::net::{TcpListener, TcpStream};
 use url::{Position, Url};
 
 use super::listener::{MAX_CONNECTIONS, Place, serve};
+use super::owner::Owner;
 use super::{ProxyUser, Shared, connect_outside};
 use crate::platform::lock;
 
@@ -37,7 +38,9 @@ pub(super) async fn run(listener: TcpListener, shared: Arc<Shared>) {
 
 async fn converse(client: TcpStream, shared: Arc<Shared>, place: Place) -> io::Result<()> {
     client.set_nodelay(true)?;
-    let service = hyper::service::service_fn(|request| async {
+    let owner = Owner::of(&client)?;
+    let service = hyper::service::service_fn(|mut request| async {
+        owner.sign(&mut request, &shared.link).await;
         Ok::<_, Infallible>(
             answer(request, &shared, &place).await.unwrap_or_else(Reply::into_response),
         )

@@ -1,8 +1,9 @@
 //! What a program sees of the machine's files: its tool's grants, over a baseline that every
 //! program needs in order to run.
 
+mod amendments;
 mod baseline;
-mod harmless;
+mod copy;
 mod plan;
 mod points;
 
@@ -74,6 +75,11 @@ impl<'a> View<'a> {
     pub(super) fn is_barred(&self, path: &Path) -> bool {
         let decision = self.restrictions.decide(&Capability::read(path));
         matches!(decision, Err(Refusal::Denied(_) | Refusal::Protected(_)))
+    }
+
+    /// Whether a denial speaks against reading `path`.
+    fn is_denied(&self, path: &Path) -> bool {
+        matches!(self.restrictions.decide(&Capability::read(path)), Err(Refusal::Denied(_)))
     }
 
     /// The paths that the user named in a rule that allows writing.

@@ -9,6 +9,7 @@ use mortise_policy::{Effect, Protection, TMP, entry_of_tmp};
 use rustix::fs::{FileType, Stat};
 use rustix::io::Errno;
 
+use super::baseline::Cache;
 use super::{Access, Point, Points, View};
 use crate::platform::wire::{Layout, Mount, PLACEHOLDER_TIME, Placeholder, Step};
 
@@ -85,10 +86,11 @@ impl Planner<'_> {
             Point::Replaced(source) if is_real => {
                 self.mount(path, Mount::Host { source, writable: false }, Showing::Nothing);
             }
-            Point::Generated(contents) if !self.view.is_barred(path) => {
-                self.furnish(path, Mount::File(contents));
-            }
-            Point::Cache(is_shared) => self.visit_cache(path, is_shared),
+            Point::Generated(contents) if is_real => self.cover(path, contents),
+            Point::Generated(contents) => self.furnish(path, Mount::File(contents)),
+            Point::Link(_) if is_real => self.visit_named(path, b""),
+            Point::Link(target) => self.furnish(path, Mount::Link(target)),
+            Point::Cache(cache) => self.visit_cache(path, cache),
             Point::Scratch(source) => match self.view.access(&source) {
                 Access::Write => self.mount(path, Mount::Private(source), Showing::Scratch),
                 Access::Read => {
@@ -96,7 +98,7 @@ impl Planner<'_> {
                 }
                 Access::None => self.mount(path, Mount::Temporary, Showing::Private),
             },
-            Point::Found | Point::Closed | Point::Replaced(_) | Point::Generated(_) => {}
+            Point::Found | Point::Closed | Point::Replaced(_) => {}
         }
     }
 
@@ -121,6 +123,16 @@ impl Planner<'_> {
         }
         if is_movable {
             way.into_iter().filter(|step| look(step).is_ok()).for_each(|step| self.pin(step));
+        }
+    }
+
+    /// Hides the file at `path` as a mask does, but for one that can be read.
+    fn cover(&mut self, path: &Path, contents: Vec<u8>) {
+        self.visit_named(path, b"");
+        if let Some(Step { at, mount: mount @ Mount::Mask, .. }) = self.plan.layout.steps.last_mut()
+            && at == path
+        {
+            *mount = Mount::File(contents);
         }
     }
 
@@ -178,7 +190,7 @@ impl Planner<'_> {
             || frozen.iter().any(|frozen| frozen == path)
     }
 
-    fn visit_cache(&mut self, path: &Path, is_shared: bool) {
+    fn visit_cache(&mut self, path: &Path, cache: Cache) {
         let is_real = self.showing().access() != Access::None;
         let exists = || look(path).is_ok_and(|found| kind(&found).is_dir());
         if self.view.access(path) == Access::Write || self.view.is_barred(path) {
@@ -186,8 +198,15 @@ impl Planner<'_> {
         }
         let store =
             |layer: &str| self.store.join(layer).join(path.strip_prefix("/").unwrap_or(path));
-        if is_shared && exists() {
-            self.mount(path, Mount::Overlay(store("overlays")), Showing::Overlay);
+        if let Cache::Users { withheld } = cache
+            && exists()
+        {
+            let withheld = withheld.iter().map(|&start| start.into()).collect();
+            self.mount(
+                path,
+                Mount::Overlay { store: store("overlays"), withheld },
+                Showing::Overlay,
+            );
         } else if self.showing() != Showing::Private && (!is_real || exists()) {
             self.mount(path, Mount::Private(store("private")), Showing::Private);
         }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use mortise_policy::{Capability, Effect, TMP, entry_of_tmp};
 
-use super::baseline::system_directories;
+use super::baseline::{Cache, system_directories};
 use super::{Access, View};
 use crate::platform::wire::{Findings, Found};
 
@@ -22,10 +22,11 @@ pub(in crate::platform) enum Point {
     Found,
     /// Closed whatever the policy says.
     Closed,
-    /// Writable in private. True if it starts from the user's own.
-    Cache(bool),
-    /// Given these contents, unless the real file is visible.
+    Cache(Cache),
+    /// A file that cannot be read, and has these contents instead.
     Generated(Vec<u8>),
+    /// A link to this, where nothing of the machine's is in view.
+    Link(PathBuf),
     /// Covered by this file of the host's.
     Replaced(PathBuf),
     Scratch(PathBuf),
@@ -39,9 +40,9 @@ impl View<'_> {
     pub(in crate::platform) fn points(&self) -> Points {
         let (settings, baseline) = (self.settings, self.baseline);
         let named = |path: &Path| (path.to_owned(), Point::NAMED);
-        let mut points: Points = baseline.trees.keys().map(|path| named(path)).collect();
-        points
-            .extend(baseline.caches.iter().map(|(at, shared)| (at.clone(), Point::Cache(*shared))));
+        let mut points: Points =
+            baseline.trees.keys().chain(&baseline.links).map(|path| named(path)).collect();
+        points.extend(baseline.caches.iter().map(|(at, cache)| (at.clone(), Point::Cache(*cache))));
         points.extend(self.policy.protections.roots().map(|(root, _)| named(root)));
         points.extend(self.policy.needs.iter().filter_map(Capability::path).map(named));
         for rule in &self.policy.rules {
@@ -64,10 +65,19 @@ impl View<'_> {
             let entries = entries.filter(|entry| entry.file_name() != "run");
             points.extend(entries.map(|entry| (entry.path(), Point::NAMED)));
         }
-        let generated =
-            |(path, text): &(PathBuf, Vec<u8>)| (path.clone(), Point::Generated(text.clone()));
-        let files = baseline.files.iter().filter(|(path, _)| self.access(path) == Access::None);
-        points.extend(files.map(generated));
+        for (path, file) in &baseline.files {
+            if self.access(path) != Access::None
+                || self.is_denied(path)
+                || self.is_denied(&file.real)
+            {
+                continue;
+            }
+            let point = match self.access(&file.real) {
+                Access::None => Point::Generated(file.copy.clone()),
+                Access::Read | Access::Write => Point::Link(file.real.clone()),
+            };
+            points.insert(path.clone(), point);
+        }
         if let Some(scratch) = &settings.scratch {
             points.remove(scratch);
             points.insert(TMP.into(), Point::Scratch(scratch.clone()));

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use mortise_policy::{Capability, Effect, Policy, Protection, Protections, Rule, TMP};
 
 use crate::Settings;
+use crate::platform::view::baseline::Cache;
 use crate::platform::view::{Baseline, View, add_found};
 use crate::platform::wire::{Found, Layout};
 
@@ -43,7 +44,8 @@ impl Case<'_> {
         };
         let mut baseline = Baseline::default();
         for &(path, is_shared) in self.caches {
-            baseline.caches.insert(top.join(path), is_shared);
+            let cache = if is_shared { Cache::Users { withheld: &[] } } else { Cache::Empty };
+            baseline.caches.insert(top.join(path), cache);
         }
         let policy = self.policy(top);
         let view = View::new(&settings, &baseline, &policy);
