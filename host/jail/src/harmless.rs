@@ -12,7 +12,7 @@ pub(crate) const NPM: &str = "\
     minimum-release-age minimum-release-age-exclude network-timeout node-linker npm-audit-registry \
     npm-minimal-age-gate npm-registry-server npm-scopes.*.npm-registry-server offline \
     omit-lockfile-registry-resolved package-lock prefer-offline registries.*.! registry \
-    replace-registry-host save-exact save-prefix shamefully-hoist strict-peer-dependencies \
+    replace-registry-host save-exact save-prefix shamefully-hoist store-dir strict-peer-dependencies \
     strict-peer-deps strict-ssl unsafe-http-whitelist";
 
 /// For pip, and for uv.

@@ -113,7 +113,7 @@ fn npm_keeps_its_mirror() {
 
 #[test]
 fn pnpm_keeps_its_mirror_and_its_store() {
-    let command = "pnpm add answer; test ! -e .pnpm-store";
+    let command = "pnpm add answer; pnpm store path | grep ^$HOME/.local/share/pnpm/store/";
     installs(("pnpm", 1), command, "node_modules/answer", &[NPMRC]);
 }
 

@@ -24,7 +24,9 @@ pub(super) enum Format {
 
 /// What is kept of a file.
 pub(super) struct HarmlessCopy {
-    pub(super) text: String,
+    format: Format,
+    /// What stands above the entries.
+    heading: String,
     entries: Vec<Entry>,
 }
 
@@ -54,11 +56,11 @@ impl HarmlessCopy {
         };
         let Some(entries) = entries else {
             let name = if format == Format::Toml { "TOML" } else { "YAML" };
-            let text = format!("] Outside Mortise's jail, this file is not valid {name}.\n");
-            return Self { text, entries: Vec::new() };
+            let heading = format!("] Outside Mortise's jail, this file is not valid {name}.\n");
+            return Self { format, heading, entries: Vec::new() };
         };
         let sieve = Sieve { format, kept, variables };
-        let mut copy = Self { text: HEADING.into(), entries: Vec::new() };
+        let mut copy = Self { format, heading: HEADING.into(), entries: Vec::new() };
         // A name can be a URL too.
         let is_clean = |name: &String| without_logins(name).as_ref() == Some(name);
         for (key, value) in entries.into_iter().filter(|(key, _)| key.iter().all(is_clean)) {
@@ -66,13 +68,22 @@ impl HarmlessCopy {
                 Some(value) => copy.entries.push((key, value)),
                 // In the looser formats, a secret can pass for a key.
                 None if format == Format::Toml => {
-                    copy.text += &format!("# Mortise's jail leaves out {}\n", toml_key(&key));
+                    copy.heading += &format!("# Mortise's jail leaves out {}\n", toml_key(&key));
                 }
                 None => {}
             }
         }
-        copy.text += &render(&copy.entries, format);
         copy
+    }
+
+    pub(super) fn text(&self) -> Vec<u8> {
+        format!("{}{}", self.heading, render(&self.entries, self.format)).into()
+    }
+
+    pub(super) fn set_unless_given(&mut self, key: &str, value: &str) {
+        if self.values(key).next().is_none() {
+            self.entries.push((vec![key.into()], value.into()));
+        }
     }
 
     /// The texts that are kept under a key that ends in this name.

@@ -7,7 +7,7 @@ use super::{Cache, Finder};
 /// Downloaded packages and the environments made of them, in the home directory.
 const PACKAGES: &str = "\
     .bun/install/cache .cache/pnpm .cache/pypoetry/virtualenvs .cache/uv .cache/yarn .gradle/caches \
-    .gradle/wrapper .local/share/pnpm/store .m2/repository .npm .nuget/packages .yarn/berry \
+    .gradle/wrapper .m2/repository .npm .nuget/packages .yarn/berry \
     go/pkg/mod";
 
 /// Variables that move one of those, each with the way on from where it leads.

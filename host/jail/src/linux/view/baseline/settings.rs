@@ -36,12 +36,10 @@ const MISE: Kind = (
 );
 
 /// From the home directory.
-const USUAL: [(&str, Kind); 14] = [
+const USUAL: [(&str, Kind); 12] = [
     (".config/go/env", GO),
     (".config/pip/pip.conf", PIP),
     (".config/pnpm/auth.ini", NPMRC),
-    (".config/pnpm/config.yaml", (Format::Yaml, NPM)),
-    (".config/pnpm/rc", NPMRC),
     (".config/pypoetry/config.toml", POETRY),
     (".config/uv/uv.toml", UV),
     (".npmrc", NPMRC),
@@ -51,6 +49,12 @@ const USUAL: [(&str, Kind); 14] = [
     ("/etc/uv/uv.toml", UV),
     ("/etc/xdg/pip/pip.conf", PIP),
     ("/etc/xdg/uv/uv.toml", UV),
+];
+
+/// pnpm's own files, before version 11 and since, each with its key for the store.
+const PNPM: [(&str, Kind, &str); 2] = [
+    (".config/pnpm/rc", NPMRC, "store-dir"),
+    (".config/pnpm/config.yaml", (Format::Yaml, NPM), "storeDir"),
 ];
 
 const NAMED_BY_VARIABLE: [(&str, Kind); 7] = [
@@ -98,20 +102,45 @@ impl Finder<'_> {
         for (patterns, kind) in GLOBAL {
             self.find_in_trees(patterns).iter().for_each(|file| self.add_file(file, kind));
         }
+        self.add_pnpm();
         for (name, value) in &self.settings.variables {
-            if key_of(name).is_some_and(|key| AUTHORITIES.iter().any(|it| is_same_key(it, key))) {
-                self.add_authorities(value);
+            match key_of(name) {
+                Some(key) if AUTHORITIES.iter().any(|it| is_same_key(it, key)) => {
+                    self.add_authorities(value)
+                }
+                Some(key) if is_same_key(key, "store-dir") => self.add_cache(value.as_ref(), USERS),
+                _ => {}
             }
         }
     }
 
-    fn add_file(&mut self, file: &Path, kind @ (format, kept): Kind) {
-        let Some(real) = self.find_file(file) else { return };
-        let text = read(&real).unwrap_or_default();
+    /// Unless it is told where its store is, pnpm leaves one that no hard link leads from.
+    fn add_pnpm(&mut self) {
+        let home = self.variable("PNPM_HOME").unwrap_or(self.in_home(".local/share/pnpm"));
+        let store = home.join("store");
+        self.add_cache(&store, USERS);
+        for (name, kind, key) in PNPM {
+            let file = self.in_home(name);
+            let real = self.find_file(&file).unwrap_or_else(|| self.place(&file));
+            let mut copy = self.copy(&real, kind);
+            copy.set_unless_given(key, &store.to_string_lossy());
+            self.stand_in(&file, real, copy.text());
+        }
+    }
+
+    fn add_file(&mut self, file: &Path, kind: Kind) {
+        if let Some(real) = self.find_file(file) {
+            let copy = self.copy(&real, kind);
+            self.stand_in(file, real, copy.text());
+        }
+    }
+
+    /// Also adds the certificates and caches that the file names.
+    fn copy(&mut self, real: &Path, kind @ (format, kept): Kind) -> HarmlessCopy {
+        let text = read(real).unwrap_or_default();
         // A tool may have written a file in the workspace, so it cannot ask for anything more.
-        if self.is_workspaces(&real) {
-            let copy = HarmlessCopy::of(&text, format, kept, &BTreeMap::new());
-            return self.stand_in(file, real, copy.text.into());
+        if self.is_workspaces(real) {
+            return HarmlessCopy::of(&text, format, kept, &BTreeMap::new());
         }
         let copy = HarmlessCopy::of(&text, format, kept, &self.settings.variables);
         for file in AUTHORITIES.iter().flat_map(|key| copy.values(key)) {
@@ -124,14 +153,14 @@ impl Finder<'_> {
                 ("cache-dir", "virtualenvs", USERS),
                 ("path", "", USERS),
             ],
-            _ => &[],
+            _ => &[("store-dir", "", USERS)],
         };
         for &(key, rest, cache) in caches {
             for path in copy.values(key) {
                 self.add_cache(&self.expand_tilde(path).join(rest), cache);
             }
         }
-        self.stand_in(file, real, copy.text.into());
+        copy
     }
 
     /// Such a file may hold a private key too.
@@ -175,5 +204,7 @@ impl Finder<'_> {
 }
 
 fn read(file: &Path) -> Option<String> {
-    fs::read(file).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    file.is_file()
+        .then(|| fs::read(file).ok())?
+        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
