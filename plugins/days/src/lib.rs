@@ -1,1 +1,171 @@
-//! Reads dates as people and spreadsheets write them.
+//! Reads the day in a date as people and spreadsheets write it, and never guesses the order of its
+//! parts. It builds for the host and for guests.
+
+use jiff::civil::Date;
+
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+const WEEKDAYS: [&str; 7] =
+    ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+
+/// As in POSIX, a year of two digits from this one on is in the twentieth century.
+const PIVOT_YEAR: i16 = 69;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Dmy,
+    Mdy,
+    Ymd,
+}
+
+impl Order {
+    pub const ALL: [Self; 3] = [Self::Dmy, Self::Mdy, Self::Ymd];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Dmy => "day first",
+            Self::Mdy => "month first",
+            Self::Ymd => "year first",
+        }
+    }
+}
+
+/// The day that a text means under each order. `2026-06-30` means the same under all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Readings([Option<Date>; 3]);
+
+impl Readings {
+    pub fn under(self, order: Order) -> Option<Date> {
+        self.0[order as usize]
+    }
+
+    /// Whether it can mean two different days.
+    pub fn is_ambiguous(self) -> bool {
+        let mut days = self.0.into_iter().flatten();
+        let first = days.next();
+        days.any(|day| Some(day) != first)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Part {
+    Number { value: u32, digits: usize },
+    Month(i8),
+}
+
+/// The day at the start of `text`, and what follows it, such as a time.
+pub fn parse(text: &str) -> Option<(Readings, &str)> {
+    let mut rest = without_weekday(text.trim_start());
+    let first = part(&mut rest)?;
+    let readings = if let Part::Number { value, digits: 8 } = first {
+        [Date::new((value / 10_000) as i16, (value / 100 % 100) as i8, (value % 100) as i8).ok(); 3]
+    } else {
+        let gap = separator(&mut rest);
+        let second = part(&mut rest)?;
+        let next_gap = separator(&mut rest);
+        let third = part(&mut rest)?;
+        let has_name = matches!((first, second), (Part::Month(_), _) | (_, Part::Month(_)));
+        let is_punctuated = matches!(
+            (gap, next_gap),
+            ("-", "-") | ("/", "/") | (".", ".") | ("年", "月") | ("년", "월")
+        );
+        if !has_name && !is_punctuated {
+            return None;
+        }
+        rest = rest.strip_prefix(['日', '일', '.']).filter(|it| ends(it)).unwrap_or(rest);
+        readings(first, second, third)
+    };
+    (ends(rest) && readings.iter().any(Option::is_some)).then_some((Readings(readings), rest))
+}
+
+fn ends(rest: &str) -> bool {
+    rest.chars().next().is_none_or(|next| next.is_whitespace() || "TtZ+,".contains(next))
+}
+
+fn readings(first: Part, second: Part, third: Part) -> [Option<Date>; 3] {
+    let date = |y: Part, m: Part, d: Part| Date::new(y.year()?, m.month()?, d.day()?).ok();
+    match (first, second, third) {
+        (Part::Number { digits: 4, .. }, ..) => [date(first, second, third); 3],
+        (Part::Month(_), ..) => [date(third, first, second); 3],
+        (_, Part::Month(_), Part::Number { digits: 4, .. }) => [date(third, second, first); 3],
+        _ => [date(third, second, first), date(third, first, second), date(first, second, third)],
+    }
+}
+
+impl Part {
+    fn year(self) -> Option<i16> {
+        match self {
+            Self::Number { value, digits: 4 } => Some(value as i16),
+            Self::Number { value, digits: 2 } => {
+                Some(value as i16 + if (value as i16) < PIVOT_YEAR { 2000 } else { 1900 })
+            }
+            _ => None,
+        }
+    }
+
+    fn month(self) -> Option<i8> {
+        match self {
+            Self::Month(month) => Some(month),
+            number => number.day(),
+        }
+    }
+
+    fn day(self) -> Option<i8> {
+        match self {
+            Self::Number { value, digits: 1 | 2 } => Some(value as i8),
+            _ => None,
+        }
+    }
+}
+
+fn part(rest: &mut &str) -> Option<Part> {
+    let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
+    if digits == 0 {
+        return name(&MONTHS, rest).map(|place| Part::Month(place as i8 + 1));
+    }
+    let value = rest[..digits].parse().ok()?;
+    *rest = &rest[digits..];
+    let mut ordinals = ["st", "nd", "rd", "th"].into_iter();
+    *rest = ordinals.find_map(|ending| rest.strip_prefix(ending)).unwrap_or(rest);
+    Some(Part::Number { value, digits })
+}
+
+/// Takes one of `names`, whole or cut to three letters or more, and gives its place.
+fn name(names: &[&str], rest: &mut &str) -> Option<usize> {
+    let (word, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_alphabetic).count());
+    if word.len() < 3 {
+        return None;
+    }
+    let starts =
+        |name: &&str| name.get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word));
+    let place = names.iter().position(starts)?;
+    *rest = after;
+    Some(place)
+}
+
+fn without_weekday(mut text: &str) -> &str {
+    if name(&WEEKDAYS, &mut text).is_some() {
+        separator(&mut text);
+    }
+    text
+}
+
+/// Takes a mark, if there is one, and the spaces after it.
+fn separator<'a>(rest: &mut &'a str) -> &'a str {
+    let after = rest.strip_prefix(['-', '/', '.', ',', '年', '月', '년', '월']).unwrap_or(rest);
+    let mark = &rest[..rest.len() - after.len()];
+    *rest = after.trim_start_matches(' ');
+    mark
+}

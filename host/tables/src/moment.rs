@@ -1,0 +1,96 @@
+//! A date, perhaps with a time, and its spelling for SQLite's date functions.
+
+use std::fmt::Write;
+
+use days::{Order, Readings};
+
+pub(crate) struct Moment<'a> {
+    pub(crate) days: Readings,
+    clock: Option<Clock<'a>>,
+    /// It is already spelt as [`Self::spell`] would.
+    pub(crate) is_standard: bool,
+}
+
+struct Clock<'a> {
+    hour: u8,
+    minute: u8,
+    second: u8,
+    /// With its point.
+    fraction: &'a str,
+    zone: &'a str,
+}
+
+impl<'a> Moment<'a> {
+    pub(crate) fn parse(text: &'a str) -> Option<Self> {
+        let (days, rest) = days::parse(text)?;
+        let clock = match rest.trim_start_matches([' ', ',', 'T', 't']) {
+            "" => None,
+            time => Some(Clock::parse(time)?),
+        };
+        let is_standard = matches!(
+            text.as_bytes(),
+            [_, _, _, _, b'-', _, _, b'-', _, b'0'..=b'9']
+                | [_, _, _, _, b'-', _, _, b'-', _, _, b' ', _, _, b':', _, _, b':', _, _]
+        );
+        Some(Self { days, clock, is_standard })
+    }
+
+    pub(crate) fn has_offset(&self) -> bool {
+        self.clock.as_ref().is_some_and(|clock| {
+            clock.zone.starts_with(['+', '-']) && clock.zone.contains(|c| matches!(c, '1'..='9'))
+        })
+    }
+
+    /// As `2026-06-30 14:05:00+02:00`. The day and the time stay the ones written.
+    pub(crate) fn spell(&self, order: Order, out: &mut String) -> Option<()> {
+        write!(out, "{}", self.days.under(order)?).ok()?;
+        let Some(Clock { hour, minute, second, fraction, zone }) = self.clock else {
+            return Some(());
+        };
+        write!(out, " {hour:02}:{minute:02}:{second:02}{fraction}").ok()?;
+        match zone.as_bytes() {
+            [] => {}
+            b"Z" | b"UTC" | b"GMT" => out.push('Z'),
+            [b'+' | b'-', _, _] => out.extend([zone, ":00"]),
+            [b'+' | b'-', _, _, _, _] => out.extend([&zone[..3], ":", &zone[3..]]),
+            [b'+' | b'-', ..] => out.push_str(zone),
+            _ => out.extend([" ", zone]),
+        }
+        Some(())
+    }
+}
+
+impl<'a> Clock<'a> {
+    fn parse(mut rest: &'a str) -> Option<Self> {
+        let mut hour = number(&mut rest, 24)?;
+        rest = rest.strip_prefix(':')?;
+        let minute = number(&mut rest, 60)?;
+        let mut second = 0;
+        if let Some(after) = rest.strip_prefix(':') {
+            rest = after;
+            second = number(&mut rest, 61)?;
+        }
+        let decimals = rest.strip_prefix('.').map_or(0, |after| digits(after) + 1);
+        let (fraction, after) = rest.split_at(decimals);
+        let mut zone = after.trim_start();
+        for (half, added) in [("am", 0), ("pm", 12), ("a.m.", 0), ("p.m.", 12)] {
+            if zone.get(..half.len()).is_some_and(|it| it.eq_ignore_ascii_case(half)) {
+                hour = hour % 12 + added;
+                zone = zone[half.len()..].trim_start();
+            }
+        }
+        let is_zone = zone.len() <= 9
+            && zone.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-:".contains(&byte));
+        is_zone.then_some(Self { hour, minute, second, fraction, zone })
+    }
+}
+
+fn digits(text: &str) -> usize {
+    text.bytes().take_while(u8::is_ascii_digit).count()
+}
+
+fn number(rest: &mut &str, below: u8) -> Option<u8> {
+    let (number, after) = rest.split_at(digits(rest).min(2));
+    *rest = after;
+    number.parse().ok().filter(|&number| number < below)
+}

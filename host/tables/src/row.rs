@@ -1,0 +1,128 @@
+//! One row of an export, whatever its format.
+
+use std::fmt;
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+
+/// SQLite's own limit.
+pub(crate) const MAX_COLUMNS: usize = 2000;
+pub(crate) const MAX_ROW_BYTES: usize = 8 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Cell<'a> {
+    Empty,
+    Integer(i64),
+    Real(f64),
+    Text(&'a str),
+}
+
+#[derive(Clone, PartialEq)]
+enum Slot {
+    Empty,
+    Integer(i64),
+    Real(f64),
+    Text(Range<usize>),
+}
+
+/// A reader fills the same one again and again.
+#[derive(Clone, Default)]
+pub(crate) struct Row {
+    /// The line that it starts on, or its number in a sheet, from 1.
+    pub(crate) line: u64,
+    /// How many fields its line has, empty ones included. Only delimited text has such a count.
+    pub(crate) fields: Option<usize>,
+    text: String,
+    /// Up to the last that is not empty.
+    slots: Vec<Slot>,
+}
+
+impl Row {
+    pub(crate) fn start(&mut self, line: u64) {
+        self.line = line;
+        self.text.clear();
+        self.slots.clear();
+    }
+
+    /// Text loses the space around it, and gets its accents composed, as they are typed.
+    pub(crate) fn set(&mut self, column: usize, cell: Cell<'_>) -> Result<()> {
+        let slot = match cell {
+            Cell::Empty => return Ok(()),
+            Cell::Integer(value) => Slot::Integer(value),
+            Cell::Real(value) => Slot::Real(value),
+            Cell::Text(text) => {
+                let start = self.text.len();
+                match text.trim_matches(|c: char| c.is_whitespace() || c == '\0') {
+                    "" => return Ok(()),
+                    text if text.is_ascii() || is_nfc(text) => self.text.push_str(text),
+                    text => self.text.extend(text.nfc()),
+                }
+                Slot::Text(start..self.text.len())
+            }
+        };
+        ensure!(column < MAX_COLUMNS, too_wide());
+        ensure!(self.bytes() <= MAX_ROW_BYTES, too_long(self.line));
+        if column >= self.slots.len() {
+            self.slots.resize(column + 1, Slot::Empty);
+        }
+        self.slots[column] = slot;
+        Ok(())
+    }
+
+    pub(crate) fn cell(&self, column: usize) -> Cell<'_> {
+        match self.slots.get(column) {
+            None | Some(Slot::Empty) => Cell::Empty,
+            Some(Slot::Integer(value)) => Cell::Integer(*value),
+            Some(Slot::Real(value)) => Cell::Real(*value),
+            Some(Slot::Text(range)) => Cell::Text(&self.text[range.clone()]),
+        }
+    }
+
+    /// The cells that are not empty, each with its column.
+    pub(crate) fn filled(&self) -> impl Iterator<Item = (usize, Cell<'_>)> {
+        let cells = (0..self.width()).map(|column| (column, self.cell(column)));
+        cells.filter(|(_, cell)| *cell != Cell::Empty)
+    }
+
+    /// Up to the last cell that is not empty.
+    pub(crate) fn width(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    pub(crate) fn has_cells_of(&self, other: &Self) -> bool {
+        self.text == other.text && self.slots == other.slots
+    }
+
+    /// Its start, for a note.
+    pub(crate) fn gist(&self) -> String {
+        let cells: Vec<_> = self.filled().take(6).map(|(_, cell)| format!("{cell:.40}")).collect();
+        format!("`{:.80}`", cells.join(" | "))
+    }
+}
+
+pub(crate) fn too_wide() -> String {
+    format!("it has over {MAX_COLUMNS} columns; export fewer")
+}
+
+pub(crate) fn too_long(line: u64) -> String {
+    format!(
+        "the row at line {line} is over the limit of {} MiB; look there for a quote that is not closed",
+        MAX_ROW_BYTES >> 20
+    )
+}
+
+impl fmt::Display for Cell<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Empty => Ok(()),
+            Self::Integer(value) => write!(f, "{value}"),
+            Self::Real(value) => write!(f, "{value}"),
+            Self::Text(text) => f.pad(text),
+        }
+    }
+}
