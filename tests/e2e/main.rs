@@ -3,6 +3,7 @@
 mod agent;
 mod asking;
 mod capabilities;
+mod data;
 mod interfaces;
 mod jail;
 mod plugins;

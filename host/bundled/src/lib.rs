@@ -8,6 +8,8 @@ pub struct Bundled {
     pub sha256: &'static str,
     /// A `wasi:cli` component, for the shell.
     pub is_command: bool,
+    /// It has one tool, of its own name, which is of no use without a bound database.
+    pub needs_database: bool,
 }
 
 pub static PLUGINS: &[Bundled] = &include!(concat!(env!("OUT_DIR"), "/plugins.rs"));

@@ -110,7 +110,7 @@ pub(crate) fn protections<'a>(
     protections
 }
 
-/// The bound SQLite files, with the journals whose contents SQLite would apply to them.
+/// The bound files, with the journals whose contents SQLite would apply to them.
 pub(crate) fn database_files(
     databases: &BTreeMap<String, Database>,
     places: &Places,

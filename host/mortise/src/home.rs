@@ -99,6 +99,10 @@ impl Home {
         self.cache.join("compiled")
     }
 
+    pub(crate) fn imports(&self) -> PathBuf {
+        self.cache.join("imports")
+    }
+
     pub(crate) fn toolchain_caches(&self) -> PathBuf {
         self.cache.join("toolchains")
     }
@@ -131,6 +135,7 @@ impl Home {
             self.state(),
             self.sessions(),
             self.compiled(),
+            self.imports(),
             self.trust_records(),
             self.logs(),
             self.undo_store(),

@@ -10,7 +10,7 @@ use mortise_plugins::{
     Cache, Catalog, Discovery, Dispatcher, Installed, Origin, Resources, ScratchPlace, Selection,
     Source,
 };
-use mortise_sandbox::{Database, JailOptions, Published, RunResources, Scratch};
+use mortise_sandbox::{Database, ImportCache, JailOptions, Published, RunResources, Scratch};
 use mortise_undo::Undo;
 
 use crate::{Config, Home, Options, Secrets, UsageError, config, defaults, sweep};
@@ -63,6 +63,7 @@ pub(crate) async fn open(
     let secrets = Box::new(move |name: &str| secrets.get(name));
     let mut run = RunResources::new(places.workspace.clone(), permissions, secrets);
     run.databases = databases;
+    run.imports = ImportCache::at(home.imports());
     run.undo_store = places.real(&home.undo_store());
     run.variables = defaults::variables();
     run.limits = config.limits.resolve();
@@ -124,6 +125,7 @@ fn discovery(home: &Home, named: &[PathBuf], places: &Places) -> Discovery {
             deflated: plugin.deflated,
             sha256: plugin.sha256,
             is_command: plugin.is_command,
+            needs_database: plugin.needs_database,
         },
     });
     // A file keeps its own name even if it is a link, since that is the plugin's name.

@@ -1,5 +1,6 @@
 //! Which plugins loaded, and which of their tools are on offer.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -7,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use futures_util::{StreamExt, stream};
-use mortise_core::ToolSpec;
+use mortise_core::{ToolCall, ToolSpec};
 use mortise_policy::{Capability, Name, is_name};
 
 use crate::discovery::Stamp;
@@ -45,12 +46,33 @@ pub struct Tool {
     pub needs: Vec<Capability>,
     pub withheld: Option<Withheld>,
     pub(crate) time_limit: Duration,
+    writes_with: Option<String>,
     pub(crate) schema: OnceLock<Result<Schema, String>>,
 }
 
 impl Tool {
     pub(crate) fn backend(&self) -> &dyn Backend {
         &*self.plugin
+    }
+
+    pub(crate) fn is_sequential_in(&self, call: &ToolCall) -> bool {
+        self.spec.sequential && !self.only_reads_in(call)
+    }
+
+    pub(crate) fn needs_in(&self, call: &ToolCall) -> Cow<'_, [Capability]> {
+        if !self.only_reads_in(call) {
+            return Cow::Borrowed(&self.needs);
+        }
+        let reading = |need: &Capability| match need {
+            Capability::Write(tree) => Capability::Read(tree.clone()),
+            other => other.clone(),
+        };
+        self.needs.iter().map(reading).collect()
+    }
+
+    fn only_reads_in(&self, call: &ToolCall) -> bool {
+        let is_absent = |name| call.arguments.get(name).is_none_or(serde_json::Value::is_null);
+        self.writes_with.as_ref().is_some_and(is_absent)
     }
 }
 
@@ -79,9 +101,15 @@ impl Catalog {
         on_compile: &(dyn Fn(&Source) + Sync),
     ) -> Result<Self> {
         let cache = Arc::new(cache);
+        let is_unbound = selection.databases.is_empty();
         let mut catalog = Self::empty(Arc::clone(&cache), selection, &sources);
-        let loads: Vec<_> =
-            sources.iter().map(|source| Entry::load(&cache, source.clone(), on_compile)).collect();
+        let load = |source: Source| async {
+            if is_unbound && source.needs_database() {
+                return Entry::unbound(&cache, source);
+            }
+            Entry::load(&cache, source, on_compile).await
+        };
+        let loads: Vec<_> = sources.iter().cloned().map(load).collect();
         let loaded: Vec<_> = stream::iter(loads).buffered(COMPILED_AT_ONCE).collect().await;
         for (source, plugin) in sources.into_iter().zip(loaded) {
             match plugin.and_then(|plugin| catalog.add(Arc::new(plugin))) {
@@ -224,9 +252,12 @@ impl Catalog {
             bail!("the plugin name `{name}` is taken by {}; rename the file", other.source.label());
         }
         let tools: Vec<_> = (plugin.offer.tools.iter().cloned())
-            .map(|ToolDefinition { spec, needs, seconds }| Tool {
+            .map(|ToolDefinition { spec, needs, seconds, works_unbound, writes_with }| Tool {
                 plugin: Arc::clone(&plugin),
-                withheld: self.selection.withholds(&spec.name, &needs),
+                withheld: self
+                    .selection
+                    .withholds(&spec.name, if works_unbound { &[] } else { &needs }),
+                writes_with,
                 schema: OnceLock::new(),
                 time_limit: Duration::from_secs(seconds.into()),
                 spec,

@@ -1,7 +1,7 @@
 //! What a plugin registered, once checked.
 
 use mortise_core::ToolSpec;
-use mortise_policy::Capability;
+use mortise_policy::{Capability, Name};
 use mortise_sandbox::{HookRegistration, Registration, ToolRegistration};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -27,6 +27,11 @@ pub struct ToolDefinition {
     pub spec: ToolSpec,
     pub needs: Vec<Capability>,
     pub seconds: u16,
+    /// It is offered even if no database that it needs is bound.
+    #[serde(default)]
+    pub works_unbound: bool,
+    /// The argument without which a call cannot write, and so need not run alone.
+    pub writes_with: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,6 +57,8 @@ pub enum HookEvent {
 struct Options {
     sequential: bool,
     time_limit: Option<u16>,
+    works_unbound: bool,
+    writes_with: Option<String>,
     tools: Vec<String>,
 }
 
@@ -77,6 +84,22 @@ impl Offer {
 }
 
 impl ToolDefinition {
+    /// Stands in for one that needs a database, where none is bound.
+    pub(crate) fn unbound(name: &str) -> Self {
+        Self {
+            spec: ToolSpec {
+                name: name.to_owned(),
+                description: "Bind a database to see what it does and needs.".into(),
+                parameters: serde_json::json!({ "type": "object" }),
+                sequential: false,
+            },
+            needs: vec![Capability::Sql(Name::Any)],
+            seconds: DEFAULT_SECONDS,
+            works_unbound: false,
+            writes_with: None,
+        }
+    }
+
     fn parse(
         ToolRegistration { name, description, parameters, needs, options }: &ToolRegistration,
     ) -> Result<Self, String> {
@@ -93,10 +116,15 @@ impl ToolDefinition {
             ));
         }
         // The calls that a tool makes run in its turn, whatever they do.
-        let has_effects = needs.iter().any(|need| {
-            matches!(need, Capability::Write(_) | Capability::Exec(_) | Capability::Tool(_))
-        });
-        let sequential = options.sequential || has_effects;
+        let runs_alone = options.sequential
+            || needs.iter().any(|need| matches!(need, Capability::Exec(_) | Capability::Tool(_)));
+        if runs_alone && options.writes_with.is_some() {
+            return Err(format!(
+                "tool `{name}` has bad options: writesWith does not go with sequential, exec: or tool:"
+            ));
+        }
+        let sequential =
+            runs_alone || needs.iter().any(|need| matches!(need, Capability::Write(_)));
         Ok(Self {
             spec: ToolSpec {
                 name: name.clone(),
@@ -106,6 +134,8 @@ impl ToolDefinition {
             },
             needs,
             seconds,
+            works_unbound: options.works_unbound,
+            writes_with: options.writes_with,
         })
     }
 }

@@ -7,7 +7,7 @@ use mortise_permissions::PluginId;
 use mortise_sandbox::{CommandComponent, Linked, Plugin};
 use tokio::sync::OnceCell;
 
-use crate::{Cache, Offer, Source};
+use crate::{Cache, Offer, Source, ToolDefinition};
 
 pub struct Entry {
     pub source: Source,
@@ -25,9 +25,7 @@ impl Entry {
         source: Source,
         on_compile: &(dyn Fn(&Source) + Sync),
     ) -> Result<Self> {
-        let (sha256, cache) = (cache.digest(&source)?, Arc::clone(cache));
-        let mut entry =
-            Self { source, sha256, offer: Offer::default(), cache, linked: OnceCell::new() };
+        let mut entry = Self::new(cache, source)?;
         if entry.source.is_bundled_command() {
             entry.offer.is_command = true;
             return Ok(entry);
@@ -40,6 +38,19 @@ impl Entry {
             }
         };
         Ok(entry)
+    }
+
+    /// A bundled plugin whose tool will not be offered, and which therefore is not compiled.
+    pub(crate) fn unbound(cache: &Arc<Cache>, source: Source) -> Result<Self> {
+        let mut entry = Self::new(cache, source)?;
+        entry.offer.tools.push(ToolDefinition::unbound(&entry.source.name));
+        Ok(entry)
+    }
+
+    fn new(cache: &Arc<Cache>, source: Source) -> Result<Self> {
+        let sha256 = cache.digest(&source)?;
+        let cache = Arc::clone(cache);
+        Ok(Self { source, sha256, offer: Offer::default(), cache, linked: OnceCell::new() })
     }
 
     pub fn id(&self) -> PluginId {

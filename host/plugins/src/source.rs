@@ -22,7 +22,12 @@ pub struct Source {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
-    Bundled { deflated: &'static [u8], sha256: &'static str, is_command: bool },
+    Bundled {
+        deflated: &'static [u8],
+        sha256: &'static str,
+        is_command: bool,
+        needs_database: bool,
+    },
     File(PathBuf),
 }
 
@@ -65,6 +70,11 @@ impl Source {
     /// Such a one is compiled when it first runs, and gives way to a file of the same name.
     pub(crate) fn is_bundled_command(&self) -> bool {
         matches!(self.origin, Origin::Bundled { is_command: true, .. })
+    }
+
+    /// Such a one is not compiled until a database is bound.
+    pub(crate) fn needs_database(&self) -> bool {
+        matches!(self.origin, Origin::Bundled { needs_database: true, .. })
     }
 
     /// The file's path, or which bundled plugin this is.

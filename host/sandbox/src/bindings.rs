@@ -11,6 +11,7 @@ wasmtime::component::bindgen!({
         "mortise:plugin/grants.request": async,
         "mortise:plugin/outside.run": async,
         "mortise:plugin/process.spawn": async,
+        "mortise:plugin/queries.run": async,
         "mortise:plugin/sql.query": async,
         "mortise:plugin/state": async,
         // These trap on a handle that is not the guest's.
@@ -28,6 +29,7 @@ wasmtime::component::bindgen!({
         "mortise:plugin/process.[method]channel.discard": trappable,
         "mortise:plugin/process.[method]child.status": trappable,
         "mortise:plugin/process.[method]child.kill": trappable,
+        "mortise:plugin/queries.save": async | trappable,
         "mortise:plugin/served.[method]service.waiting": trappable,
         "mortise:plugin/served.[method]service.accept": trappable,
         "mortise:plugin/served.[method]invocation.arguments": trappable,

@@ -62,7 +62,7 @@ impl Guest {
             gate: Arc::clone(gate),
             table,
             files: Files::new(Arc::clone(gate)),
-            connections: sql::Connections::new(),
+            connections: sql::Connections::default(),
             state: None,
             service: Weak::new(),
             registry: None,

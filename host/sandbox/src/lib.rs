@@ -30,6 +30,7 @@ pub use files::{Scratch, Seen};
 pub use gate::{CallContext, Closed, Gate};
 pub use limits::Limits;
 pub use mortise_jail::Published;
+pub use mortise_tables::Cache as ImportCache;
 pub use net::SecretSource;
 pub use plugin::{Finished, Plugin};
 pub use process::{CommandComponent, CommandOwner, Commands, Job, Phase};

@@ -11,7 +11,7 @@ use mortise_permissions::Permissions;
 use crate::files::{HardLinks, Seen};
 use crate::net::Network;
 use crate::process::{Job, Programs};
-use crate::{Database, Limits, Scratch, SecretSource};
+use crate::{Database, ImportCache, Limits, Scratch, SecretSource};
 
 /// What all the calls of a run share.
 pub struct RunResources {
@@ -19,6 +19,8 @@ pub struct RunResources {
     pub workspace: PathBuf,
     pub permissions: Permissions,
     pub databases: BTreeMap<String, Database>,
+    /// Where exports are kept as SQLite files.
+    pub imports: ImportCache,
     /// The variables that `env:` can give.
     pub variables: BTreeMap<String, String>,
     pub limits: Limits,
@@ -38,6 +40,7 @@ impl RunResources {
             workspace,
             permissions,
             databases: BTreeMap::new(),
+            imports: ImportCache::default(),
             variables: BTreeMap::new(),
             limits: Limits::default(),
             jail: JailOptions::default(),

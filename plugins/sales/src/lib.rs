@@ -1,17 +1,20 @@
 //! `query_sales`.
 
-mod day;
+mod orders;
 mod range;
+mod spellings;
 
-use mortise_sdk::sql::{self, Dialect, Rows, Value};
-use mortise_sdk::{Context, Date, Result, bail, ensure, tool};
+use days::Order;
+use mortise_sdk::sql::{Answer, Dialect, Rows, Value};
+use mortise_sdk::{Date, Result, bail, ensure, tool};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-const DATABASE: &str = "sales";
-const TABLE: &str = "cannot read the table orders(sku, qty, date)";
+use crate::orders::{Columns, Orders};
+use crate::range::Range;
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 struct Args {
     /// First day, such as 2026-06-01
     start: Date,
@@ -20,47 +23,96 @@ struct Args {
     /// How many SKUs to return; 10 by default
     #[schemars(range(min = 1, max = 1000))]
     limit: Option<u32>,
+    /// By default orders, or the only table
+    table: Option<String>,
+    /// The names of the columns, where they are not sku, qty and date
+    #[serde(default)]
+    #[schemars(!default)]
+    columns: Columns,
+    /// How to read a date such as 06/07/2026, if the data does not show it. Ask the user; never guess.
+    date_order: Option<DateOrder>,
 }
 
-/// Units sold per SKU between two dates, best seller first, as {"rows":[{"sku":"A-1","sold":42}]}. Use it for questions about what sold. No rows means no sales. Read-only.
-#[tool(needs = "sql:sales")]
-fn query_sales(Args { start, end, limit }: Args) -> Result<Rows> {
-    ensure!(start <= end, "the range is reversed: start {start} is after end {end}. Swap them.");
-    let dialect = (sql::databases().into_iter())
-        .find(|database| database.name == DATABASE)
-        .map_or(Dialect::Other, |database| database.dialect);
-    let range = range::between(start, end, dialect)?;
-    let query = best_sellers(dialect, &range.condition, limit.unwrap_or(10));
-    let mut totals = sql::query(DATABASE, &query, &range.params).context(TABLE)?;
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum DateOrder {
+    Dmy,
+    Mdy,
+    Ymd,
+}
 
-    totals.columns.pop();
-    for row in &mut totals.rows {
-        if let Some(Value::Text(quantity)) = row.pop() {
-            bail!(
-                "an order of {:.100} in this range has the qty `{quantity:.100}`, which is not a number. Correct it, then ask again.",
-                row[0]
-            );
+#[derive(Serialize)]
+struct Totals {
+    #[serde(flatten)]
+    rows: Rows,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+}
+
+/// Units sold per SKU between two dates, best seller first, as {"rows":[{"sku":"A-1","sold":42}]}. Use it for questions about what sold. No rows means no sales. An error lists the tables or columns to choose from. Read-only.
+#[tool(needs = "sql:sales")]
+fn query_sales(Args { start, end, limit, table, columns, date_order }: Args) -> Result<Totals> {
+    ensure!(start <= end, "the range is reversed: start {start} is after end {end}. Swap them.");
+    let orders = Orders::find(table.as_deref(), &columns)?;
+    let limit = limit.unwrap_or(10);
+    if let Some(range) = Range::by_comparison(&orders, start, end)? {
+        match best_sellers(&orders, &range, limit) {
+            Err(error) if range::met_odd_date(&error) => {}
+            totals => return totals,
         }
     }
-    Ok(totals)
+    let order = date_order.map(|order| match order {
+        DateOrder::Dmy => Order::Dmy,
+        DateOrder::Mdy => Order::Mdy,
+        DateOrder::Ymd => Order::Ymd,
+    });
+    best_sellers(&orders, &spellings::between(&orders, start, end, order)?, limit)
+}
+
+fn best_sellers(orders: &Orders, range: &Range, limit: u32) -> Result<Totals> {
+    let Answer { mut rows, warnings } =
+        orders.ask(&statement(orders, range, limit), &range.params)?;
+    rows.columns.truncate(2);
+    for row in &mut rows.rows {
+        match &row[..] {
+            [sku, _, Value::Text(quantity)] => bail!(
+                "an order of {sku:.100} in this range has the quantity `{quantity:.100}`, which is not a number. {}",
+                orders.doubt_of_quantities.as_deref().unwrap_or("Correct it, then ask again.")
+            ),
+            [_, Value::Real(sold), ..] if sold.fract() == 0.0 && sold.abs() < 1e15 => {
+                row[1] = Value::Integer(*sold as i64);
+            }
+            _ => {}
+        }
+    }
+    // Each column that was used has been checked here.
+    let warnings = warnings.into_iter().filter(|warning| warning.column.is_none());
+    Ok(Totals { rows, warnings: warnings.map(|warning| warning.text).collect() })
 }
 
 /// A SKU with an unreadable quantity sorts first, so that the limit cannot hide it.
-fn best_sellers(dialect: Dialect, condition: &str, limit: u32) -> String {
+fn statement(orders: &Orders, Range { condition, .. }: &Range, limit: u32) -> String {
+    let is_number = match orders.dialect {
+        // NaN sorts above every number.
+        Dialect::Postgres => "abs(CAST(qty AS NUMERIC)) < 1e100",
+        // What the import left as text, SQLite must not take for a number either.
+        _ if orders.doubt_of_quantities.is_some() => {
+            "typeof(qty) IN ('integer', 'real') OR (qty <> '' AND qty NOT GLOB '*[^0-9]*')"
+        }
+        _ => "qty = CAST(qty AS NUMERIC)",
+    };
     // Ties go by the SKU's bytes, whatever the database's collation.
-    let (is_number, sku) = match dialect {
-        Dialect::Postgres => (
-            // NaN sorts above every number.
-            "abs(CAST(qty AS NUMERIC)) < 1e100",
-            r#"CASE WHEN json_typeof(to_json(sku)) = 'string' THEN CAST(sku AS TEXT) COLLATE "C" END NULLS FIRST, sku NULLS FIRST"#,
-        ),
-        _ => ("qty = CAST(qty AS NUMERIC)", "sku COLLATE BINARY"),
+    let sku = match orders.dialect {
+        Dialect::Postgres => {
+            r#"CASE WHEN json_typeof(to_json(sku)) = 'string' THEN CAST(sku AS TEXT) COLLATE "C" END NULLS FIRST, sku NULLS FIRST"#
+        }
+        _ => "sku COLLATE BINARY",
     };
     format!(
         "SELECT * FROM (
              SELECT sku AS sku, sum(CAST(qty AS NUMERIC)) AS sold,
                     max(CASE WHEN {is_number} THEN NULL ELSE coalesce(CAST(qty AS TEXT), 'NULL') END) AS unreadable
-             FROM orders WHERE {condition} GROUP BY sku
+             FROM {orders} WHERE {condition} GROUP BY sku
          ) AS totals
          ORDER BY unreadable IS NULL, sold DESC, {sku} LIMIT {limit}"
     )

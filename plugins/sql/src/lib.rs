@@ -3,58 +3,78 @@
 mod render;
 mod schema;
 
-use mortise_sdk::sql::{self, Value};
+use mortise_sdk::sql::{Answer, Query, SaveFormat, Saved};
 use mortise_sdk::tools::is_nested;
-use mortise_sdk::{Context, Result, tool};
+use mortise_sdk::{Context, Output, Result, ensure, tool};
+use querying::Destination;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 use crate::render::Format;
 
 const MAX_ROWS: u32 = 1000;
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 struct Args {
-    /// The name of a bound database
+    /// A bound name, or a path
     database: String,
-    /// One SELECT, or .schema for all tables and their columns, or .schema NAME for some
+    /// One SELECT, or .schema [NAME]
     query: String,
-    /// Values for $1, $2 and so on
+    /// For $1, $2…
     #[schemars(extend("items" = { "type": ["string", "number", "boolean", "null"] }))]
     params: Option<Vec<serde_json::Value>>,
+    /// More names or paths, to join
+    attach: Option<Vec<String>>,
+    /// Writes all rows to this .csv, .xlsx or .jsonl
+    save_to: Option<String>,
     /// A row to a line
     format: Option<Format>,
 }
 
-/// Runs a read-only query on a SQLite or PostgreSQL database, giving {"columns":[…],"rows":[[…]]}. Start with .schema. Up to 1000 rows or 50 KiB (all in a script), so aggregate. Example: {"database":"shop","query":"SELECT count(*) FROM orders WHERE sku = $1","params":["A-1"]}
-#[tool(name = "sql", needs = "sql:*")]
-fn run_sql(Args { database, query, params, format }: Args) -> Result<String> {
-    let databases = sql::databases();
-    let Some(bound) = databases.iter().find(|bound| bound.name == database) else {
-        mortise_sdk::request(&format!("sql:{database}"))?;
-        let names: Vec<_> = databases.iter().map(|bound| bound.name.as_str()).collect();
-        mortise_sdk::bail!(
-            "there is no database `{database}`. The databases are: {}.",
-            names.join(", ")
-        );
-    };
-    if let Some(filter) = query.trim().trim_end_matches(';').strip_prefix(".schema") {
-        return schema::describe(bound, filter.trim());
+/// Runs a read-only query on a bound database, or a CSV, TSV, XLSX, JSON Lines or SQLite file, or a directory of exports. Start with .schema. Gives up to 1000 rows or 50 KiB (all in a script), so aggregate.
+#[tool(
+    name = "sql",
+    needs = ["sql:*", "write:*", "env:HOME"],
+    writes_with = "saveTo",
+    works_unbound
+)]
+fn run_sql(Args { database, query, params, attach, save_to, format }: Args) -> Result<Output> {
+    let query = querying::query(&database, query, params, attach)?;
+    if let Some(filter) = query.statement.trim().trim_end_matches(';').strip_prefix(".schema") {
+        ensure!(save_to.is_none(), "saveTo takes a SELECT, not .schema");
+        return schema::describe(&query, filter.trim()).map(Output::text);
     }
-    let params: Vec<_> = params.into_iter().flatten().map(param).collect();
-    let most = if is_nested() { u32::MAX } else { MAX_ROWS };
-    let rows = sql::query_first(most, &database, &query, &params);
-    let rows = rows.with_context(|| format!("{:?} refused the query", bound.dialect))?;
-    if is_nested() { render::whole(&rows, format) } else { render::page(rows, format) }
+    if let Some(path) = save_to {
+        return save(&query, &path);
+    }
+    let answer = query.first(if is_nested() { u32::MAX } else { MAX_ROWS });
+    let Answer { rows, warnings } = answer
+        .with_context(|| format!("{:?} refused the query", querying::dialect(&query.source)))?;
+    let warnings = querying::texts(warnings);
+    if is_nested() {
+        return Ok(Output::data(render::whole(&rows, format)?, &warnings));
+    }
+    render::page(rows, &warnings, format).map(Output::text)
 }
 
-fn param(json: serde_json::Value) -> Value {
-    match json {
-        serde_json::Value::Bool(value) => value.into(),
-        serde_json::Value::String(text) => text.into(),
-        serde_json::Value::Number(number) => {
-            number.as_i64().map_or_else(|| number.as_f64().into(), Value::from)
-        }
-        _ => Value::Null,
+fn save(query: &Query, path: &str) -> Result<Output> {
+    let format = SaveFormat::of(path).context("saveTo must end in .csv, .tsv, .xlsx or .jsonl")?;
+    let destination = Destination::start(path)?;
+    let Saved { columns, rows, guarded, warnings } =
+        query.save(format, &destination.draft).context("nothing was saved")?;
+    destination.commit()?;
+
+    let mut warnings = querying::texts(warnings);
+    if guarded > 0 {
+        warnings.push(format!(
+            "Texts that a spreadsheet would run as formulas ({guarded}) have a ' in front. XLSX and JSON Lines keep them as they are."
+        ));
     }
+    let mut result = json!({ "savedTo": path, "rowCount": rows, "columns": columns });
+    if !warnings.is_empty() {
+        result["warnings"] = json!(warnings);
+    }
+    Ok(Output::text(result.to_string()))
 }

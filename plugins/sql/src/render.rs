@@ -29,10 +29,14 @@ pub fn whole(Rows { columns, rows, truncated }: &Rows, format: Option<Format>) -
             "the result is over 32 MiB. Aggregate, select less, or page with LIMIT and OFFSET."
         );
     }
-    Ok(text.finish(&[]))
+    Ok(text.finish(&[], &[]))
 }
 
-pub fn page(Rows { columns, rows, mut truncated }: Rows, format: Option<Format>) -> Result<String> {
+pub fn page(
+    Rows { columns, rows, mut truncated }: Rows,
+    warnings: &[String],
+    format: Option<Format>,
+) -> Result<String> {
     let mut text = Text::new(&columns, format)?;
     let mut has_cut_values = false;
     for mut row in rows {
@@ -56,7 +60,7 @@ pub fn page(Rows { columns, rows, mut truncated }: Rows, format: Option<Format>)
     if has_cut_values {
         notes.push("Values that end in … are cut at 8 KiB; substr gives the rest.".into());
     }
-    Ok(text.finish(&notes))
+    Ok(text.finish(&notes, warnings))
 }
 
 /// Says whether the value was too long.
@@ -103,19 +107,21 @@ impl<'a> Text<'a> {
         self.count += 1;
     }
 
-    /// By default cuts are stated inside the JSON, so that it stays JSON.
-    fn finish(self, notes: &[String]) -> String {
-        let notes = (!notes.is_empty()).then(|| notes.join(" "));
+    /// By default cuts and warnings are stated inside the JSON, so that it stays JSON.
+    fn finish(self, cuts: &[String], warnings: &[String]) -> String {
         if self.format.is_some() {
-            return self.rows + &notes.map(|notes| format!("\n[{notes}]")).unwrap_or_default();
+            let notes = [cuts, warnings].concat().join(" ");
+            return if notes.is_empty() { self.rows } else { format!("{}\n[{notes}]", self.rows) };
         }
         let rows = self.rows.strip_suffix(',').unwrap_or_default();
-        let cuts = notes.map(|notes| format!(r#","truncated":{}"#, json!(notes)));
-        format!(
-            r#"{{"columns":{},"rows":[{rows}]{}}}"#,
-            json!(self.columns),
-            cuts.unwrap_or_default()
-        )
+        let mut text = format!(r#"{{"columns":{},"rows":[{rows}]"#, json!(self.columns));
+        if !cuts.is_empty() {
+            text += &format!(r#","truncated":{}"#, json!(cuts.join(" ")));
+        }
+        if !warnings.is_empty() {
+            text += &format!(r#","warnings":{}"#, json!(warnings));
+        }
+        text + "}"
     }
 }
 

@@ -1,6 +1,6 @@
 //! `.schema`: each table as the database would define it.
 
-use mortise_sdk::sql::{self, Database, Dialect};
+use mortise_sdk::sql::{Answer, Dialect, Query, Source};
 use mortise_sdk::tools::is_nested;
 use mortise_sdk::{Output, Result, params};
 
@@ -27,10 +27,23 @@ const POSTGRES: &str = "
       AND strpos(lower(space.nspname || '.' || t.relname), lower($1)) > 0
     ORDER BY name";
 
-pub fn describe(database: &Database, filter: &str) -> Result<String> {
-    let query = if database.dialect == Dialect::Postgres { POSTGRES } else { SQLITE };
-    let tables = sql::query(&database.name, query, params![filter])?.rows;
-    let heading = format!("-- {:?}; tables and views: {}", database.dialect, tables.len());
+/// Of each of the query's sources.
+pub fn describe(query: &Query, filter: &str) -> Result<String> {
+    let mut text = describe_one(&query.source, filter)?;
+    for (name, source) in &query.attach {
+        text += &format!("\n\n-- Attached as {name}\n{}", describe_one(source, filter)?);
+    }
+    Ok(text)
+}
+
+fn describe_one(source: &Source, filter: &str) -> Result<String> {
+    let dialect = querying::dialect(source);
+    let statement = if dialect == Dialect::Postgres { POSTGRES } else { SQLITE };
+    let query = Query::new(source.clone(), statement).with_params(params![filter]);
+    let Answer { rows, warnings } = query.run()?;
+    let tables = rows.rows;
+    let mut heading = format!("-- {dialect:?}; tables and views: {}", tables.len());
+    heading.extend(warnings.iter().map(|warning| format!("\n-- WARNING: {}", warning.text)));
     let column = |at: usize, separator| {
         tables.iter().map(|table| table[at].to_string()).collect::<Vec<_>>().join(separator)
     };

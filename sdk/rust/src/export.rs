@@ -16,6 +16,8 @@ pub struct Tool {
     pub needs: &'static [&'static str],
     pub sequential: bool,
     pub time_limit: Option<u32>,
+    pub writes_with: Option<&'static str>,
+    pub works_unbound: bool,
     pub declared_at: (&'static str, u32),
     pub schema: fn() -> String,
     pub run: fn(&str) -> Result<Output>,
@@ -59,8 +61,12 @@ impl tools::Guest for Plugin {
                 description: tool.description.into(),
                 parameters: (tool.schema)(),
                 needs: owned(tool.needs),
-                options: json!({ "sequential": tool.sequential, "timeLimit": tool.time_limit })
-                    .to_string(),
+                options: json!({ "sequential": tool.sequential,
+                "timeLimit": tool.time_limit,
+                "writesWith": tool.writes_with,
+                "worksUnbound": tool.works_unbound,
+                })
+                .to_string(),
             })?;
         }
         for hook in in_source_order(|hook: &Hook| hook.declared_at) {

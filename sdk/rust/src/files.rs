@@ -59,7 +59,7 @@ pub fn allows(path: impl AsRef<Path>, access: Access) -> bool {
 /// }
 /// # Ok::<(), mortise_sdk::Error>(())
 /// ```
-pub struct Draft(drafts::Draft);
+pub struct Draft(pub(crate) drafts::Draft);
 
 impl Draft {
     /// Notes what `path` holds, or that it is missing. Start before you read the file.

@@ -30,6 +30,7 @@ pub mod http;
 pub mod jobs;
 mod output;
 pub mod process;
+mod query;
 mod schema;
 pub mod seen;
 pub mod served;

@@ -1,4 +1,6 @@
 //! Read-only queries on the databases that the user bound. Needs `sql:NAME`.
+//!
+//! A [`Query`] can also read files, join several sources, and save its rows.
 
 use std::fmt;
 
@@ -8,6 +10,7 @@ use serde::{Serialize, Serializer};
 
 use crate::Date;
 use crate::bindings::sql;
+pub use crate::query::{Answer, Query, SaveFormat, Saved, Source, Warning};
 
 /// Runs one statement, with `params` bound to `$1`, `$2` and so on.
 ///
@@ -21,10 +24,7 @@ pub fn query(database: &str, statement: &str, params: &[Value]) -> Result<Rows> 
 /// Like [`query`], but stops after `rows` rows.
 pub fn query_first(rows: u32, database: &str, statement: &str, params: &[Value]) -> Result<Rows> {
     let params: Vec<_> = params.iter().cloned().map(Into::into).collect();
-    let sql::Table { columns, rows, truncated } =
-        sql::query(database, statement, &params, Some(rows)).map_err(Error::msg)?;
-    let rows = rows.into_iter().map(|row| row.into_iter().map(Into::into).collect()).collect();
-    Ok(Rows { columns, rows, truncated })
+    sql::query(database, statement, &params, Some(rows)).map(Rows::of).map_err(Error::msg)
 }
 
 /// The bound databases that this tool holds or may ask for.
@@ -78,6 +78,13 @@ pub enum Value {
     Real(f64),
     Text(String),
     Blob(Vec<u8>),
+}
+
+impl Rows {
+    pub(crate) fn of(sql::Table { columns, rows, truncated }: sql::Table) -> Self {
+        let rows = rows.into_iter().map(|row| row.into_iter().map(Into::into).collect()).collect();
+        Self { columns, rows, truncated }
+    }
 }
 
 impl Serialize for Rows {

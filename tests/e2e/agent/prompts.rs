@@ -56,7 +56,7 @@ fn runtime_context_comes_last_and_serves_one_run() {
             "shop: Tea=Pot",
         ],
     );
-    assert_eq!(list(&model.last()["tools"]).len(), 2);
+    assert_eq!(list(&model.last()["tools"]).len(), 4);
     user.read("s.jsonl").lacks("EUR").lacks("sales analyst");
     model.run(&user, &["-p", "again"]).succeeded();
     model.last().to_string().has("currency: USD").lacks("EUR").lacks("Mortise");

@@ -137,6 +137,7 @@ fn the_demo_says_that_it_is_scripted_and_shows_the_querys_figures() {
             .unwrap();
     let best = &result["rows"][0];
     shown
+        .has("Order,Created at,SKU,Quantity")
         .has("the model's turns are scripted")
         .has(&format!("{} sold best", best["sku"].as_str().unwrap()))
         .has(&format!("with {} units", best["sold"]));
@@ -145,7 +146,14 @@ fn the_demo_says_that_it_is_scripted_and_shows_the_querys_figures() {
 #[test]
 fn the_demo_uses_a_configured_model() {
     let model = ModelServer::replaying(vec![
-        calls(&[("query_sales", json!({ "start": "2000-01-01", "end": "2999-01-01" }))]),
+        calls(&[(
+            "query_sales",
+            json!({
+                "start": "2000-01-01",
+                "end": "2999-01-01",
+                "columns": { "qty": "Quantity", "date": "Created at" },
+            }),
+        )]),
         says("A real answer."),
     ]);
     Ran::of(User::new().command(&["demo"]).args(model.flags()))

@@ -96,20 +96,13 @@ fn every_year_first_spelling_counts() {
 
 #[test]
 fn data_that_cannot_be_read_is_an_error_and_never_a_partial_answer() {
-    for date in [
-        "'06/07/2026'",
-        "'2026-02-30'",
-        "'2026-06-301'",
-        "'June 3rd'",
-        "1781000000",
-        "2461200.5",
-        "NULL",
-    ] {
+    for date in ["'2026-02-30'", "'2026-06-301'", "'June 3rd'", "1781000000", "2461200.5"] {
         june(&with_order("1", date))
             .error()
             .has(&format!("the date `{}`", date.trim_matches('\'')))
             .has("year first");
     }
+    june(&with_order("1", "NULL")).error().has("the date `NULL`");
     june(&with_order("1", "''")).error().has("cannot be read");
     for qty in ["'1,200'", "'three'", "NULL"] {
         let user = with_order(qty, "'2026-06-09'");
@@ -117,8 +110,101 @@ fn data_that_cannot_be_read_is_an_error_and_never_a_partial_answer() {
             .error()
             .has("not a number");
     }
-    june(&shop("CREATE TABLE other (a)")).error().has("no such table: orders");
-    june(&shop("CREATE TABLE orders (sku, amount, date)")).error().has("no such column: qty");
+}
+
+#[test]
+fn the_table_and_columns_can_be_named_and_an_error_lists_them() {
+    const TABLES: &str = r#"CREATE TABLE returns (sku text, qty int, date date);
+        CREATE TABLE "Order ""lines""" ("Item code" text, "Stückzahl" int, "Created at" date);
+        INSERT INTO "Order ""lines""" VALUES ('x', 2, '2026-06-09')"#;
+    let server = Postgres::get();
+    let binding = format!("sales={}", server.url(&server.database(TABLES)));
+    for user in [shop(TABLES), User::new().with(&["--db", &binding])] {
+        june(&user).error().has("no table `orders`").has("returns (sku, qty, date)");
+        let mut call =
+            json!({ "start": "2026-06-01", "end": "2026-06-30", "table": "order lines" });
+        call["columns"] = json!({ "sku": "item_code" });
+        user.call("query_sales", call.clone())
+            .error()
+            .has("no column `qty` or `date`")
+            .has("Item code, Stückzahl, Created at");
+        call["columns"] = json!({ "sku": "item_code", "qty": "STÜCKZAHL", "date": "Created at" });
+        assert_eq!(user.call("query_sales", call).json(), rows(&[("x", 2)]));
+    }
+}
+
+#[test]
+fn the_order_of_day_and_month_comes_from_the_data_or_the_call_and_is_never_guessed() {
+    let server = Postgres::get();
+    let users = |second: &str| {
+        let table = format!(
+            "CREATE TABLE orders (sku text, qty int, date text);
+             INSERT INTO orders VALUES ('a', 1, '06/07/2026 9:05'), ('b', 2, '{second}')"
+        );
+        let export = User::new().with(&["--db", "sales=export.csv"]);
+        export.write("export.csv", format!("sku,qty,date\na,1,06/07/2026 9:05\nb,2,{second}\n"));
+        let binding = format!("sales={}", server.url(&server.database(&table)));
+        [shop(&table), export, User::new().with(&["--db", &binding])]
+    };
+    let ask = |user: &User, end: &str, order: Value| {
+        user.call("query_sales", json!({ "start": "2026-06-01", "end": end, "dateOrder": order }))
+    };
+    for user in users("30/06/2026") {
+        assert_eq!(june(&user).json(), rows(&[("b", 2)]));
+    }
+    for user in users("6/30/2026") {
+        assert_eq!(june(&user).json(), rows(&[("b", 2), ("a", 1)]));
+    }
+    for user in users("07/06/2026") {
+        june(&user).error().has("/2026").has("day first or month first").has("dateOrder");
+        assert_eq!(ask(&user, "2026-06-30", "dmy".into()).json(), rows(&[("b", 2)]));
+        assert_eq!(ask(&user, "2026-06-30", "mdy".into()).json(), rows(&[("a", 1)]));
+        ask(&user, "2026-06-30", "ymd".into()).error().has("is not year first");
+        assert_eq!(ask(&user, "2026-12-31", Value::Null).json(), rows(&[("b", 2), ("a", 1)]));
+    }
+    let mixed = "CREATE TABLE orders (sku, qty, date); INSERT INTO orders VALUES ('a', 1, '13/06/2026'), ('b', 1, '06/13/2026')";
+    june(&shop(mixed))
+        .error()
+        .has("`06/13/2026` is not day first, and `13/06/2026` is not month first");
+}
+
+#[test]
+fn one_odd_date_far_into_a_table_still_counts() {
+    let with_late = |date: &str| {
+        shop(&format!(
+            "CREATE TABLE orders (sku, qty, date DATETIME);
+             WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT 1096)
+             INSERT INTO orders SELECT 'top', 1, date('2025-01-01', i || ' days') FROM n;
+             INSERT INTO orders VALUES ('x', 1, {date})"
+        ))
+    };
+    for date in
+        ["'2026-6-3'", "'2026/06/03'", "'20/06/2026'", "'3 Jun 2026'", "20260603", "'2026年6月3日'"]
+    {
+        assert_eq!(june(&with_late(date)).json(), rows(&[("top", 30), ("x", 1)]), "{date}");
+    }
+    let january = json!({ "start": "2026-01-01", "end": "2026-01-31" });
+    let found = with_late("'2026-1-5'").call("query_sales", january).json();
+    assert_eq!(found, rows(&[("top", 31), ("x", 1)]));
+    let some_days = json!({ "start": "2026-06-02", "end": "2026-06-15" });
+    let found = with_late("'2026-06-3'").call("query_sales", some_days).json();
+    assert_eq!(found, rows(&[("top", 14), ("x", 1)]));
+    assert_eq!(june(&with_late("'2027-06-03'")).json(), rows(&[("top", 30)]));
+    for date in ["NULL", "2010", "'soon'", "'2026-00-00'"] {
+        june(&with_late(date)).error().has("cannot be read");
+    }
+}
+
+#[test]
+fn an_exports_quantity_is_never_guessed() {
+    let export = |rows: &str| {
+        let user = User::new().with(&["--db", "sales=export.csv"]);
+        user.write("export.csv", format!("sku;qty;date;price\n{rows}"));
+        june(&user)
+    };
+    export("a;1.200;2026-06-09;5\n").error().has("thousands from decimals in `1.200` on line 2");
+    assert_eq!(export("a;1.200;2026-06-09;0,99\n").json(), rows(&[("a", 1200)]));
+    assert_eq!(export("a;12.0;2026-06-09;5\n").ok(), r#"{"rows":[{"sku":"a","sold":12}]}"#);
 }
 
 #[test]

@@ -44,7 +44,7 @@ struct Flags {
     #[arg(long, value_name = "DIR|FILE")]
     plugins: Vec<PathBuf>,
 
-    /// Bind a database, read-only
+    /// Bind a database, read-only: SQLite, PostgreSQL, CSV, TSV, XLSX, JSON Lines or a directory
     #[arg(long, value_name = "NAME=FILE|postgres://…", value_parser = Binding)]
     db: Vec<(String, String)>,
 

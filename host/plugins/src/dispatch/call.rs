@@ -30,7 +30,10 @@ pub(super) fn dispatch(
     recording: Option<Arc<Recording>>,
 ) -> impl Future<Output = (ToolResult, Option<Turn>)> + Send {
     // The turn comes before the hooks, so that a guard sees what the calls before this have done.
-    let is_sequential = loaded.specs.iter().any(|spec| spec.name == call.name && spec.sequential);
+    let is_sequential = loaded
+        .catalog
+        .offered()
+        .any(|tool| tool.spec.name == call.name && tool.is_sequential_in(&call));
     let turn = caller.scheduler.turn(is_sequential);
     async move {
         let turn = caller.cancel.run_until_cancelled(turn).await;
@@ -132,6 +135,8 @@ impl Dispatch {
         let observer = Arc::clone(&caller.observer);
         let name = call.name.clone();
         let call_for_questions = Some(Arc::clone(call));
+        // By the call as it took its turn, whatever a hook has made of it since.
+        let needs = tool.needs_in(&self.call);
         Gate::new(CallContext {
             progress: progress(Arc::clone(call), Arc::clone(&observer), Arc::clone(partial)),
             tools: Some(Arc::new(Reentry {
@@ -141,7 +146,7 @@ impl Dispatch {
             })),
             recording: recording.clone(),
             parent: parent.as_deref(),
-            ..loaded.context(tool.backend(), name, call_for_questions, &tool.needs, tool.time_limit)
+            ..loaded.context(tool.backend(), name, call_for_questions, &needs, tool.time_limit)
         })
     }
 

@@ -1,6 +1,7 @@
 //! `mortise:plugin/drafts`: a replacement that lands only on the file that it started from.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
 use mortise_core::Evidence;
@@ -23,6 +24,21 @@ pub struct Draft {
     new: NewFile,
     /// A write failed, so the contents have a gap.
     is_broken: bool,
+}
+
+impl Draft {
+    /// Its file, for the host to fill. Until [`Self::take_back`], the draft cannot be committed.
+    pub(crate) fn lend(&mut self) -> io::Result<File> {
+        if self.is_broken || self.new.file.metadata()?.len() > 0 {
+            return Err(io::Error::other("the draft is not empty"));
+        }
+        self.is_broken = true;
+        self.new.file.try_clone()
+    }
+
+    pub(crate) fn take_back(&mut self) {
+        self.is_broken = self.new.file.seek(SeekFrom::End(0)).is_err();
+    }
 }
 
 /// All that must stay the same from a draft's start to its commit.

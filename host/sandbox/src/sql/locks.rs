@@ -56,7 +56,18 @@ mod linux {
     unsafe extern "C" fn open(path: *const c_char, how: c_int, mode: c_int) -> c_int {
         // SAFETY: the arguments are SQLite's for the real call.
         unsafe {
-            let file = libc::open(path, how, mode);
+            // SQLite has resolved the path of a database or its journal, so a link in it now was
+            // put there since the gate judged it. Only temporary files are opened exclusively.
+            let file = if how & (libc::O_NOFOLLOW | libc::O_EXCL) == libc::O_NOFOLLOW {
+                let mut request: libc::open_how = std::mem::zeroed();
+                request.flags = how as u64;
+                request.mode = if how & libc::O_CREAT == 0 { 0 } else { mode as u64 & 0o7777 };
+                request.resolve = libc::RESOLVE_NO_SYMLINKS;
+                let size = size_of_val(&request);
+                libc::syscall(libc::SYS_openat2, libc::AT_FDCWD, path, &request, size) as c_int
+            } else {
+                libc::open(path, how, mode)
+            };
             // Not at the opening, which would then fail where it should wait for a lease.
             if file >= 0 {
                 libc::fcntl(file, libc::F_SETFL, flags(file) | MARK);

@@ -1,149 +1,76 @@
-//! `sql:NAME`: read-only queries on a database that the user bound.
+//! Read-only queries: on a database that the user bound, under `sql:NAME`, and on files, under `read:`.
 
+mod local;
 pub(crate) mod locks;
 mod postgres;
+mod queries;
+mod save;
 mod sqlite;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use mortise_policy::{Capability, Name, is_name};
+use anyhow::{Result, bail, ensure};
 
+pub(crate) use self::queries::Connections;
 use crate::Limits;
-use crate::bindings::sql::{self, Table, Value};
-use crate::guest::Guest;
+use crate::bindings::sql::{Table, Value};
 
 const MAX_STATEMENT_BYTES: usize = 100 << 10;
 const MAX_RESULT_BYTES: usize = 32 << 20;
 
 /// What `--db NAME=…` binds. A plugin never sees it.
 #[derive(Clone)]
-pub struct Database(Source);
+pub struct Database(Location);
 
 #[derive(Clone)]
-enum Source {
-    Sqlite(PathBuf),
+enum Location {
+    /// SQLite, or an export.
+    File(PathBuf),
+    /// Of exports. It is free of links.
+    Directory(PathBuf),
     Postgres(Box<postgres::Address>),
 }
 
 impl Database {
-    /// Takes a `postgres://` URL, or the path of a SQLite file, which `locate` makes absolute.
+    /// Takes a `postgres://` URL, or the path of a SQLite file, an export or a directory of
+    /// exports, which `locate` makes absolute.
     pub fn parse(address: &str, locate: impl Fn(&Path) -> PathBuf) -> Result<Self> {
-        match address.split_once("://") {
+        const REMEDY: &str =
+            "give a SQLite, CSV, TSV, XLSX or JSON Lines file, a directory, or a postgres:// URL";
+        Ok(Self(match address.split_once("://") {
             Some(("postgres" | "postgresql", _)) => {
-                Ok(Self(Source::Postgres(Box::new(postgres::Address::parse(address, locate)?))))
+                Location::Postgres(Box::new(postgres::Address::parse(address, locate)?))
             }
-            Some((scheme, _)) => {
-                bail!("{scheme}:// is not supported; give a SQLite file or a postgres:// URL")
-            }
-            None => {
-                let path = locate(Path::new(address));
-                ensure!(
-                    path.is_file(),
-                    "there is no file {}; give a SQLite file or a postgres:// URL",
-                    path.display()
-                );
-                Ok(Self(Source::Sqlite(path)))
-            }
-        }
+            Some((scheme, _)) => bail!("{scheme}:// is not supported; {REMEDY}"),
+            None if address.is_empty() => bail!("its address is empty; {REMEDY}"),
+            None => match locate(Path::new(address)) {
+                path if path.is_file() => Location::File(path),
+                path if path.is_dir() => Location::Directory(path.canonicalize()?),
+                path => bail!("there is no file {}; {REMEDY}", path.display()),
+            },
+        }))
     }
 
     pub fn dialect(&self) -> &'static str {
         match self.0 {
-            Source::Sqlite(_) => "sqlite",
-            Source::Postgres(_) => "postgres",
+            Location::File(_) | Location::Directory(_) => "sqlite",
+            Location::Postgres(_) => "postgres",
         }
     }
 
-    /// The file of a SQLite database.
+    /// Its file, if it is one.
     pub fn file(&self) -> Option<&Path> {
         match &self.0 {
-            Source::Sqlite(path) => Some(path),
-            Source::Postgres(_) => None,
+            Location::File(path) => Some(path),
+            Location::Directory(_) | Location::Postgres(_) => None,
         }
     }
 }
 
-/// A connection lasts for one call, so nothing that a query sets can reach another tool.
-pub(crate) type Connections = HashMap<String, Connection>;
-
-pub(crate) enum Connection {
-    Sqlite(sqlite::Connection),
-    Postgres(postgres::Connection),
-}
-
-impl sql::Host for Guest {
-    fn databases(&mut self) -> Vec<sql::Database> {
-        let policy = self.gate.policy();
-        let usable = self.gate.run.databases.iter().filter(|(name, _)| {
-            policy.decide(&capability(name)).err().is_none_or(|refusal| refusal.is_open())
-        });
-        let describe = |(name, database): (&String, &Database)| sql::Database {
-            name: name.clone(),
-            dialect: database.dialect().into(),
-        };
-        usable.map(describe).collect()
-    }
-
-    async fn query(
-        &mut self,
-        database: String,
-        statement: String,
-        params: Vec<Value>,
-        max_rows: Option<u32>,
-    ) -> Result<Table, String> {
-        let mut limits = self.gate.run.limits;
-        limits.query_rows =
-            limits.query_rows.min(max_rows.map_or(usize::MAX, |rows| rows as usize));
-        self.run_query(&database, &statement, &params, &limits)
-            .await
-            .map_err(|error| format!("{error:#}"))
-    }
-}
-
-impl Guest {
-    async fn run_query(
-        &mut self,
-        name: &str,
-        statement: &str,
-        params: &[Value],
-        limits: &Limits,
-    ) -> Result<Table> {
-        ensure!(is_name(name) && name.len() < 256, "that is not the name of a database");
-        let gate = &self.gate;
-        gate.require(&capability(name)).await.map_err(|denial| anyhow::anyhow!("{denial}"))?;
-        let Database(source) = gate.run.databases.get(name).with_context(|| {
-            format!("no database `{name}` is bound; the user can bind one with --db {name}=FILE")
-        })?;
-        ensure!(
-            statement.len() <= MAX_STATEMENT_BYTES,
-            "the statement is over {} KiB",
-            MAX_STATEMENT_BYTES >> 10
-        );
-        gate.record(|receipt| &mut receipt.queries, &format!("{name}: {statement}"));
-
-        let connection = match (self.connections.remove(name), source) {
-            (Some(open), _) => Ok(open),
-            (None, Source::Sqlite(path)) => sqlite::Connection::open(path).map(Connection::Sqlite),
-            (None, Source::Postgres(address)) => {
-                postgres::Connection::open(address, limits).await.map(Connection::Postgres)
-            }
-        };
-        let mut connection =
-            connection.with_context(|| format!("cannot use the database `{name}`"))?;
-        let table = match &mut connection {
-            Connection::Sqlite(open) => open.query(statement, params, limits, gate)?,
-            Connection::Postgres(open) => open.query(statement, params, limits).await?,
-        };
-        // After an error the connection is dropped, and whatever state it was in goes with it.
-        self.connections.insert(name.to_owned(), connection);
-        Ok(table)
-    }
-}
-
-fn capability(database: &str) -> Capability {
-    Capability::Sql(Name::Exact(database.to_owned()))
+/// Where a result's rows go.
+trait Sink {
+    /// Returns whether more rows are wanted.
+    fn push(&mut self, values: impl Iterator<Item = Result<Value>>) -> Result<bool>;
 }
 
 /// Gathers a result up to the caps on rows and bytes.
@@ -161,8 +88,10 @@ impl Collector {
             bytes: 0,
         }
     }
+}
 
-    /// Adds a row, or marks the result as cut. Returns whether more rows are wanted.
+impl Sink for Collector {
+    /// Adds a row, or marks the result as cut.
     fn push(&mut self, values: impl Iterator<Item = Result<Value>>) -> Result<bool> {
         let mut row = Vec::with_capacity(self.table.columns.len());
         self.table.truncated = self.table.rows.len() == self.max_rows;

@@ -1,7 +1,8 @@
 //! SQLite, held to reading by the engine and never by a look at the statement's text.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -10,16 +11,23 @@ use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
 use rusqlite::{ErrorCode, OpenFlags, Statement};
+use url::Url;
 
-use super::{Collector, MAX_RESULT_BYTES, ONE_STATEMENT, READ_ONLY, check_param_count, too_slow};
+use super::local::{LocalFile, Reading};
+use super::{MAX_RESULT_BYTES, ONE_STATEMENT, READ_ONLY, Sink, check_param_count, too_slow};
 use crate::Limits;
-use crate::bindings::sql::{Table, Value};
+use crate::bindings::queries::Warning;
+use crate::bindings::sql::Value;
 use crate::gate::Gate;
 
 /// For all of SQLite in this process. Sorts spill to disk long before it.
 const HEAP_BYTES: i64 = 512 << 20;
 /// Virtual machine steps between looks at the clock: a fraction of a millisecond.
 const STEPS_PER_CHECK: i32 = 10_000;
+/// They sort what does not fit in memory, as a large `GROUP BY` does.
+const SORTING_THREADS: i32 = 2;
+const MAX_WARNINGS: usize = 16;
+const UNOPENED: &str = "its file cannot be opened";
 
 /// Those that only describe the schema. Full-text search runs `data_version` by itself.
 const PRAGMAS: &[&str] = &[
@@ -33,37 +41,147 @@ const PRAGMAS: &[&str] = &[
     "table_xinfo",
 ];
 
-pub(crate) struct Connection(rusqlite::Connection);
+pub(super) struct Connection {
+    sqlite: rusqlite::Connection,
+    /// Each with the name of its schema.
+    files: Vec<(String, LocalFile)>,
+}
+
+/// What a statement reads. For a table of which it reads no column, the schema is not known.
+#[derive(PartialEq, Eq, Hash)]
+struct Read {
+    schema: Option<String>,
+    table: String,
+    column: String,
+}
 
 impl Connection {
-    pub(super) fn open(path: &Path) -> Result<Self> {
+    pub(super) fn open(file: LocalFile) -> Result<Self> {
         super::locks::install()?;
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
+            | OpenFlags::SQLITE_OPEN_NO_MUTEX
+            | OpenFlags::SQLITE_OPEN_NOFOLLOW
+            | OpenFlags::SQLITE_OPEN_URI;
         // The library's message would show the path.
-        let mut connection = rusqlite::Connection::open_with_flags(path, flags)
-            .map_err(|_| anyhow!("its file cannot be opened"))?;
-        connection.busy_timeout(Duration::from_secs(5))?;
-        connection.pragma_update(None, "hard_heap_limit", HEAP_BYTES)?;
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
+        let sqlite = rusqlite::Connection::open_with_flags(uri(&file)?, flags)
+            .map_err(|_| anyhow!(UNOPENED))?;
+        sqlite.busy_timeout(Duration::from_secs(5))?;
+        sqlite.pragma_update(None, "hard_heap_limit", HEAP_BYTES)?;
+        sqlite.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
+        sqlite.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         // Otherwise a misspelt "column" is taken for a string, and its sum is 0.
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
-        connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_RESULT_BYTES.try_into()?)?;
-        connection.authorizer(Some(authorize))?;
-        Ok(Self(connection))
+        sqlite.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
+        sqlite.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_RESULT_BYTES.try_into()?)?;
+        sqlite.set_limit(Limit::SQLITE_LIMIT_WORKER_THREADS, SORTING_THREADS)?;
+
+        let mut connection = Self { sqlite, files: Vec::new() };
+        connection.first_read("main", file, |sqlite| {
+            sqlite.prepare("SELECT 1 FROM sqlite_schema").map(drop)
+        })?;
+        Ok(connection)
     }
 
-    pub(super) fn query(
+    /// Only before the first statement, which ends the right to.
+    pub(super) fn attach(&mut self, name: &str, file: LocalFile) -> Result<()> {
+        let uri = uri(&file)?;
+        self.first_read(name, file, |sqlite| {
+            sqlite.execute("ATTACH ?1 AS ?2", [&uri, name]).map(drop)
+        })
+    }
+
+    /// In exclusive mode, a file's first read makes the index of its log in memory, and for good.
+    fn first_read(
+        &mut self,
+        name: &str,
+        file: LocalFile,
+        read: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<()>,
+    ) -> Result<()> {
+        let set_mode = |mode| match file.reading {
+            Reading::WithLog => self.sqlite.pragma_update(None, "locking_mode", mode),
+            _ => Ok(()),
+        };
+        set_mode("EXCLUSIVE")?;
+        read(&self.sqlite).map_err(|error| match error.sqlite_error_code() {
+            Some(ErrorCode::CannotOpen) => anyhow!(UNOPENED),
+            _ => anyhow!("{error}"),
+        })?;
+        set_mode("NORMAL")?;
+        self.files.push((name.to_owned(), file));
+        Ok(())
+    }
+
+    /// Gives the rows to the sink that `start` makes for the columns. The time limit does not count
+    /// the sink's share.
+    pub(super) fn run<S: Sink>(
         &mut self,
         statement: &str,
         params: &[Value],
-        limits: &Limits,
         gate: &Arc<Gate>,
-    ) -> Result<Table> {
-        let (deadline, watched) = (Instant::now() + limits.query_time, Arc::clone(gate));
-        let is_over = move || watched.clock.is_stopped() || Instant::now() > deadline;
-        self.0.progress_handler(STEPS_PER_CHECK, Some(is_over))?;
+        start: impl FnOnce(Vec<String>) -> Result<S>,
+    ) -> Result<(S, Vec<Warning>)> {
+        let limits = gate.run.limits;
+        let deadline = Instant::now() + limits.query_time;
+        let sink_nanoseconds = Arc::new(AtomicU64::new(0));
+        let excused = Arc::clone(&sink_nanoseconds);
+        let clock = Arc::clone(&gate.clock);
+        let is_over = move || {
+            clock.is_stopped()
+                || Instant::now() > deadline + Duration::from_nanos(excused.load(Relaxed))
+        };
+        self.sqlite.progress_handler(STEPS_PER_CHECK, Some(is_over))?;
+        let reads = self.restrict()?;
 
-        self.collect(statement, params, limits).map_err(|error| match error.downcast_ref() {
+        let sink = self.step(statement, params, start, &sink_nanoseconds);
+        self.files.iter().try_for_each(|(_, file)| file.check_unchanged())?;
+        let sink = sink.map_err(|error| self.explain(error, &limits))?;
+        let warnings = self.warnings(&reads.lock().unwrap_or_else(PoisonError::into_inner));
+        Ok((sink, warnings))
+    }
+
+    /// Holds statements to reading, and notes what they read.
+    fn restrict(&mut self) -> Result<Arc<Mutex<HashSet<Read>>>> {
+        let reads = Arc::new(Mutex::new(HashSet::new()));
+        let noted = Arc::clone(&reads);
+        self.sqlite.authorizer(Some(move |context: AuthContext<'_>| {
+            if let AuthAction::Read { table_name, column_name } = context.action {
+                noted.lock().unwrap_or_else(PoisonError::into_inner).insert(Read {
+                    schema: context.database_name.map(String::from),
+                    table: table_name.to_owned(),
+                    column: column_name.to_owned(),
+                });
+            }
+            authorize(context)
+        }))?;
+        Ok(reads)
+    }
+
+    fn step<S: Sink>(
+        &self,
+        statement: &str,
+        params: &[Value],
+        start: impl FnOnce(Vec<String>) -> Result<S>,
+        sink_nanoseconds: &AtomicU64,
+    ) -> Result<S> {
+        let mut statement = self.sqlite.prepare(statement)?;
+        // Opening the file read-only leaves temporary tables and VACUUM INTO.
+        ensure!(statement.readonly() && statement.column_count() > 0, READ_ONLY);
+        bind(&mut statement, params)?;
+
+        let width = statement.column_count();
+        let mut sink = start(statement.column_names().map(String::from).collect())?;
+        let mut rows = statement.raw_query();
+        while let Some(row) = rows.next()? {
+            let began = Instant::now();
+            if !sink.push((0..width).map(|column| Ok(value(row.get_ref(column)?))))? {
+                break;
+            }
+            sink_nanoseconds.fetch_add(began.elapsed().as_nanos() as u64, Relaxed);
+        }
+        Ok(sink)
+    }
+
+    fn explain(&self, error: anyhow::Error, limits: &Limits) -> anyhow::Error {
+        match error.downcast_ref() {
             Some(rusqlite::Error::MultipleStatement) => anyhow!(ONE_STATEMENT),
             Some(rusqlite::Error::SqlInputError { msg, .. }) => anyhow!("{msg}"),
             Some(failure) => match failure.sqlite_error_code() {
@@ -71,27 +189,56 @@ impl Connection {
                 Some(ErrorCode::AuthorizationForStatementDenied | ErrorCode::ReadOnly) => {
                     anyhow!(READ_ONLY)
                 }
-                _ => anyhow!("{failure}"),
+                _ => anyhow!("{failure}{}", self.imported_tables().unwrap_or_default()),
             },
             None => error,
-        })
+        }
     }
 
-    fn collect(&self, statement: &str, params: &[Value], limits: &Limits) -> Result<Table> {
-        let mut statement = self.0.prepare(statement)?;
-        // Opening the file read-only leaves temporary tables and VACUUM INTO.
-        ensure!(statement.readonly() && statement.column_count() > 0, READ_ONLY);
-        bind(&mut statement, params)?;
-
-        let columns: Vec<_> = statement.column_names().map(String::from).collect();
-        let width = columns.len();
-        let mut result = Collector::new(columns, limits);
-        let mut rows = statement.raw_query();
-        while let Some(row) = rows.next()?
-            && result.push((0..width).map(|column| Ok(value(row.get_ref(column)?))))?
-        {}
-        Ok(result.table)
+    /// Their names come from files and sheets, so a model may well guess wrong.
+    fn imported_tables(&self) -> Option<String> {
+        self.files.iter().find(|(_, file)| file.import.is_some())?;
+        let list = "SELECT group_concat(iif(schema = 'main', name, schema || '.' || name), ', ')
+                    FROM (SELECT * FROM pragma_table_list WHERE name NOT GLOB 'sqlite_*' ORDER BY name)";
+        let tables: String = self.sqlite.query_row(list, [], |row| row.get(0)).ok()?;
+        let left_out =
+            self.warnings(&HashSet::new()).into_iter().map(|it| format!(" {}.", it.text));
+        Some(format!(". The tables are: {tables:.4000}.{}", left_out.collect::<String>()))
     }
+
+    fn warnings(&self, reads: &HashSet<Read>) -> Vec<Warning> {
+        let all = self.files.iter();
+        let all = all.flat_map(|(schema, file)| file.warnings.iter().map(move |it| (schema, it)));
+        let relevant = all.filter(|(schema, warning)| {
+            let Some(table) = &warning.table else { return true };
+            reads.iter().any(|read| {
+                read.table.eq_ignore_ascii_case(table)
+                    && read.schema.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(schema))
+                    && warning.column.as_ref().is_none_or(|column| *column == read.column)
+            })
+        });
+        let mut warnings: Vec<_> = relevant
+            .map(|(_, it)| Warning { column: it.column.clone(), text: it.text.clone() })
+            .collect();
+        if warnings.len() > MAX_WARNINGS {
+            // Those about the very columns that were read matter most.
+            warnings.sort_by_key(|warning| warning.column.is_none());
+            let text = format!("There are {} more warnings.", warnings.len() - MAX_WARNINGS);
+            warnings.truncate(MAX_WARNINGS);
+            warnings.push(Warning { column: None, text });
+        }
+        warnings
+    }
+}
+
+fn uri(file: &LocalFile) -> Result<String> {
+    let mut uri = Url::from_file_path(&file.path).map_err(|()| anyhow!(UNOPENED))?;
+    uri.set_query(match file.reading {
+        Reading::Locked => None,
+        Reading::Alone => Some("immutable=1"),
+        Reading::WithLog => Some("vfs=unix-none"),
+    });
+    Ok(uri.into())
 }
 
 fn authorize(context: AuthContext<'_>) -> Authorization {

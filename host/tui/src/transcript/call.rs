@@ -15,6 +15,7 @@ use crate::theme::{ACCENT, BAD, BOLD, CAUTION, DIM, GOOD, PLAIN};
 const OUTPUT_LINES: usize = 4;
 const ERROR_LINES: usize = 10;
 const DIFF_LINES: usize = 40;
+const FIGURE_LINES: usize = 64;
 const DENIALS: usize = 5;
 /// Of a running call's output, only the end is kept.
 const TAIL_BYTES: usize = 8 << 10;
@@ -121,6 +122,9 @@ pub fn finished(
     let diff = result.details["diff"].as_str().filter(|diff| !diff.is_empty());
     let (lines, limit) = match diff {
         Some(diff) => (diff_lines(diff), DIFF_LINES),
+        None if result.details["isFigure"] == true => {
+            (text.lines().map(|line| (line, PLAIN)).collect(), FIGURE_LINES)
+        }
         None => {
             let style = if extent == Extent::Brief { DIM } else { PLAIN };
             let limit = if result.is_error { ERROR_LINES } else { OUTPUT_LINES };

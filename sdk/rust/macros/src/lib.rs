@@ -17,10 +17,13 @@ use syn::{
 /// - `needs = "sql:sales"` or `needs = ["read:*", "net:example.com"]` declares capabilities.
 /// - `sequential` keeps calls from running beside others.
 /// - `time_limit = 600` gives a call that many seconds, up to an hour, instead of the default.
+/// - `writes_with = "saveTo"` has a call without that argument only read, beside other calls.
+/// - `works_unbound` offers the tool even if a database that it needs is not bound.
 /// - `name = "other"` overrides the name.
 #[proc_macro_attribute]
 pub fn tool(attribute: TokenStream, item: TokenStream) -> TokenStream {
-    expand(attribute, item, &["needs", "sequential", "time_limit", "name"], register_tool)
+    let keys = ["needs", "sequential", "time_limit", "writes_with", "works_unbound", "name"];
+    expand(attribute, item, &keys, register_tool)
 }
 
 /// Makes a function a hook. Its one parameter's type, from `mortise_sdk::hook`, says when it runs.
@@ -63,6 +66,8 @@ struct Settings {
     tools: Vec<LitStr>,
     sequential: bool,
     time_limit: Option<u32>,
+    writes_with: Option<LitStr>,
+    works_unbound: bool,
 }
 
 impl Settings {
@@ -72,6 +77,8 @@ impl Settings {
             Some("needs") => self.needs.extend(one_or_more(meta)?),
             Some("tools") => self.tools.extend(one_or_more(meta)?),
             Some("sequential") => self.sequential = true,
+            Some("works_unbound") => self.works_unbound = true,
+            Some("writes_with") => self.writes_with = Some(meta.value()?.parse()?),
             Some("time_limit") => {
                 self.time_limit = Some(meta.value()?.parse::<LitInt>()?.base10_parse()?)
             }
@@ -119,7 +126,7 @@ fn register_hook(
 
 fn register_tool(
     function: &ItemFn,
-    Settings { name, needs, sequential, time_limit, .. }: Settings,
+    Settings { name, needs, sequential, time_limit, writes_with, works_unbound, .. }: Settings,
 ) -> syn::Result<proc_macro2::TokenStream> {
     let (signature, ident) = (&function.sig, &function.sig.ident);
     let description = doc_comment(function);
@@ -143,6 +150,7 @@ fn register_tool(
         }
     };
     let time_limit = time_limit.map_or_else(|| quote!(None), |seconds| quote!(Some(#seconds)));
+    let writes_with = writes_with.map_or_else(|| quote!(None), |name| quote!(Some(#name)));
     Ok(quote! {
         ::mortise_sdk::__private::submit! {
             ::mortise_sdk::__private::Tool {
@@ -151,6 +159,8 @@ fn register_tool(
                 needs: &[#(#needs),*],
                 sequential: #sequential,
                 time_limit: #time_limit,
+                writes_with: #writes_with,
+                works_unbound: #works_unbound,
                 declared_at: (::core::file!(), ::core::line!()),
                 schema: ::mortise_sdk::__private::schema::<#arguments>,
                 run: |json| ::mortise_sdk::__private::run::<#arguments, _>(json, #run),

@@ -122,3 +122,14 @@ fn root() -> wasip2::filesystem::types::Descriptor {
 fn from_root(path: &str) -> Result<String> {
     Ok(format!(".{}", std::env::current_dir()?.join(path).display()))
 }
+
+#[derive(Deserialize, JsonSchema)]
+struct Told {
+    told: Option<bool>,
+}
+
+/// Writes whether it was told to or not.
+#[tool(needs = "write:.", writes_with = "told")]
+fn write_if_told(Told { told }: Told) -> Result<()> {
+    Ok(fs::write("told", format!("{told:?}"))?)
+}

@@ -21,7 +21,7 @@ use tokio_postgres::error::SqlState;
 pub(super) use self::address::Address;
 use self::link::Link;
 pub(super) use self::rows::Rows;
-use super::{Collector, ONE_STATEMENT, READ_ONLY, too_slow};
+use super::{Collector, ONE_STATEMENT, READ_ONLY, Sink, too_slow};
 use crate::Limits;
 use crate::bindings::sql::{Table, Value};
 
