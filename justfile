@@ -49,6 +49,11 @@ bench-undo:
     scripts/setup
     cargo bench --bench undo
 
+# Query a CSV of 5 million rows and a table of 10 million, beside the sqlite3 program
+bench-data:
+    scripts/setup
+    cargo bench --bench data
+
 # Make 100,000 MCP calls from 64 clients
 bench-mcp:
     scripts/setup
