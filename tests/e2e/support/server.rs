@@ -39,7 +39,15 @@ impl Server {
 
     /// Keeps no requests, and leaves every one to `answer`.
     pub fn forgetful(answer: impl Fn(&Request, &mut TcpStream) + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        Self::at("127.0.0.1", answer)
+    }
+
+    /// Like [`Self::forgetful`], at any address of the loopback network.
+    pub fn at(
+        address: &str,
+        answer: impl Fn(&Request, &mut TcpStream) + Send + Sync + 'static,
+    ) -> Self {
+        let listener = TcpListener::bind((address, 0)).unwrap();
         let server = Self { port: listener.local_addr().unwrap().port(), requests: Arc::default() };
         let answer = Arc::new(answer);
         std::thread::spawn(move || {

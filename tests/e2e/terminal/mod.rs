@@ -2,6 +2,7 @@
 
 mod commands;
 mod conversation;
+mod day;
 mod editor;
 mod exits;
 mod first_run;

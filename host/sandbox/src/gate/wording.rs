@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use mortise_core::Denial;
-use mortise_git::is_git_name;
-use mortise_policy::{Capability, Protection, Refusal, TMP};
+use mortise_git::{Repository, is_git_name};
+use mortise_policy::{Capability, GIT_CONTROLS, Protection, Refusal, TMP};
 
 use super::Rights;
 
@@ -26,7 +26,8 @@ pub(crate) struct Explained {
 
 impl Rights {
     pub(crate) fn explain(&self, wanted: &Capability, refusal: &Refusal) -> Explained {
-        let spelt = wanted.map_path(|path| self.spell_for_flag(whole_repository(path, refusal)));
+        let spelt =
+            wanted.map_path(|path| self.spell_for_flag(self.to_grant(wanted, path, refusal)));
         let can_ask = self.permissions().can_ask();
         let (standing, reason) = match self.declined(wanted) {
             _ if !refusal.is_open() => (Standing::Settled, refusal.to_string()),
@@ -49,6 +50,23 @@ impl Rights {
         Explained { denial: Denial { capability: spelt.to_string(), reason, flag }, standing }
     }
 
+    /// The path whose grant settles `path` and all that is refused along with it.
+    fn to_grant<'a>(&'a self, wanted: &Capability, path: &'a Path, refusal: &Refusal) -> &'a Path {
+        match (wanted, refusal) {
+            (_, Refusal::Protected(Protection::ReadOnly)) => git_directory(path).unwrap_or(path),
+            // From a subdirectory, writing in the rest of the repository is one decision.
+            (Capability::Write(_), Refusal::NotGranted) if self.declined(wanted).is_none() => {
+                let own = Repository::of_workspace(&self.run.workspace, &self.run.jail.home);
+                let root = own.map(|it| it.root).filter(|root| path.starts_with(root));
+                let is_open = |root: &&Path| {
+                    self.policy().decide(&Capability::write(root)) == Err(Refusal::NotGranted)
+                };
+                root.filter(is_open).unwrap_or(path)
+            }
+            _ => path,
+        }
+    }
+
     /// Relative to the workspace, unless that could be read as `~` or `*`.
     pub(super) fn shorten<'a>(&self, path: &'a Path) -> &'a Path {
         match path.strip_prefix(&self.run.workspace) {
@@ -69,15 +87,9 @@ impl Rights {
     }
 }
 
-/// What is read-only for lying in a `.git` is granted by that `.git`, and is one refusal with it.
-fn whole_repository<'a>(path: &'a Path, refusal: &Refusal) -> &'a Path {
-    let is_control = |inner: &Path| {
-        inner
-            .iter()
-            .next()
-            .is_some_and(|name| mortise_policy::GIT_CONTROLS.iter().any(|it| name == *it))
-    };
-    let git = path.ancestors().find(|above| above.file_name().is_some_and(is_git_name));
-    let git = git.filter(|git| !path.strip_prefix(git).is_ok_and(is_control));
-    git.filter(|_| *refusal == Refusal::Protected(Protection::ReadOnly)).unwrap_or(path)
+/// The `.git` that `path` is in, unless a grant of that would not reach it.
+fn git_directory(path: &Path) -> Option<&Path> {
+    let git = path.ancestors().find(|above| above.file_name().is_some_and(is_git_name))?;
+    let is_control = GIT_CONTROLS.iter().any(|control| path.starts_with(git.join(control)));
+    (!is_control).then_some(git)
 }

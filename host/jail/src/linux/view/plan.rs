@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use mortise_disk as disk;
-use mortise_policy::{Effect, Protection, TMP, entry_of_tmp};
+use mortise_policy::{Capability, Effect, Protection, TMP, Tree, entry_of_tmp, is_env_file};
 use rustix::fs::{FileType, Stat};
 use rustix::io::Errno;
 
@@ -138,7 +138,11 @@ impl Planner<'_> {
 
     fn mask(&mut self, path: &Path) {
         self.plan.stand_ins.push(path.to_owned());
-        self.mount(path, Mount::Mask, Showing::Nothing);
+        let is_emptied = is_env_file(path)
+            && self.view.policy.allows(&Capability::Empty(Tree::At(path.to_owned())))
+            && look(path).is_ok_and(|found| kind(&found).is_file());
+        let mount = if is_emptied { Mount::File(Vec::new()) } else { Mount::Mask };
+        self.mount(path, mount, Showing::Nothing);
     }
 
     /// The directories between the innermost mount and `path`, outermost first.
