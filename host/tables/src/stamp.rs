@@ -28,6 +28,11 @@ impl Stamp {
         }
     }
 
+    /// Blind to a change of owner, which SQLite makes to each log that root opens.
+    pub fn of_contents(self) -> Self {
+        Self { changed: self.modified, ..self }
+    }
+
     /// Waits until any further change would give another stamp.
     pub fn settle(self) {
         let (seconds, nanoseconds) = self.changed;

@@ -26,9 +26,7 @@ struct Args {
     /// By default orders, or the only table
     table: Option<String>,
     /// The names of the columns, where they are not sku, qty and date
-    #[serde(default)]
-    #[schemars(!default)]
-    columns: Columns,
+    columns: Option<Columns>,
     /// How to read a date such as 06/07/2026, if the data does not show it. Ask the user; never guess.
     date_order: Option<DateOrder>,
 }
@@ -53,7 +51,7 @@ struct Totals {
 #[tool(needs = "sql:sales")]
 fn query_sales(Args { start, end, limit, table, columns, date_order }: Args) -> Result<Totals> {
     ensure!(start <= end, "the range is reversed: start {start} is after end {end}. Swap them.");
-    let orders = Orders::find(table.as_deref(), &columns)?;
+    let orders = Orders::find(table.as_deref(), &columns.unwrap_or_default())?;
     let limit = limit.unwrap_or(10);
     if let Some(range) = Range::by_comparison(&orders, start, end)? {
         match best_sellers(&orders, &range, limit) {

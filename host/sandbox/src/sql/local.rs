@@ -200,8 +200,8 @@ impl Reading {
 }
 
 fn stamps(path: &Path) -> [Option<Stamp>; 2] {
-    ["", "-wal"]
-        .map(|suffix| fs::symlink_metadata(beside(path, suffix)).ok().as_ref().map(Stamp::of))
+    let stamp = |suffix| Some(Stamp::of(&fs::symlink_metadata(beside(path, suffix)).ok()?));
+    [stamp(""), stamp("-wal").map(Stamp::of_contents)]
 }
 
 fn beside(path: &Path, suffix: &str) -> PathBuf {
