@@ -68,7 +68,7 @@ impl Mirror {
 }
 
 /// Gives the person one of the tests' own programs, with the directory that is `levels` above it.
-fn install(person: &mut Person, program: &str, levels: usize) {
+pub fn install(person: &mut Person, program: &str, levels: usize) {
     let found = Ran::of(Command::new("sh").args(["-c", "command -v $0", program])).succeeded();
     let real = Path::new(found.trim()).canonicalize().unwrap();
     if !real.starts_with("/usr") {

@@ -120,6 +120,19 @@ fn a_user_who_is_not_in_passwd_has_a_name_and_a_home() {
 }
 
 #[test]
+fn nodes_fetch_uses_the_proxy_and_keeps_the_users_options() {
+    let mut person = Person::new();
+    super::mirrors::install(&mut person, "node", 2);
+    person.set("NODE_OPTIONS", "--title=own");
+    let server = Server::start(|request, socket| respond(socket, 200, &[], &request.body));
+    let fetch = "fetch(process.argv[2], { method: 'POST', body: process.title })";
+    person.write("get.js", format!("{fetch}.then(it => it.text()).then(console.log)"));
+    let run = person.start(&["--allow", "net:127.0.0.1"]);
+    assert_eq!(run.ok(&format!("node get.js {}", server.url("/"))), "own\n");
+    run.fails("node get.js https://closed.invalid/").has("403");
+}
+
+#[test]
 fn java_uses_the_proxy_and_says_nothing_of_it() {
     let mut person = Person::new();
     let java = Ran::of(Command::new("sh").args(["-c", "realpath $(command -v java)"])).succeeded();

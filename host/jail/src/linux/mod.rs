@@ -98,6 +98,7 @@ impl Jail {
                     arguments: launch.arguments.clone(),
                     environment: (proxy.into_iter().chain(git::variables(&view)))
                         .chain(launch.variables(true))
+                        .chain([view::node_options(&launch.environment)])
                         .collect(),
                     directory: launch.directory.clone(),
                     reopen: launch.stdio.map(|fd| to_reopen(fd, &view).map(Into::into)),

@@ -118,7 +118,10 @@ impl Network {
         let variables = variables.into_iter().flat_map(|(name, value)| {
             [name.to_owned(), name.to_uppercase()].map(|name| (name.into(), value.into()))
         });
-        Ok(variables.collect())
+        // Yarn 2 and later read only their own.
+        let yarn =
+            ["YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"].map(|name| (name.into(), (&proxy).into()));
+        Ok(variables.chain(yarn).collect())
     }
 
     /// Where a program inside already has the port, it keeps it.

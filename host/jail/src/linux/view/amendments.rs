@@ -1,4 +1,5 @@
-//! Files of the system's that say more inside: who the user is, and where Java finds the proxy.
+//! What the jail adds to the machine's files: who the user is, and the way to the proxy for Java
+//! and Node.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -7,6 +8,19 @@ use url::Url;
 
 use super::{Access, View};
 use crate::platform::wire::{Mount, Step};
+
+const NODE_PRELOAD: &str = "/.mortise/node.cjs";
+
+/// `NODE_OPTIONS`, as `environment` has it, with the preload first.
+pub(in crate::platform) fn node_options(
+    environment: &[(OsString, OsString)],
+) -> (OsString, OsString) {
+    let mut options = OsString::from(format!("--require {NODE_PRELOAD}"));
+    if let Some((_, own)) = environment.iter().rfind(|(name, _)| name == "NODE_OPTIONS") {
+        options.extend([" ".as_ref(), own.as_os_str()]);
+    }
+    ("NODE_OPTIONS".into(), options)
+}
 
 impl View<'_> {
     /// These follow the plan's steps. `proxy` has the variables that lead a program to the proxy.
@@ -18,6 +32,8 @@ impl View<'_> {
             .filter_map(|java| Some((java.file.clone(), java.with_proxy(port?, is_for_loopback))));
         let is_shown = |file: &PathBuf| self.access(file) == Access::Read && file.is_file();
         let files = self.baseline.amended.iter().cloned().chain(java).filter(|it| is_shown(&it.0));
-        files.map(|(at, text)| Step { at, mount: Mount::File(text), create: false }).collect()
+        let covers = files.map(|(at, text)| Step { at, mount: Mount::File(text), create: false });
+        let preload = Mount::File(include_bytes!("node.cjs").into());
+        covers.chain([Step { at: NODE_PRELOAD.into(), mount: preload, create: true }]).collect()
     }
 }
