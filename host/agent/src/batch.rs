@@ -33,10 +33,10 @@ impl Agent<'_> {
     }
 
     async fn run_calls(&mut self, calls: &[&ToolCall]) -> Result<Option<Outcome>, RunError> {
-        // Only a sequential tool can change a file.
+        // Only a sequential tool can change a file. One that is not in the request may be such.
         let specs = self.tools.specs();
-        let mut sequential = specs.iter().filter(|spec| spec.sequential);
-        let may_change = sequential.any(|spec| calls.iter().any(|call| call.name == spec.name));
+        let spec = |call: &ToolCall| specs.iter().find(|spec| spec.name == call.name);
+        let may_change = calls.iter().any(|call| spec(call).is_none_or(|spec| spec.sequential));
         if may_change {
             self.tools.recall(self.history.context());
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use mortise::driver::{Choice, Controller, Dialog, DialogKind, PermissionRequest, Response};
-use mortise::{Answer, Approver, Question, ToolCall};
+use mortise::{Answer, Approver, Inquiry, InquiryReply, Question, ToolCall};
 use mortise_tui::outlet;
 use mortise_tui::statement::{self, Part};
 use rustix::termios::{QueueSelector, tcflush, tcgetwinsize};
@@ -34,6 +34,10 @@ impl Approver for TerminalApprover {
         let is_nested = question.call.as_ref().is_some_and(|call| call.parent.is_some());
         let callers = self.root.iter().filter(|_| is_nested).cloned().collect();
         permit(&PermissionRequest { question: question.clone(), callers }).await
+    }
+
+    async fn inquire(&self, inquiry: &Inquiry) -> Option<InquiryReply> {
+        choose(&inquiry.into()).await.into_reply()
     }
 
     fn warn(&self, message: &str) {

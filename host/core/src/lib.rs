@@ -28,7 +28,7 @@ pub use model::{
     AnswerSchema, BYTES_PER_TOKEN, Delta, IMAGE_TOKENS, Model, ModelError, ModelInfo, OnDelta,
     Recovery, Request, Suspect, ThinkingLevel, ToolChoice,
 };
-pub use permission::{Answer, Approver, Question, Wanted};
+pub use permission::{Answer, Approver, Inquiry, InquiryReply, Question, Wanted};
 pub use receipt::{Denial, FileChanges, MAX_RECEIPT_ENTRIES, Receipt};
 pub use schedule::{Scheduler, Turn};
 pub use sighting::{Evidence, Sighting};

@@ -34,6 +34,27 @@ pub trait Approver: Send + Sync {
 
     /// Tells the user that their answer could not be carried out in full.
     fn warn(&self, message: &str);
+
+    /// Puts an MCP server's question, so that it cannot pass for one of Mortise's. `None` cancels it.
+    async fn inquire(&self, _inquiry: &Inquiry) -> Option<InquiryReply> {
+        None
+    }
+}
+
+/// An MCP server's question. All but `server` is its own text, and no answer grants anything.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Inquiry {
+    pub server: String,
+    pub text: String,
+    /// With none, it asks for text.
+    pub options: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum InquiryReply {
+    /// A place in [`Inquiry::options`].
+    Option(usize),
+    Text(String),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

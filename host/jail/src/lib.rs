@@ -44,6 +44,8 @@ pub struct Settings {
     pub cache: PathBuf,
     /// Where `mortise trust` keeps its records, which no program may be able to write.
     pub trust_records: PathBuf,
+    /// Whether programs start from the user's package caches.
+    pub shows_caches: bool,
     /// The host's environment.
     pub variables: BTreeMap<String, String>,
     pub publish: Arc<Published>,

@@ -91,7 +91,7 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let catalog = self.catalog().await;
-        let tools = catalog.offered().map(|tool| describe(&tool.spec, &tool.needs));
+        let tools = catalog.reachable().map(|tool| describe(&tool.spec, &tool.needs));
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 

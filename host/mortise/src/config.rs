@@ -13,6 +13,7 @@ use mortise_core::ThinkingLevel;
 use mortise_policy::{UserRule, is_name};
 use mortise_providers::{Api, Deadlines, Provider};
 use mortise_sandbox::Limits;
+use mortise_servers::Written;
 use mortise_session::CompactionSettings;
 use mortise_session::prompt::{Accept, read_text};
 use mortise_store::create_private_directory;
@@ -47,6 +48,7 @@ pub struct Config {
     pub(crate) allow: Vec<UserRule>,
     pub(crate) deny: Vec<UserRule>,
     pub(crate) databases: BTreeMap<String, String>,
+    pub(crate) mcp_servers: BTreeMap<String, Written>,
     pub(crate) limits: LimitSettings,
     pub(crate) undo: UndoSettings,
     pub terminal: TerminalSettings,
@@ -159,6 +161,7 @@ impl Config {
         if let Some(name) = config.databases.keys().find(|name| !is_name(name)) {
             anyhow::bail!("the database name `{name}` is illegal; use letters, digits, _, - and .");
         }
+        crate::servers::check_config(&config.mcp_servers)?;
         let is_reserved =
             |name: &&String| !is_name(name) || ["custom", "script"].contains(&name.as_str());
         if let Some(name) = config.providers.keys().find(is_reserved) {

@@ -79,6 +79,15 @@ impl Home {
         self.data.join("installed.json")
     }
 
+    pub(crate) fn mcp_servers(&self) -> PathBuf {
+        self.config.join("mcp.json")
+    }
+
+    /// Holds a directory for each MCP server.
+    pub(crate) fn servers(&self) -> PathBuf {
+        self.data.join("servers")
+    }
+
     pub(crate) fn secrets(&self) -> PathBuf {
         self.data.join("secrets.json")
     }
@@ -129,6 +138,8 @@ impl Home {
             self.plugins(),
             self.grants(),
             self.installed(),
+            self.mcp_servers(),
+            self.servers(),
             self.secrets(),
             self.keys(),
             self.prompt_history(),

@@ -14,6 +14,7 @@ mod options;
 mod prompt;
 mod prompt_history;
 mod secrets;
+pub mod servers;
 mod sessions;
 mod sweep;
 mod tools;
@@ -82,7 +83,7 @@ impl Mortise {
         options: Options,
         on_compile: &(dyn Fn(&Source) + Sync),
     ) -> Result<Self> {
-        let toolbox = tools::open(home, config, options, on_compile).await?;
+        let (toolbox, of_servers) = tools::open(home, config, options, on_compile).await?;
         let catalog = toolbox.catalog();
         // Not an error, since that plugin may be one that only some runs load.
         let strays = config
@@ -91,7 +92,13 @@ impl Mortise {
             .filter_map(|rule| rule.plugin.as_deref())
             .filter(|name| !catalog.names().any(|known| known == *name));
         let strays = strays.map(|name| format!("config.toml denies something to the plugin `{name}`, but there is none of that name"));
-        let warnings = catalog.problems.iter().map(ToString::to_string).chain(strays).collect();
+        let warnings = catalog
+            .problems
+            .iter()
+            .map(ToString::to_string)
+            .chain(strays)
+            .chain(of_servers)
+            .collect();
         Ok(Self { toolbox: Arc::new(toolbox), home: home.clone(), warnings })
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use mortise_core::Approver;
 use mortise_plugins::Catalog;
 use mortise_policy::UserRule;
-use mortise_servers::McpServer;
+use mortise_servers::{McpServer, PREFIX};
 
 /// By default the bundled and installed plugins work in the current directory, with the jail on and
 /// nobody to ask.
@@ -28,6 +28,8 @@ pub struct Options {
     pub plugins: Vec<PathBuf>,
     /// MCP servers, besides the user's own. Each takes the place of one of the same name.
     pub mcp_servers: Vec<McpServer>,
+    /// Files with more of them, in the `mcpServers` JSON that agents share.
+    pub mcp_configs: Vec<PathBuf>,
     /// Names, with the SQLite file or `postgres://` URL that each stands for.
     pub databases: Vec<(String, String)>,
     pub allow: Vec<UserRule>,
@@ -46,6 +48,8 @@ pub struct Options {
     pub publish: Vec<u16>,
     /// No tool will be called, so a guard that is broken or not granted is no reason to stop.
     pub inspect_only: bool,
+    /// Leave the MCP servers whose tools are not known yet to [`Mortise::start_server`](crate::Mortise::start_server).
+    pub starts_no_servers: bool,
     /// The one tool that the user is calling by hand, which their bare `allow` rules also reach.
     pub called_tool: Option<String>,
     /// A private directory to keep scratch space in. Without one, each run starts with empty space.
@@ -61,13 +65,20 @@ pub struct UsageError(pub String);
 
 impl Options {
     /// A misspelt name would otherwise leave a tool missing, or a denial unenforced, in silence.
-    pub(crate) fn check_names(&self, catalog: &Catalog) -> Result<(), UsageError> {
+    /// A server that has yet to list its tools may have any of its prefix.
+    pub(crate) fn check_names(
+        &self,
+        catalog: &Catalog,
+        may_be_listed: bool,
+    ) -> Result<(), UsageError> {
         let refuse = |message: String| {
             let problems: String =
                 catalog.problems.iter().map(|problem| format!("\n{problem}")).collect();
             Err(UsageError(message + &problems))
         };
-        for tool in self.tools.iter().flatten() {
+        for tool in
+            self.tools.iter().flatten().filter(|it| !(may_be_listed && it.starts_with(PREFIX)))
+        {
             if !catalog.tools.iter().any(|known| known.spec.name == *tool) {
                 return refuse(format!(
                     "--tools: there is no tool named `{tool}`; `mortise plugin list` shows them all"

@@ -10,23 +10,27 @@ use mortise_plugins::{
     Cache, Catalog, Discovery, Dispatcher, Installed, Origin, Resources, ScratchPlace, Selection,
     Source,
 };
+use mortise_policy::{Capability, Name};
 use mortise_sandbox::{Database, ImportCache, JailOptions, Published, RunResources, Scratch};
 use mortise_undo::Undo;
 
-use crate::{Config, Home, Options, Secrets, UsageError, config, defaults, sweep};
+use crate::{Config, Home, Options, Secrets, UsageError, config, defaults, servers, sweep};
 
+/// Also gives what the user should be told of the MCP servers.
 pub(crate) async fn open(
     home: &Home,
     config: &Config,
     options: Options,
     on_compile: &(dyn Fn(&Source) + Sync),
-) -> Result<Dispatcher> {
+) -> Result<(Dispatcher, Vec<String>)> {
     let places = places(home, &options)?;
     let databases = bind_databases(config, &options, &places)?;
     let selection = Selection {
         only: options.tools.clone(),
         replace: options.replace.clone(),
         databases: databases.keys().cloned().collect(),
+        denies_nested_calls: (config.deny.iter().chain(&options.deny))
+            .any(|rule| rule.capability == Capability::Tool(Name::Any)),
     };
     let named: Vec<_> =
         config.plugins.iter().chain(&options.plugins).map(|path| places.absolute(path)).collect();
@@ -43,16 +47,20 @@ pub(crate) async fn open(
         .into_iter()
         .chain(links)
         .chain(options.read_only.clone())
+        .chain(options.mcp_configs.iter().map(|file| places.absolute(file)))
         .chain(defaults::database_files(&databases, &places))
         .collect();
     let rules = rules(home, config, &options, &places, &in_use);
     let catalog =
         Catalog::load(Cache::open(home.compiled())?, sources, selection, on_compile).await?;
-    options.check_names(&catalog)?;
+    let mut warnings = Vec::new();
+    let catalog =
+        catalog.with_servers(servers::gather(home, config, &options, &places, &mut warnings)?);
+    options.check_names(&catalog, true)?;
     let has_undo = config.undo.enabled && !options.no_undo;
     let undo = has_undo.then(|| undo(home, config, &rules));
     let mut permissions =
-        Permissions::load(rules, StoredGrants::at(home.grants()), options.approver)?;
+        Permissions::load(rules, StoredGrants::at(home.grants()), options.approver.clone())?;
     for guard in permissions.granted_guards() {
         if installed(home, &places).pins()?.contains_key(&guard) {
             permissions.require_guard(guard);
@@ -69,7 +77,7 @@ pub(crate) async fn open(
     run.limits = config.limits.resolve();
     run.jail = JailOptions {
         disabled: options.no_jail,
-        published: Arc::new(Published::new(options.publish)),
+        published: Arc::new(Published::new(options.publish.clone())),
         home: places.home.clone(),
         cache: home.toolchain_caches(),
         trust_records: home.trust_records(),
@@ -80,13 +88,21 @@ pub(crate) async fn open(
         Some(directory) => ScratchPlace::Kept(places.real(directory)),
         None => ScratchPlace::Temporary(places.real(&std::env::temp_dir())),
     };
-    let resources = Resources::new(run, home.state(), scratch);
+    let mut resources = Resources::new(run, home.state(), scratch);
+    resources.server_directory = places.real(&home.servers());
     let dispatcher =
         Dispatcher::new(catalog, discovery, resources, undo, sweep::trim_after_call(home));
     if !options.inspect_only {
         dispatcher.check_hooks().await?;
     }
-    Ok(dispatcher)
+    if !options.inspect_only && !options.starts_no_servers {
+        warnings.extend(servers::list_new(&dispatcher, &options).await);
+        let named = options.check_names(&dispatcher.catalog(), false);
+        named.map_err(|UsageError(cause)| {
+            UsageError([&[cause], &warnings[..]].concat().join("\n"))
+        })?;
+    }
+    Ok((dispatcher, warnings))
 }
 
 pub(crate) fn places(home: &Home, options: &Options) -> Result<Places> {

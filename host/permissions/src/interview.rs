@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use mortise_core::{Answer, Approver, Question, Wanted};
+use mortise_core::{Answer, Approver, Inquiry, InquiryReply, Question, Wanted};
 use mortise_policy::{Capability, Refusal};
 use tokio::sync::MutexGuard;
 
@@ -87,6 +87,11 @@ impl Interview<'_> {
         let question =
             Question { wanted: vec![wanted], command, once_only: true, ..Question::default() };
         self.ask(question).await.map(drop)
+    }
+
+    /// Puts an MCP server's own question, which takes its turn like any other.
+    pub async fn inquire(self, inquiry: &Inquiry) -> Option<InquiryReply> {
+        self.approver.inquire(inquiry).await
     }
 
     async fn ask(&self, question: Question) -> Result<Answer, Declined> {

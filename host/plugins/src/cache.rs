@@ -48,6 +48,7 @@ impl Cache {
     pub(crate) fn digest(&self, source: &Source) -> Result<String> {
         let path = match &source.origin {
             Origin::Bundled { sha256, .. } => return Ok((*sha256).to_owned()),
+            Origin::Server(server) => return Ok(server.digest()),
             Origin::File(path) => path,
         };
         let Stamp { device, inode, size, seconds, nanoseconds } = Stamp::of(&fs::metadata(path)?);

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::dispatch::Schema;
 
 /// The limit that every model API shares.
-const MAX_NAME_LENGTH: usize = 64;
+pub(crate) const MAX_NAME_LENGTH: usize = 64;
 const DEFAULT_SECONDS: u16 = 30;
 const MAX_SECONDS: u16 = 3600;
 

@@ -1,18 +1,22 @@
-//! One component that loaded.
+//! One component that loaded, or one MCP server.
 
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use mortise_permissions::PluginId;
+use mortise_policy::Capability;
 use mortise_sandbox::{CommandComponent, Linked, Plugin};
 use tokio::sync::OnceCell;
 
+use crate::dispatch::Backend;
+use crate::servers::Listed;
 use crate::{Cache, Offer, Source, ToolDefinition};
 
 pub struct Entry {
     pub source: Source,
     pub sha256: String,
     pub offer: Offer,
+    pub(crate) server: Option<Listed>,
     cache: Arc<Cache>,
     /// Filled by the first call, so that start-up pays nothing for tools that go unused.
     linked: OnceCell<Linked>,
@@ -50,7 +54,42 @@ impl Entry {
     fn new(cache: &Arc<Cache>, source: Source) -> Result<Self> {
         let sha256 = cache.digest(&source)?;
         let cache = Arc::clone(cache);
-        Ok(Self { source, sha256, offer: Offer::default(), cache, linked: OnceCell::new() })
+        Ok(Self {
+            source,
+            sha256,
+            offer: Offer::default(),
+            server: None,
+            cache,
+            linked: OnceCell::new(),
+        })
+    }
+
+    /// Unless it `is_direct`, its offer is empty, and the catalog reads its tools when they are wanted.
+    pub(crate) fn of_server(cache: &Arc<Cache>, listed: Listed, is_direct: bool) -> Self {
+        let tools = if is_direct { listed.definitions() } else { Vec::new() };
+        Self {
+            source: listed.source().clone(),
+            sha256: listed.id().sha256.unwrap_or_default(),
+            offer: Offer { tools, ..Offer::default() },
+            server: Some(listed),
+            cache: Arc::clone(cache),
+            linked: OnceCell::new(),
+        }
+    }
+
+    /// Whether it is a server whose tools stay out of the request, for the shell's `tool` to reach.
+    pub fn is_in_shell(&self) -> bool {
+        self.offer.tools.is_empty()
+            && self.server.as_ref().is_some_and(|it| it.known.head.count > 0)
+    }
+
+    /// All that it can be granted.
+    pub fn needs(&self) -> Vec<Capability> {
+        self.server.as_ref().map_or_else(|| self.offer.needs(), |listed| listed.server.needs())
+    }
+
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        self.server.as_ref().map_or(self, |listed| listed)
     }
 
     pub fn id(&self) -> PluginId {

@@ -8,6 +8,7 @@ mod dispatch;
 mod entry;
 mod installed;
 mod resources;
+mod servers;
 mod source;
 
 pub use cache::{Cache, sha256};
@@ -18,4 +19,5 @@ pub use dispatch::{AfterCall, Dispatcher};
 pub use entry::Entry;
 pub use installed::{Hold, Installed, Pin};
 pub use resources::{BUNDLED_SCRATCH, Resources, ScratchPlace};
+pub use servers::{Server, ServerPrompt, Standing};
 pub use source::{MAX_PLUGIN_BYTES, Origin, Source};

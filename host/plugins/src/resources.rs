@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use mortise_sandbox::{Job, PluginResources, RunResources, Scratch};
+use mortise_servers::Client;
 
 use crate::Source;
 
@@ -24,6 +25,8 @@ pub enum ScratchPlace {
 pub struct Resources {
     pub(crate) run: Arc<RunResources>,
     pub(crate) state_directory: PathBuf,
+    /// Holds a directory for each MCP server.
+    pub server_directory: PathBuf,
     plugins: Mutex<Plugins>,
 }
 
@@ -36,7 +39,13 @@ struct Plugins {
 
 impl Resources {
     pub fn new(run: RunResources, state_directory: PathBuf, place: ScratchPlace) -> Self {
-        Self { run: Arc::new(run), state_directory, plugins: Plugins::new(place).into() }
+        let server_directory = state_directory.with_file_name("servers");
+        Self {
+            run: Arc::new(run),
+            state_directory,
+            server_directory,
+            plugins: Plugins::new(place).into(),
+        }
     }
 
     pub(crate) fn of(&self, plugin: &Source) -> Arc<PluginResources> {
@@ -46,9 +55,15 @@ impl Resources {
                 true => {
                     bundled_scratch.get_or_insert_with(|| place.scratch(BUNDLED_SCRATCH)).clone()
                 }
+                false if plugin.is_server() => {
+                    Scratch::at(Client::scratch(&self.server_directory.join(name))).into()
+                }
                 false => place.scratch(name),
             };
-            Arc::new(PluginResources::new(scratch, plugin.state_file(&self.state_directory)))
+            let mut resources =
+                PluginResources::new(scratch, plugin.state_file(&self.state_directory));
+            resources.has_own_home = plugin.is_server();
+            Arc::new(resources)
         });
         Arc::clone(resources)
     }

@@ -3,9 +3,11 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use miniz_oxide::inflate::decompress_to_vec;
+use mortise_servers::McpServer;
 
 use crate::discovery::Stamp;
 use crate::sha256;
@@ -15,7 +17,7 @@ pub const MAX_PLUGIN_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
-    /// The file's stem.
+    /// The file's stem, or a server's name in rules.
     pub name: String,
     pub origin: Origin,
 }
@@ -29,6 +31,7 @@ pub enum Origin {
         needs_database: bool,
     },
     File(PathBuf),
+    Server(Arc<McpServer>),
 }
 
 impl Source {
@@ -58,13 +61,17 @@ impl Source {
 
     pub fn file(&self) -> Option<&Path> {
         match &self.origin {
-            Origin::Bundled { .. } => None,
+            Origin::Bundled { .. } | Origin::Server(_) => None,
             Origin::File(path) => Some(path),
         }
     }
 
     pub fn is_bundled(&self) -> bool {
-        self.file().is_none()
+        matches!(self.origin, Origin::Bundled { .. })
+    }
+
+    pub fn is_server(&self) -> bool {
+        matches!(self.origin, Origin::Server(_))
     }
 
     /// Such a one is compiled when it first runs, and gives way to a file of the same name.
@@ -77,20 +84,22 @@ impl Source {
         matches!(self.origin, Origin::Bundled { needs_database: true, .. })
     }
 
-    /// The file's path, or which bundled plugin this is.
+    /// The file's path, or which bundled plugin or server this is.
     pub fn label(&self) -> String {
-        self.file().map_or_else(
-            || format!("the bundled plugin `{}`", self.name),
-            |path| path.display().to_string(),
-        )
+        match &self.origin {
+            Origin::Bundled { .. } => format!("the bundled plugin `{}`", self.name),
+            Origin::File(path) => path.display().to_string(),
+            Origin::Server(server) => format!("the MCP server `{}`", server.name()),
+        }
     }
 
     /// Names its state and scratch space. Those follow a plugin's path, so they outlive a rebuild
     /// but are closed to a namesake elsewhere.
     pub(crate) fn storage_name(&self) -> String {
-        match self.file() {
-            None => self.name.clone(),
-            Some(path) => {
+        match &self.origin {
+            Origin::Bundled { .. } => self.name.clone(),
+            Origin::Server(server) => server.storage_name(),
+            Origin::File(path) => {
                 format!("{}@{:.16}", self.name, sha256(path.as_os_str().as_encoded_bytes()))
             }
         }
@@ -111,6 +120,7 @@ impl Source {
                 return decompress_to_vec(deflated)
                     .map_err(|error| anyhow!("it is damaged: {error}"));
             }
+            Origin::Server(_) => bail!("it is an MCP server"),
             Origin::File(path) => path,
         };
         let found = fs::metadata(path)?;

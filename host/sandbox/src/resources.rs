@@ -71,6 +71,8 @@ pub struct JailOptions {
 pub struct PluginResources {
     pub scratch: Arc<Scratch>,
     pub state_file: PathBuf,
+    /// Its programs keep what they download there, and have no use for the user's caches.
+    pub has_own_home: bool,
     pub(crate) hard_links: HardLinks,
     pub(crate) programs: Programs,
 }
@@ -80,6 +82,7 @@ impl PluginResources {
         Self {
             scratch,
             state_file,
+            has_own_home: false,
             hard_links: HardLinks::default(),
             programs: Programs::default(),
         }

@@ -89,7 +89,9 @@ impl McpServer {
     pub fn new(name: &str, transport: McpTransport) -> Self {
         let legal = |c: char| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' };
         let name: String = name.chars().map(legal).take(MAX_NAME_LENGTH).collect();
-        let name = match name.trim_matches('-') {
+        // Two underscores end a server's name, so with them one server could pass for another.
+        let name = name.replace("__", "_-");
+        let name = match name.trim_matches(['-', '_']) {
             "" => "server",
             name => name,
         };
@@ -118,6 +120,20 @@ impl McpServer {
             None => self.target().into_bytes(),
         };
         format!("{}@{:.16}", self.name, hex::encode(Sha256::digest(place)))
+    }
+
+    /// All that can hold a secret or a variable.
+    pub(crate) fn texts(&self) -> Vec<&str> {
+        let texts: Vec<&String> = match &self.transport {
+            McpTransport::Stdio(McpProgram { command, args, env, cwd }) => {
+                [command].into_iter().chain(args).chain(env.values()).chain(cwd).collect()
+            }
+            McpTransport::Http(McpEndpoint { url, headers, oauth }) => {
+                let client = oauth.client_id.iter().chain(&oauth.client_secret);
+                [url].into_iter().chain(headers.values()).chain(client).collect()
+            }
+        };
+        texts.into_iter().map(String::as_str).collect()
     }
 
     /// Its command line or URL, with no secret filled in.

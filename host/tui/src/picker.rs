@@ -4,7 +4,7 @@ use mortise::driver::{Choice, DialogId, Response};
 use terminput::KeyCode::{Backspace, Char, Enter, Esc};
 
 use crate::keyboard::Key::{self, Ctrl, Paste, Plain};
-use crate::line::Line;
+use crate::line::{Break, Line};
 use crate::menu::{Entry, Menu};
 use crate::theme::{ACCENT, BOLD, DIM, PLAIN};
 
@@ -42,10 +42,15 @@ impl Picker {
         None
     }
 
-    /// What stands in the editor's place.
-    pub fn prompt(&self, width: usize) -> Line {
+    /// What stands in the editor's place. An MCP server's question can take several rows.
+    pub fn prompt(&self, width: usize, height: usize) -> Vec<Line> {
         let query = format!(" {}", self.query);
-        Line::new("? ", ACCENT).with(&self.title, BOLD).with(&query, PLAIN).clipped(width)
+        let line = Line::new("? ", ACCENT).with(&self.title, BOLD).with(&query, PLAIN);
+        let mut rows = line.wrapped(width, &Line::blank(2), Break::AtWords);
+        // The first row says who asks, and the last has the cursor.
+        let excess = rows.len().saturating_sub(height.max(2));
+        rows.drain(1..1 + excess);
+        rows
     }
 
     pub fn rows(&self, width: usize) -> Vec<Line> {

@@ -96,7 +96,7 @@ pub enum Command {
     Undo(RestoreArgs),
     /// Take back the last undo
     Redo(RestoreArgs),
-    /// Serve the tools to MCP clients, over standard input and output or HTTP
+    /// Choose the MCP servers to use; by itself, serve the tools to MCP clients
     Mcp(McpArgs),
     /// Work with plugins
     #[command(subcommand)]

@@ -44,6 +44,10 @@ struct Flags {
     #[arg(long, value_name = "DIR|FILE")]
     plugins: Vec<PathBuf>,
 
+    /// Use the MCP servers in this file, which has the `mcpServers` JSON that other agents share
+    #[arg(long, value_name = "FILE")]
+    mcp_config: Vec<PathBuf>,
+
     /// Bind a database, read-only: SQLite, PostgreSQL, CSV, TSV, XLSX, JSON Lines or a directory
     #[arg(long, value_name = "NAME=FILE|postgres://…", value_parser = Binding)]
     db: Vec<(String, String)>,
@@ -83,9 +87,21 @@ impl From<ToolArgs> for Options {
             names.into_iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty())
         };
         let mut options = Self::default();
-        for Flags { plugins, db, allow, deny, tools, replace, publish, no_jail, no_undo } in levels
+        for Flags {
+            plugins,
+            mcp_config,
+            db,
+            allow,
+            deny,
+            tools,
+            replace,
+            publish,
+            no_jail,
+            no_undo,
+        } in levels
         {
             options.plugins.extend(plugins);
+            options.mcp_configs.extend(mcp_config);
             options.databases.extend(db);
             options.allow.extend(allow);
             options.deny.extend(deny);

@@ -36,6 +36,10 @@ pub async fn run(home: &Home, options: Options, call: ToolCall, json: bool) -> R
     let mortise = super::open(home, &Config::load(home)?, options).await?;
     let progress = |text: &str| text.lines().for_each(|line| note(&format!("| {line}")));
     let result = mortise.tools().call(&call, Arc::new(progress)).await;
+    // Only now does a server's list of tools count as seen.
+    if call.name.starts_with("mcp__") || !result.receipt.calls.is_empty() {
+        mortise.tools().refresh().await.iter().for_each(|news| note(&format!("warning: {news}")));
+    }
 
     if json {
         print(&serde_json::to_string(&result)?)?;

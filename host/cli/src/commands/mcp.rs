@@ -13,6 +13,7 @@ use mortise_mcp::{Access, PATH, Server, serve_http, serve_stdio};
 use tokio::net::TcpListener;
 use url::Url;
 
+use super::servers::{self, ServerCommand};
 use crate::terminal::{note, one_line};
 use crate::{INTERRUPTED, signals};
 
@@ -20,6 +21,7 @@ const TOKEN_VARIABLE: &str = "MORTISE_MCP_TOKEN";
 
 const EXAMPLES: &str = "\
 Examples:
+  mortise mcp import
   mortise mcp --db sales=shop.sqlite --tools query_sales
   export MORTISE_MCP_TOKEN=$(openssl rand -hex 32); mortise mcp --http
   mortise mcp --http 0.0.0.0:8080 --token-file /run/secrets/mcp";
@@ -27,6 +29,9 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, next_help_heading = "Server")]
 pub struct McpArgs {
+    #[command(subcommand)]
+    command: Option<ServerCommand>,
+
     /// Serve HTTP, not standard input and output; at 127.0.0.1:8765 by default
     #[arg(long, value_name = "[IP:]PORT", num_args = 0..=1, default_missing_value = "8765", value_parser = address)]
     http: Option<SocketAddr>,
@@ -45,6 +50,11 @@ pub struct McpArgs {
 }
 
 pub async fn run(home: &Home, options: Options, args: McpArgs) -> Result<ExitCode> {
+    if let Some(command) = args.command {
+        let usage = "--http is for serving, and goes with no other command";
+        anyhow::ensure!(args.http.is_none(), UsageError(usage.into()));
+        return servers::run(home, options, command).await;
+    }
     // A client's user is not at this terminal, so nothing is asked there.
     let mut options = Options { approver: None, ..options };
     // The client has the token, but its model must not find it in the workspace.

@@ -12,6 +12,7 @@ mod print;
 mod reference;
 mod rpc;
 mod secret;
+mod servers;
 mod session;
 mod trust;
 mod undo;

@@ -8,11 +8,12 @@ use anyhow::Result;
 use async_trait::async_trait;
 use mortise_agent::Control;
 use mortise_core::{
-    Compaction, CompactionReason, History, Mend, Message, Model, ModelInfo, Position, RunError,
-    ThinkingLevel, Unanswered, Usage,
+    Compaction, CompactionReason, Content, History, Mend, Message, Model, ModelInfo, Position,
+    RunError, ThinkingLevel, Unanswered, Usage,
 };
 use mortise_plugins::Dispatcher;
 use mortise_session::Session;
+use mortise_session::prompt::split_words;
 use mortise_session::prompt::{Input, PromptCommand};
 use serde::Serialize;
 
@@ -72,7 +73,32 @@ impl Handle {
     }
 
     /// Like `compose`, but leaves this thread free while it scales an image or waits for a pipe.
+    /// It also expands an MCP server's prompt.
     pub async fn compose_async(&self, input: Input) -> Result<Message> {
+        let Some(content) = self.server_prompt(&input.text).await? else {
+            return self.compose_own(input).await;
+        };
+        // The server's text is not the user's, so nothing that it mentions is attached.
+        let mut message = self.compose_own(Input { text: "-".into(), ..input }).await?;
+        if let Message::User(user) = &mut message {
+            user.content.splice(..1, content);
+        }
+        Ok(message)
+    }
+
+    async fn server_prompt(&self, text: &str) -> Result<Option<Vec<Content>>> {
+        let Some(line) = text.strip_prefix('/') else { return Ok(None) };
+        let (name, words) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let toolbox = &self.prompt.toolbox;
+        let prompt =
+            toolbox.catalog().server_prompts().find(|it| it.name.eq_ignore_ascii_case(name));
+        let Some(prompt) = prompt else { return Ok(None) };
+        let content = toolbox.expand(&prompt, split_words(words)).await?;
+        anyhow::ensure!(!content.is_empty(), "/{name} came to nothing");
+        Ok(Some(content))
+    }
+
+    async fn compose_own(&self, input: Input) -> Result<Message> {
         if !input.may_block() {
             return self.compose(input);
         }
@@ -80,9 +106,16 @@ impl Handle {
         tokio::task::spawn_blocking(move || handle.compose(input)).await?
     }
 
-    /// The templates and skills that a prompt can start with.
+    /// The templates, skills and MCP servers' prompts that a prompt can start with.
     pub fn commands(&self) -> Vec<PromptCommand> {
-        self.prompt.library.commands(&self.prompt.skills)
+        let mut commands = self.prompt.library.commands(&self.prompt.skills);
+        commands.extend(self.prompt.toolbox.catalog().server_prompts().map(|it| PromptCommand {
+            description: it.description().into(),
+            argument_hint: it.usage(),
+            name: it.name,
+            is_skill: false,
+        }));
+        commands
     }
 
     /// The message enters once the current batch of calls is done.

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
-use mortise_core::{Answer, Approver, Event, Question, ToolCall};
+use mortise_core::{Answer, Approver, Event, Inquiry, InquiryReply, Question, ToolCall};
 use tokio::sync::oneshot;
 
 use super::controller::Shared;
@@ -56,6 +56,29 @@ pub enum Response {
     Text(String),
     /// Fits any dialog. To a permission request it means no.
     Cancel,
+}
+
+impl From<&Inquiry> for Choice {
+    /// The title starts with Mortise's own words for who asks.
+    fn from(Inquiry { server, text, options }: &Inquiry) -> Self {
+        Self {
+            title: format!("The MCP server `{server}` asks: {text}"),
+            items: options.iter().map(|option| Item::new(option, "")).collect(),
+            selected: 0,
+            takes_text: options.is_empty(),
+        }
+    }
+}
+
+impl Response {
+    /// What the response to an [`Inquiry`]'s choice comes to.
+    pub fn into_reply(self) -> Option<InquiryReply> {
+        match self {
+            Self::Item(place) => Some(InquiryReply::Option(place)),
+            Self::Text(text) => Some(InquiryReply::Text(text)),
+            Self::Permission(_) | Self::Cancel => None,
+        }
+    }
 }
 
 impl DialogKind {
@@ -176,6 +199,10 @@ impl Approver for Shared {
             Response::Permission(answer) => answer,
             _ => Answer::No,
         }
+    }
+
+    async fn inquire(&self, inquiry: &Inquiry) -> Option<InquiryReply> {
+        self.open_dialog(DialogKind::Choice(inquiry.into())).await.into_reply()
     }
 
     fn warn(&self, message: &str) {

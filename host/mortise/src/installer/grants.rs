@@ -19,7 +19,7 @@ impl Installer {
 
     /// What granting `capability` to `plugin` would store. It must serve one of the plugin's needs.
     pub fn resolve_grant(&self, plugin: &Entry, capability: &Capability) -> Result<Capability> {
-        let (capability, needs) = (self.resolve(capability), plugin.offer.needs());
+        let (capability, needs) = (self.resolve(capability), plugin.needs());
         let serves = |need: &Capability| {
             [self.resolve(need), need.map_path(|path| self.places.real(path))]
                 .iter()

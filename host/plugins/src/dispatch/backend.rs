@@ -42,6 +42,7 @@ impl Backend for Entry {
     }
 
     async fn run(&self, gate: &Arc<Gate>, call: &ToolCall) -> Result<Ran> {
+        gate.ask_if_ungranted().await;
         let arguments = serde_json::to_string(&call.arguments)?;
         Ok(self.plugin().await?.execute(gate, call.id.clone(), call.name.clone(), arguments).await)
     }

@@ -30,10 +30,8 @@ pub(super) fn dispatch(
     recording: Option<Arc<Recording>>,
 ) -> impl Future<Output = (ToolResult, Option<Turn>)> + Send {
     // The turn comes before the hooks, so that a guard sees what the calls before this have done.
-    let is_sequential = loaded
-        .catalog
-        .offered()
-        .any(|tool| tool.spec.name == call.name && tool.is_sequential_in(&call));
+    let is_sequential =
+        loaded.catalog.find(&call.name).is_ok_and(|tool| tool.is_sequential_in(&call));
     let turn = caller.scheduler.turn(is_sequential);
     async move {
         let turn = caller.cancel.run_until_cancelled(turn).await;
@@ -76,10 +74,7 @@ impl Dispatch {
 
         let partial = Arc::default();
         let gate = self.gate(tool, &call, &partial);
-        let run = async {
-            gate.ask_if_ungranted().await;
-            tool.backend().run(&gate, &call).await
-        };
+        let run = tool.backend().run(&gate, &call);
         let ran = cancel.run_until_cancelled(run).await.transpose();
         let has_succeeded = matches!(&ran, Ok(Some(ran)) if matches!(ran.outcome, Ok(Ok(_))));
         let closed = gate.close(!has_succeeded).await;
@@ -197,7 +192,7 @@ struct Reentry {
 
 impl Tools for Reentry {
     fn offered(&self) -> Arc<[ToolSpec]> {
-        Arc::clone(&self.loaded.specs)
+        self.loaded.reachable()
     }
 
     fn check(&self, name: &str) -> Result<(), String> {

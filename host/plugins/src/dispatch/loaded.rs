@@ -1,6 +1,6 @@
 //! The plugins in use at one time. A call, and those beneath it, keep the ones that it started with.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -17,6 +17,7 @@ use crate::{Catalog, Resources};
 pub(super) struct Loaded {
     pub(super) catalog: Arc<Catalog>,
     pub(super) specs: Arc<[ToolSpec]>,
+    reachable: OnceLock<Arc<[ToolSpec]>>,
     /// In the order of their plugins.
     pub(super) hooks: Vec<Hook>,
     pub(super) resources: Arc<Resources>,
@@ -26,10 +27,17 @@ impl Loaded {
     pub(super) fn new(catalog: &Arc<Catalog>, resources: &Arc<Resources>) -> Arc<Self> {
         Arc::new(Self {
             specs: catalog.offered().map(|tool| tool.spec.clone()).collect(),
+            reachable: OnceLock::new(),
             hooks: catalog.plugins.iter().flat_map(Hook::all_of).collect(),
             catalog: Arc::clone(catalog),
             resources: Arc::clone(resources),
         })
+    }
+
+    /// What a tool can call, which can be more than the model is offered.
+    pub(super) fn reachable(&self) -> Arc<[ToolSpec]> {
+        let specs = || self.catalog.reachable().map(|tool| tool.spec.clone()).collect();
+        Arc::clone(self.reachable.get_or_init(specs))
     }
 
     /// What the tool or hook called `name` runs with, but for what only a tool has. `time_limit`

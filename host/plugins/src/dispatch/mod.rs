@@ -10,6 +10,7 @@ mod images;
 mod loaded;
 mod output;
 mod partial;
+mod servers;
 
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
@@ -24,7 +25,7 @@ use mortise_sandbox::{Job, RunResources};
 use mortise_undo::Undo;
 
 pub(crate) use self::arguments::Schema;
-pub(crate) use self::backend::Backend;
+pub(crate) use self::backend::{Backend, Ran};
 use self::loaded::Loaded;
 use crate::{Catalog, Discovery, Resources};
 
@@ -118,6 +119,7 @@ impl Dispatcher {
 /// In this order, so that what background programs do up to their end is recorded.
 impl Drop for Dispatcher {
     fn drop(&mut self) {
+        self.catalog().servers().for_each(|server| server.client.end());
         self.resources.end_programs();
         self.undo.iter().for_each(|undo| undo.close());
     }
@@ -148,7 +150,8 @@ impl Toolbox for Dispatcher {
     }
 
     async fn context(&self) -> Vec<String> {
-        self.loaded().context_from_hooks().await
+        let loaded = self.loaded();
+        [loaded.catalog.server_context(), loaded.context_from_hooks().await].concat()
     }
 
     async fn refresh(&self) -> Vec<String> {

@@ -74,7 +74,14 @@ fn failure(message: String, details: Option<String>) -> Output {
 }
 
 pub(super) async fn bound_text(text: String, reader: Reader) -> Result<Vec<Content>, String> {
-    bound(vec![Block::Text(text)], &mut Images::default(), reader).await
+    bound_blocks(vec![Block::Text(text)], reader).await
+}
+
+pub(super) async fn bound_blocks(
+    blocks: Vec<Block>,
+    reader: Reader,
+) -> Result<Vec<Content>, String> {
+    bound(blocks, &mut Images::default(), reader).await
 }
 
 async fn bound(

@@ -1,5 +1,6 @@
 //! The one place where a call's rights are checked, asked for and written down.
 
+mod backend;
 mod receipt;
 mod rights;
 mod undo;

@@ -55,9 +55,14 @@ impl Rights {
         &self.run.permissions
     }
 
+    /// What a call that started now would have, with no needs.
+    pub(crate) fn lasting_policy(&self) -> Policy {
+        self.permissions().policy(&self.asker, &[])
+    }
+
     /// Takes in what the user has said since the call began.
     pub(crate) fn refresh(&self) {
-        let Policy { mut rules, phase, .. } = self.permissions().policy(&self.asker, &[]);
+        let Policy { mut rules, phase, .. } = self.lasting_policy();
         rules.extend_from_slice(&self.allowed_once());
         let mut policy = self.policy.write().unwrap_or_else(PoisonError::into_inner);
         policy.rules = rules;

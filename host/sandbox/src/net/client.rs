@@ -28,8 +28,8 @@ impl Clients {
     }
 }
 
-/// Literal addresses never come here; the policy judges those.
-struct PublicAddresses;
+/// Resolves names to public addresses only. Literal addresses never come here; the policy judges those.
+pub struct PublicAddresses;
 
 impl Resolve for PublicAddresses {
     fn resolve(&self, name: Name) -> Resolving {

@@ -18,6 +18,7 @@ use mortise_policy::{Capability, HostPattern, NoPublicAddress, Refusal};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use self::client::Clients;
+pub use self::client::PublicAddresses;
 use self::redact::Redactor;
 pub use self::secrets::SecretSource;
 use self::secrets::Secrets;

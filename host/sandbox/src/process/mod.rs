@@ -7,6 +7,7 @@ mod native;
 mod network;
 mod outside;
 mod programs;
+mod resident;
 pub(crate) mod served;
 
 use std::ffi::OsString;
@@ -26,6 +27,7 @@ pub use self::component::{CommandComponent, CommandOwner, Commands};
 pub use self::jobs::{Job, Phase};
 pub(crate) use self::native::lacks_variable;
 pub(crate) use self::programs::Programs;
+pub use self::resident::{Pipes, Resident, Startup};
 use crate::bindings::process::{self, Program};
 use crate::env;
 use crate::guest::Guest;

@@ -197,7 +197,7 @@ fn outside(gate: &Gate, path: &Path) -> PathBuf {
     in_scratch.filter(|file| file.is_file()).unwrap_or_else(|| path.to_owned())
 }
 
-fn jail(gate: &Gate) -> &Jail {
+pub(super) fn jail(gate: &Gate) -> &Jail {
     gate.plugin.programs.jail.get_or_init(|| {
         let run = &gate.run;
         let plugin = gate.plugin.state_file.file_stem().unwrap_or_default();
@@ -207,6 +207,7 @@ fn jail(gate: &Gate) -> &Jail {
             scratch: scratch(gate).map(Path::to_owned),
             cache: run.jail.cache.join(plugin),
             trust_records: run.jail.trust_records.clone(),
+            shows_caches: !gate.plugin.has_own_home,
             variables: run.variables.clone(),
             publish: Arc::clone(&run.jail.published),
         })

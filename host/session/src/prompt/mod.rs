@@ -13,6 +13,7 @@ use std::path::PathBuf;
 pub use self::files::{Accept, Access, Files, MAX_TEXT_BYTES, Withheld, read_text};
 pub use self::input::{Input, MAX_INPUT_BYTES, PromptCommand};
 pub use self::skills::Skill;
+pub use self::templates::split as split_words;
 use crate::{Briefing, Section};
 
 /// The names of a directory's instructions. The first that exists is used.

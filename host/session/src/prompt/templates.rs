@@ -84,7 +84,7 @@ fn place<'a>(text: &'a str, arguments: &[String]) -> Option<(String, &'a str)> {
 
 /// Words, or phrases in quotes. This is prose and not shell: an apostrophe within a word, or a
 /// quote that is never closed, is just text.
-fn split(mut text: &str) -> Vec<String> {
+pub fn split(mut text: &str) -> Vec<String> {
     let mut words = Vec::new();
     loop {
         text = text.trim_start();

@@ -26,10 +26,13 @@ impl Ui {
             return Ok(());
         }
         let (width, height) = self.screen.room();
-        let query = self.picker.as_ref().map(|picker| picker.prompt(width));
-        let query = query.or_else(|| self.search.as_ref().map(|search| search.prompt(width)));
+        let query = self.picker.as_ref().map(|picker| picker.prompt(width, height / 2));
+        let query = query.or_else(|| self.search.as_ref().map(|search| vec![search.prompt(width)]));
         let (rows, (row, column)) = match query {
-            Some(line) => (vec![line.clone()], (0, line.width())),
+            Some(rows) => {
+                let cursor = (rows.len() - 1, rows.last().map_or(0, Line::width));
+                (rows, cursor)
+            }
             None => self.editor.rows(width, (height / 3).max(1)),
         };
         let mut lower: Vec<_> =

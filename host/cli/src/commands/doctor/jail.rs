@@ -44,6 +44,7 @@ pub async fn probe() -> Result<()> {
         scratch: None,
         cache,
         trust_records: root.join("trusted"),
+        shows_caches: true,
         variables: Default::default(),
         publish: Arc::default(),
     });

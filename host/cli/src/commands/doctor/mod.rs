@@ -3,6 +3,7 @@
 mod databases;
 mod jail;
 pub(super) mod model;
+mod servers;
 
 use std::process::ExitCode;
 
@@ -38,6 +39,7 @@ pub async fn run(home: &Home, setup: Setup, offline: bool) -> Result<ExitCode> {
         && let Some(mortise) = plugins(&mut report, home, &config, setup.tools).await?
     {
         databases::check(&mut report, &mortise, offline).await?;
+        servers::check(&mut report, &mortise, offline).await?;
     }
 
     for (language, found) in tokio::task::spawn_blocking(mortise_authoring::toolchains).await? {
@@ -76,7 +78,7 @@ async fn plugins(
     config: &Config,
     options: Options,
 ) -> Result<Option<Mortise>> {
-    let options = Options { approver: None, ..options };
+    let options = Options { approver: None, starts_no_servers: true, ..options };
     let opened = Mortise::open(home, config, options, &super::on_compile).await;
     let mortise = report.check("plugins", opened, |mortise| {
         let catalog = mortise.catalog();

@@ -77,6 +77,7 @@ fn heading(installer: &Installer, pins: &BTreeMap<String, Pin>, plugin: &Entry) 
             format!("changed since it was installed from {}, so its grants are void", pin.source)
         }
         (None, Some(file)) => file.display().to_string(),
+        (None, None) if plugin.source.is_server() => "an MCP server".into(),
         (None, None) => "bundled".into(),
     };
     let kind = if plugin.offer.is_command { ", a shell command" } else { "" };

@@ -51,7 +51,14 @@ pub(super) fn plugins(context: &Context<'_>) {
         });
         let hooks = plugin.offer.hooks.iter();
         let hooks = hooks.map(|hook| Item::new(&hook.name, needs(&hook.needs) + "; a hook"));
-        let origin = plugin.source.file().map_or("bundled".into(), |path| path.to_string_lossy());
+        let origin = match plugin.source.file() {
+            Some(path) => path.to_string_lossy(),
+            None if plugin.is_in_shell() => {
+                "an MCP server, whose tools the shell's `tool` reaches".into()
+            }
+            None if plugin.source.is_server() => "an MCP server".into(),
+            None => "bundled".into(),
+        };
         table(context, &format!("{} ({origin})", plugin.source.name), tools.chain(hooks));
     }
     for problem in &catalog.problems {

@@ -48,7 +48,7 @@ impl Finder<'_> {
     }
 
     pub(super) fn add_cache(&mut self, path: &Path, cache: Cache) {
-        if path.is_relative() {
+        if path.is_relative() || !self.settings.shows_caches {
             return;
         }
         let shown = matches!(cache, Cache::Users { .. }).then(|| self.show(path)).flatten();

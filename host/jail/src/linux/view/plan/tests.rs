@@ -39,6 +39,7 @@ impl Case<'_> {
             scratch: self.has_scratch.then(|| "/scratch".into()),
             cache: PathBuf::new(),
             trust_records: PathBuf::new(),
+            shows_caches: true,
             variables: Default::default(),
             publish: Arc::default(),
         };

@@ -1,5 +1,7 @@
 //! Which plugins loaded, and which of their tools are on offer.
 
+mod servers;
+
 use std::borrow::Cow;
 use std::fmt;
 use std::path::PathBuf;
@@ -10,10 +12,12 @@ use anyhow::{Result, bail, ensure};
 use futures_util::{StreamExt, stream};
 use mortise_core::{ToolCall, ToolSpec};
 use mortise_policy::{Capability, Name, is_name};
+use mortise_servers::PREFIX;
 
 use crate::discovery::Stamp;
 use crate::dispatch::{Backend, Schema};
-use crate::{Cache, Entry, Source, ToolDefinition};
+use crate::servers::Listed;
+use crate::{Cache, Entry, Server, Source, ToolDefinition};
 
 /// Compiling one plugin has stretches that use a single core, and a second plugin fills them.
 const COMPILED_AT_ONCE: usize = 2;
@@ -27,15 +31,19 @@ pub struct Selection {
     pub replace: Vec<String>,
     /// The names of the bound databases.
     pub databases: Vec<String>,
+    /// No tool may call another, so the shell reaches no server's.
+    pub denies_nested_calls: bool,
 }
 
 pub struct Catalog {
     pub plugins: Vec<Arc<Entry>>,
-    /// Every tool of those plugins, offered or not.
+    /// Every tool of those plugins, offered or not, but for those that only the shell reaches.
     pub tools: Vec<Tool>,
     pub problems: Vec<Problem>,
     cache: Arc<Cache>,
     selection: Selection,
+    servers: Vec<Arc<Server>>,
+    in_shell: OnceLock<Vec<Tool>>,
     /// Each file that was looked at, as it was just before it was read.
     stamps: Vec<(PathBuf, Option<Stamp>)>,
 }
@@ -52,7 +60,7 @@ pub struct Tool {
 
 impl Tool {
     pub(crate) fn backend(&self) -> &dyn Backend {
-        &*self.plugin
+        self.plugin.backend()
     }
 
     pub(crate) fn is_sequential_in(&self, call: &ToolCall) -> bool {
@@ -129,17 +137,23 @@ impl Catalog {
         Ok(catalog)
     }
 
-    /// `None` if no file has changed. Otherwise the new catalog, in which a plugin whose new file
-    /// is broken stays as it was, and a message for each change.
+    /// `None` if no file or server has changed. Otherwise the new catalog, in which a plugin whose
+    /// new file is broken stays as it was, and a message for each change.
     pub(crate) async fn reload(&self, sources: Vec<Source>) -> Option<(Self, Vec<String>)> {
-        if stamps(&sources) == self.stamps {
+        let mut updates = Vec::new();
+        for server in &self.servers {
+            updates.extend(server.update().await);
+        }
+        let is_current = self.plugins.iter().flat_map(|it| &it.server).all(Listed::is_current);
+        if is_current && stamps(&sources) == self.stamps {
             return None;
         }
         let (mut next, mut news) =
-            (Self::empty(Arc::clone(&self.cache), self.selection.clone(), &sources), Vec::new());
+            (Self::empty(Arc::clone(&self.cache), self.selection.clone(), &sources), updates);
         for gone in self
             .plugins
             .iter()
+            .filter(|old| !old.source.is_server())
             .filter(|old| sources.iter().all(|source| source.file() != old.source.file()))
         {
             news.push(format!("{} is gone, and its tools with it", gone.source.label()));
@@ -174,14 +188,14 @@ impl Catalog {
                 }
             }
         }
-        Some((next, news))
+        Some((next.with_servers(self.servers.clone()), news))
     }
 
     /// Whether `plugin` could join this catalog, in place of any of the same name that is a file.
     pub fn check_fit(&self, plugin: &Arc<Entry>) -> Result<()> {
         let mut trial = Self::empty(Arc::clone(&self.cache), self.selection.clone(), &[]);
         let others = self.plugins.iter().filter(|other| {
-            let is_fixed = other.source.is_bundled() && !other.source.is_bundled_command();
+            let is_fixed = other.source.file().is_none() && !other.source.is_bundled_command();
             is_fixed || other.source.name != plugin.source.name
         });
         others.chain([plugin]).try_for_each(|one| trial.add(Arc::clone(one)))
@@ -212,9 +226,14 @@ impl Catalog {
         if let Some(tool) = self.offered().find(|tool| tool.spec.name == name) {
             return Ok(tool);
         }
+        let in_shell = if name.starts_with(PREFIX) { self.in_shell() } else { &[] };
+        if let Some(tool) = in_shell.iter().find(|tool| tool.spec.name == name) {
+            return Ok(tool);
+        }
         let offered: Vec<_> = self.offered().map(|tool| tool.spec.name.as_str()).collect();
         let instead = match offered[..] {
             [] => "No tools are available.".to_owned(),
+            _ if !in_shell.is_empty() => "In bash, `tool --search WORDS` finds one.".to_owned(),
             _ => format!("The tools are: {}.", offered.join(", ")),
         };
         Err(
@@ -237,6 +256,8 @@ impl Catalog {
             problems: Vec::new(),
             cache,
             selection,
+            servers: Vec::new(),
+            in_shell: OnceLock::new(),
             stamps: stamps(sources),
         }
     }
@@ -249,21 +270,14 @@ impl Catalog {
             "the plugin name `{name}` is illegal; rename the file with letters, digits, _, - and . only"
         );
         if let Some(other) = self.plugins.iter().find(|other| other.source.name == *name) {
-            bail!("the plugin name `{name}` is taken by {}; rename the file", other.source.label());
+            let what = if plugin.source.is_server() { "server" } else { "file" };
+            bail!(
+                "the plugin name `{name}` is taken by {}; rename the {what}",
+                other.source.label()
+            );
         }
-        let tools: Vec<_> = (plugin.offer.tools.iter().cloned())
-            .map(|ToolDefinition { spec, needs, seconds, works_unbound, writes_with }| Tool {
-                plugin: Arc::clone(&plugin),
-                withheld: self
-                    .selection
-                    .withholds(&spec.name, if works_unbound { &[] } else { &needs }),
-                writes_with,
-                schema: OnceLock::new(),
-                time_limit: Duration::from_secs(seconds.into()),
-                spec,
-                needs,
-            })
-            .collect();
+        let tools: Vec<_> =
+            plugin.offer.tools.iter().map(|tool| self.tool(&plugin, tool.clone())).collect();
 
         let offered = tools.iter().filter(|tool| tool.withheld.is_none());
         let displaced =
@@ -274,6 +288,24 @@ impl Catalog {
         self.tools.extend(tools);
         self.plugins.push(plugin);
         Ok(())
+    }
+
+    fn tool(
+        &self,
+        plugin: &Arc<Entry>,
+        ToolDefinition { spec, needs, seconds, works_unbound, writes_with }: ToolDefinition,
+    ) -> Tool {
+        Tool {
+            plugin: Arc::clone(plugin),
+            withheld: self
+                .selection
+                .withholds(&spec.name, if works_unbound { &[] } else { &needs }),
+            writes_with,
+            schema: OnceLock::new(),
+            time_limit: Duration::from_secs(seconds.into()),
+            spec,
+            needs,
+        }
     }
 
     /// Checks that a tool name can be had, and gives the place of the tool that must yield it.

@@ -1,0 +1,243 @@
+//! `mcp add` and `mcp import`.
+
+use std::io::{IsTerminal, stdin, stdout};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use mortise::servers::{Download, Error, Imported, McpServers, borrowed, launcher_of, take_keys};
+use mortise::{
+    Capability, Config, Home, Installer, McpEndpoint, McpOAuth, McpOffer, McpProgram, McpServer,
+    McpTransport, Options, UsageError,
+};
+use mortise_tui::outlet;
+use mortise_tui::statement::spelt_out;
+
+use super::{find, open, start, summary};
+use crate::approver::{prompt, warn_if_scrolled};
+use crate::terminal::{listed, note, one_line, print};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Server")]
+pub struct AddArgs {
+    /// Its name, in its tools' names and in rules
+    name: String,
+    /// Its URL, or after -- its command and arguments
+    #[arg(required = true, value_name = "URL|COMMAND")]
+    target: Vec<String>,
+    /// Set a variable of its program; a key is moved into secrets
+    #[arg(short, long, value_name = "NAME=VALUE")]
+    env: Vec<String>,
+    /// Send a header to its URL; a key is moved into secrets
+    #[arg(short = 'H', long, value_name = "NAME: VALUE")]
+    header: Vec<String>,
+    /// Put its tools in each request, or leave them to the shell's `tool`; by default by their number
+    #[arg(long, value_parser = ["auto", "direct", "shell"])]
+    offer: Option<String>,
+    /// The time limit of a call; 120 by default
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=3600))]
+    call_seconds: Option<u16>,
+    /// For a login: the id of a registered client, or the URL of its metadata document
+    #[arg(long, value_name = "ID")]
+    client_id: Option<String>,
+    /// For a login: that client's secret
+    #[arg(long, value_name = "SECRET", requires = "client_id")]
+    client_secret: Option<String>,
+    /// For a login: the port in that client's http://localhost:PORT/callback
+    #[arg(long, value_name = "PORT")]
+    callback_port: Option<u16>,
+    /// Do not ask: download it, and grant the paths in its arguments
+    #[arg(short, long)]
+    yes: bool,
+}
+
+impl AddArgs {
+    fn server(self) -> Result<McpServer, UsageError> {
+        let usage = |message: &str| UsageError(message.into());
+        // The text is not repeated, since it may hold a key.
+        let pairs = |texts: Vec<String>, separator: char, form: &str| {
+            let pair = |text: &String| {
+                let (name, value) = text.split_once(separator).ok_or_else(|| usage(form))?;
+                Ok((name.trim().to_owned(), value.trim().to_owned()))
+            };
+            texts.iter().map(pair).collect::<Result<_, UsageError>>()
+        };
+        let Self { client_id, client_secret, callback_port, .. } = self;
+        let oauth = McpOAuth { client_id, client_secret, callback_port };
+        let mut words = self.target.into_iter();
+        let first = words.next().unwrap_or_default();
+        let transport = if first.starts_with("http://") || first.starts_with("https://") {
+            if words.len() > 0 || !self.env.is_empty() {
+                return Err(usage(
+                    "a URL takes no arguments and no --env; for a key, use --header",
+                ));
+            }
+            let headers = pairs(self.header, ':', "--header takes 'NAME: VALUE'")?;
+            McpTransport::Http(McpEndpoint { url: first, headers, oauth })
+        } else {
+            if !self.header.is_empty() || oauth != McpOAuth::default() {
+                return Err(usage(
+                    "headers and logins are for a URL; for a program's key, use --env",
+                ));
+            }
+            let env = pairs(self.env, '=', "--env takes NAME=VALUE")?;
+            let command = if first.contains('/') { anchored(first) } else { first };
+            // A directory such as `.` is meant to follow the workspace.
+            let args = words.map(|it| if Path::new(&it).is_file() { anchored(it) } else { it });
+            McpTransport::Stdio(McpProgram { command, args: args.collect(), env, cwd: None })
+        };
+        let mut server = McpServer::new(&self.name, transport);
+        if server.name() != self.name {
+            return Err(usage(&format!(
+                "a server's name has up to 32 letters, digits, - and single _; try `{}`",
+                server.name()
+            )));
+        }
+        server.seconds = self.call_seconds;
+        server.offer = match self.offer.as_deref() {
+            Some("direct") => McpOffer::Direct,
+            Some("shell") => McpOffer::Shell,
+            _ => McpOffer::Auto,
+        };
+        Ok(server)
+    }
+}
+
+/// So that no other workspace can put its own file in the place of this one.
+fn anchored(path: String) -> String {
+    let whole = std::path::absolute(&path).ok().filter(|whole| whole.exists());
+    whole.and_then(|whole| whole.into_os_string().into_string().ok()).unwrap_or(path)
+}
+
+/// A server that is about to be added, with what a yes would give it.
+struct Proposal {
+    server: McpServer,
+    grants: Vec<Capability>,
+    launcher: Option<&'static str>,
+}
+
+impl Proposal {
+    fn new(server: McpServer, stored: &McpServers, options: &Options) -> Result<Self> {
+        let launcher = match &server.transport {
+            McpTransport::Stdio(program) => launcher_of(program),
+            McpTransport::Http(_) => None,
+        };
+        Ok(Self { grants: stored.implied_grants(&server, options)?, launcher, server })
+    }
+
+    fn statement(&self) -> String {
+        let mut shown = self.server.clone();
+        take_keys(&mut shown);
+        let mut lines = vec![format!("{}: {}", shown.name(), shown.target())];
+        lines.extend(shown.file.iter().map(|file| format!("  from {}", file.display())));
+        if let McpTransport::Stdio(program) = &shown.transport {
+            lines.extend(program.env.iter().map(|(name, value)| format!("  with {name}={value}")));
+        }
+        lines.extend(
+            borrowed(&self.server).iter().map(|what| format!("  is given {what} of yours")),
+        );
+        lines.extend(self.launcher.map(|launcher| {
+            format!("  is downloaded by {launcher}, with the public network but none of its keys or grants")
+        }));
+        lines.extend(
+            (!self.grants.is_empty()).then(|| format!("  is granted {}", listed(&self.grants))),
+        );
+        lines.iter().map(|line| spelt_out(line) + "\n").collect()
+    }
+
+    fn store(&mut self, stored: &McpServers) -> Result<()> {
+        for secret in stored.add(&mut self.server)? {
+            print(&format!("Moved a key into the secret {secret}."))?;
+        }
+        stored.grant_implied(&self.server, &self.grants)
+    }
+}
+
+pub(super) async fn add(home: &Home, mut options: Options, args: AddArgs) -> Result<ExitCode> {
+    let is_unasked = args.yes;
+    let stored = McpServers::of(home);
+    let mut proposal = Proposal::new(args.server()?, &stored, &options)?;
+    // Whoever names the grants has thought about them.
+    let named: Vec<_> = options.allow.drain(..).map(|rule| rule.capability).collect();
+    if named.iter().any(|it| it.path().is_some()) {
+        proposal.grants.clear();
+    }
+    if !proposal.grants.is_empty() || proposal.launcher.is_some() {
+        confirm(&proposal.statement(), is_unasked).await?;
+    }
+    proposal.store(&stored)?;
+    if !named.is_empty() {
+        let config = Config::load(home)?;
+        let installer =
+            Installer::open(home, &config, Options::default(), &crate::commands::on_compile)
+                .await?;
+        installer.grant(&mortise::servers::name_in_rules(proposal.server.name()), &named)?;
+    }
+    try_out(home, options, &[proposal]).await
+}
+
+pub(super) async fn import(
+    home: &Home,
+    options: Options,
+    from: Option<String>,
+    is_unasked: bool,
+) -> Result<ExitCode> {
+    let stored = McpServers::of(home);
+    let Imported { servers, mut notes } = Imported::find(home, &options, from.as_deref())?;
+    let known = stored.all()?;
+    let mut proposals = Vec::new();
+    for server in servers {
+        match known.iter().any(|known| known.name() == server.name()) {
+            true => notes
+                .push(format!("`{}` is left out: you have a server of that name", server.name())),
+            false => proposals.push(Proposal::new(server, &stored, &options)?),
+        }
+    }
+    notes.iter().for_each(|it| note(&one_line(it)));
+    if proposals.is_empty() {
+        print("There is no server to import.")?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    confirm(&proposals.iter().map(Proposal::statement).collect::<String>(), is_unasked).await?;
+    proposals.iter_mut().try_for_each(|proposal| proposal.store(&stored))?;
+    try_out(home, options, &proposals).await
+}
+
+async fn confirm(statement: &str, is_unasked: bool) -> Result<()> {
+    print(statement)?;
+    if is_unasked {
+        return Ok(());
+    }
+    ensure!(
+        stdin().is_terminal() && stdout().is_terminal(),
+        UsageError(
+            "nothing was added, since there is no terminal to ask at. To agree, pass --yes".into()
+        )
+    );
+    outlet::stdout().flush().await?;
+    warn_if_scrolled(statement);
+    ensure!(matches!(prompt("Go ahead? [y/N] ").await.as_str(), "y" | "yes"), "nothing was added");
+    Ok(())
+}
+
+/// Starts each, so that its tools are known and the user hears now of one that does not work.
+async fn try_out(home: &Home, options: Options, added: &[Proposal]) -> Result<ExitCode> {
+    let mortise = open(home, options).await?;
+    let mut code = ExitCode::SUCCESS;
+    for name in added.iter().map(|proposal| proposal.server.name()) {
+        let server = find(&mortise, name)?;
+        match start(&mortise, &server, Download::Allowed).await {
+            Ok(()) => print(&format!("Added {name}: {}.", summary(&mortise, &server)))?,
+            Err(error) if matches!(error.downcast_ref(), Some(Error::Login(_))) => {
+                print(&format!("Added {name}. To use it, run `mortise mcp login {name}`."))?;
+            }
+            Err(error) => {
+                note(&format!(
+                    "Added {name}, but {error:#}\n`mortise mcp list {name}` tries again."
+                ));
+                code = ExitCode::FAILURE;
+            }
+        }
+    }
+    Ok(code)
+}

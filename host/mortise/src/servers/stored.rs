@@ -1,0 +1,101 @@
+//! The servers that `mortise mcp add` and `import` keep.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use mortise_permissions::{Grant, PluginId, StoredGrants};
+use mortise_policy::Capability;
+use mortise_servers::{McpServer, McpTransport, Written, implied_grants, take_keys};
+use mortise_store::StoredFile;
+use serde::{Deserialize, Serialize};
+
+use super::{described_in, name_in_rules};
+use crate::{Home, Options, Secrets, UsageError, tools};
+
+const FORMAT: u32 = 1;
+
+/// The servers in the user's `mcp.json`.
+pub struct McpServers {
+    home: Home,
+    file: StoredFile<Stored>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Stored {
+    mcp_servers: BTreeMap<String, Written>,
+}
+
+impl McpServers {
+    pub fn of(home: &Home) -> Self {
+        Self { home: home.clone(), file: StoredFile::new(home.mcp_servers(), FORMAT) }
+    }
+
+    pub fn all(&self) -> Result<Vec<McpServer>> {
+        let mut all = Vec::new();
+        for (name, written) in self.file.read()?.mcp_servers {
+            let server = written.read(&name).with_context(|| {
+                format!(
+                    "cannot use the MCP server `{name}` of {}",
+                    self.home.mcp_servers().display()
+                )
+            })?;
+            all.extend(server.map(|server| self.own(server)));
+        }
+        Ok(all)
+    }
+
+    /// What the command line of `server` shows that it needs.
+    pub fn implied_grants(&self, server: &McpServer, options: &Options) -> Result<Vec<Capability>> {
+        let McpTransport::Stdio(program) = &server.transport else { return Ok(Vec::new()) };
+        Ok(implied_grants(program, &tools::places(&self.home, options)?))
+    }
+
+    /// Moves the keys of `server` into secrets, and gives their names. One of the same name is
+    /// replaced, and its home stays.
+    pub fn add(&self, server: &mut McpServer) -> Result<Vec<String>> {
+        let keys = take_keys(server);
+        let secrets = Secrets::of(&self.home);
+        keys.iter().try_for_each(|(name, key)| secrets.set(name, key))?;
+        let written = Written::from(&*server);
+        self.file.update(|stored| stored.mcp_servers.insert(server.name().into(), written))?;
+        Ok(keys.into_keys().collect())
+    }
+
+    /// For what Mortise proposed, and the user did not name. Such a grant lifts no protection.
+    pub fn grant_implied(&self, server: &McpServer, capabilities: &[Capability]) -> Result<()> {
+        let plugin = PluginId { name: name_in_rules(server.name()), sha256: Some(server.digest()) };
+        let grant = |it: &Capability| Grant { wholesale: true, ..Grant::new(&plugin, it.clone()) };
+        self.grants().add(&capabilities.iter().map(grant).collect::<Vec<_>>())
+    }
+
+    /// Also takes away its grants, its secrets and its login. Gives its home, if it has anything
+    /// there, which is left for the user.
+    pub fn remove(&self, name: &str) -> Result<Option<PathBuf>> {
+        let written = self.file.update(|stored| stored.mcp_servers.remove(name))?;
+        ensure!(
+            written.is_some(),
+            UsageError(format!(
+                "no MCP server named `{name}` was added; `mortise mcp list` shows them, and where each is described"
+            ))
+        );
+        let plugin = name_in_rules(name);
+        self.grants().remove(|grant| grant.plugin == plugin)?;
+        let secrets = Secrets::of(&self.home);
+        let is_its = |secret: &&String| secret.starts_with(&format!("{name}."));
+        secrets.names()?.iter().filter(is_its).try_for_each(|secret| secrets.remove(secret))?;
+
+        let server = self.own(McpServer::new(name, McpTransport::Stdio(Default::default())));
+        mortise_servers::Client::clear(&self.home.servers().join(server.storage_name()))
+    }
+
+    /// A server keeps its home if the user moves it between their two files.
+    fn own(&self, server: McpServer) -> McpServer {
+        described_in(server, self.home.config())
+    }
+
+    fn grants(&self) -> StoredGrants {
+        StoredGrants::at(self.home.grants())
+    }
+}
