@@ -8,6 +8,7 @@ mod interfaces;
 mod jail;
 mod plugins;
 mod released;
+mod servers;
 mod shell;
 mod support;
 mod terminal;

@@ -1,0 +1,72 @@
+//! The official servers, each in its jail.
+
+use serde_json::json;
+
+use crate::support::model::{ModelServer, says};
+use crate::support::{Has, Ran, User};
+
+fn add(name: &str, arguments: &[&str]) -> User {
+    let user = User::new();
+    user.git(&["init", "-q"]);
+    user.write("a.txt", "the text");
+    let program = format!("mcp-server-{name}");
+    Ran::of(user.command(&["mcp", "add", name, "--yes", "--", &program]).args(arguments))
+        .succeeded();
+    user
+}
+
+#[test]
+fn filesystem_works_in_the_directory_that_it_was_given() {
+    let user = add("filesystem", &["."]);
+    let path = user.path("a.txt");
+    assert_eq!(
+        user.call("mcp__filesystem__read_text_file", json!({ "path": path })).ok(),
+        "the text"
+    );
+    user.call("mcp__filesystem__write_file", json!({ "path": path, "content": "new" })).ok();
+    assert_eq!(user.read("a.txt"), "new");
+    user.run(&["undo"]).succeeded();
+    assert_eq!(user.read("a.txt"), "the text");
+    let secret = user.write(".env", "KEY=decoy");
+    user.call("mcp__filesystem__read_text_file", json!({ "path": secret })).error().lacks("decoy");
+}
+
+#[test]
+fn memory_remembers_from_one_run_to_the_next() {
+    let user = add("memory", &[]);
+    let entity = json!({ "name": "Ada", "entityType": "person", "observations": ["likes tea"] });
+    user.call("mcp__memory__create_entities", json!({ "entities": [entity] })).ok();
+    user.call("mcp__memory__read_graph", json!({})).ok().has("likes tea");
+}
+
+#[test]
+fn everything_has_tools_resources_and_prompts() {
+    let user = add("everything", &[]);
+    user.call("mcp__everything__get-sum", json!({ "a": 2, "b": 3 })).ok().has("5");
+    let resources = user.call("mcp__everything__list_resources", json!({})).ok();
+    let uri = resources.split('\t').next().unwrap();
+    user.call("mcp__everything__read_resource", json!({ "uri": uri })).ok().has("Everything");
+
+    let model = ModelServer::replaying(vec![says("done")]);
+    let prompt = |line: &str| Ran::of(user.command(&["-p", line]).args(model.flags()));
+    prompt("/mcp__everything__args-prompt")
+        .stderr
+        .has("write /mcp__everything__args-prompt CITY [STATE]");
+    prompt("/mcp__everything__args-prompt 'San Jose' California").succeeded();
+    model.bodies()[0]["messages"].to_string().has("San Jose, California");
+}
+
+#[test]
+fn git_reads_the_repository() {
+    let user = add("git", &["--repository", "."]);
+    user.call("mcp__git__git_status", json!({ "repo_path": user.workspace })).ok().has("a.txt");
+}
+
+#[test]
+fn time_goes_by_another_name_in_rules_than_the_bundled_plugin() {
+    let user = add("time", &[]);
+    user.call("mcp__time__get_current_time", json!({ "timezone": "Asia/Tokyo" }))
+        .ok()
+        .has("+09:00");
+    user.run(&["mcp", "list"]).succeeded().has("named mcp-time in rules");
+}
