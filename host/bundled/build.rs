@@ -11,7 +11,7 @@ const PLUGINS: &[&str] = &["files", "bash", "fetch", "sql", "sales", "chart", "t
 /// Each has one tool, of its own name, and is not compiled until a database is bound.
 const NEED_A_DATABASE: &[&str] = &["chart"];
 /// Commands of the shell. Each is the package `NAME-command`.
-const COMMANDS: &[&str] = &["jq"];
+const COMMANDS: &[&str] = &["jq", "document-text"];
 
 /// Cargo writes the first only into a directory that it has made itself.
 const TARGET_MARKS: [&str; 2] = ["CACHEDIR.TAG", ".rustc_info.json"];

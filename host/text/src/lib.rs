@@ -9,6 +9,10 @@
 //! assert_eq!(decoded.encoding.name(), "windows-1252");
 //! ```
 
+mod document;
+mod encode;
+pub mod names;
+mod plain;
 mod reader;
 pub mod terminal;
 
@@ -17,6 +21,9 @@ use std::borrow::Cow;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 pub use encoding_rs::{Encoding, UTF_8};
 
+pub use self::document::Document;
+pub use self::encode::{SpliceError, splice};
+pub use self::plain::is_plain;
 pub use self::reader::Reader;
 
 /// How many bytes tell the encoding, counted from the first that is not ASCII.
@@ -43,22 +50,61 @@ pub fn decode_declared<'a>(bytes: &'a [u8], declared: Option<&'static Encoding>)
 
 /// The encoding that [`decode`] and a [`Reader`] take these bytes to be in.
 pub fn detect(bytes: &[u8]) -> &'static Encoding {
-    Encoding::for_bom(bytes).map_or_else(|| detect_unmarked(bytes), |(encoding, _)| encoding)
+    match (Encoding::for_bom(bytes), sample(bytes)) {
+        (Some((encoding, _)), _) => encoding,
+        (None, Unmarked::Utf8) => UTF_8,
+        (None, Unmarked::Other { bytes, is_last }) => guess(bytes, is_last),
+    }
 }
 
-fn detect_unmarked(bytes: &[u8]) -> &'static Encoding {
+/// The encoding of a file that has to be decoded to be read. `None` for UTF-8, and for binary data.
+pub fn foreign_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
+    if let Some((encoding, _)) = Encoding::for_bom(bytes) {
+        return (encoding != UTF_8).then_some(encoding);
+    }
+    match sample(bytes) {
+        other if other.is_binary() => None,
+        Unmarked::Utf8 => None,
+        Unmarked::Other { bytes, is_last } => Some(guess(bytes, is_last)),
+    }
+}
+
+/// What bytes with no byte-order mark look like.
+enum Unmarked<'a> {
+    Utf8,
+    /// The sample, and whether nothing follows it.
+    Other {
+        bytes: &'a [u8],
+        is_last: bool,
+    },
+}
+
+impl Unmarked<'_> {
+    fn is_binary(&self) -> bool {
+        matches!(self, Self::Other { bytes, .. } if bytes.contains(&0))
+    }
+}
+
+fn sample(bytes: &[u8]) -> Unmarked<'_> {
+    if Encoding::utf8_valid_up_to(bytes) == bytes.len() {
+        return Unmarked::Utf8;
+    }
     let ascii = Encoding::ascii_valid_up_to(bytes);
     let end = bytes.len().min(ascii + SAMPLE_BYTES);
     match str::from_utf8(&bytes[ascii..end]) {
-        Ok(_) => UTF_8,
+        Ok(_) => Unmarked::Utf8,
         // The sample, or whoever made the bytes, cut the last character short.
-        Err(error) if error.error_len().is_none() && error.valid_up_to() > 0 => UTF_8,
-        Err(_) => {
-            // ISO-2022-JP is all ASCII, and its escapes look like a terminal's.
-            let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-            let start = ascii.saturating_sub(reader::CONTEXT_BYTES);
-            detector.feed(&bytes[start..end], end - ascii < SAMPLE_BYTES);
-            detector.guess(None, Utf8Detection::Deny)
-        }
+        Err(error) if error.error_len().is_none() && error.valid_up_to() > 0 => Unmarked::Utf8,
+        Err(_) => Unmarked::Other {
+            bytes: &bytes[ascii.saturating_sub(reader::CONTEXT_BYTES)..end],
+            is_last: end - ascii < SAMPLE_BYTES,
+        },
     }
+}
+
+fn guess(sample: &[u8], is_last: bool) -> &'static Encoding {
+    // ISO-2022-JP is all ASCII, and its escapes look like a terminal's.
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(sample, is_last);
+    detector.guess(None, Utf8Detection::Deny)
 }

@@ -4,10 +4,14 @@ use std::io::{self, BufRead, Read};
 
 use encoding_rs::{Decoder, Encoding, UTF_8};
 
-use crate::{SAMPLE_BYTES, detect, detect_unmarked};
+use crate::{SAMPLE_BYTES, Unmarked, guess, is_plain, sample};
 
 /// How many bytes chardetng looks at before the first that is not ASCII.
 pub(crate) const CONTEXT_BYTES: usize = 2;
+
+/// Reads start small, so that a small file costs little memory.
+const FIRST_READ_BYTES: usize = 8 << 10;
+const MAX_READ_BYTES: usize = 256 << 10;
 
 /// Gives valid UTF-8, the same that [`decode`](crate::decode) would, and does its own buffering.
 ///
@@ -15,16 +19,44 @@ pub(crate) const CONTEXT_BYTES: usize = 2;
 /// byte, however late that comes.
 pub struct Reader<R> {
     source: R,
-    /// `None` while all has been ASCII.
-    decoder: Option<Decoder>,
-    /// The latest ASCII, for the detector.
-    context: Vec<u8>,
+    state: State,
+    is_unchecked: bool,
     raw: Vec<u8>,
     text: Vec<u8>,
     /// How much of `text` has been read.
     position: usize,
+    read_bytes: usize,
     is_at_end: bool,
     is_lossy: bool,
+}
+
+enum State {
+    Ascii(Ascii),
+    Decoding(Decoder),
+    Passing,
+}
+
+/// The start of a stream, while it has had nothing else.
+#[derive(Default)]
+struct Ascii {
+    /// Its last bytes, for the detector.
+    context: Vec<u8>,
+    has_nul: bool,
+}
+
+impl Ascii {
+    /// Takes in `bytes` if they are ASCII too.
+    fn extend(&mut self, bytes: &[u8]) -> bool {
+        if !is_plain(bytes) {
+            if !bytes.is_ascii() {
+                return false;
+            }
+            self.has_nul = true;
+        }
+        self.context.extend(&bytes[bytes.len().saturating_sub(CONTEXT_BYTES)..]);
+        self.context.drain(..self.context.len().saturating_sub(CONTEXT_BYTES));
+        true
+    }
 }
 
 impl<R: Read> Reader<R> {
@@ -36,19 +68,32 @@ impl<R: Read> Reader<R> {
     pub fn declared(source: R, declared: Option<&'static Encoding>) -> Self {
         Self {
             source,
-            decoder: declared.map(Encoding::new_decoder),
-            context: Vec::new(),
+            state: declared
+                .map_or(State::Ascii(Ascii::default()), |it| State::Decoding(it.new_decoder())),
+            is_unchecked: false,
             raw: Vec::new(),
             text: Vec::new(),
             position: 0,
+            read_bytes: FIRST_READ_BYTES,
             is_at_end: false,
             is_lossy: false,
         }
     }
 
+    /// Decodes only a [`foreign_encoding`](crate::foreign_encoding). UTF-8 and binary data pass as
+    /// they are, but for a byte-order mark, and so need not be valid.
+    pub fn unchecked(source: R) -> Self {
+        Self { is_unchecked: true, ..Self::new(source) }
+    }
+
     /// Of what has been read so far, so ask at the end. ASCII counts as UTF-8.
     pub fn encoding(&self) -> &'static Encoding {
-        self.decoder.as_ref().map_or(UTF_8, Decoder::encoding)
+        if let State::Decoding(decoder) = &self.state { decoder.encoding() } else { UTF_8 }
+    }
+
+    /// Whether all so far [`is_plain`].
+    pub fn is_plain(&self) -> bool {
+        matches!(self.state, State::Ascii(Ascii { has_nul: false, .. }))
     }
 
     /// Whether stray bytes have become U+FFFD so far.
@@ -56,21 +101,32 @@ impl<R: Read> Reader<R> {
         self.is_lossy
     }
 
-    fn read_raw(&mut self, count: usize) -> io::Result<()> {
-        self.raw.reserve(count);
-        self.is_at_end =
-            self.source.by_ref().take(count as u64).read_to_end(&mut self.raw)? < count;
+    /// Reads until there are `length` raw bytes, or no more.
+    fn fill_raw(&mut self, length: usize) -> io::Result<()> {
+        let mut filled = self.raw.len();
+        while filled < length && !self.is_at_end {
+            self.raw.resize(length, 0);
+            match self.source.read(&mut self.raw[filled..]) {
+                Ok(0) => self.is_at_end = true,
+                Ok(count) => filled += count,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => {
+                    self.raw.truncate(filled);
+                    return Err(error);
+                }
+            }
+        }
+        self.raw.truncate(filled);
         Ok(())
     }
 
     fn refill(&mut self) -> io::Result<()> {
         self.position = 0;
         self.text.clear();
-        self.read_raw(SAMPLE_BYTES)?;
-        if self.decoder.is_none() {
-            self.decoder = self.choose_decoder()?;
-        }
-        let Some(decoder) = &mut self.decoder else {
+        self.fill_raw(self.read_bytes)?;
+        self.read_bytes = MAX_READ_BYTES.min(self.read_bytes * 4);
+        self.choose()?;
+        let State::Decoding(decoder) = &mut self.state else {
             std::mem::swap(&mut self.raw, &mut self.text);
             return Ok(());
         };
@@ -84,21 +140,33 @@ impl<R: Read> Reader<R> {
         Ok(())
     }
 
-    fn choose_decoder(&mut self) -> io::Result<Option<Decoder>> {
-        let ascii = Encoding::ascii_valid_up_to(&self.raw);
-        if ascii == self.raw.len() {
-            self.context = self.raw[ascii.saturating_sub(CONTEXT_BYTES)..].to_vec();
-            return Ok(None);
+    /// Settles the encoding, if the raw bytes are the first that are not all ASCII.
+    fn choose(&mut self) -> io::Result<()> {
+        let State::Ascii(ascii) = &mut self.state else { return Ok(()) };
+        if ascii.extend(&self.raw) {
+            return Ok(());
         }
-        if !self.is_at_end {
-            self.read_raw(ascii)?;
-        }
-        Ok(Some(if self.context.is_empty() {
-            detect(&self.raw).new_decoder_with_bom_removal()
+        let mut bytes = ascii.context.clone();
+        self.fill_raw(Encoding::ascii_valid_up_to(&self.raw) + SAMPLE_BYTES)?;
+        let marked = Encoding::for_bom(&self.raw).filter(|_| bytes.is_empty());
+        bytes.extend(&self.raw);
+        let encoding = match marked {
+            Some((encoding, length)) => {
+                self.raw.drain(..length);
+                encoding
+            }
+            None => match sample(&bytes) {
+                Unmarked::Utf8 => UTF_8,
+                other if self.is_unchecked && other.is_binary() => UTF_8,
+                Unmarked::Other { bytes, is_last } => guess(bytes, is_last),
+            },
+        };
+        self.state = if self.is_unchecked && encoding == UTF_8 {
+            State::Passing
         } else {
-            let sample = [&self.context[..], &self.raw].concat();
-            detect_unmarked(&sample).new_decoder_without_bom_handling()
-        }))
+            State::Decoding(encoding.new_decoder_without_bom_handling())
+        };
+        Ok(())
     }
 }
 
@@ -117,6 +185,21 @@ impl<R: Read> BufRead for Reader<R> {
 
 impl<R: Read> Read for Reader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        // What needs no decoding goes straight to a large buffer.
+        let is_drained = self.position == self.text.len() && self.raw.is_empty() && !self.is_at_end;
+        if is_drained && buffer.len() >= FIRST_READ_BYTES {
+            match &mut self.state {
+                State::Passing => return self.source.read(buffer),
+                State::Ascii(ascii) => {
+                    let count = self.source.read(buffer)?;
+                    if ascii.extend(&buffer[..count]) {
+                        return Ok(count);
+                    }
+                    self.raw.extend(&buffer[..count]);
+                }
+                State::Decoding(_) => {}
+            }
+        }
         let count = self.fill_buf()?.read(buffer)?;
         self.consume(count);
         Ok(count)
@@ -136,7 +219,7 @@ mod tests {
             ("Größe 注文".as_bytes(), "Größe 注文", "UTF-8"),
             (b"\xc3\xa9 \xe6\xb3", "é \u{fffd}", "UTF-8"),
         ];
-        for length in (SAMPLE_BYTES - 8..SAMPLE_BYTES + 3).chain([0, 5 * SAMPLE_BYTES]) {
+        for length in (FIRST_READ_BYTES - 8..FIRST_READ_BYTES + 3).chain([0, 5 * SAMPLE_BYTES]) {
             for (ending, expected, name) in endings {
                 let start = " ".repeat(length);
                 let bytes = [start.as_bytes(), ending].concat();

@@ -24,6 +24,7 @@ mod bindings;
 mod date;
 mod export;
 pub mod files;
+mod filter;
 pub mod hook;
 #[cfg(feature = "http")]
 pub mod http;

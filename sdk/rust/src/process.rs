@@ -1,6 +1,7 @@
 //! Starting programs and joining them with pipes. A native program needs `exec:NAME`.
 //!
-//! [`run`] serves most tools. The rest is the contract's own interface, for tools such as a shell.
+//! [`run`] and [`Filter`] serve most tools. The rest is the contract's own interface, for tools
+//! such as a shell.
 
 use anyhow::{Context, Error, Result};
 
@@ -9,6 +10,7 @@ pub use crate::bindings::process::{
     Channel, Child, Command, OpenMode, Program, commands, environment, open, pipe, spawn, wait,
     which,
 };
+pub use crate::filter::Filter;
 
 const READ_BYTES: u32 = 64 << 10;
 
