@@ -164,9 +164,11 @@ fn library(home: &Home, toolbox: &Arc<Dispatcher>, observer: &Observer) -> Libra
             is_only_ungranted: refusal == Refusal::NotGranted,
         })
     };
+    let sandbox = Arc::clone(toolbox);
     let files = Files {
         workspace: workspace.clone(),
         access: Box::new(access),
+        filter: Box::new(move |name, input, max_bytes| sandbox.filter(name, input, max_bytes)),
         observer: observer.clone(),
     };
     Library { files, instruction_directories, skill_directories, template_directories }

@@ -10,7 +10,7 @@ use crate::dispatch::Schema;
 
 /// The limit that every model API shares.
 pub(crate) const MAX_NAME_LENGTH: usize = 64;
-const DEFAULT_SECONDS: u16 = 30;
+pub(crate) const DEFAULT_SECONDS: u16 = 30;
 const MAX_SECONDS: u16 = 3600;
 
 /// All that one component offers.

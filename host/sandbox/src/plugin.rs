@@ -1,12 +1,10 @@
 //! A linked plugin, and its entry points.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use mortise_core::Sighting;
-use mortise_permissions::{Asker, Permissions};
 use wasmtime::Store;
 use wasmtime::component::{Instance, InstancePre};
 
@@ -17,10 +15,7 @@ use crate::guest::Guest;
 use crate::registry::{Check, Registry};
 use crate::stdio::Printed;
 use crate::supervisor::{Ended, supervise};
-use crate::{
-    Block, CallContext, Failure, Fault, Output, PluginResources, Registration, RunResources,
-    Scratch, env,
-};
+use crate::{Block, Failure, Fault, Limits, Output, Registration, env};
 
 /// `init` only describes tools, and start-up waits for it.
 const INIT_TIME: Duration = Duration::from_secs(5);
@@ -52,19 +47,7 @@ impl Plugin {
 
     /// Runs `init` with no capabilities. `check` judges each tool and hook as it is registered.
     pub async fn init(&self, check: Check) -> Result<Vec<Registration>> {
-        let no_secrets = Box::new(|_: &str| Ok(None));
-        let gate = Gate::new(CallContext {
-            run: Arc::new(RunResources::new("/".into(), Permissions::default(), no_secrets)),
-            plugin: Arc::new(PluginResources::new(Arc::new(Scratch::none()), PathBuf::new())),
-            asker: Asker { name: "init".into(), ..Asker::default() },
-            needs: &[],
-            time_limit: INIT_TIME,
-            progress: Arc::new(|_| {}),
-            commands: None,
-            tools: None,
-            recording: None,
-            parent: None,
-        });
+        let gate = Gate::without_rights("init", Limits::default(), INIT_TIME);
         let tools = self.tools.clone();
         let run = self.run(&gate, async move |store, instance| {
             store.data_mut().registry = Some(Registry::new(check));

@@ -2,7 +2,7 @@
 //! from it, such as `snake_case`, is what the page said.
 
 use ego_tree::iter::Edge;
-use encoding_rs::Encoding;
+use mortise_text::Encoding;
 use scraper::node::Element;
 use scraper::{Html, Node};
 

@@ -1,17 +1,20 @@
 //! `fetch`.
 
+mod body;
 mod html;
 mod parse;
 
 use std::io::Read;
+use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8};
+use mortise_sdk::process::Filter;
 use mortise_sdk::tools::is_nested;
-use mortise_sdk::{Output, Result, bail, ensure, http, image_type, tool};
+use mortise_sdk::{Context, Output, Result, bail, ensure, http, image_type, tool};
+use mortise_text::{Decoded, Document, Encoding, UTF_8, decode_declared};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-const MAX_DOWNLOAD_BYTES: usize = 5 << 20;
+use self::body::Body;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -21,7 +24,7 @@ struct Args {
     offset: Option<usize>,
 }
 
-/// Gets a web page as readable text with its links, or plain text, JSON or an image as it is. Use it for documentation and public APIs. The user must allow each host, redirects included. Runs no JavaScript. Returns 50 KiB at a time, of up to 5 MiB. Example: {"url":"https://example.com/docs"}
+/// Gets a web page as readable text with its links, the text of a PDF, spreadsheet or notebook, or plain text, JSON or an image as it is. Use it for documentation and public APIs. The user must allow each host, redirects included. Runs no JavaScript. Returns 50 KiB at a time, of up to 5 MiB. Example: {"url":"https://example.com/docs"}
 #[tool(needs = "net:*")]
 fn fetch(Args { url, offset }: Args) -> Result<Output> {
     let mut response = http::get(url.trim())
@@ -29,36 +32,32 @@ fn fetch(Args { url, offset }: Args) -> Result<Output> {
         .header("accept-encoding", "identity")
         .header("user-agent", concat!("mortise/", env!("CARGO_PKG_VERSION")))
         .send()?;
-    let mut body = Vec::new();
-    response.by_ref().take(MAX_DOWNLOAD_BYTES as u64 + 1).read_to_end(&mut body)?;
-    if image_type(&body).is_some() {
-        let rest = Output::MAX_IMAGE_BYTES - MAX_DOWNLOAD_BYTES;
-        response.by_ref().take(rest as u64).read_to_end(&mut body)?;
-    }
-    let (source, is_success) = (&response.url, (200..300).contains(&response.status));
-    let is_cut = body.len() > MAX_DOWNLOAD_BYTES;
-
-    if let Some(media_type) = image_type(&body).filter(|_| is_success) {
-        ensure!(
-            body.len() <= Output::MAX_IMAGE_BYTES,
-            "{source} is an image over the limit of 32 MiB."
-        );
-        return Ok(Output::text(format!("{source} ({media_type})")).with_image(media_type, body));
-    }
+    let source = &response.url.clone();
     let content_type = response.header_values("content-type").last();
     let content_type = content_type.map_or("", String::as_str).to_ascii_lowercase();
-    let coding = response.header("content-encoding").filter(|coding| is_compression(coding));
-    let page = coding.is_none().then(|| readable(&body, &content_type)).flatten();
-    if !is_success {
-        let (text, _) = page.unwrap_or_default();
+    let name = Path::new(source.split(['?', '#']).next().unwrap_or_default());
+    // A script gets a notebook's JSON.
+    let is_notebook = !is_nested()
+        && !content_type.contains("html")
+        && (content_type.contains("ipynb") || Document::of(name, &[]).is_some());
+    let body = body::download(&mut response, is_notebook);
+    if !(200..300).contains(&response.status) {
+        let page = body.ok().and_then(|body| readable(&body.bytes, &content_type));
+        let text = page.map(|page| page.text).unwrap_or_default();
         bail!("{source} answered HTTP {}.\n{text:.1000}", response.status);
     }
-    let Some((text, left_out)) = page else {
-        let coding = coding.map(|coding| format!(", compressed with {coding:.20}"));
-        bail!(
-            "{source} is not text ({content_type:.100}{}), so it cannot be shown.",
-            coding.unwrap_or_default()
-        );
+    let failed = || format!("cannot read {source}");
+    let Body { bytes, document, is_cut } = body.with_context(failed)?;
+    if let Some(media_type) = image_type(&bytes) {
+        return Ok(Output::text(format!("{source} ({media_type})")).with_image(media_type, bytes));
+    }
+    let page = match document.map(|kind| (kind, document_text(&bytes))) {
+        // A notebook that is not valid is still text.
+        None | Some((Document::Notebook, Err(_))) => readable(&bytes, &content_type),
+        Some((_, page)) => Some(page.with_context(failed)?),
+    };
+    let Some(Readable { text, left_out, encoding, is_lossy }) = page else {
+        bail!("{source} is not text ({content_type:.100}), so it cannot be shown.");
     };
 
     let start = offset.unwrap_or(0);
@@ -79,9 +78,15 @@ fn fetch(Args { url, offset }: Args) -> Result<Output> {
         left_out.map(|cause| format!("[The rest of the page is left out, because {cause}. Look for a plain-text version.]")),
         is_cut.then(|| "[The download was cut at 5 MiB.]".to_owned()),
     ];
-    let lossy = text[start..end].contains('\u{fffd}').then(|| "[Each \u{fffd} stands for bytes that are not in the encoding that the server named, or UTF-8.]".to_owned());
+    let name = encoding.name();
+    let decoding = match is_lossy && text[start..end].contains('\u{fffd}') {
+        true => Some(format!(
+            "[The page is in {name}, and each \u{fffd} stands for bytes that are not.]"
+        )),
+        false => (encoding != UTF_8).then(|| format!("[The page is in {name}.]")),
+    };
     let is_whole = cuts.iter().all(Option::is_none);
-    let notes: Vec<_> = remarks.into_iter().chain(cuts).chain([lossy]).flatten().collect();
+    let notes: Vec<_> = remarks.into_iter().chain(cuts).chain([decoding]).flatten().collect();
     if is_nested() {
         ensure!(is_whole, "{source} cannot be given whole. {}", notes.join(" "));
         return Ok(Output::data(&text[start..end], &notes));
@@ -89,28 +94,46 @@ fn fetch(Args { url, offset }: Args) -> Result<Output> {
     Ok(Output::text([vec![text[start..end].to_owned()], notes].concat().join("\n\n")))
 }
 
-/// Some servers put a character set in that header.
-fn is_compression(codings: &str) -> bool {
-    let known = ["br", "compress", "deflate", "gzip", "x-gzip", "zstd"];
-    codings.split(',').any(|coding| known.iter().any(|it| coding.trim().eq_ignore_ascii_case(it)))
+struct Readable {
+    text: String,
+    /// Why the rest is not in `text`.
+    left_out: Option<String>,
+    encoding: &'static Encoding,
+    is_lossy: bool,
 }
 
-/// The text, and why the rest of it is left out if it is. `None` if the body is not text.
-fn readable(body: &[u8], content_type: &str) -> Option<(String, Option<String>)> {
+fn document_text(bytes: &[u8]) -> Result<Readable> {
+    let mut text = Vec::new();
+    let filter = Filter::start(Document::COMMAND, bytes)?;
+    filter.take(Output::WHOLE_BYTES as u64 + 1).read_to_end(&mut text)?;
+    let left_out = (text.len() > Output::WHOLE_BYTES).then(|| "its text is over 32 MiB".into());
+    Ok(Readable {
+        text: decode_declared(&text, Some(UTF_8)).text.into(),
+        left_out,
+        encoding: UTF_8,
+        is_lossy: false,
+    })
+}
+
+/// `None` if the body is not text.
+fn readable(body: &[u8], content_type: &str) -> Option<Readable> {
     let label = content_type.split(';').find_map(|part| part.trim().strip_prefix("charset="));
-    let encoding = label.and_then(|label| Encoding::for_label(label.trim_matches('"').as_bytes()));
-    let (text, ..) = encoding.unwrap_or(UTF_8).decode(body);
-    if text.contains('\0') || content_type.starts_with("application/pdf") {
+    let named = label.and_then(|label| Encoding::for_label(label.trim_matches('"').as_bytes()));
+    let Decoded { text, mut encoding, mut is_lossy } = decode_declared(body, named);
+    if text.contains('\0') {
         return None;
     }
     if !content_type.contains("html") {
-        return Some((text.into_owned(), None));
+        return Some(Readable { text: text.into(), left_out: None, encoding, is_lossy });
     }
     let mut page = parse::parse(&text);
     let declared = html::declared_encoding(&page.html);
-    if let Some(declared) = declared.filter(|&declared| encoding.is_none() && declared != UTF_8) {
+    if named.is_none() && declared.is_some_and(|declared| declared != encoding) {
         drop(page);
-        page = parse::parse(&declared.decode(body).0);
+        let decoded = decode_declared(body, declared);
+        encoding = decoded.encoding;
+        is_lossy = decoded.is_lossy;
+        page = parse::parse(&decoded.text);
     }
-    Some((html::to_text(&page.html), page.cut))
+    Some(Readable { text: html::to_text(&page.html), left_out: page.cut, encoding, is_lossy })
 }

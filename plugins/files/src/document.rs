@@ -8,6 +8,7 @@ use mortise_sdk::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use similar::TextDiff;
 
+use crate::encoding::Saved;
 use crate::target::Target;
 
 /// A change holds a few copies of the file in memory.
@@ -20,23 +21,11 @@ pub const DIFF_TIME: Duration = Duration::from_millis(200);
 /// Each failed attempt means that somebody else's change has landed.
 const MAX_ATTEMPTS: usize = 100;
 
-const UTF8_BOM: &[u8] = b"\xef\xbb\xbf";
-
 #[derive(Default)]
 pub struct Document {
-    /// Without its byte-order mark. UTF-16 is decoded; any other file's bytes are as they were.
+    /// Without its byte-order mark. UTF-8 and binary data are as they were, and the rest is decoded.
     pub text: Vec<u8>,
-    encoding: Encoding,
-}
-
-#[derive(Clone, Copy, Default)]
-enum Encoding {
-    #[default]
-    Unmarked,
-    Utf8,
-    Utf16 {
-        big_endian: bool,
-    },
+    pub saved: Saved,
 }
 
 /// Runs `attempt` with a fresh draft until it gives a result, which it does unless the file changed
@@ -64,50 +53,27 @@ impl Document {
             "{target} has {size} bytes, and the limit for changing a file is {} MiB.",
             MAX_BYTES >> 20
         );
-        let mut text = fs::read(&target.path).map_err(|error| target.explain(error))?;
-        let utf16 = |bytes: &[u8], big_endian| {
-            let (pairs, []) = bytes.as_chunks() else { return None };
-            let units = pairs.iter().map(|&pair| {
-                if big_endian { u16::from_be_bytes(pair) } else { u16::from_le_bytes(pair) }
-            });
-            let text = char::decode_utf16(units).collect::<Result<String, _>>().ok()?.into_bytes();
-            Some(Self { text, encoding: Encoding::Utf16 { big_endian } })
-        };
-        let decoded = match &text[..] {
-            [0xff, 0xfe, rest @ ..] => utf16(rest, false),
-            [0xfe, 0xff, rest @ ..] => utf16(rest, true),
-            _ => None,
-        };
-        Ok(decoded.unwrap_or_else(|| {
-            let is_marked = text.starts_with(UTF8_BOM);
-            text.drain(..if is_marked { UTF8_BOM.len() } else { 0 });
-            Self { text, encoding: if is_marked { Encoding::Utf8 } else { Encoding::Unmarked } }
-        }))
+        let (saved, text) =
+            Saved::of(fs::read(&target.path).map_err(|error| target.explain(error))?);
+        Ok(Self { text, saved })
     }
 
-    pub fn is_marked(&self) -> bool {
-        !matches!(self.encoding, Encoding::Unmarked)
+    /// Whether it has bytes that a model is shown as U+FFFD.
+    pub fn has_stray_bytes(&self) -> bool {
+        matches!(self.saved, Saved::Foreign { is_lossy: true, .. })
+            || str::from_utf8(&self.text).is_err()
     }
 
-    pub fn is_utf8(&self) -> bool {
-        str::from_utf8(&self.text).is_ok()
-    }
-
-    /// Replaces the file with `text` in the file's own encoding, and returns the result's details.
+    /// Replaces the file with `bytes`, which read as `text`, and returns the result's details.
     /// `None` if the file has changed since the draft was started.
-    pub fn save(&self, target: &Target, draft: Draft, text: &[u8]) -> Result<Option<Value>> {
-        let written = match self.encoding {
-            Encoding::Unmarked => draft.write(text),
-            Encoding::Utf8 => draft.write(UTF8_BOM).and_then(|()| draft.write(text)),
-            Encoding::Utf16 { big_endian } => {
-                let units = "\u{feff}".encode_utf16().chain(str::from_utf8(text)?.encode_utf16());
-                let bytes = units.flat_map(|unit| {
-                    if big_endian { unit.to_be_bytes() } else { unit.to_le_bytes() }
-                });
-                draft.write(bytes.collect::<Vec<_>>())
-            }
-        };
-        let committed = written.and_then(|()| draft.commit());
+    pub fn save(
+        &self,
+        target: &Target,
+        draft: Draft,
+        text: &[u8],
+        bytes: &[u8],
+    ) -> Result<Option<Value>> {
+        let committed = draft.write(bytes).and_then(|()| draft.commit());
         let has_landed = committed.context(target.to_string()).context("nothing was changed")?;
         Ok(has_landed.then(|| self.details(target, text)))
     }

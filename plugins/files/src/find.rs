@@ -41,7 +41,8 @@ fn find(Args { pattern, path, limit }: Args) -> Result<Output> {
             break;
         }
     }
-    walk.note_if_all_ignored(&mut listing);
+    root.note.into_iter().for_each(|note| listing.note(note));
+    walk.note_what_was_passed_over(&mut listing);
     listing.note_some("Could not be read", &walk.unreadable);
     listing.finish("No files match.")
 }

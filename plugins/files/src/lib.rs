@@ -2,13 +2,16 @@
 
 mod document;
 mod edit;
+mod encoding;
 mod find;
 mod glob;
 mod grep;
 mod ignored;
 mod line_breaks;
 mod listing;
+mod look_alike;
 mod ls;
+mod page;
 mod read;
 mod target;
 mod unseen;

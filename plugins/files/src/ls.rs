@@ -47,6 +47,7 @@ fn ls(Args { path, limit }: Args) -> Result<Output> {
         listing
             .note(format!("Showing {limit} of {0} entries. Use limit={0} for all.", names.len()));
     }
+    root.note.into_iter().for_each(|note| listing.note(note));
     listing.note_some("Ignored", &ignored);
     listing.finish("The directory is empty.")
 }

@@ -3,11 +3,11 @@
 //! The `ignore` crate's walker goes through WASI, at two host calls an entry. This one lists a
 //! directory in one call, and opens only the ignore files that it sees there.
 
-use std::path::Path;
+use std::path::{Path, absolute};
 use std::vec;
 
-use mortise_sdk::Result;
 use mortise_sdk::files::{self, EntryKind};
+use mortise_sdk::{Result, check};
 
 use crate::ignored::Ignored;
 use crate::listing::{Listing, show};
@@ -33,6 +33,7 @@ pub struct Walk {
     below: Option<String>,
     /// The directories that could not be listed.
     pub unreadable: Vec<String>,
+    links: Vec<String>,
     has_skipped: bool,
     has_yielded: bool,
 }
@@ -51,6 +52,7 @@ impl Walk {
             ignored: Ignored::above(root, &prefix),
             below: None,
             unreadable: Vec::new(),
+            links: Vec::new(),
             has_skipped: false,
             has_yielded: false,
         };
@@ -63,13 +65,26 @@ impl Walk {
         std::iter::from_fn(move || self.next_in_directory())
     }
 
-    /// Keeps out of the directory just yielded.
-    pub fn skip_directory(&mut self) {
+    /// Keeps out of the directory just yielded, or says nothing of the link.
+    pub fn leave_out(&mut self, entry: &Entry) {
         self.below = None;
+        self.links.pop_if(|link| *link == entry.path);
     }
 
-    /// Says so if a search found nothing only because there was nothing left to search.
-    pub fn note_if_all_ignored(&self, listing: &mut Listing) {
+    /// Names the linked directories that a search did not enter, and says so if it found nothing only
+    /// because there was nothing left to search.
+    pub fn note_what_was_passed_over(&self, listing: &mut Listing) {
+        let (mut linked, mut unreachable) = (Vec::new(), Vec::new());
+        for link in &self.links {
+            // Asked first, since a look at what the tool may not read is a denial on the receipt.
+            if absolute(link).is_ok_and(|it| check(&format!("read:{}", it.display())).is_err()) {
+                unreachable.push(show(link).into_owned());
+            } else if Path::new(link).is_dir() {
+                linked.push(show(link).into_owned());
+            }
+        }
+        listing.note_some("Linked directories are not searched, unless given as path", &linked);
+        listing.note_some("Links to places that need a grant are not searched", &unreachable);
         if self.has_skipped && !self.has_yielded {
             listing.note(
                 "All that is here is ignored. ls shows it, and grep searches a file that you name."
@@ -110,6 +125,9 @@ impl Iterator for Walk {
                 Some(entry) if entry.is_ignored => self.has_skipped = true,
                 Some(entry) => {
                     self.below = entry.is_directory().then(|| entry.path.clone());
+                    if entry.kind == EntryKind::Link {
+                        self.links.push(entry.path.clone());
+                    }
                     self.has_yielded = true;
                     return Some(entry);
                 }

@@ -1,9 +1,11 @@
 //! `write`.
 
 use std::fs;
+use std::path::Path;
 
 use mortise_sdk::files::Draft;
 use mortise_sdk::{Context, Output, Result, ensure, seen, tool};
+use mortise_text::SpliceError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -32,6 +34,11 @@ fn write(Args { path, content }: Args) -> Result<Output> {
     ensure!(!is_directory, "{path} names a directory. Give a file's name.");
     let target = Target::to_write(&path)?;
     if let Some(directory) = target.path.parent().filter(|_| !target.path.exists()) {
+        // A directory that is made for it must not be the twin of one that is there.
+        let missing = directory.ancestors().take_while(|it| *it != Path::new("") && !it.exists());
+        if let Some(first) = missing.last() {
+            Target { path: first.into(), note: None }.check_for_twins()?;
+        }
         unseen::check_creation(&target)?;
         fs::create_dir_all(directory)
             .with_context(|| format!("cannot create {}", directory.display()))?;
@@ -46,7 +53,8 @@ fn write(Args { path, content }: Args) -> Result<Output> {
 
 fn create(target: &Target, draft: Draft, content: &str) -> Result<Option<Output>> {
     unseen::check_creation(target)?;
-    let details = Document::default().save(target, draft, content.as_bytes())?;
+    let details =
+        Document::default().save(target, draft, content.as_bytes(), content.as_bytes())?;
     let said = format!("Created {target} ({} bytes).", content.len());
     Ok(details.map(|details| Output::text(said).with_details(&details)))
 }
@@ -54,11 +62,14 @@ fn create(target: &Target, draft: Draft, content: &str) -> Result<Option<Output>
 fn replace(target: &Target, draft: Draft, content: &str) -> Result<Option<Output>> {
     let old = Document::open(target)?;
     ensure!(
-        old.is_utf8() || !content.contains('\u{fffd}'),
-        "{target} is not UTF-8, and the content has \u{fffd} where its bytes could not be shown. Writing that would lose them. Use edit."
+        !old.has_stray_bytes() || !content.contains('\u{fffd}'),
+        "{target} has bytes that are not text, and the content has \u{fffd} where they could not be shown. Writing that would lose them. Use edit."
     );
-    let content =
-        if old.is_marked() { content.strip_prefix('\u{feff}').unwrap_or(content) } else { content };
+    let content = if old.saved.is_marked() {
+        content.strip_prefix('\u{feff}').unwrap_or(content)
+    } else {
+        content
+    };
     // Content that has a CR of its own was written with its line breaks in mind.
     // A file with CRs but none at its end is a progress bar's output, not lines.
     let is_as_meant =
@@ -71,12 +82,19 @@ fn replace(target: &Target, draft: Draft, content: &str) -> Result<Option<Output
     if text != old.text {
         unseen::check_replacement(target, &old)?;
     }
-    let details = old.save(target, draft, &text)?;
-    let note = if old.is_utf8() || content.is_ascii() {
-        ""
-    } else {
-        " It was in another encoding, and is now UTF-8."
-    };
-    let said = format!("Replaced {target} ({} bytes).{note}", text.len());
+    let (bytes, note) =
+        match old.saved.encode(&old.text, &[(0..old.text.len(), text.clone())], &text) {
+            Ok(bytes) => (bytes, old.saved.note()),
+            Err(error) => {
+                let cause = match error {
+                    SpliceError::Unheld(c) => format!(", which cannot hold {c:?}"),
+                    SpliceError::Entangled => String::new(),
+                };
+                let name = old.saved.encoding().name();
+                (text.as_slice().into(), format!(" It was in {name}{cause}, and is now UTF-8."))
+            }
+        };
+    let details = old.save(target, draft, &text, &bytes)?;
+    let said = format!("Replaced {target} ({} bytes).{note}", bytes.len());
     Ok(details.map(|details| Output::text(said).with_details(&details)))
 }

@@ -59,7 +59,7 @@ fn an_image_of_another_format_or_an_empty_one_is_refused_as_such() {
         (&large_bmp[..], "a BMP image; convert it to PNG or JPEG"),
         (b"II*\0\x08\0\0\0", "a TIFF image; convert"),
         (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "a HEIC image; convert"),
-        (b"%PDF-1.7\n%\xe2\xe3\xcf\xd3", "nor a PNG, JPEG, GIF or WebP image"),
+        (b"\x7fELF\x02\x01\x01\0\xe2", "nor a PNG, JPEG, GIF or WebP image"),
     ] {
         user.write("file", bytes);
         model.run(&user, &["-p", "look", "@file"]).failed(1).has(cause);

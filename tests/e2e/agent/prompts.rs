@@ -79,7 +79,7 @@ fn instructions_are_gathered_from_home_and_down_from_the_repository_root() {
     );
 
     for (contents, cause) in
-        [(b"\xff\xfer\0".to_vec(), "save it as UTF-8"), (vec![b'x'; 300_000], "over 256 KiB")]
+        [(b"\x7fELF\xff\0".to_vec(), "a binary file"), (vec![b'x'; 300_000], "over 256 KiB")]
     {
         user.write("CLAUDE.md", contents);
         model.run(&user, &["-p", "go"]).stderr.has("CLAUDE.md is left out").has(cause);
@@ -204,7 +204,7 @@ fn files_and_piped_input_join_the_prompt() {
     model.run(&user, &["-p", " "]).failed(2).has("give a prompt");
     model.run(&user, &["-p", "@missing.txt"]).failed(1).has("cannot attach missing.txt");
     model.run(&user, &["-p", "@a.txt", "--deny", "read:a.txt"]).failed(1).has("deny");
-    Ran::fed(&mut model.command(&user, &["-p", "go"]), b"\0\xff").failed(1).has("not UTF-8");
+    Ran::fed(&mut model.command(&user, &["-p", "go"]), b"\0\xff").failed(1).has("not text");
     Ran::fed(&mut model.command(&user, &["-p", "go"]), vec![b'x'; 9 << 20])
         .failed(1)
         .has("over 8 MiB");

@@ -132,7 +132,7 @@ fn what_is_skipped_is_there_with_the_reason() {
     user.write(".mortise/skills/loose.md", "");
     user.write(".mortise/skills/bare/SKILL.md", "---\nname: bare\n---\n");
     user.write(".agents/skills/denied/SKILL.md", "");
-    user.write("AGENTS.md", b"\xff");
+    user.write("AGENTS.md", b"\xff\0");
     let model = ModelServer::replaying(vec![says("done")]);
     let mut command = user.command(&["-p", "go", "--deny", "read:.agents"]);
     let log = log_of(command.args(model.flags()), "debug");
@@ -142,7 +142,7 @@ fn what_is_skipped_is_there_with_the_reason() {
         ("loose.md", "directory with a SKILL.md"),
         ("bare/SKILL.md", "no `description`"),
         ("work/.agents/skills", "rules deny"),
-        ("AGENTS.md", "not UTF-8"),
+        ("AGENTS.md", "a binary file"),
         ("`sql`", "needs a database"),
     ] {
         log.lines().filter(|line| line.contains(name)).collect::<String>().has(reason);

@@ -242,7 +242,7 @@ fn a_script_gets_whole_files_and_searches_with_remarks_apart() {
     let lines: String = (0..30_000).map(|number| format!("line {number}\r\n")).collect();
     user.write("big", format!("{lines}{}\n", "x".repeat(60_000)));
     (0..1200).for_each(|number| _ = user.write(format!("many/{number}.txt"), ""));
-    user.write("latin", b"caf\xe9\n");
+    user.write("stray", b"\xef\xbb\xbfcaf\xe9\n");
     let script = "
         tool read --path big | cmp - big
         tool read --path big --offset 2 --limit 1 | tr -d '\\r'
@@ -262,7 +262,7 @@ fn a_script_gets_whole_files_and_searches_with_remarks_apart() {
         ("read --path huge", "over 32 MiB"),
         ("grep --pattern y --path huge", "over 32 MiB"),
         ("bash --command 'cat huge'", "over 32 MiB"),
-        ("read --path latin", "not UTF-8"),
+        ("read --path stray", "not UTF-8"),
     ] {
         bash(&user, &format!("tool {words} > out")).error().has(said);
         assert_eq!(user.read("out"), "");

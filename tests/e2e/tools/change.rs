@@ -34,6 +34,27 @@ fn refused(before: impl AsRef<[u8]>, changes: &[(&str, &str)]) -> String {
 }
 
 #[test]
+fn one_edit_can_be_given_flat() {
+    let user = User::new();
+    user.write("f", "a b c");
+    user.call("edit", json!({ "path": "f", "oldText": "a", "newText": "" })).ok();
+    let mut both = edits("f", &[("b", "B")]);
+    both["oldText"] = "c".into();
+    user.call("edit", both.clone()).error().has("oldText and newText go together");
+    both["newText"] = "C".into();
+    user.call("edit", both).ok().has("2 edits");
+    assert_eq!(user.read("f"), " B C");
+    user.call("edit", json!({ "path": "f" })).error().has("edits is missing");
+}
+
+#[test]
+fn an_accent_matches_whether_it_was_saved_composed_or_not() {
+    assert_eq!(edited("a cafe\u{301}.", &[("café", "bar")]), b"a bar.");
+    assert_eq!(edited("a café.", &[("cafe\u{301}", "bar")]), b"a bar.");
+    assert_eq!(edited("é e\u{301}", &[("é", "x")]), "x e\u{301}".as_bytes());
+}
+
+#[test]
 fn f1_line_endings_are_kept() {
     assert_eq!(edited("a\r\nb\r\n", &[("a\nb", "a\nx\nb")]), b"a\r\nx\r\nb\r\n");
     assert_eq!(edited("a\r\nb\r\n", &[("a", "a\nx")]), b"a\r\nx\r\nb\r\n");
@@ -49,10 +70,11 @@ fn f2_the_byte_order_mark_and_encoding_are_kept() {
 #[test]
 fn f3_bytes_that_are_not_utf8_are_never_rewritten() {
     assert_eq!(edited(b"one\ncaf\xe9\n", &[("one", "two")]), b"two\ncaf\xe9\n");
-    refused(b"one\ncaf\xe9\n", &[("one", "thé")]).has("not UTF-8");
-    refused(b"one\n\xd2\xbb\xd6\xd0\n", &[("one", "中")]).has("not UTF-8");
+    assert_eq!(edited(b"one\ncaf\xe9\n", &[("one", "thé")]), b"th\xe9\ncaf\xe9\n");
+    refused(b"one\ncaf\xe9\n", &[("one", "中")]).has("cannot hold");
+    refused(b"one\n\xe9\0", &[("one", "thé")]).has("only ASCII");
     let user = User::new();
-    user.write("f", b"caf\xe9\n");
+    user.write("f", b"\xef\xbb\xbfcaf\xe9\n");
     user.call("write", json!({ "path": "f", "content": "caf\u{fffd}\nmore\n" }))
         .error()
         .has("would lose them");

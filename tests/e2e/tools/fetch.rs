@@ -20,7 +20,9 @@ fn fetch(status: u16, content_type: &str, body: impl Into<Vec<u8>>, offset: usiz
 fn a_page_becomes_readable_text() {
     let page = "<html><style>p{}</style><script>track()</script><h1>Tea &amp; cake</h1><p>See <a href='/menu'>the menu</a>.";
     assert_eq!(fetch(200, "text/html", page, 0).ok(), "# Tea & cake\n\nSee [the menu](/menu).");
-    assert_eq!(fetch(200, "text/plain; charset=\"ISO-8859-1\"", b"caf\xe9", 0).ok(), "café");
+    for kind in ["text/plain; charset=\"ISO-8859-1\"", "text/plain", "text/html"] {
+        assert_eq!(fetch(200, kind, b"caf\xe9", 0).ok(), "café\n\n[The page is in windows-1252.]");
+    }
     assert_eq!(fetch(200, "application/json", r#"{"a":"<b>"}"#, 0).ok(), r#"{"a":"<b>"}"#);
 }
 
@@ -29,14 +31,14 @@ fn a_pages_structure_survives_with_no_padding() {
     let page = b"<meta charset=shift_jis><section>\x92\x83</section><section>a_b</section>\
         <table><tr><th>k<th>a long heading<tr><td>1<td>2</table>\
         <ol><li><p>one<ul><li>inner</ul><li>two</ol><pre><code>if x:\n    y\n</code></pre>";
-    let expected = "茶\na_b\n\n| k | a long heading\n| 1 | 2\n\n1. one\n\n  - inner\n2. two\n\n```\nif x:\n    y\n```";
+    let expected = "茶\na_b\n\n| k | a long heading\n| 1 | 2\n\n1. one\n\n  - inner\n2. two\n\n```\nif x:\n    y\n```\n\n[The page is in Shift_JIS.]";
     assert_eq!(fetch(200, "text/html", page, 0).ok(), expected);
 }
 
 #[test]
 fn what_cannot_be_shown_is_an_error_that_says_why() {
     fetch(404, "text/html", "<p>No such page", 0).error().has("HTTP 404").has("No such page");
-    fetch(200, "application/zip", b"PK\x03\x04\0\0", 0).error().has("not text (application/zip)");
+    fetch(200, "application/wasm", b"\0asm", 0).error().has("not text (application/wasm)");
     User::new()
         .call("fetch", json!({ "url": "file:///etc/hostname" }))
         .error()
@@ -63,6 +65,39 @@ fn a_long_page_comes_in_parts_and_an_endless_one_is_cut() {
 }
 
 #[test]
+fn a_compressed_page_is_unpacked_up_to_the_limit() {
+    let user = User::new().with(&["--allow", "net:127.0.0.1"]);
+    let packed = |expression: &str| {
+        let script = format!("import gzip, sys, zlib; sys.stdout.buffer.write({expression})");
+        user.program("python3").args(["-c", &script]).output().unwrap().stdout
+    };
+    let fetch = |coding: &str, body: Vec<u8>| {
+        let header = format!("content-encoding: {coding}");
+        let server = Server::start(move |_, socket| respond(socket, 200, &[&header], &body));
+        user.call("fetch", json!({ "url": server.url("/") }))
+    };
+    for (coding, body) in [
+        ("gzip", packed("gzip.compress(b'a') + gzip.compress(b'bc')")),
+        ("deflate", packed("zlib.compress(b'abc')")),
+        ("deflate", packed("zlib.compress(b'abc')[2:-4]")),
+        ("deflate, GZIP", packed("gzip.compress(zlib.compress(b'abc'))")),
+        ("br", b"\x0b\x01\x80abc\x03".into()),
+        ("zstd", b"\x28\xb5\x2f\xfd\x04\x58\x19\0\0abc\x99\x09\x77\xad".into()),
+        ("utf-8", b"abc".into()),
+    ] {
+        assert_eq!(fetch(coding, body).ok(), "abc", "{coding}");
+    }
+    fetch("gzip", packed("gzip.compress(b'x' * 2**20) * 10_000"))
+        .error()
+        .has("expands past the limit of 5 MiB");
+    fetch("gzip", packed("gzip.compress(b'%PDF-' * 2**18) * 10_000"))
+        .error()
+        .has("limit of 64 MiB");
+    fetch("gzip", packed("gzip.compress(b'abc')[:12]")).error().has("does not unpack");
+    fetch("gzip, gzip, gzip, gzip", Vec::new()).error().has("more than 3 times");
+}
+
+#[test]
 fn a_page_that_nests_without_end_is_shown_as_far_as_the_limit() {
     let nested = |levels| format!("<p>before</p>{}within", "<div>".repeat(levels));
     assert_eq!(fetch(200, "text/html", nested(1900), 0).ok(), "before\n\nwithin");
@@ -73,7 +108,7 @@ fn a_page_that_nests_without_end_is_shown_as_far_as_the_limit() {
 fn a_response_that_cannot_be_followed_is_an_error_that_says_why() {
     let server = Server::start(|request, socket| match request.path.as_str() {
         "/loop" => respond(socket, 302, &["location: /loop"], ""),
-        "/packed" => respond(socket, 200, &["content-encoding: br"], b"\x8b\x01\x80abc\x03"),
+        "/packed" => respond(socket, 200, &["content-encoding: br"], b"\x8b\x01\x80a"),
         _ => respond(socket, 200, &[&format!("x: {}", "x".repeat(1 << 20))], ""),
     });
     let user = User::new().with(&["--allow", "net:127.0.0.1"]);

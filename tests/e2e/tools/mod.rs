@@ -1,9 +1,12 @@
 //! The bundled tools.
 
 mod change;
+mod documents;
+mod encodings;
 mod fetch;
 mod ignored;
 mod lost_work;
+mod names;
 mod read;
 mod sales;
 mod search;

@@ -47,10 +47,10 @@ fn memory_does_not_grow_with_the_file() {
 
 #[test]
 fn a_file_reads_the_same_however_it_was_saved() {
-    for saved in [b"\xef\xbb\xbf\xd1\x8f\r\nb\r\n".to_vec(), utf16("я\r\nb\r\n")] {
-        assert_eq!(read(saved, json!({})).ok(), "я\nb\n");
-    }
-    read(b"caf\xe9\n", json!({})).ok().has("caf\u{fffd}\n").has("not UTF-8");
+    assert_eq!(read(b"\xef\xbb\xbf\xd1\x8f\r\nb\r\n", json!({})).ok(), "я\nb\n");
+    assert_eq!(read(utf16("я\r\nb\r\n"), json!({})).ok(), "я\nb\n\n[The file is in UTF-16LE.]");
+    read(b"caf\xe9\n", json!({})).ok().has("café\n").has("in windows-1252");
+    read(b"\xef\xbb\xbfcaf\xe9\n", json!({})).ok().has("caf\u{fffd}\n").has("bytes that are not");
     read(b"\x7fELF\0\0", json!({})).error().has("binary");
 }
 

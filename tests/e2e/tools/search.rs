@@ -89,7 +89,7 @@ fn grep_finds_text_however_it_was_saved_and_names_what_it_could_not_search() {
     let found = user.call("grep", json!({ "pattern": "^café$" })).ok();
     assert_eq!(
         found,
-        "bom:1: café\ndecomposed:1: cafe\u{301}\nmac:2: café\nwide:1: café\n\n[Could not be read: .env]\n[Not UTF-8, so only ASCII text can match in: latin]"
+        "bom:1: café\ndecomposed:1: cafe\u{301}\nlatin:1: café\nmac:2: café\nwide:1: café\n\n[Could not be read: .env]\n[Not UTF-8: latin (windows-1252), wide (UTF-16LE)]"
     );
     user.call("grep", json!({ "pattern": "caf", "path": "binary" })).ok().has("NUL bytes");
     user.call("grep", json!({ "pattern": "caf", "glob": "b*y" })).ok().has("NUL bytes: binary");
@@ -215,11 +215,12 @@ fn grep_and_find_agree_with_rg_and_fd_on_this_repository() {
             Ran::of(user.program("sh").args(["-c", script]).current_dir(repository())).succeeded(),
         )
     };
+    // rg does not decode legacy text, which a PDF with no NUL passes for.
     for pattern in [r"const MAX_\w+: u\d+", "(?i)^# mortise", "[€é]"] {
         let rg = format!(
-            r"rg --hidden --glob '!.git' --line-number '{pattern}' . | sed -E 's/^([^:]*:[0-9]+):.*/\1/'"
+            r"rg --hidden --glob '!.git' --glob '!*.pdf' --line-number '{pattern}' . | sed -E 's/^([^:]*:[0-9]+):.*/\1/'"
         );
-        let found = ours("grep", json!({ "pattern": pattern, "limit": 1000 }));
+        let found = ours("grep", json!({ "pattern": pattern, "glob": "!*.pdf", "limit": 1000 }));
         let places = found.iter().filter_map(|line| {
             Some(line.split_once(": ").filter(|_| !line.starts_with('['))?.0.to_owned())
         });

@@ -3,6 +3,7 @@
 mod agent;
 mod tools;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum};
@@ -52,7 +53,7 @@ Examples:
 #[command(name = "mortise", version, after_help = EXAMPLES)]
 pub struct Args {
     /// What to ask; @FILE attaches a file or an image
-    pub prompt: Vec<String>,
+    pub prompt: Vec<OsString>,
 
     /// Run the prompt and print the final answer
     #[arg(short, long)]

@@ -5,6 +5,7 @@ mod backend;
 mod call;
 mod changes;
 mod effort;
+mod filter;
 mod hooks;
 mod images;
 mod loaded;

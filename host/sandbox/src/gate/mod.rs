@@ -22,7 +22,7 @@ use crate::calls::NestedCalls;
 use crate::clock::Clock;
 use crate::files::Sightings;
 use crate::limits::Usage;
-use crate::{CommandOwner, Commands, PluginResources, RunResources, Tools};
+use crate::{CommandOwner, Commands, Limits, PluginResources, RunResources, Scratch, Tools};
 
 /// What one call of a tool or hook runs with.
 pub struct CallContext<'a> {
@@ -78,6 +78,25 @@ impl Gate {
             asker,
             sightings: Arc::default(),
             log: Arc::default(),
+        })
+    }
+
+    /// For a guest that the host runs for itself, outside any call.
+    pub(crate) fn without_rights(name: &str, limits: Limits, time_limit: Duration) -> Arc<Self> {
+        let no_secrets = Box::new(|_: &str| Ok(None));
+        let run = RunResources::new("/".into(), Default::default(), no_secrets);
+        let scratch = Arc::new(Scratch::none());
+        Self::new(CallContext {
+            run: Arc::new(RunResources { limits, ..run }),
+            plugin: Arc::new(PluginResources::new(scratch, Default::default())),
+            asker: Asker { name: name.into(), ..Asker::default() },
+            needs: &[],
+            time_limit,
+            progress: Arc::new(|_| {}),
+            commands: None,
+            tools: None,
+            recording: None,
+            parent: None,
         })
     }
 

@@ -79,7 +79,8 @@ impl AsFd for Child {
 
 pub(super) async fn spawn(caller: &Arc<Gate>, name: &str, invocation: Invocation) -> Result<Child> {
     let commands = caller.commands.as_ref().context("command not found")?;
-    let (CommandComponent(linked), owner) = commands.load(name).await?;
+    // A command's first use compiles it, which is no part of the caller's time.
+    let (CommandComponent(linked), owner) = caller.clock.paused(commands.load(name)).await?;
     let gate = owner.map_or_else(|| Arc::clone(caller), |owner| Arc::new(caller.narrowed(owner)));
     let slot = gate.usage.start_command().context(TOO_MANY)?;
 

@@ -2,6 +2,7 @@
 
 mod channel;
 mod component;
+mod filter;
 mod jobs;
 mod native;
 mod network;

@@ -5,14 +5,19 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use mortise_core::{Event, Observer};
+use mortise_text::Decoded;
 
 /// About 64,000 tokens, which would be sent with every request.
 pub const MAX_TEXT_BYTES: usize = 256 << 10;
 
 /// Gives the real path of a file that may be read.
 pub type Access = Box<dyn Fn(&Path) -> Result<PathBuf, Withheld> + Send + Sync>;
+
+/// Runs the command of this name on a document, in the sandbox, and gives up to so many bytes of
+/// what it prints.
+pub type Filter = Box<dyn Fn(&str, Vec<u8>, usize) -> Result<Vec<u8>> + Send + Sync>;
 
 pub struct Withheld {
     pub reason: String,
@@ -23,6 +28,7 @@ pub struct Withheld {
 pub struct Files {
     pub workspace: PathBuf,
     pub access: Access,
+    pub filter: Filter,
     /// Is warned of files that are left out.
     pub observer: Observer,
 }
@@ -78,7 +84,7 @@ pub fn read_text(path: &Path, limit: usize, accept: Accept) -> Result<String> {
     let mut bytes = Vec::new();
     open(path, accept)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     check_size(&bytes, limit)?;
-    Ok(decode(bytes)?.replace("\r\n", "\n"))
+    Ok(decode(&bytes).context("it is a binary file; save it as text")?.text.replace("\r\n", "\n"))
 }
 
 pub(super) fn open(path: &Path, accept: Accept) -> Result<File> {
@@ -99,11 +105,19 @@ pub(super) fn size(bytes: usize) -> String {
     if bytes < 1 << 20 { format!("{} KiB", bytes >> 10) } else { format!("{} MiB", bytes >> 20) }
 }
 
-pub(super) fn decode(bytes: Vec<u8>) -> Result<String> {
-    match String::from_utf8(bytes) {
-        Ok(text) if !text.contains('\0') => Ok(text.trim_start_matches('\u{feff}').to_owned()),
-        _ => bail!("it is not UTF-8 text; save it as UTF-8"),
+/// `None` for binary data. A stray NUL, as in a log or from `find -print0`, is shown as `␀`.
+pub(super) fn decode(bytes: &[u8]) -> Option<Decoded<'_>> {
+    let mut decoded = mortise_text::decode(bytes);
+    if decoded.text.contains('\0') {
+        let is_odd = |byte: &u8| *byte < b' ' && !byte.is_ascii_whitespace() && *byte != 0x1b;
+        // A ninth of random bytes are control codes, and no random data is UTF-8.
+        let share = if str::from_utf8(bytes).is_ok() { 3 } else { 50 };
+        if decoded.text.bytes().filter(is_odd).count() * share > bytes.len() {
+            return None;
+        }
+        decoded.text = decoded.text.replace('\0', "␀").into();
     }
+    Some(decoded)
 }
 
 /// A directory's entries by name, or none if it cannot be listed.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use mortise_core::{Content, Event, Message, UserMessage};
 use mortise_images::{MAX_SOURCE_BYTES, check_format, fit, is_image};
+use mortise_text::{Decoded, Document, UTF_8, decode_declared};
 
 use super::mentions::{has_image_name, locate, mentions};
 use super::{Accept, Library, Skill, files, front_matter, templates};
@@ -24,7 +25,7 @@ pub struct Input {
     pub text: String,
     /// Files that the user named outright, which must be there. One may be a pipe.
     pub files: Vec<PathBuf>,
-    /// Text or an image. It is data, so nothing in it is expanded.
+    /// Text, a document or an image. It is data, so nothing in it is expanded.
     pub piped: Vec<u8>,
     /// PNG, JPEG, GIF or WebP files. Like any image, each is checked and scaled to fit.
     pub images: Vec<Vec<u8>>,
@@ -51,18 +52,28 @@ impl Input {
         !self.files.is_empty()
             || !self.images.is_empty()
             || is_image(&self.piped)
+            || Document::starting(&self.piped).is_some()
             || self.text.contains('@')
     }
 
-    /// Text or an image, to its end or to one byte past the limit for its kind.
-    pub fn read(mut source: impl Read) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        source.by_ref().take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        if bytes.len() > MAX_INPUT_BYTES && is_image(&bytes) {
-            source.take((MAX_SOURCE_BYTES - MAX_INPUT_BYTES) as u64).read_to_end(&mut bytes)?;
-        }
-        Ok(bytes)
+    /// Text, a document or an image, to its end or to one byte past the limit for its kind.
+    pub fn read(source: impl Read) -> io::Result<Vec<u8>> {
+        read_named(Path::new(""), source)
     }
+}
+
+fn read_named(name: &Path, mut source: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.by_ref().take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    let limit = match Document::of(name, &bytes) {
+        _ if is_image(&bytes) => MAX_SOURCE_BYTES,
+        Some(_) => Document::MAX_BYTES,
+        None => MAX_INPUT_BYTES,
+    };
+    if bytes.len() > MAX_INPUT_BYTES {
+        source.take((limit - MAX_INPUT_BYTES) as u64).read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
 }
 
 impl Library {
@@ -147,15 +158,35 @@ impl Library {
     }
 
     fn attach(&self, name: &Path, real: &Path, accept: Accept) -> Result<Vec<Content>> {
-        let bytes = Input::read(files::open(real, accept)?)?;
+        let bytes = read_named(name, files::open(real, accept)?)?;
         if is_image(&bytes) {
             let label = Content::text(format!("<file name={name:?}/>"));
             return Ok([vec![label], self.image(&name.to_string_lossy(), &bytes)?].concat());
         }
         ensure!(!(bytes.is_empty() && has_image_name(name)), "it is empty; save or fetch it again");
         check_format(&bytes)?;
+        let file = |attributes: &str, text: &str| {
+            vec![Content::text(format!("<file name={name:?}{attributes}>\n{text}\n</file>"))]
+        };
+        match Document::of(name, &bytes).map(|kind| (kind, self.document(bytes.clone()))) {
+            // A notebook that is not valid is still text.
+            None | Some((Document::Notebook, Err(_))) => {}
+            Some((_, text)) => return Ok(file("", text?.trim_end())),
+        }
         files::check_size(&bytes, MAX_INPUT_BYTES)?;
-        Ok(vec![Content::text(format!("<file name={name:?}>\n{}\n</file>", text(bytes)?))])
+        let Decoded { text, encoding, .. } = text(&bytes)?;
+        let named = (encoding != UTF_8).then(|| format!(" encoding={:?}", encoding.name()));
+        Ok(file(&named.unwrap_or_default(), &text))
+    }
+
+    fn document(&self, bytes: Vec<u8>) -> Result<String> {
+        let text = (self.files.filter)(Document::COMMAND, bytes, MAX_INPUT_BYTES + 1)?;
+        ensure!(
+            text.len() <= MAX_INPUT_BYTES,
+            "its text is over {}; let the model read it with its tools",
+            files::size(MAX_INPUT_BYTES)
+        );
+        Ok(decode_declared(&text, Some(UTF_8)).text.into())
     }
 
     fn piped(&self, bytes: Vec<u8>) -> Result<Vec<Content>> {
@@ -164,12 +195,18 @@ impl Library {
             return self.image("the piped image", &bytes).context(FAILED);
         }
         check_format(&bytes).context(FAILED)?;
+        if Document::starting(&bytes).is_some() {
+            return Ok(vec![Content::text(self.document(bytes).context(FAILED)?)]);
+        }
         ensure!(
             bytes.len() <= MAX_INPUT_BYTES,
             "the piped input is over {}; put it in a file for the model to read with its tools",
             files::size(MAX_INPUT_BYTES)
         );
-        Ok(vec![Content::text(text(bytes).context(FAILED)?)])
+        let Decoded { text, encoding, .. } = text(&bytes).context(FAILED)?;
+        let note = (encoding != UTF_8 && !text.trim().is_empty())
+            .then(|| format!("[The piped input is in {}.]", encoding.name()));
+        Ok([text.into_owned()].into_iter().chain(note).map(Content::text).collect())
     }
 
     /// The user gets the same note as the model, of an image that was scaled or cut.
@@ -185,11 +222,9 @@ impl Library {
     }
 }
 
-/// Of what is not an image.
-fn text(bytes: Vec<u8>) -> Result<String> {
-    files::decode(bytes).map_err(|_| {
-        anyhow!(
-            "it is not UTF-8 text, nor a PNG, JPEG, GIF or WebP image; convert it to one of those"
-        )
-    })
+/// Of what is neither an image nor a document.
+fn text(bytes: &[u8]) -> Result<Decoded<'_>> {
+    files::decode(bytes).context(
+        "it is not text, a PDF or a spreadsheet, nor a PNG, JPEG, GIF or WebP image; convert it to one of those",
+    )
 }

@@ -1,7 +1,11 @@
 //! Finds the files that a user names with `@`, as people type their names.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+use mortise_text::decode;
+use mortise_text::names::look_alikes;
 
 use super::{Input, files, templates};
 
@@ -9,34 +13,38 @@ use super::{Input, files, templates};
 const MAX_PATH_BYTES: usize = 4096;
 /// How far past its first space a name without quotes is followed.
 const MAX_NAME_BYTES: usize = 255;
-/// A name with spaces that is not there as typed costs a listing of its directory.
+/// A name that is not there as typed costs a listing of its directory.
 const MAX_SEARCHES: usize = 32;
 
 const IMAGE_EXTENSIONS: [&str; 5] = ["gif", "jpeg", "jpg", "png", "webp"];
 
 impl Input {
     /// Each argument of a command line that is `@PATH` names a file, and the rest are the text.
-    pub fn from_arguments(arguments: Vec<String>) -> Self {
+    pub fn from_arguments(arguments: Vec<impl Into<OsString>>) -> Self {
         let is_alone = arguments.len() == 1;
         let mut files = Vec::new();
         let mut words = Vec::new();
-        for argument in arguments {
-            match argument.strip_prefix('@').and_then(|name| file_argument(name, is_alone)) {
+        for argument in arguments.into_iter().map(Into::into) {
+            let name = argument.as_bytes().strip_prefix(b"@").map(OsStr::from_bytes);
+            match name.and_then(|name| file_argument(name, is_alone)) {
                 Some(path) => files.push(path),
                 None => words.push(argument),
             }
         }
-        Self { text: words.join(" "), files, ..Self::default() }
+        // Decoded together, since a word alone says little of its encoding.
+        let text = decode(words.join(OsStr::new(" ")).as_bytes()).text.into_owned();
+        Self { text, files, ..Self::default() }
     }
 }
 
 /// With a space in it, an argument may also be a prompt that starts with a mention.
-fn file_argument(name: &str, is_alone: bool) -> Option<PathBuf> {
+fn file_argument(name: &OsStr, is_alone: bool) -> Option<PathBuf> {
     // A shell expands a tilde only at the start of a word.
-    let path = match (name.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
+    let path = match (name.as_bytes().strip_prefix(b"~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(OsStr::from_bytes(rest)),
         _ => name.into(),
     };
+    let name = &*name.to_string_lossy();
     let is_file = match name.contains(char::is_whitespace) {
         false => !name.is_empty(),
         true => (!is_alone && spaced_name(name) == Some(name)) || locate(&path).is_some(),
@@ -44,18 +52,18 @@ fn file_argument(name: &str, is_alone: bool) -> Option<PathBuf> {
     is_file.then_some(path)
 }
 
-/// The file at `path`, or the one beside it whose name differs only in its kinds of space. macOS
-/// puts a narrow one before the AM or PM of a screenshot's name.
+/// The file at `path`, or the only one whose name would be typed alike. macOS puts a narrow space
+/// before the AM or PM of a screenshot's name.
 pub(super) fn locate(path: &Path) -> Option<PathBuf> {
     if path.exists() {
         return Some(path.into());
     }
-    let plain = |path: &Path| Some(path.file_name()?.to_str()?.replace(char::is_whitespace, " "));
-    let wanted = plain(path).filter(|name| name.contains(' '))?;
-    let directory = path.parent().filter(|parent| *parent != Path::new(""));
-    let mut entries = files::entries(directory.unwrap_or(Path::new("."))).into_iter();
-    let found = entries.find(|entry| plain(entry).as_ref() == Some(&wanted))?;
-    Some(path.with_file_name(found.file_name()?))
+    let list = |directory: &Path| {
+        let entries = files::entries(directory);
+        entries.iter().filter_map(|entry| Some(entry.file_name()?.to_str()?.into())).collect()
+    };
+    let [found] = look_alikes(path, &Path::exists, &list).try_into().ok()?;
+    Some(found)
 }
 
 /// Each `@path` in `text`, with or without quotes and punctuation after it. An `Err` is one that
@@ -89,12 +97,15 @@ pub(super) fn mentions<'a>(
         let is_meant = has_image_name(&name)
             || (has_extension(typed) && (is_quoted || typed.contains("\\ ")))
             || (typed.contains(' ') && text.trim().strip_prefix('@') == Some(typed));
-        if !is_meant && !typed.contains(' ') {
+        if !is_meant && !typed.contains(' ') && !has_extension(typed) {
             return None;
         }
         searches += 1;
         match locate(&workspace.join(&name)).filter(|found| found.is_file()) {
-            Some(found) => Some(Ok(name.with_file_name(found.file_name()?))),
+            Some(found) => {
+                let within = found.strip_prefix(workspace).ok().filter(|_| name.is_relative());
+                Some(Ok(within.unwrap_or(&found).into()))
+            }
             None => is_meant.then_some(Err(name)),
         }
     })

@@ -10,7 +10,7 @@ mod templates;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-pub use self::files::{Accept, Access, Files, MAX_TEXT_BYTES, Withheld, read_text};
+pub use self::files::{Accept, Access, Files, Filter, MAX_TEXT_BYTES, Withheld, read_text};
 pub use self::input::{Input, MAX_INPUT_BYTES, PromptCommand};
 pub use self::skills::Skill;
 pub use self::templates::split as split_words;

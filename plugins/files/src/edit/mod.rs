@@ -9,16 +9,21 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::document::{Document, change};
+use crate::encoding::Change;
 use crate::line_breaks::{Unified, keep_line_breaks};
 use crate::target::Target;
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 struct Args {
     /// Relative to the workspace, or absolute
     path: String,
     /// The replacements, in any order
     #[schemars(length(min = 1, max = 1000))]
-    edits: Vec<Edit>,
+    edits: Option<Vec<Edit>>,
+    // The flat form of one edit, which models learnt from older tools. It is taken, and not taught.
+    old_text: Option<String>,
+    new_text: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -32,25 +37,40 @@ struct Edit {
 
 /// Replaces parts of a file. Each oldText is matched against the file as it is now, so edits must not overlap. All or nothing; every other byte stays, as do line endings. Up to 64 MiB. Example: {"path":"a.py","edits":[{"oldText":"x = 1","newText":"x = 2"}]}
 #[tool(needs = ["write:*", "env:HOME"])]
-fn edit(Args { path, edits }: Args) -> Result<Output> {
+fn edit(Args { path, edits, old_text, new_text }: Args) -> Result<Output> {
+    let mut edits = edits.unwrap_or_default();
+    match (old_text, new_text) {
+        (Some(old_text), Some(new_text)) => edits.push(Edit { old_text, new_text }),
+        (None, None) => {
+            ensure!(!edits.is_empty(), "edits is missing. Give a list of oldText and newText.")
+        }
+        _ => bail!("oldText and newText go together. Give both, in edits."),
+    }
     let target = Target::to_write(&path)?;
     // Says that the file is missing, where a draft would speak of its directory.
     target.metadata()?;
-    let details = change(&target, |draft| {
-        let document = Document::open(&target)?;
-        let text = apply(&document, &edits).with_context(|| format!("{target} was not changed"))?;
-        document.save(&target, draft, &text)
-    })?;
     let count = if edits.len() == 1 { "1 edit".into() } else { format!("{} edits", edits.len()) };
-    Ok(Output::text(format!("Made {count} in {target}.")).with_details(&details))
+    let unchanged = || format!("{target} was not changed");
+    change(&target, |draft| {
+        let document = Document::open(&target)?;
+        let changes = locate(&document, &edits).with_context(unchanged)?;
+        let text = apply(&document.text, &changes).with_context(unchanged)?;
+        let bytes = document.saved.encode(&document.text, &changes, &text);
+        let bytes =
+            bytes.map_err(|error| document.saved.explain(&error)).with_context(unchanged)?;
+        let details = document.save(&target, draft, &text, &bytes)?;
+        let said = format!("Made {count} in {target}.{}", document.saved.note());
+        Ok(details.map(|details| Output::text(said).with_details(&details)))
+    })
 }
 
-fn apply(document: &Document, edits: &[Edit]) -> Result<Vec<u8>> {
+/// In the file's order, with its line breaks.
+fn locate(document: &Document, edits: &[Edit]) -> Result<Vec<Change>> {
     let (file, unified) = (&document.text, Unified::new(&document.text));
-    let is_utf8 = document.is_utf8();
+    let is_binary = file.contains(&0) && str::from_utf8(file).is_err();
     let plain = |text: &str| {
         text.strip_prefix('\u{feff}')
-            .filter(|_| document.is_marked())
+            .filter(|_| document.saved.is_marked())
             .unwrap_or(text)
             .replace("\r\n", "\n")
     };
@@ -59,8 +79,8 @@ fn apply(document: &Document, edits: &[Edit]) -> Result<Vec<u8>> {
     for (index, edit) in edits.iter().enumerate() {
         let (old, new) = (plain(&edit.old_text), plain(&edit.new_text));
         ensure!(
-            is_utf8 || (old.is_ascii() && new.is_ascii()),
-            "it is not UTF-8, so edits[{index}] can hold only ASCII text. Edit around the other characters."
+            !is_binary || (old.is_ascii() && new.is_ascii()),
+            "it is a binary file, so edits[{index}] can hold only ASCII text. Edit around the other characters."
         );
         let place = search::only_match(&unified, &old, &new)
             .with_context(|| format!("edits[{index}].oldText"))?;
@@ -72,13 +92,20 @@ fn apply(document: &Document, edits: &[Edit]) -> Result<Vec<u8>> {
         bail!("edits[{a}] and edits[{b}] overlap. Join them into one edit.");
     }
 
+    let changes = places.into_iter();
+    Ok(changes
+        .map(|(range, new, _)| (range.clone(), keep_line_breaks(file, range, &new)))
+        .collect())
+}
+
+fn apply(file: &[u8], changes: &[Change]) -> Result<Vec<u8>> {
     let (mut text, mut copied) = (Vec::with_capacity(file.len()), 0);
-    for (range, new, _) in places {
+    for (range, new) in changes {
         text.extend_from_slice(&file[copied..range.start]);
+        text.extend_from_slice(new);
         copied = range.end;
-        text.extend(keep_line_breaks(file, range, &new));
     }
     text.extend_from_slice(&file[copied..]);
-    ensure!(text != *file, "newText is the same as oldText.");
+    ensure!(text != file, "newText is the same as oldText.");
     Ok(text)
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use memchr::memmem;
 use mortise_sdk::{Result, bail, ensure};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::line_breaks::Unified;
 
@@ -15,6 +16,14 @@ const MAX_LINE_COMPARED: usize = 300;
 
 pub fn only_match(file: &Unified, old: &str, new: &str) -> Result<Range<usize>> {
     ensure!(!old.is_empty(), "it is empty. Quote the text next to the place, or use write.");
+    // A model cannot see whether an accent was saved apart from its letter.
+    let is_found = |form: &str| memmem::find(&file.text, form.as_bytes()).is_some();
+    let other_form = (!old.is_ascii() && !is_found(old))
+        .then(|| {
+            [old.nfd().collect::<String>(), old.nfc().collect()].into_iter().find(|it| is_found(it))
+        })
+        .flatten();
+    let old = other_form.as_deref().unwrap_or(old);
     let finder = memmem::Finder::new(old);
     // From the next byte rather than the match's end, since matches can overlap.
     let after = |&at: &usize| finder.find(&file.text[at + 1..]).map(|next| at + 1 + next);

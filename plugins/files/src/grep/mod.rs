@@ -3,6 +3,7 @@
 mod matches;
 mod pattern;
 mod search;
+mod until_nul;
 
 use mortise_sdk::files::{EntryKind, read_ahead};
 use mortise_sdk::{Output, Result, tool};
@@ -39,7 +40,7 @@ struct Args {
     limit: Option<usize>,
 }
 
-/// Searches inside files, giving path:line: text for each match. Use it to find where something is. Obeys .gitignore and skips binary files. Up to 500 characters a line and 50 KiB. Example: {"pattern":"fn \\w+_test","glob":"*.rs"}
+/// Searches inside files, giving path:line: text for each match. Use it to find where something is. Obeys .gitignore and skips binary files, but searches a PDF or spreadsheet given as path. Up to 500 characters a line and 50 KiB. Example: {"pattern":"fn \\w+_test","glob":"*.rs"}
 #[tool(needs = ["read:*", "env:HOME"])]
 fn grep(args: Args) -> Result<Output> {
     let pattern = Pattern::new(
@@ -49,6 +50,7 @@ fn grep(args: Args) -> Result<Output> {
     )?;
     let root = Target::to_search(args.path.as_deref())?;
     let mut search = Search::new(&pattern, &args);
+    root.note.iter().for_each(|note| search.note(note.clone()));
     if !root.metadata()?.is_dir() {
         search.named_file(&root.to_string()).map_err(|error| root.explain(error))?;
         return search.finish(&[]).finish(NO_MATCHES);
@@ -66,7 +68,9 @@ fn grep(args: Args) -> Result<Output> {
                 glob.as_ref().is_none_or(|glob| glob.matches(&entry.path) != is_exclusion);
             match entry.kind {
                 EntryKind::File if is_wanted => return Some(entry.path),
-                EntryKind::Directory if is_exclusion && !is_wanted => walk.skip_directory(),
+                EntryKind::Directory | EntryKind::Link if is_exclusion && !is_wanted => {
+                    walk.leave_out(&entry)
+                }
                 _ => {}
             }
         }
@@ -83,6 +87,6 @@ fn grep(args: Args) -> Result<Output> {
 
     unreadable.append(&mut walk.unreadable);
     let mut listing = search.finish(&unreadable);
-    walk.note_if_all_ignored(&mut listing);
+    walk.note_what_was_passed_over(&mut listing);
     listing.finish(NO_MATCHES)
 }

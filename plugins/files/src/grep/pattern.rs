@@ -5,11 +5,14 @@ use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use mortise_sdk::{Result, anyhow};
 use prefilter::Prefilter;
 use regex_syntax::ParserBuilder;
+use regex_syntax::hir::{Class, Hir, HirKind};
 use unicode_normalization::UnicodeNormalization;
 
 pub struct Pattern {
     regex: RegexMatcher,
     prefilter: Option<Prefilter>,
+    /// All that it can match is ASCII, which legacy encodings spell as UTF-8 does.
+    is_ascii: bool,
 }
 
 impl Pattern {
@@ -29,7 +32,17 @@ impl Pattern {
         // The matcher keeps its own reading of the pattern to itself.
         let mut parser = ParserBuilder::new().case_insensitive(ignore_case).utf8(false).build();
         let parsed = parser.parse(&format!("(?:{})", forms.join(")|(?:")));
-        Ok(Self { regex, prefilter: parsed.ok().as_ref().and_then(Prefilter::new) })
+        let parsed = parsed.ok();
+        Ok(Self {
+            regex,
+            prefilter: parsed.as_ref().and_then(Prefilter::new),
+            is_ascii: parsed.as_ref().is_some_and(is_ascii),
+        })
+    }
+
+    /// Whether it is sure not to match these bytes, whichever encoding without a mark they are in.
+    pub fn rules_out(&self, bytes: &[u8]) -> bool {
+        self.is_ascii && matches!(self.find_candidate_line(bytes), Ok(None))
     }
 }
 
@@ -62,6 +75,18 @@ impl Matcher for Pattern {
 
     fn line_terminator(&self) -> Option<LineTerminator> {
         self.regex.line_terminator()
+    }
+}
+
+fn is_ascii(pattern: &Hir) -> bool {
+    match pattern.kind() {
+        HirKind::Literal(literal) => literal.0.is_ascii(),
+        // To ignore case adds the long s and the Kelvin sign, which legacy encodings all but lack.
+        HirKind::Class(Class::Unicode(class)) => (class.iter())
+            .all(|it| it.end().is_ascii() || (it.len() == 1 && "ſ\u{212a}".contains(it.end()))),
+        HirKind::Class(Class::Bytes(class)) => class.is_ascii(),
+        HirKind::Look(_) => !pattern.properties().look_set().contains_word(),
+        other => other.subs().iter().all(is_ascii),
     }
 }
 

@@ -4,24 +4,29 @@ use std::fs::File;
 use std::io::{self, Read};
 
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder};
+use mortise_sdk::process::Filter;
+use mortise_text::{
+    Document, Encoding, Reader, UTF_8, decode_declared, foreign_encoding, is_plain,
+};
 
 use super::Args;
 use super::matches::{FileSink, Matches};
 use super::pattern::Pattern;
+use super::until_nul::UntilNul;
 use crate::listing::{Listing, limit_or, show};
 
 /// A file with a longer line is reported as unread.
 const MAX_LINE_BYTES: usize = 128 << 20;
 
-/// How much of a file tells its encoding.
-const SAMPLE_BYTES: usize = 64 << 10;
+/// As far as the searcher looks for a NUL in a file that it has whole, before any match.
+const BINARY_SAMPLE_BYTES: usize = 64 << 10;
 
 pub struct Search<'a> {
     pattern: &'a Pattern,
     searcher: Searcher,
     matches: Matches<'a>,
-    is_pattern_ascii: bool,
     binary: Vec<String>,
+    /// The files with matches that are not UTF-8, each with its encoding.
     other_encoding: Vec<String>,
 }
 
@@ -31,13 +36,11 @@ impl<'a> Search<'a> {
         Self {
             pattern,
             searcher: SearcherBuilder::new()
-                .binary_detection(BinaryDetection::quit(0))
                 .before_context(context)
                 .after_context(context)
                 .heap_limit(Some(MAX_LINE_BYTES))
                 .build(),
             matches: Matches::new(pattern, limit_or(args.limit, 100)),
-            is_pattern_ascii: args.pattern.is_ascii(),
             binary: Vec::new(),
             other_encoding: Vec::new(),
         }
@@ -47,33 +50,81 @@ impl<'a> Search<'a> {
         self.matches.is_full
     }
 
+    pub fn note(&mut self, note: String) {
+        self.matches.listing.note(note);
+    }
+
     /// Searches a file that a walk found. Without its `contents`, this opens it.
     pub fn file(&mut self, path: &str, contents: Option<&[u8]>) -> io::Result<()> {
-        let (pattern, found_before) = (self.pattern, self.matches.found);
-        let mut sink = FileSink::new(&mut self.matches, path);
-        match contents {
-            Some(bytes) => self.searcher.search_slice(pattern, bytes, &mut sink)?,
-            None => self.searcher.search_path(pattern, path, &mut sink)?,
+        let Some(bytes) = contents else { return self.stream(path, &mut File::open(path)?) };
+        let pattern = self.pattern;
+        // Most files end here, with no look at their encoding.
+        if Encoding::for_bom(bytes).is_none() && pattern.rules_out(bytes) {
+            if memchr::memchr(0, &bytes[..bytes.len().min(BINARY_SAMPLE_BYTES)]).is_some() {
+                self.binary.push(show(path).into_owned());
+            }
+            return Ok(());
         }
+        let is_plain = is_plain(bytes);
+        let encoding = if is_plain { None } else { foreign_encoding(bytes) };
+        let detection = if is_plain { BinaryDetection::none() } else { BinaryDetection::quit(0) };
+        self.searcher.set_binary_detection(detection);
+        let decoded = encoding.map(|encoding| decode_declared(bytes, Some(encoding)).text);
+        let text = decoded.as_deref().map_or(bytes, str::as_bytes);
+        self.search(path, |searcher, sink| {
+            searcher.search_slice(pattern, text, sink)?;
+            Ok(encoding.unwrap_or(UTF_8))
+        })
+    }
+
+    fn stream(&mut self, path: &str, source: &mut dyn Read) -> io::Result<()> {
+        let pattern = self.pattern;
+        self.searcher.set_binary_detection(BinaryDetection::none());
+        self.search(path, |searcher, sink| {
+            let mut text = UntilNul { reader: Reader::unchecked(source), has_met_nul: false };
+            searcher.search_reader(pattern, &mut text, &mut *sink)?;
+            sink.is_binary = text.has_met_nul;
+            Ok(text.reader.encoding())
+        })
+    }
+
+    /// `run` gives the encoding that it found the file to be in.
+    fn search(
+        &mut self,
+        path: &str,
+        run: impl FnOnce(&mut Searcher, &mut FileSink) -> io::Result<&'static Encoding>,
+    ) -> io::Result<()> {
+        let found_before = self.matches.found;
+        let mut sink = FileSink::new(&mut self.matches, path);
+        let encoding = run(&mut self.searcher, &mut sink)?;
         if let Some(lines) = sink.bare_cr_lines.take() {
-            self.searcher.search_slice(pattern, &lines, &mut sink)?;
+            self.searcher.search_slice(self.pattern, &lines, &mut sink)?;
         }
 
-        if !sink.is_binary {
-            if !self.is_pattern_ascii && has_other_encoding(path, contents) {
-                self.other_encoding.push(show(path).into_owned());
+        match (sink.is_binary, self.matches.found > found_before) {
+            (true, true) => self.note_cut_short(&show(path)),
+            (true, false) => self.binary.push(show(path).into_owned()),
+            (false, true) if encoding != UTF_8 => {
+                self.other_encoding.push(format!("{} ({})", show(path), encoding.name()));
             }
-        } else if self.matches.found > found_before {
-            self.note_cut_short(&show(path));
-        } else {
-            self.binary.push(show(path).into_owned());
+            (false, _) => {}
         }
         Ok(())
     }
 
-    /// Searches the one file that the model asked for.
+    /// Searches the one file that the model asked for. A PDF or spreadsheet has the lines that `read`
+    /// shows. A notebook keeps those of its JSON, which `edit` works on.
     pub fn named_file(&mut self, path: &str) -> io::Result<()> {
-        self.file(path, None)?;
+        let mut file = File::open(path)?;
+        let mut head = Vec::new();
+        file.by_ref().take(64).read_to_end(&mut head)?;
+        let mut bytes = head.as_slice().chain(file);
+        if Document::starting(&head).is_some() {
+            let mut text = Filter::start(Document::COMMAND, bytes).map_err(io::Error::other)?;
+            self.stream(path, &mut text)?;
+        } else {
+            self.stream(path, &mut bytes)?;
+        }
         if let Some(name) = self.binary.pop() {
             self.note_cut_short(&name);
         }
@@ -86,7 +137,7 @@ impl<'a> Search<'a> {
             listing.note_some("Skipped for their NUL bytes", &self.binary);
         }
         listing.note_some("Could not be read", unreadable);
-        listing.note_some("Not UTF-8, so only ASCII text can match in", &self.other_encoding);
+        listing.note_some("Not UTF-8", &self.other_encoding);
         listing
     }
 
@@ -94,15 +145,4 @@ impl<'a> Search<'a> {
         let note = format!("{name} has NUL bytes, so it was not searched to its end.");
         self.matches.listing.note(note);
     }
-}
-
-fn has_other_encoding(path: &str, contents: Option<&[u8]>) -> bool {
-    let mut start = Vec::new();
-    let sample = contents.unwrap_or_else(|| {
-        _ = File::open(path)
-            .and_then(|file| file.take(SAMPLE_BYTES as u64).read_to_end(&mut start));
-        &start
-    });
-    let is_utf16 = matches!(sample, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
-    !is_utf16 && str::from_utf8(sample).is_err_and(|error| error.error_len().is_some())
 }

@@ -23,6 +23,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
                 let own = own.iter().find(|own| *own == path).cloned();
                 own.ok_or(Withheld { reason: String::new(), is_only_ungranted: false })
             }),
+            filter: Box::new(|_, input, _| Ok(input)),
             observer: Arc::new(|_| {}),
         },
         instruction_directories: Vec::new(),
