@@ -34,8 +34,11 @@ fn a_rule_that_is_typed_during_a_run_reaches_its_next_call() {
     let user = User::new();
     let file = user.write(user.outside.join("f"), "text");
     let wait = calls(&[bash("until [ -e go ]; do sleep 0.02; done")]);
-    let model =
-        ModelServer::replaying(vec![wait, calls(&[("read", json!({ "path": file }))]), says("")]);
+    let model = ModelServer::replaying(vec![
+        wait,
+        calls(&[("read", json!({ "path": file }))]),
+        says("Done."),
+    ]);
     let mut rpc = Rpc::start(&user, &model);
     rpc.prompt("go");
     rpc.until("tool_execution_start");
@@ -63,14 +66,16 @@ fn a_plan_changes_nothing_until_the_user_agrees() {
     let model = ModelServer::replaying(replies.into());
     let mut rpc = Rpc::start(&user, &model);
     let mut reply = |prompt: &str, place: usize| {
-        rpc.prompt(prompt);
+        rpc.ok(json!({ "type": "prompt", "message": prompt, "streamingBehavior": "followUp" }));
+        rpc.until("agent_settled");
         let question = rpc.until(QUESTION);
-        let question = if question["method"] == "notify" { rpc.until(QUESTION) } else { question };
         question["title"].as_str().unwrap().has("Carry out");
         assert_eq!(std::fs::read_dir(&user.workspace).unwrap().count(), 0);
         let value = &question["options"][place];
         rpc.send(json!({ "type": "extension_ui_response", "id": question["id"], "value": value }));
-        rpc.until("agent_settled");
+        if place == 1 {
+            rpc.until("agent_settled");
+        }
     };
     reply("/plan add a cache", 0);
     model.bodies()[0].to_string().has("Only plan for now").has("\"add a cache\"");

@@ -32,7 +32,9 @@ fn get(port: u16) -> Option<String> {
 fn the_proxy_holds_connections_through_one_question() {
     let (user, server) = (User::new(), server());
     let url = server.url("/");
-    let download = bash(&format!("{CURL} --parallel --parallel-immediate {url} {url} {url}"));
+    let download = bash(&format!(
+        "{CURL} --no-progress-meter --parallel --parallel-immediate {url} {url} {url}"
+    ));
     let mut run = Attended::start(&user, &vec![download; 3]);
     assert_eq!(run.next(&["once"]), "payload".repeat(3));
     assert_eq!(run.wanted(), [format!("net:127.0.0.1:{}", server.port)]);

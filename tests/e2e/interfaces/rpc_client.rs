@@ -51,7 +51,7 @@ impl Rpc {
     pub fn until_any(&mut self, kinds: &[&str]) -> Value {
         loop {
             let Ok(line) = self.lines.recv_timeout(PATIENCE) else {
-                panic!("no {kinds:?} after {:#?}", self.seen);
+                panic!("no {kinds:?} after {}", json!(self.seen));
             };
             let record: Value = line.parse().unwrap();
             self.seen.push(record.clone());

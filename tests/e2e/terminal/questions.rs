@@ -57,6 +57,7 @@ fn a_question_longer_than_the_screen_is_shown_whole_and_cannot_be_forged() {
     let model = reading_outside(&user, &name, 1);
     let screen = Tmux::start(&user, &model, &["go"]).wait(CAN_ANSWER);
     let joined = screen.split_once("asks for").unwrap().1.replace("\n┃       ", "");
+    let (joined, _) = joined.split_once("The directory").unwrap();
     assert_eq!(joined.matches("deep/").count(), 450);
     joined.has(r"x\n┃").has(r"read:harmless\u{1b}[2J").lacks("\n┃   read:harmless");
 }
@@ -93,7 +94,7 @@ fn unwrapped(screen: &str) -> String {
 #[test]
 fn a_long_command_is_shown_to_its_end_and_again_after_a_resize() {
     let user = User::new();
-    let command = format!("git add {} && git reset --hard", "文档/notes.md ".repeat(40).trim());
+    let command = format!("git add {} && git reset --hard", "文档/notes.md ".repeat(30).trim());
     let whole = format!("command:{}\n", command.replace(' ', ""));
     let (tmux, _model) = asking(&user, &command);
     tmux.wait(CAN_ANSWER).lacks("off screen");

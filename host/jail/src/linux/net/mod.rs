@@ -169,14 +169,23 @@ impl ProxyUser {
 impl Shared {
     /// A running program that may reach this port on the machine, and the name that it has for it.
     fn holder_of(&self, port: u16) -> Option<(Arc<ProxyUser>, HostPattern)> {
-        let running = self.running().into_iter().filter(|_| !self.published.publisher.holds(port));
-        { running }.find_map(|user| {
+        let mut holders = self.running();
+        holders
+            .retain(|it| it.local_ports.contains(&port) && !self.published.publisher.holds(port));
+        let holder = holders.iter().find_map(|user| {
             let is_named = |host: &HostPattern| {
                 user.rights.decide(&Capability::Net(host.clone())).is_ok_and(|it| !it.public_only)
             };
-            let host = local_hosts(Some(port)).find(is_named)?;
-            Some((user, host))
-        })
+            Some((Arc::clone(user), local_hosts(Some(port)).find(is_named)?))
+        });
+        // The user has taken the grant back, and the program sees only a closed connection.
+        let wanted = Capability::Net(local_hosts(Some(port)).next()?);
+        for user in holders.iter().filter(|_| holder.is_none()) {
+            if let Err(refusal) = user.rights.decide(&wanted) {
+                user.rights.refuse(&wanted, &refusal);
+            }
+        }
+        holder
     }
 
     fn running(&self) -> Vec<Arc<ProxyUser>> {
