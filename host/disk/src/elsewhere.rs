@@ -56,3 +56,8 @@ impl Watcher {
         [Path::new("/")].into_iter()
     }
 }
+
+/// By the clock that dates files.
+pub fn now() -> std::time::SystemTime {
+    std::time::SystemTime::now()
+}

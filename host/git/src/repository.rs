@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::file::{follow, named_in};
+use crate::settings::look_up;
 
 /// Longer than a rebase takes between two of its steps.
 const QUIET_TIME: Duration = Duration::from_millis(100);
@@ -33,6 +34,14 @@ pub struct Directories {
     pub common: PathBuf,
 }
 
+/// A linked worktree.
+pub struct Worktree {
+    /// Its directory among the repository's data.
+    pub record: PathBuf,
+    /// Its top, as the record has it.
+    pub root: PathBuf,
+}
+
 impl<'a> Repository<'a> {
     /// The repository whose top is `root`. As for git, a link that leads nowhere is no `.git`.
     pub fn at(root: &'a Path) -> Option<Self> {
@@ -42,6 +51,16 @@ impl<'a> Repository<'a> {
     /// The innermost repository that holds `directory`.
     pub fn around(directory: &'a Path) -> Option<Self> {
         directory.ancestors().find_map(Self::at)
+    }
+
+    /// The one that git works on when it starts in `directory`. `None` in a bare repository.
+    pub fn for_command_in(directory: &'a Path) -> Option<Self> {
+        let repository = Self::around(directory)?;
+        let is_bare = |it: &Path| {
+            !it.iter().any(is_git_name) && it.join("HEAD").is_file() && it.join("objects").is_dir()
+        };
+        let mut way = directory.ancestors().take_while(|it| *it != repository.root);
+        (!way.any(is_bare)).then_some(repository)
     }
 
     /// The repository that tools may read from `workspace`, which is a real path. One whose top holds
@@ -98,6 +117,41 @@ impl<'a> Repository<'a> {
 impl Directories {
     pub fn index(&self) -> PathBuf {
         self.own.join("index")
+    }
+
+    /// Whether a commit may run a hook first.
+    pub fn has_commit_hook(&self) -> bool {
+        self.common.join("hooks/pre-commit").exists()
+            || look_up(&self.common.join("config"), "core.hookspath").is_some()
+    }
+
+    pub fn worktrees(&self) -> Vec<Worktree> {
+        let entries = fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten();
+        let records = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let worktree = |record: PathBuf| {
+            let named = || named_in(&record.join("gitdir"), "");
+            let root = dot_git_of_worktree(&record).or_else(named)?.parent()?.to_owned();
+            Some(Worktree { record, root })
+        };
+        records.filter_map(|entry| worktree(entry.path())).collect()
+    }
+}
+
+impl Worktree {
+    /// The file that a rule has to name before the record can be removed.
+    pub fn control(&self) -> PathBuf {
+        self.record.join("commondir")
+    }
+
+    /// Whether its `.git` is there, and leads back to its record.
+    pub fn is_verified(&self) -> bool {
+        let directories = Repository { root: &self.root }.verified_directories();
+        directories.is_some_and(|it| it.own == self.record)
+    }
+
+    /// Whether `git worktree prune` would drop it.
+    pub fn is_stale(&self) -> bool {
+        Repository::at(&self.root).is_none() && !self.record.join("locked").exists()
     }
 }
 

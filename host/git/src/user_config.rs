@@ -1,21 +1,28 @@
 //! The user's git settings, less anything that could hold a token.
+//!
+//! Each `includeIf` keeps its condition and gets a copy of its own, so git itself says which hold,
+//! for whichever repository and branch it finds itself in.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use gix_config::file::{Metadata, includes, init};
-use gix_config::{File, Source};
+use bstr::{BString, ByteSlice};
+use gix_config::path::interpolate::Context;
 
+use self::patterns::{conditions, past_links};
 use crate::Repository;
+use crate::file::read_regular;
+use crate::settings::{self, Key};
 
+mod patterns;
+
+/// Signing keys are out of reach, so with `gpgSign` git refuses, where it would otherwise leave work
+/// unsigned.
 const KEYS: &str = "\
-    author.email author.name committer.email committer.name core.autocrlf core.eol core.quotePath \
-    core.whitespace diff.algorithm diff.renames init.defaultBranch merge.conflictStyle \
-    pull.ff pull.rebase user.email user.name";
-
-/// Keys are out of reach, so with these git refuses, where it would otherwise leave work unsigned.
-const SIGNING: [&str; 2] = ["commit.gpgSign", "tag.gpgSign"];
+    author.email author.name commit.gpgsign committer.email committer.name core.autocrlf core.eol \
+    core.quotepath core.whitespace diff.algorithm diff.renames init.defaultbranch \
+    init.defaultrefformat merge.conflictstyle pull.ff pull.rebase push.autosetupremote push.default \
+    safe.barerepository tag.gpgsign user.email user.name user.useconfigonly";
 
 /// Without its filter, every file that Git LFS manages would look modified.
 const LFS: &str = "[filter \"lfs\"]\nclean = git-lfs clean -- %f\nsmudge = git-lfs smudge -- %f\n\
@@ -26,128 +33,216 @@ const LFS: &str = "[filter \"lfs\"]\nclean = git-lfs clean -- %f\nsmudge = git-l
 const WITHHELD_FILTER: &str = "echo \"mortise: this file needs a filter from the user's git config, \
     which the jail withholds. The user can allow it with --allow read:~/.gitconfig\" >&2; false";
 
+/// Git stops at this, as it would at the file that it stands for.
+const UNREADABLE: &[u8] = b"[a file that your git config includes cannot be parsed\n";
+
+const MAX_INCLUDE_DEPTH: usize = 10;
+const MAX_FILES_READ: usize = 1000;
+const MAX_PATTERN_FILE_BYTES: u64 = 16 << 20;
+
+/// A file for the jail to make, and its contents.
+pub type Generated = (PathBuf, Vec<u8>);
+
+/// What a [`UserConfig`] is made from.
+pub struct ConfigSources<'a> {
+    pub home: &'a Path,
+    pub variables: &'a BTreeMap<String, String>,
+    /// Where git will find the files that go with the copy.
+    pub directory: &'a Path,
+    /// Judges a real path.
+    pub may_read: &'a dyn Fn(&Path) -> bool,
+    /// The real path of a directory of hooks, if git is to be shown it.
+    pub find_hooks: &'a dyn Fn(&Path) -> Option<PathBuf>,
+}
+
+#[derive(Default)]
 pub struct UserConfig {
     /// What the user's own file overrides, where that is visible.
     fallbacks: Vec<u8>,
     settings: Vec<u8>,
-    /// The contents of the user's ignore file.
-    pub ignored: Vec<u8>,
-    /// The contents of the user's attributes file.
-    pub attributes: Vec<u8>,
-    /// The directory of the hooks that the user has for every repository.
-    pub hooks: Option<PathBuf>,
-}
-
-/// Where the git that is given a [`UserConfig`] finds the files that go with it.
-pub struct ConfigPlaces<'a> {
-    /// The user's own config, if that git may be able to read it.
-    pub own: Option<&'a Path>,
-    pub ignored: &'a Path,
-    pub attributes: Option<&'a Path>,
+    ignore_files: Vec<Generated>,
+    other_files: Vec<Generated>,
+    /// The directories of the hooks that the user has for many repositories.
+    pub hooks: Vec<PathBuf>,
+    /// Copies of the files that a repository's config includes, under their own paths.
+    pub included: Vec<Generated>,
 }
 
 impl UserConfig {
-    /// The settings that hold in the git directory `git_dir`. `may_read` judges a real path.
-    pub fn read(
-        home: &Path,
-        variables: &BTreeMap<String, String>,
-        git_dir: Option<&Path>,
-        may_read: impl Fn(&Path) -> bool,
-    ) -> Self {
+    /// `repository` is a git directory, whose own config may include files of the user's.
+    pub fn read(sources: &ConfigSources<'_>, repository: Option<&Path>) -> Self {
         let variable =
-            |name: &str| variables.get(name).filter(|it| !it.is_empty()).map(PathBuf::from);
-        let directory = variable("XDG_CONFIG_HOME").unwrap_or(home.join(".config")).join("git");
+            |name: &str| sources.variables.get(name).filter(|it| !it.is_empty()).map(PathBuf::from);
+        let usual = variable("XDG_CONFIG_HOME").unwrap_or(sources.home.join(".config")).join("git");
         let files = match variable("GIT_CONFIG_GLOBAL") {
             Some(file) => vec![file],
-            None => vec![directory.join("config"), home.join(".gitconfig")],
+            None => vec![usual.join("config"), sources.home.join(".gitconfig")],
         };
-        let is_allowed = |file: &PathBuf| file.canonicalize().is_ok_and(|it| may_read(&it));
-        let files = files.into_iter().filter(is_allowed);
-        let paths =
-            gix_config::path::interpolate::Context { home_dir: Some(home), ..Default::default() };
-        let conditions = includes::conditional::Context { git_dir, branch_name: None };
-        let mut includes = includes::Options::follow(paths, conditions);
-        includes.err_on_missing_config_path = false;
-        let options = init::Options { includes, lossy: true, ignore_io_errors: true };
-        let files = files.map(|file| Metadata::from(Source::User).at(file));
-        let config = File::from_paths_metadata(files, options)
-            // The error quotes the file, which may hold a token.
-            .inspect_err(|_| tracing::warn!("your git config cannot be parsed, and is left out"));
-        let config = config.ok().flatten().unwrap_or_default();
-
-        let mut settings = Vec::new();
-        for key in KEYS.split(' ') {
-            settings
-                .extend(config.string(key).map(|value| setting(key, &value)).unwrap_or_default());
+        let mut copier = Copier { sources, config: Self::default(), files_read: 0, is_users: true };
+        let mut settings = copier.ignore_file(&usual.join("ignore"));
+        if usual.join("attributes").exists() {
+            settings.extend(copier.attributes_file(&usual.join("attributes")));
         }
-        if config.string("filter.lfs.clean").is_some() {
-            settings.extend(LFS.as_bytes());
+        let files = files.iter().filter(|file| sources.allows(file));
+        match files.map(|file| copier.copy(file, 0)).collect::<Option<Vec<_>>>() {
+            Some(copies) => settings.extend(copies.concat()),
+            None => tracing::warn!("your git config cannot be parsed, and is left out"),
         }
-        for key in SIGNING.into_iter().filter(|&key| matches!(config.boolean(key), Ok(Some(true))))
-        {
-            settings.extend(setting(key, b"true"));
+        if let Some(repository) = repository {
+            copier.copy_includes_of(&repository.join("config"));
         }
-        let path = |key: &str| config.path(key).and_then(|it| it.interpolate(paths).ok());
-        let read = |key: &str, usual: &str| {
-            let file = Some(path(key).map_or(directory.join(usual), PathBuf::from));
-            file.filter(is_allowed).and_then(|file| fs::read(file).ok()).unwrap_or_default()
-        };
-        Self {
-            fallbacks: withheld_filters(&config),
-            settings,
-            ignored: read("core.excludesFile", "ignore"),
-            attributes: read("core.attributesFile", "attributes"),
-            hooks: path("core.hooksPath"),
-        }
+        Self { settings, ..copier.config }
     }
 
-    /// The config, as a file.
-    pub fn render(&self, places: &ConfigPlaces<'_>) -> Vec<u8> {
-        let path_setting = |key, path: Option<&Path>| {
-            path.map(|path| setting(key, path.as_os_str().as_encoded_bytes())).unwrap_or_default()
-        };
-        [
-            self.fallbacks.clone(),
-            path_setting("include.path", places.own),
-            self.settings.clone(),
-            path_setting("core.hooksPath", self.hooks.as_deref()),
-            path_setting("core.excludesFile", Some(places.ignored)),
-            path_setting("core.attributesFile", places.attributes),
-        ]
-        .concat()
+    /// The config, as a file. `own` is the user's real one, if git may be able to read it.
+    pub fn render(&self, own: Option<&Path>) -> Vec<u8> {
+        let own = own.map(|own| path_setting("include.path", own)).unwrap_or_default();
+        [&*self.fallbacks, &own, &self.settings].concat()
+    }
+
+    /// The files that the config names. `ignored` is added to each ignore file.
+    pub fn files(&self, ignored: &[u8]) -> Vec<Generated> {
+        let extended = |(path, text): &Generated| (path.clone(), [text, ignored].concat());
+        self.ignore_files.iter().map(extended).chain(self.other_files.clone()).collect()
     }
 }
 
-fn withheld_filters(config: &File) -> Vec<u8> {
-    let mut settings = Vec::new();
-    for filter in config.sections_by_name("filter").into_iter().flatten() {
-        let header = filter.header();
-        let Some(name) = header.subsection_name().filter(|&name| name != "lfs") else { continue };
-        let section = format!("filter {:?}", name.to_string());
-        for key in ["clean", "smudge"] {
-            settings.extend(setting_in(&section, key, WITHHELD_FILTER.as_bytes()));
-        }
-        settings.extend(setting_in(&section, "required", b"true"));
+impl ConfigSources<'_> {
+    fn allows(&self, file: &Path) -> bool {
+        file.canonicalize().is_ok_and(|real| (self.may_read)(&real))
     }
-    settings
+
+    /// With `~` expanded.
+    fn path(&self, value: &BString) -> Option<PathBuf> {
+        let context = Context { home_dir: Some(self.home), ..Default::default() };
+        gix_config::Path::from(value.clone()).interpolate(context).ok().map(PathBuf::from)
+    }
+
+    /// The file that `config` names in an include.
+    fn included(&self, config: &Path, value: &BString) -> Option<PathBuf> {
+        Some(config.parent()?.join(self.path(value)?))
+    }
 }
 
-fn setting(key: &str, value: &[u8]) -> Vec<u8> {
-    let (section, name) = key.split_once('.').unwrap_or_default();
-    setting_in(section, name, value)
+struct Copier<'a> {
+    sources: &'a ConfigSources<'a>,
+    config: UserConfig,
+    files_read: usize,
+    /// Otherwise the workspace chose the file, which must not have other files shown.
+    is_users: bool,
 }
 
-fn setting_in(section: &str, name: &str, value: &[u8]) -> Vec<u8> {
-    let mut line = format!("[{section}]\n{name} = \"").into_bytes();
-    for &byte in value {
-        match byte {
-            b'\n' => line.extend(b"\\n"),
-            b'"' | b'\\' => line.extend([b'\\', byte]),
-            _ => line.push(byte),
+impl Copier<'_> {
+    /// `None` if it cannot be parsed, or is past a limit.
+    fn copy(&mut self, file: &Path, depth: usize) -> Option<Vec<u8>> {
+        if !file.is_file() {
+            return Some(Vec::new());
+        }
+        self.files_read += 1;
+        (depth <= MAX_INCLUDE_DEPTH && self.files_read <= MAX_FILES_READ).then_some(())?;
+        let mut copy = Vec::new();
+        for (key, value) in settings::read(file)? {
+            let pattern = key.pattern();
+            copy.extend(match (pattern.as_str(), self.sources.included(file, &value)) {
+                ("include.path", Some(included)) => self.copy(&included, depth + 1)?,
+                ("includeif.*.path", Some(included)) => {
+                    let text = self.copy(&included, depth + 1).unwrap_or(UNREADABLE.into());
+                    self.include_if(&key, file, text)
+                }
+                _ if KEYS.split(' ').any(|known| known == pattern) => key.set_to(&value),
+                _ if self.is_users => self.special(&key, &value).unwrap_or_default(),
+                _ => Vec::new(),
+            });
+        }
+        Some(copy)
+    }
+
+    fn include_if(&mut self, key: &Key, config: &Path, text: Vec<u8>) -> Vec<u8> {
+        let copy = self.new_path("config");
+        let condition = key.subsection.clone().unwrap_or_default();
+        let includes = conditions(&condition, config, self.sources.home).into_iter().map(|it| {
+            Key { subsection: Some(it), ..key.clone() }.set_to(copy.as_os_str().as_encoded_bytes())
+        });
+        let includes = includes.flatten().collect();
+        self.config.other_files.push((copy, text));
+        includes
+    }
+
+    /// What stands for a setting that cannot be copied as it is.
+    fn special(&mut self, key: &Key, value: &BString) -> Option<Vec<u8>> {
+        let sources = self.sources;
+        let is_lfs = key.subsection.as_ref().is_some_and(|name| name == "lfs");
+        Some(match key.pattern().as_str() {
+            "core.excludesfile" => self.ignore_file(&sources.path(value)?),
+            "core.attributesfile" => self.attributes_file(&sources.path(value)?),
+            "core.hookspath" => {
+                let named = sources.path(value)?;
+                let shown = (sources.find_hooks)(&named);
+                self.config.hooks.extend(shown.clone());
+                path_setting("core.hookspath", &shown.unwrap_or(named))
+            }
+            "safe.directory" => {
+                let real = past_links(value, sources.home);
+                [value].into_iter().chain(&real).flat_map(|it| key.set_to(it)).collect()
+            }
+            "filter.*.clean" if is_lfs => LFS.into(),
+            _ if key.section == "filter" && !is_lfs => {
+                self.withhold_filter(key);
+                Vec::new()
+            }
+            _ => return None,
+        })
+    }
+
+    fn withhold_filter(&mut self, key: &Key) {
+        let lines = [("clean", WITHHELD_FILTER), ("smudge", WITHHELD_FILTER), ("required", "true")];
+        let lines = lines
+            .map(|(name, value)| Key { name: name.into(), ..key.clone() }.set_to(value.as_bytes()));
+        if !self.config.fallbacks.contains_str(&lines[0]) {
+            self.config.fallbacks.extend(lines.concat());
         }
     }
-    line.extend(b"\"\n");
-    line
+
+    fn ignore_file(&mut self, file: &Path) -> Vec<u8> {
+        let copy = self.new_path("ignore");
+        self.config.ignore_files.push((copy.clone(), self.patterns_in(file)));
+        path_setting("core.excludesfile", &copy)
+    }
+
+    fn attributes_file(&mut self, file: &Path) -> Vec<u8> {
+        let copy = self.new_path("attributes");
+        self.config.other_files.push((copy.clone(), self.patterns_in(file)));
+        path_setting("core.attributesfile", &copy)
+    }
+
+    fn patterns_in(&self, file: &Path) -> Vec<u8> {
+        let allowed = Some(file).filter(|file| self.sources.allows(file));
+        allowed.and_then(|file| read_regular(file, MAX_PATTERN_FILE_BYTES)).unwrap_or_default()
+    }
+
+    fn new_path(&self, kind: &str) -> PathBuf {
+        let count = self.config.ignore_files.len() + self.config.other_files.len();
+        self.sources.directory.join(format!("{kind}-{count}"))
+    }
+
+    /// Git passes over an include that it cannot see, and would go on under another name.
+    fn copy_includes_of(&mut self, config: &Path) {
+        self.is_users = false;
+        let sources = self.sources;
+        let settings = settings::read(config).unwrap_or_default();
+        let includes = settings.iter().filter(|(key, _)| {
+            matches!(key.pattern().as_str(), "include.path" | "includeif.*.path")
+        });
+        let files = includes.filter_map(|(_, value)| sources.included(config, value));
+        for file in files.filter(|file| sources.allows(file) && file.is_file()) {
+            let copy = self.copy(&file, 1).filter(|copy| !copy.is_empty());
+            self.config.included.extend(copy.map(|copy| (file, copy)));
+        }
+    }
+}
+
+fn path_setting(key: &str, path: &Path) -> Vec<u8> {
+    Key::plain(key).set_to(path.as_os_str().as_encoded_bytes())
 }
 
 /// A line of an ignore file that matches `file` from the top of its repository.

@@ -142,6 +142,11 @@ impl Jail {
         self.platform.spawn(&self.settings, launch, policy, rights)
     }
 
+    /// Whether this machine can make the jail, which this starts. It blocks.
+    pub fn is_available(&self) -> bool {
+        self.platform.is_available(&self.settings)
+    }
+
     /// A figure that moves whenever a program inside runs, or `None` if there is none. This blocks.
     pub fn activity(&self) -> Option<u64> {
         self.platform.activity()

@@ -22,6 +22,14 @@ pub enum Notice {
     /// The program compares a work tree with its index, and takes the tracked files in this place,
     /// which it cannot see, for unchanged.
     Unseen { place: OsString },
+    /// Git is about to fail, since it may not write while it cannot see the tracked files here.
+    Frozen { place: OsString },
+    /// A program changed these keys in its copy of a repository's config, and they stayed there.
+    SettingsDropped { file: OsString, keys: Vec<String> },
+    /// Not even the harmless keys could be taken from that copy.
+    SettingsLost { file: OsString, failure: String },
+    /// A program made a `commondir`, which was set aside unless there is a failure.
+    Redirected { file: OsString, failure: Option<String> },
 }
 
 impl Notice {
@@ -29,15 +37,24 @@ impl Notice {
     pub fn path(&self) -> PathBuf {
         match self {
             Self::SetAside { work_tree, .. } => Path::new(work_tree).join(".git"),
-            Self::Stopped { secret: path, .. } | Self::Unseen { place: path } => path.into(),
+            Self::Stopped { secret, .. } => secret.into(),
+            Self::Unseen { place } | Self::Frozen { place } => place.into(),
+            Self::SettingsDropped { file, .. }
+            | Self::SettingsLost { file, .. }
+            | Self::Redirected { file, .. } => file.into(),
         }
     }
 
     /// What the program was kept from.
     pub fn capability(&self) -> Capability {
         match self {
-            Self::SetAside { .. } => Capability::write(self.path()),
-            Self::Stopped { .. } | Self::Unseen { .. } => Capability::read(self.path()),
+            Self::SetAside { .. }
+            | Self::SettingsDropped { .. }
+            | Self::SettingsLost { .. }
+            | Self::Redirected { .. } => Capability::write(self.path()),
+            Self::Stopped { .. } | Self::Unseen { .. } | Self::Frozen { .. } => {
+                Capability::read(self.path())
+            }
         }
     }
 }
@@ -73,6 +90,30 @@ impl fmt::Display for Notice {
             ),
             Self::Unseen { .. } => {
                 f.write_str("git leaves out unstaged changes that it cannot read")
+            }
+            Self::Frozen { .. } => f.write_str(
+                "the repository stays read-only, since git would take the tracked files that it \
+                 cannot read for deleted",
+            ),
+            Self::SettingsDropped { keys, .. } => write!(
+                f,
+                "the change to {} was not kept. Without this capability, a program can change \
+                 only its branches' settings",
+                keys.join(", ")
+            ),
+            Self::SettingsLost { failure, .. } => {
+                write!(f, "the program's changes to it could not be kept ({failure})")
+            }
+            Self::Redirected { failure, .. } => {
+                f.write_str("it would have the user's own git obey another config, ")?;
+                match failure {
+                    Some(failure) => write!(
+                        f,
+                        "and could NOT be set aside ({failure}), so nobody should run git there \
+                         before removing it"
+                    ),
+                    None => f.write_str("so it was set aside"),
+                }
             }
         }
     }

@@ -42,6 +42,10 @@ impl Jail {
         Err(Error::Unavailable(Obstacle::NotLinux.into()))
     }
 
+    pub(crate) fn is_available(&self, _: &Settings) -> bool {
+        false
+    }
+
     pub(crate) fn activity(&self) -> Option<u64> {
         None
     }

@@ -86,15 +86,20 @@ impl Protections {
     }
 }
 
-/// The depth of the innermost `.git` in `path`, or of the control in it.
+/// The depth of the innermost `.git` in `path`, or of a control in it or in a worktree's record.
 fn git_depth(path: &Folded<'_>) -> Option<usize> {
-    let (mut found, mut is_in_git) = (None, false);
+    let mut found = None;
+    let mut is_in_git = false;
+    // Whether each of the last two names was `worktrees`.
+    let mut above = [false; 2];
     for (depth, name) in path.names() {
         let is = |known: &str| name.eq_ignore_ascii_case(known.as_bytes());
-        if is(".git") || (is_in_git && GIT_CONTROLS.into_iter().any(is)) {
+        let is_records = above[0] && (is("commondir") || is("config.worktree"));
+        if is(".git") || is_records || (is_in_git && GIT_CONTROLS.into_iter().any(is)) {
             found = Some(depth);
         }
         is_in_git = is(".git");
+        above = [above[1], is("worktrees")];
     }
     found
 }

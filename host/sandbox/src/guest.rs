@@ -1,6 +1,7 @@
 //! The host's side of one instance.
 
 use std::sync::{Arc, Weak};
+use std::time::SystemTime;
 
 use mortise_core::Progress;
 use tokio_util::sync::CancellationToken;
@@ -27,6 +28,8 @@ pub(crate) struct Guest {
     pub(crate) state: Option<state::Store>,
     /// The commands that it serves to its native programs.
     pub(crate) service: Weak<mortise_jail::Service>,
+    /// When it started its first jailed program, by the clock that dates files.
+    pub(crate) first_program: Option<SystemTime>,
     /// Present during `init` only.
     pub(crate) registry: Option<Registry>,
     /// Fires when this instance must stop, which may be before the call does.
@@ -65,6 +68,7 @@ impl Guest {
             connections: sql::Connections::default(),
             state: None,
             service: Weak::new(),
+            first_program: None,
             registry: None,
             stop,
             wasi: wasi.monotonic_clock(GuestClock(Arc::clone(&gate.clock))).build(),

@@ -94,6 +94,7 @@ impl Plugin {
             sender.send(store.data_mut().files.sightings(&texts(&result), &arguments))?;
             // The tool saw its program succeed, and so cannot say this itself.
             if let Ok(output) = &mut result {
+                store.data().gate.announce_hidden_writes();
                 let announced = store.data().gate.take_announced().into_iter().take(MAX_ANNOUNCED);
                 output.content.extend(announced.map(|denial| Block::Text(denial.to_string())));
             }

@@ -3,12 +3,12 @@
 use super::person::Person;
 use crate::support::{Has, wait_until};
 
-const COMMITS: [&str; 2] = ["--allow", "write:.git"];
+pub const COMMITS: [&str; 2] = ["--allow", "write:.git"];
 
 const READ_ONLY: &str = "Read-only file system";
 const BUSY: &str = "Device or resource busy";
 
-fn with_repository() -> Person {
+pub fn with_repository() -> Person {
     let person = Person::new();
     person.write("README", "top\n");
     person.write("app/main.c", "one\n");
@@ -62,7 +62,8 @@ fn even_then_hooks_and_config_cannot_be_changed_moved_or_redirected() {
     let before = person.sh(controls);
     for (attempt, cause) in [
         ("echo >.git/hooks/pre-commit", READ_ONLY),
-        ("git config core.fsmonitor ./monitor", BUSY),
+        ("rm .git/config", BUSY),
+        ("echo >new; mv new .git/config", BUSY),
         ("mv .git/hooks .git/old", BUSY),
         ("mv .git moved", BUSY),
         ("echo ../copy >.git/commondir", READ_ONLY),
@@ -71,6 +72,10 @@ fn even_then_hooks_and_config_cannot_be_changed_moved_or_redirected() {
     ] {
         run.fails(attempt).has(cause);
     }
+    run.ok("git config core.fsmonitor ./monitor");
+    run.ok("echo '[core] pager = less' >>.git/config");
+    run.ok("git config branch.main.remote ./planted.git");
+    run.ok("copy=$(readlink .git/config); rm $copy; mkfifo $copy");
     assert_eq!(person.sh(controls), before);
     let run = person.start(&["--allow", "write:.git", "--allow", "write:.git/config"]);
     run.ok("git remote add origin ../elsewhere");
@@ -82,7 +87,8 @@ fn a_submodules_config_is_guarded_and_readable_from_within() {
     person.sh("git clone -q . ../other
         git -c protocol.file.allow=always submodule -q add ../other vendor/other");
     let run = person.start(&["--allow", "write:.git", "--allow", "write:vendor/other/.git"]);
-    run.fails("git -C vendor/other config core.fsmonitor ./monitor").has(BUSY);
+    run.ok("git -C vendor/other config core.fsmonitor ./monitor");
+    person.read(".git/modules/vendor/other/config").lacks("monitor");
     run.fails("echo 'gitdir: /tmp' >vendor/other/.git").has(READ_ONLY);
     assert_eq!(run.ok("git -C vendor/other status --short"), "");
     run.ok("chmod 300 .git/modules");
@@ -90,6 +96,8 @@ fn a_submodules_config_is_guarded_and_readable_from_within() {
     person.sh("chmod 755 .git/modules");
     person.enter("vendor/other");
     assert_eq!(person.start(&[]).ok("git log --format=%s; git status --short"), "first\n");
+    let run = person.start(&["--allow", "write:../../.git"]);
+    run.fails("echo >../../.git/hooks/pre-commit").has(READ_ONLY);
 }
 
 #[test]
@@ -148,6 +156,7 @@ fn a_tracked_file_that_is_denied_is_not_taken_for_deleted() {
     let run = person.start(&["--allow", "write:.git", "--deny", "read:lib"]);
     assert_eq!(without_note(run.ok("git diff --name-only")), "app/main.c\n");
     run.fails("git commit -am everything").has(READ_ONLY);
+    run.bash("git commit -am everything").has("for deleted").has("read:lib");
 }
 
 #[test]
@@ -155,6 +164,7 @@ fn a_linked_worktree_can_read_and_cannot_be_pruned_from_its_sibling() {
     let mut person = with_repository();
     person.sh("git worktree add -q ../linked && echo three >../linked/README");
     person.start(&COMMITS).ok("git worktree prune || true; git commit -qam second");
+    person.start(&COMMITS).bash("echo /tmp >.git/worktrees/linked/commondir").has("Denied");
     assert_eq!(person.sh("git -C ../linked status --short"), " M README\n");
 
     person.enter("../linked");
@@ -223,6 +233,7 @@ fn a_refused_change_to_the_config_names_its_rule() {
     let person = with_repository();
     let run = person.start(&COMMITS);
     run.bash("git config user.name B").has("--allow write:.git/config");
+    run.bash("/bin/dash -c 'git config user.name B'").has("write:.git/config").has("user.name");
     run.bash("echo >.git/hooks/pre-commit").has("--allow write:.git/hooks");
 }
 

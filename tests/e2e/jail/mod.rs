@@ -5,6 +5,8 @@ mod escapes;
 mod exec;
 mod files;
 mod git;
+mod git_questions;
+mod git_setups;
 mod jobs;
 mod lifetime;
 mod limits;

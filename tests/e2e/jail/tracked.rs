@@ -51,11 +51,23 @@ fn git_neither_shows_nor_commits_nor_empties_one_that_the_user_filled_in() {
     for command in ["git diff", "git commit -am all", "git stash"] {
         run.fails(command).has("Permission denied").lacks("K=");
     }
+    run.bash("git stash").has("no longer holds what git tracks").has("git stash -- FILES");
+    run.ok("git stash -q -- code; git stash pop -q");
     run.ok("git commit -qm second code");
     assert_eq!(
         person.sh("git show HEAD:.env HEAD:code; cat .env"),
         "K=changeme\ntwo\nK=decoy-secret\n"
     );
+}
+
+#[test]
+fn a_tool_that_edits_one_is_told_that_it_is_hidden_now() {
+    let person = Person::new();
+    person.write(".env", "K=changeme\n");
+    person.commit_all();
+    let run = person.start(&[]);
+    run.bash("echo PORT=1 >>.env").has("the change was made").has("--allow read:.env");
+    run.bash("cat .env").has("no longer holds what git tracks");
 }
 
 #[test]

@@ -110,6 +110,28 @@ fn gits_destructive_commands_are_undone_whole_with_a_large_ignored_file() {
 }
 
 #[test]
+fn upstreams_new_repositories_and_worktrees_are_undone_too() {
+    let user = repository();
+    round_trip(&user, "git init -q new && cd new && touch a && git add a");
+    let user = user.with(&["--allow", "write:.git", "--allow", "write:../beside"]);
+    round_trip(&user, "git branch -q --track topic");
+    round_trip(&user, "git worktree add -q ../beside");
+    assert!(!user.path("../beside").exists());
+
+    user.git(&["worktree", "add", "-q", "../beside"]);
+    let before = tree(&user.path("../beside"));
+    let named = [
+        "write:.git",
+        "write:.git/worktrees/beside/commondir",
+        "write:../beside",
+        "write:../beside/.git",
+    ];
+    let user = user.with(&named.map(|it| ["--allow", it]).concat());
+    round_trip(&user, "git worktree remove ../beside");
+    assert_eq!(tree(&user.path("../beside")), before);
+}
+
+#[test]
 fn a_large_file_survives_being_moved_replaced_or_emptied_by_a_built_in() {
     let user = project();
     write_large(&user.path("src/large"), "large");

@@ -57,6 +57,12 @@ pub fn pointer(git: &Path, unlocked: &mut Unlocked) -> io::Result<()> {
     Ok(())
 }
 
+/// Takes a file out of git's way, and leaves nothing in its place.
+pub fn file(path: &Path, unlocked: &mut Unlocked) -> io::Result<()> {
+    let (directory, name) = Directory::around(path, unlocked)?;
+    directory.keep(name)
+}
+
 /// Whether [`directory`] has been at work on this one.
 pub(crate) fn is_refused(directory: &Path) -> bool {
     let config = directory.join(CONFIG);

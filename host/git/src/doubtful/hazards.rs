@@ -20,6 +20,8 @@ const MAX_KEY_CHARACTERS: usize = 60;
 const REBASE_STEPS: &str = "\
     b break d drop e edit f fixup l label m merge noop p pick r reset reword s squash t u update-ref";
 
+const LFS_HOOKS: [&str; 4] = ["post-checkout", "post-commit", "post-merge", "pre-push"];
+
 pub type Fingerprint = [u8; 32];
 
 pub struct Hazard {
@@ -110,8 +112,8 @@ impl GitDirectory {
             _ => None,
         };
         let is_sample = |hook: &PathBuf| hook.extension().is_some_and(|it| it == "sample");
-        let hooks = hooks.unwrap_or(vec![directory]).into_iter().filter(|hook| !is_sample(hook));
-        hooks.map(Hazard::whole).collect()
+        let hooks = hooks.unwrap_or(vec![directory]).into_iter();
+        hooks.filter(|hook| !is_sample(hook) && !is_lfs_hook(hook)).map(Hazard::whole).collect()
     }
 
     fn unless_plain(
@@ -127,6 +129,22 @@ impl GitDirectory {
         };
         (!is_harmless).then(|| Hazard::whole(file))
     }
+}
+
+/// Whether `hook` is just as Git LFS installs it, which it does unasked. Its message differs from
+/// one version to the next.
+fn is_lfs_hook(hook: &Path) -> bool {
+    let name = hook.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    let is_as_installed = || {
+        let text = String::from_utf8(disk::read(hook, MAX_POINTER_BYTES).ok()?).ok()?;
+        let message = text
+            .strip_prefix("#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 || { ")?
+            .strip_suffix(&format!("\"; exit 2; }}\ngit lfs {name} \"$@\"\n"))?;
+        let printers = ["echo >&2 \"", "printf >&2 \"\\n%s\\n\\n\" \""];
+        let message = printers.iter().find_map(|printer| message.strip_prefix(printer))?;
+        Some(!message.replace("\\n", "").contains(['"', '$', '`', '\\']))
+    };
+    LFS_HOOKS.contains(&name) && is_as_installed() == Some(true)
 }
 
 fn only_edits(rebase_list: &[u8]) -> bool {

@@ -5,14 +5,24 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use super::{ConfigPlaces, UserConfig, ignore_line};
+use super::{ConfigSources, UserConfig, ignore_line};
 
 /// The settings that git finds in the copy of these files, whose paths start from the home directory.
 /// A file whose name ends in `.hidden` may not be read.
 fn kept(files: &[(&str, &str)], variables: &[(&str, &str)]) -> Vec<String> {
     let directory = tempfile::tempdir().unwrap();
     let home = directory.path().canonicalize().unwrap();
-    fs::create_dir_all(home.join("work/.git")).unwrap();
+    let git = |arguments: &[&str]| {
+        let mut git = Command::new("git");
+        git.args(arguments).current_dir(home.join("work")).env("HOME", &home);
+        let output = git.env("GIT_CONFIG_GLOBAL", home.join("copy")).output().unwrap();
+        assert!(output.status.success(), "{files:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    fs::create_dir(home.join("work")).unwrap();
+    std::os::unix::fs::symlink("work", home.join("link")).unwrap();
+    git(&["init", "-qb", "topic/a"]);
+    git(&["remote", "add", "origin", "https://me:decoy@host/team/app"]);
     for (name, text) in files {
         fs::create_dir_all(home.join(name).parent().unwrap()).unwrap();
         fs::write(home.join(name), text).unwrap();
@@ -22,24 +32,37 @@ fn kept(files: &[(&str, &str)], variables: &[(&str, &str)]) -> Vec<String> {
         .map(|(name, path)| (name.to_string(), home.join(path).display().to_string()));
     let variables: BTreeMap<_, _> = variables.collect();
     let may_read = |file: &Path| file.extension().is_none_or(|it| it != "hidden");
-    let config = UserConfig::read(&home, &variables, Some(&home.join("work/.git")), may_read);
-    let places = ConfigPlaces { own: None, ignored: "/ignored".as_ref(), attributes: None };
-    let copy = config.render(&places);
-    assert!(!String::from_utf8_lossy(&copy).contains("decoy"), "{files:?}");
-    fs::write(home.join("copy"), copy).unwrap();
+    let sources = ConfigSources {
+        home: &home,
+        variables: &variables,
+        directory: &home,
+        may_read: &may_read,
+        find_hooks: &|_| None,
+    };
+    let config = UserConfig::read(&sources, None);
+    for (path, text) in
+        config.files(b"").into_iter().chain([(home.join("copy"), config.render(None))])
+    {
+        fs::write(path, text).unwrap();
+    }
+    assert!(!fs::read_to_string(home.join("copy")).unwrap().contains("decoy"), "{files:?}");
 
-    let mut git = Command::new("git");
-    let listed = git.args(["config", "--list", "--null", "--file"]).arg(home.join("copy"));
-    let listed = listed.output().unwrap();
-    assert!(listed.status.success(), "{files:?}");
-    let listed = String::from_utf8(listed.stdout).unwrap().replace(home.to_str().unwrap(), "~");
-    let settings = listed.split_terminator('\0').map(|setting| setting.replacen('\n', "=", 1));
-    let settings = settings.filter(|setting| setting != "core.excludesfile=/ignored");
-    let settings = settings.map(|setting| setting.replace(super::WITHHELD_FILTER, "REFUSAL"));
-    let contents = [("ignored", config.ignored), ("attributes", config.attributes)];
-    let contents = contents.into_iter().filter(|(_, text)| !text.is_empty());
-    let contents = contents.map(|(name, text)| format!("{name}: {}", text.escape_ascii()));
-    settings.chain(contents).collect()
+    let listed = git(&["config", "--global", "--includes", "--list", "--null"]);
+    let settings = listed.split_terminator('\0').filter_map(|it| it.split_once('\n'));
+    // The last value of a key is the one that counts.
+    let settings: BTreeMap<_, _> =
+        settings.filter(|(key, _)| !key.starts_with("include")).collect();
+    let describe = |(key, value): (&str, &str)| match key {
+        "core.excludesfile" | "core.attributesfile" => {
+            let text = fs::read_to_string(value).unwrap();
+            (!text.is_empty()).then(|| format!("{key}: {text}"))
+        }
+        _ => {
+            let value = value.replace(super::WITHHELD_FILTER, "REFUSAL");
+            Some(format!("{key}={}", value.replace(home.to_str().unwrap(), "~")))
+        }
+    };
+    settings.into_iter().filter_map(describe).collect()
 }
 
 #[test]
@@ -64,27 +87,29 @@ fn only_harmless_settings_are_copied() {
         (r#"[user] name = "a\"\n[core]\npager = b\\""#, &["user.name=a\"\n[core]\npager = b\\"]),
         (
             "[commit]\ngpgsign\n[tag]\ngpgSign = no\n[gpg]\nprogram = decoy",
-            &["commit.gpgsign=true"],
+            &["commit.gpgsign=true", "tag.gpgsign=no"],
         ),
         ("[core]\nhooksPath = ~/hooks", &["core.hookspath=~/hooks"]),
         (
             "[filter \"my.crypt\"]\nclean = crypt decoy\nrequired = false",
             &[
                 "filter.my.crypt.clean=REFUSAL",
-                "filter.my.crypt.smudge=REFUSAL",
                 "filter.my.crypt.required=true",
+                "filter.my.crypt.smudge=REFUSAL",
             ],
         ),
         (
             "[filter \"lfs\"]\nclean = TOKEN=decoy git-lfs clean",
             &[
                 "filter.lfs.clean=git-lfs clean -- %f",
-                "filter.lfs.smudge=git-lfs smudge -- %f",
                 "filter.lfs.process=git-lfs filter-process",
                 "filter.lfs.required=true",
+                "filter.lfs.smudge=git-lfs smudge -- %f",
             ],
         ),
+        ("[safe]\ndirectory = ~/link/*", &["safe.directory=~/work/*"]),
         ("[user\nname = decoy", &[]),
+        ("[user]\nname = Ada\n[include]\npath = .gitconfig", &[]),
     ];
     for &(config, expected) in cases {
         assert_eq!(kept(&[(".gitconfig", config)], &[]), expected, "{config:?}");
@@ -122,13 +147,43 @@ fn settings_come_from_the_files_that_git_would_read_and_a_tool_may() {
         (
             &[(".config/git/ignore", "*.o"), (".config/git/attributes", "* text")],
             &[],
-            &["ignored: *.o", "attributes: * text"],
+            &["core.attributesfile: * text", "core.excludesfile: *.o"],
         ),
-        (&[(".gitconfig", "[core]\nexcludesFile = ~/i"), ("i", "*.o")], &[], &["ignored: *.o"]),
+        (
+            &[(".gitconfig", "[core]\nexcludesFile = ~/i"), ("i", "*.o")],
+            &[],
+            &["core.excludesfile: *.o"],
+        ),
         (&[(".gitconfig", "[core]\nexcludesFile = ~/i.hidden"), ("i.hidden", "decoy")], &[], &[]),
     ];
     for &(files, variables, expected) in cases {
         assert_eq!(kept(files, variables), expected, "{files:?}");
+    }
+}
+
+#[test]
+fn every_form_of_condition_holds_where_it_would_for_the_users_own_git() {
+    for (holds, fails) in [
+        ("gitdir:~/work/", "gitdir:~/WORK/"),
+        ("gitdir/i:~/WORK/", "gitdir/i:~/PLAY/"),
+        ("gitdir:./work/", "gitdir:./play/"),
+        ("gitdir:~/link/", "gitdir:~/link/inner/"),
+        ("gitdir:work/.git", "gitdir:ork/.git"),
+        ("onbranch:topic/", "onbranch:main"),
+        ("hasconfig:remote.*.url:https://*/team/**", "hasconfig:remote.*.url:https://*/other/**"),
+        ("hasconfig:remote.*.url:https://me:decoy@host/**", "hasconfig:remote.*.url:git@host:*/**"),
+    ] {
+        let config = format!(
+            "[user]\nemail = home\n[includeIf \"{holds}\"]\npath = a\n\
+             [includeIf \"{fails}\"]\npath = b\n[user]\nname = Last"
+        );
+        let files = [
+            (".gitconfig", config.as_str()),
+            ("a", "[user]\nemail = job\nname = First\n[commit]\ngpgSign\n[http]\nproxy = decoy"),
+            ("b", "[not parsed"),
+        ];
+        let expected = ["commit.gpgsign=true", "user.email=job", "user.name=Last"];
+        assert_eq!(kept(&files, &[]), expected, "{holds}");
     }
 }
 

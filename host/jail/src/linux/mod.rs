@@ -18,7 +18,6 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use mortise_git::compares_work_tree;
 use mortise_policy::{Capability, Policy};
 use rustix::fs::{FileType, OFlags};
 use sha2::{Digest, Sha256};
@@ -107,17 +106,21 @@ impl Jail {
                 workspace,
             };
             match session.link.spawn(spawn, &watcher, keepers_end, launch.stdio)? {
-                Ok(()) => {
-                    let unseen = view.unseen.filter(|_| compares_work_tree(&launch.arguments));
-                    let notice = unseen.map(|place| Notice::Unseen { place: place.into() });
-                    return Ok(Child::new(watcher, notice)?);
-                }
+                Ok(()) => return Ok(Child::new(watcher, git::notice(&view, &launch.arguments))?),
                 Err(failure) if failure.is_stale() && attempts.next().is_some() => {
                     tracing::debug!("planning the mounts again: {}", io::Error::from(failure));
                 }
                 Err(failure) => return Err(Error::Io(failure.into())),
             }
         }
+    }
+
+    pub(crate) fn is_available(&self, settings: &Settings) -> bool {
+        let mut session = lock(&self.session);
+        if session.is_none() {
+            *session = Session::start(settings).ok();
+        }
+        session.is_some()
     }
 
     pub(crate) fn activity(&self) -> Option<u64> {
@@ -158,7 +161,7 @@ impl Session {
         let mut points = view.points();
         let trees = view.trees_to_survey(&points);
         let found = self.link.survey(&trees, &view.directories_to_survey(&trees))?;
-        let repository = self.git.arrange(view, &found, &self.store.path, &mut points)?;
+        let repositories = self.git.arrange(view, &found, &self.store.path, &mut points)?;
         view::add_found(&mut points, &found);
         let mut plan = view.plan(points, &self.store.path);
         self.git.configure(view, &mut plan);
@@ -171,7 +174,7 @@ impl Session {
             closed: closed.map(Into::into).collect(),
             open: view.opened_env_files().map(Into::into).collect(),
             granted: view.named_for_writing().map(Into::into).collect(),
-            repository: repository.map(Into::into),
+            repositories,
             scratch: view.settings.scratch.clone().map(Into::into),
             trust_records: view.settings.trust_records.clone(),
         };

@@ -91,16 +91,29 @@ pub(super) struct Workspace {
     pub(super) open: Vec<OsString>,
     /// The paths that the user named in a rule that allows writing.
     pub(super) granted: Vec<OsString>,
-    /// Where the workspace's own repository keeps its history, which may be outside it.
-    pub(super) repository: Option<OsString>,
+    pub(super) repositories: Repositories,
     pub(super) scratch: Option<OsString>,
     #[serde(with = "any_path")]
     pub(super) trust_records: PathBuf,
 }
 
+/// What the keeper has to do for git.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Repositories {
+    /// Where the workspace's own keeps its history, which may be outside it.
+    pub(super) own: Option<OsString>,
+    /// The `.git`s that the program can write whole, and that are judged as if it had made them.
+    pub(super) still_new: Vec<OsString>,
+    /// The configs of which the program gets a copy to write.
+    pub(super) configs: Vec<OsString>,
+    /// The files that must not come to exist, and that nothing can stand in for.
+    pub(super) absent: Vec<OsString>,
+}
+
 impl Workspace {
     pub(super) fn may_write_git(&self) -> bool {
-        self.granted.iter().any(|path| Path::new(path).iter().any(|name| name == ".git"))
+        let mut writable = self.granted.iter().chain(&self.repositories.still_new);
+        writable.any(|path| Path::new(path).iter().any(|name| name == ".git"))
     }
 }
 
@@ -173,6 +186,12 @@ pub(super) enum Mount {
         /// The files at its top whose names start with one of these are left out.
         withheld: Vec<String>,
     },
+    /// A directory or link that the keeper has made for this program, in its own root.
+    Kept {
+        #[serde(with = "any_path")]
+        source: PathBuf,
+        writable: bool,
+    },
     /// Writable, and gone when the program is.
     Temporary,
     /// A directory that holds only what later steps put there.
@@ -192,7 +211,7 @@ impl fmt::Display for Mount {
         f.write_str(match self {
             Self::Host { writable: true, .. } => "writable",
             Self::Host { writable: false, .. } => "read-only",
-            Self::Private(_) => "private",
+            Self::Private(_) | Self::Kept { .. } => "private",
             Self::Overlay { .. } => "overlay",
             Self::Temporary => "temporary",
             Self::Empty { listable: true } | Self::Directory => "empty",

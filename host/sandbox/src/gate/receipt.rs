@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{MutexGuard, PoisonError};
 
 use mortise_core::{Denial, MAX_RECEIPT_ENTRIES, Receipt};
-use mortise_policy::{Capability, Refusal};
+use mortise_policy::{Capability, Protection, Refusal, is_env_file};
 
 use super::{Explained, Gate};
 
@@ -38,6 +38,27 @@ impl Gate {
     pub(crate) fn announce(&self, wanted: &Capability, reason: &str) {
         let denial = self.forbid(wanted, reason);
         self.log().announced.push(denial);
+    }
+
+    /// Tells of each `.env` file that the call wrote, and has thereby closed to itself.
+    pub(crate) fn announce_hidden_writes(&self) {
+        let written = self
+            .log()
+            .receipt
+            .written
+            .iter()
+            .filter(|it| is_env_file(it.as_ref()))
+            .cloned()
+            .collect::<Vec<_>>();
+        for file in written {
+            let wanted = Capability::read(self.run.workspace.join(file));
+            if self.policy().decide(&wanted) == Err(Refusal::Protected(Protection::Hidden)) {
+                let reason = "the change was made. The file now differs from what git tracks, so from \
+                              here on it is hidden like any `.env` file";
+                let denial = self.explain(&wanted, &Refusal::Protected(Protection::Hidden));
+                self.log().announced.push(Denial { reason: reason.into(), ..denial });
+            }
+        }
     }
 
     pub(crate) fn take_announced(&self) -> Vec<Denial> {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, mpsc};
 
 use mortise_core::{Denial, Wanted};
+use mortise_git::is_git_name;
 use mortise_policy::{Capability, Name, Protection, Refusal, Tree};
 use mortise_undo::{Reach, Risk, Scope};
 use rustix::io::Errno;
@@ -44,8 +45,11 @@ impl Gate {
         let policy = self.policy().clone();
         // A program can make a `.env` file, which is hidden from then on.
         let may_write = move |path: &Path| {
+            let git = git_directory_that_writes(path);
             let decision = policy.decide(&Capability::write(path));
-            !is_jailed || matches!(decision, Ok(_) | Err(Refusal::Protected(Protection::Hidden)))
+            !is_jailed
+                || git.is_some_and(|git| policy.allows(&Capability::write(git)))
+                || matches!(decision, Ok(_) | Err(Refusal::Protected(Protection::Hidden)))
         };
         let activity = self.plugin.programs.activity(&self.plugin);
         let scope =
@@ -107,4 +111,13 @@ impl Gate {
         };
         Err(self.forbid(wanted, &format!("it could not be undone, because {reason}. {remedy}")))
     }
+}
+
+/// The git directory through which a program can change `path`, although the tool itself cannot: git
+/// writes a new worktree's record, and some of its changes to a config are taken over.
+fn git_directory_that_writes(path: &Path) -> Option<&Path> {
+    let directory = path.parent()?;
+    let is_config = path.ends_with("config") && directory.iter().any(is_git_name);
+    let is_record = path.ends_with("commondir") || path.ends_with("config.worktree");
+    (is_config || (is_record && directory.parent()?.ends_with("worktrees"))).then_some(directory)
 }

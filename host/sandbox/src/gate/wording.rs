@@ -1,10 +1,11 @@
 //! Puts a refusal in words that tell the model what can be done about it.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use mortise_core::Denial;
-use mortise_git::{Repository, is_git_name};
-use mortise_policy::{Capability, GIT_CONTROLS, Protection, Refusal, TMP};
+use mortise_git::{Repository, TrackedEnvFiles, is_git_name};
+use mortise_policy::{Capability, GIT_CONTROLS, Protection, Refusal, TMP, is_env_file};
 
 use super::Rights;
 
@@ -38,8 +39,8 @@ impl Rights {
             None if self.is_declined() => {
                 (Standing::Settled, "the user has just refused something else".into())
             }
-            None if can_ask => (Standing::Askable, refusal.to_string()),
-            None => (Standing::Settled, refusal.to_string()),
+            None if can_ask => (Standing::Askable, reason_for(wanted, refusal)),
+            None => (Standing::Settled, reason_for(wanted, refusal)),
         };
         let has_flag = match refusal {
             // A narrower allow beats a deny, but an equal one does not.
@@ -87,9 +88,23 @@ impl Rights {
     }
 }
 
+/// A tracked `.env` file was open until it changed, which the plain refusal would not explain.
+fn reason_for(wanted: &Capability, refusal: &Refusal) -> String {
+    static TRACKED: LazyLock<TrackedEnvFiles> = LazyLock::new(TrackedEnvFiles::default);
+    let is_changed = *refusal == Refusal::Protected(Protection::Hidden)
+        && wanted.path().is_some_and(|path| is_env_file(path) && TRACKED.has(path));
+    if !is_changed {
+        return refusal.to_string();
+    }
+    "it no longer holds what git tracks, so it may hold secrets and is hidden. Git can go round it if \
+     you name the other files, as in `git stash -- FILES`"
+        .into()
+}
+
 /// The `.git` that `path` is in, unless a grant of that would not reach it.
 fn git_directory(path: &Path) -> Option<&Path> {
     let git = path.ancestors().find(|above| above.file_name().is_some_and(is_git_name))?;
     let is_control = GIT_CONTROLS.iter().any(|control| path.starts_with(git.join(control)));
-    (!is_control).then_some(git)
+    let is_worktrees = path.ends_with("commondir") || path.ends_with("config.worktree");
+    (!is_control && !is_worktrees).then_some(git)
 }

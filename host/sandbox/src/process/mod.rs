@@ -3,6 +3,7 @@
 mod channel;
 mod component;
 mod filter;
+mod git;
 mod jobs;
 mod native;
 mod network;

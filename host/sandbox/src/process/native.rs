@@ -12,7 +12,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::network::ProgramRights;
-use super::{Invocation, TOO_MANY, channel, outside};
+use super::{Invocation, TOO_MANY, channel, git, outside};
 use crate::env;
 use crate::gate::Gate;
 use crate::guest::Guest;
@@ -23,6 +23,7 @@ pub(super) struct Child {
     is_released: bool,
     place: Option<OwnedSemaphorePermit>,
     gate: Arc<Gate>,
+    worktree: Option<git::MountedWorktree>,
 }
 
 impl Child {
@@ -31,11 +32,18 @@ impl Child {
         place: OwnedSemaphorePermit,
         gate: &Arc<Gate>,
     ) -> Self {
-        Self { program, is_released: false, place: Some(place), gate: Arc::clone(gate) }
+        Self {
+            program,
+            is_released: false,
+            place: Some(place),
+            gate: Arc::clone(gate),
+            worktree: None,
+        }
     }
 
     pub(super) fn status(&mut self) -> Option<u8> {
         let status = self.program.status()?;
+        let status = self.worktree.as_mut().map_or(status, |worktree| worktree.finish(status));
         self.place = None;
         let jail = self.gate.plugin.programs.jail.get();
         for notice in jail.map(Jail::take_notices).unwrap_or_default() {
@@ -86,10 +94,14 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
         service: service.as_deref(),
     };
     let mut started = None;
+    let mut worktree = None;
     if !gate.run.jail.disabled {
         create_scratch(&gate)?;
+        let git = git::prepare(guest, &asked).await?;
+        worktree = git.worktree;
         gate.keep_for_program(name_of(&path), true).await.map_err(|denial| anyhow!("{denial}"))?;
-        let policy = gate.policy().clone();
+        let mut policy = gate.policy().clone();
+        policy.rules.extend(git.rule);
         let rights = ProgramRights::of(&gate);
         match jail(&gate).spawn(launch(&program, &asked.directory), &policy, rights) {
             Ok(child) => started = Some(Ok(child)),
@@ -117,7 +129,9 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
         tell(&gate, notice, asked.stdio[2].as_fd());
     }
     gate.record(|receipt| &mut receipt.programs, &name_of(&path));
-    Ok(Child::new(program, place, &gate))
+    let mut child = Child::new(program, place, &gate);
+    child.worktree = worktree;
+    Ok(child)
 }
 
 pub(super) fn which(gate: &Gate, name: &OsStr, path: &OsStr) -> Option<PathBuf> {

@@ -13,7 +13,7 @@ use crate::scan::{self, Descent, Found};
 use crate::state::{Change, State};
 
 /// A commit, a fetch, a stash or a switch of branch writes to one of these.
-const GIT_PARTS: [&str; 5] = ["HEAD", "logs", "objects", "packed-refs", "refs"];
+const GIT_PARTS: [&str; 6] = ["HEAD", "logs", "objects", "packed-refs", "refs", "reftable"];
 
 /// What SQLite applies to the file of the same name without the ending.
 const JOURNALS: [&str; 2] = ["-wal", "-journal"];

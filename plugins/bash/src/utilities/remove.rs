@@ -3,6 +3,9 @@
 use std::fs;
 use std::io::ErrorKind;
 
+use bstr::ByteSlice;
+use mortise_sdk::asking;
+
 use super::context::quoted;
 use super::{Context, Job, Options, job};
 use crate::paths::{base_name, join, parent, trimmed};
@@ -82,12 +85,25 @@ pub fn remove_tree(
     is_directory: bool,
     is_verbose: bool,
 ) -> bool {
+    if is_directory && base_name(path) == b".git" && !may_remove_repository(context, path) {
+        context.complain(format!("cannot remove {}: Permission denied", quoted(path)));
+        return false;
+    }
     let is_empty = !is_directory || empty(context, path, is_verbose);
     if runtime::is_out_of_time() {
         context.status = context.failure;
         return false;
     }
     is_empty && remove(context, path, is_directory, is_verbose)
+}
+
+/// A `.git` goes whole or not at all, and its config and hooks have a protection of their own.
+fn may_remove_repository(context: &Context, git: &[u8]) -> bool {
+    let parts = [git.to_vec(), join(git, b"config"), join(git, b"hooks")];
+    let parts = parts.iter().filter(|part| context.directory.lstat(part).is_ok());
+    let parts = parts.filter_map(|part| context.directory.absolute(part).ok());
+    let wanted: Vec<_> = parts.map(|part| format!("write:{}", part.as_bstr())).collect();
+    asking::request_all(&wanted).is_ok_and(|denials| denials.is_empty())
 }
 
 fn empty(context: &mut Context, path: &[u8], is_verbose: bool) -> bool {

@@ -1,59 +1,58 @@
 //! Where a program finds the harmless copy of the user's git settings.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use mortise_git::{ConfigPlaces, UserConfig, ignore_line};
+use mortise_git::{ConfigSources, UserConfig, ignore_line};
 use mortise_policy::TMP;
 
-use crate::platform::view::{Access, Plan, View};
+use crate::platform::view::{Access, Plan, Point, Points, View};
 use crate::platform::wire::{Mount, Step};
 
 const CONFIG: &str = "/.mortise/gitconfig";
-const IGNORE: &str = "/.mortise/gitignore";
-const ATTRIBUTES: &str = "/.mortise/gitattributes";
+/// Holds the files that the config names.
+const DIRECTORY: &str = "/.mortise/git";
 
-pub(super) struct Config {
-    copy: UserConfig,
-    /// The directory of the user's global hooks, if programs are shown it.
-    pub(super) hooks: Option<PathBuf>,
-}
+pub(super) struct Config(UserConfig);
 
 impl Config {
-    pub(super) fn read(view: &View<'_>, git_directory: Option<&Path>) -> Self {
-        let settings = view.settings;
-        let may_read = |file: &Path| !view.is_barred(file);
-        let mut copy =
-            UserConfig::read(&settings.home, &settings.variables, git_directory, may_read);
-        let hooks = copy.hooks.as_deref().and_then(|named| shared_hooks(named, view));
-        copy.hooks = hooks.clone().or(copy.hooks);
-        Self { copy, hooks }
+    /// `repository` is where the workspace's own keeps its history.
+    pub(super) fn read(view: &View<'_>, repository: Option<&Path>) -> Self {
+        let sources = ConfigSources {
+            home: &view.settings.home,
+            variables: &view.settings.variables,
+            directory: DIRECTORY.as_ref(),
+            may_read: &|file| !view.is_barred(file),
+            find_hooks: &|named| shared_hooks(named, view),
+        };
+        Self(UserConfig::read(&sources, repository))
+    }
+
+    /// Shows the user's hooks, and copies of what the repository's config includes.
+    pub(super) fn show(&self, view: &mut View<'_>, points: &mut Points) {
+        for hooks in &self.0.hooks {
+            points.entry(hooks.clone()).or_insert(Point::NAMED);
+            view.also_shown.push(hooks.clone());
+        }
+        for (file, copy) in &self.0.included {
+            let is_direct = !file.components().any(|step| step == Component::ParentDir);
+            let names = file.canonicalize().into_iter().chain(is_direct.then(|| file.clone()));
+            for name in names.filter(|name| view.access(name) == Access::None) {
+                points.entry(name).or_insert(Point::Generated(copy.clone()));
+            }
+        }
     }
 
     pub(super) fn install(&self, view: &View<'_>, plan: &mut Plan) {
-        let mut ignored = self.copy.ignored.clone();
-        ignored.extend(plan.stand_ins.iter().filter_map(|file| ignore_line(file)).flatten());
+        let ignored: Vec<_> = plan.stand_ins.iter().filter_map(|file| ignore_line(file)).collect();
         let usual = view.settings.home.join(".gitconfig");
-        let places = ConfigPlaces {
-            own: variable(view).map(|_| usual.as_path()),
-            ignored: IGNORE.as_ref(),
-            attributes: (!self.copy.attributes.is_empty()).then_some(ATTRIBUTES.as_ref()),
+        let config = match variable(view) {
+            Some(_) => (CONFIG.into(), self.0.render(Some(&usual))),
+            None => (usual, self.0.render(None)),
         };
-        let mut add = |at: &Path, contents| {
-            plan.layout.steps.push(Step {
-                at: at.into(),
-                mount: Mount::File(contents),
-                create: true,
-            });
-        };
-        add(
-            if places.own.is_some() { Path::new(CONFIG) } else { &usual },
-            self.copy.render(&places),
-        );
-        add(places.ignored, ignored);
-        if let Some(at) = places.attributes {
-            add(at, self.copy.attributes.clone());
-        }
+        let files = self.0.files(&ignored.concat()).into_iter().chain([config]);
+        let steps = files.map(|(at, text)| Step { at, mount: Mount::File(text), create: true });
+        plan.layout.steps.extend(steps);
     }
 }
 

@@ -5,15 +5,18 @@ mod index;
 
 use std::ffi::OsString;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use mortise_git::{Control, Directories, Repository, controls};
+use mortise_git::{
+    CommandLine, Control, Directories, Repository, compares_work_tree, controls, is_git_name,
+};
+use mortise_policy::Effect;
 
 use self::config::Config;
 use self::index::PartialIndexes;
-use super::view::{Access, Plan, Point, Points, View};
-use super::wire::{Findings, Found};
-use crate::Settings;
+use super::view::{self, Access, Plan, Point, Points, View};
+use super::wire::{Findings, Found, Repositories};
+use crate::{Notice, Settings};
 
 /// What is worth keeping from one program to the next.
 #[derive(Default)]
@@ -23,21 +26,21 @@ pub(super) struct Cache {
 }
 
 impl Cache {
-    /// Returns where the workspace's own repository keeps its history.
     pub(super) fn arrange(
         &mut self,
         view: &mut View<'_>,
         found: &Findings,
         store: &Path,
         points: &mut Points,
-    ) -> io::Result<Option<PathBuf>> {
+    ) -> io::Result<Repositories> {
         let own = own_repository(view.settings);
-        let git_directory = own.as_ref().map(|(_, data)| data.own.as_path());
-        let config = self.config.get_or_insert_with(|| Config::read(view, git_directory));
-        if let Some(hooks) = &config.hooks {
-            points.entry(hooks.clone()).or_insert(Point::NAMED);
-            view.also_shown.push(hooks.clone());
-        }
+        let common = own.as_ref().map(|(_, data)| data.common.as_path());
+        self.config.get_or_insert_with(|| Config::read(view, common)).show(view, points);
+        let mut repositories = Repositories {
+            own: common.map(Into::into),
+            still_new: still_new(view).map(Into::into).collect(),
+            ..Repositories::default()
+        };
         let mut directories: Vec<_> = of_kind(found, Found::Git).map(Path::to_owned).collect();
         if let Some((repository, data)) = &own
             && view.access(&view.settings.workspace) != Access::None
@@ -55,10 +58,19 @@ impl Cache {
             }
             directories.push(data.common.clone());
         }
+        // A survey finds no `.git` that is itself the top of a grant.
+        let is_git = |path: &&Path| path.iter().any(is_git_name) && path.join("objects").is_dir();
+        directories.extend(view.named_for_writing().filter(is_git).map(Path::to_owned));
+        directories.retain(|directory| !repositories.still_new.iter().any(|it| it == directory));
         directories.sort();
         directories.dedup();
-        directories.iter().for_each(|directory| guard(directory, view, points));
-        Ok(own.map(|(_, data)| data.common))
+        for directory in &directories {
+            guard(directory, view, points, &mut repositories);
+            lend_lfs_store(directory, view, points);
+        }
+        repositories.configs.sort();
+        repositories.configs.dedup();
+        Ok(repositories)
     }
 
     /// Adds the user's settings, and has git ignore the files that stand in for others.
@@ -93,16 +105,47 @@ pub(super) fn variables(view: &View<'_>) -> impl Iterator<Item = (OsString, OsSt
     config::variable(view).into_iter().chain([discovery])
 }
 
+/// What a git that cannot see every tracked file would not say itself.
+pub(super) fn notice(view: &View<'_>, arguments: &[OsString]) -> Option<Notice> {
+    let place = view.unseen.clone()?.into();
+    if CommandLine::parse(arguments, &[]).is_some_and(|line| !line.targets().is_empty()) {
+        return Some(Notice::Frozen { place });
+    }
+    compares_work_tree(arguments).then_some(Notice::Unseen { place })
+}
+
+/// The `.git`s that this program may write because its call made them.
+fn still_new<'a>(view: &View<'a>) -> impl Iterator<Item = &'a Path> {
+    let own = view.policy.rules.iter().filter(|rule| rule.effect == Effect::OwnPlace);
+    own.filter_map(|rule| rule.capability.path()).filter(|path| path.ends_with(".git"))
+}
+
 /// Where `directory` is writable, keeps what it controls as it is. That also keeps it in place.
-fn guard(directory: &Path, view: &mut View<'_>, points: &mut Points) {
+fn guard(directory: &Path, view: &mut View<'_>, points: &mut Points, found: &mut Repositories) {
     let can_write = |path: &Path| view.access(path) == Access::Write;
     let can_see = |path: &Path| view.access(path) != Access::None;
-    for Control { path, filler } in controls(directory, can_write, can_see) {
-        // Like a default protection, this yields to a rule that names the path.
-        let is_named = view.named_for_writing().any(|named| named == path);
-        if !is_named || path.ends_with(".git") {
-            view.frozen.push(path.clone());
-            points.insert(path, Point::Named(filler));
+    // Like a default protection, this yields to a rule that names the path.
+    let is_named = |path: &Path| view.named_for_writing().any(|named| named == path);
+    for Control { path, filler } in controls(directory, can_write, can_see, is_named) {
+        let Some(filler) = filler else {
+            found.absent.push(path.into());
+            continue;
+        };
+        view.frozen.push(path.clone());
+        if path.ends_with("config") && path.is_file() && view.access(&path) == Access::Read {
+            found.configs.push(path.clone().into());
         }
+        points.insert(path, Point::Named(filler));
+    }
+}
+
+/// Git LFS stores a file in order to compare it, even for `git status`. Where the repository cannot be
+/// written, that goes to an overlay.
+fn lend_lfs_store(dot_git: &Path, view: &View<'_>, points: &mut Points) {
+    let directory = dot_git.parent().filter(|_| dot_git.is_file()).and_then(Repository::at);
+    let directory = directory.and_then(Repository::verified_directories).map(|data| data.common);
+    let store = directory.as_deref().unwrap_or(dot_git).join("lfs");
+    if mortise_disk::is_directory(&store) && view.access(&store) == Access::Read {
+        points.entry(store).or_insert(Point::Cache(view::Cache::Users { withheld: &[] }));
     }
 }

@@ -72,6 +72,7 @@ pub(super) fn restrict_files(layout: &Layout) -> Result<(), RulesetError> {
     let own = places(|mount| {
         matches!(mount, Mount::Private(_) | Mount::Overlay { .. } | Mount::Temporary)
     });
+    let own = own.chain(places(|mount| matches!(mount, Mount::Kept { writable: true, .. })));
     (ruleset.set_compatibility(CompatLevel::BestEffort).handle_access(all)?.create()?)
         .add_rules(path_beneath_rules(["/"], AccessFs::from_read(ABI::V9)))?
         .add_rules(path_beneath_rules(granted, all & !AccessFs::ResolveUnix))?

@@ -4,6 +4,7 @@
 //! carry the host's keys into the jail, and make each spawn pay for copying the host's memory.
 
 mod confine;
+mod git_controls;
 mod masks;
 mod mounts;
 mod new_repositories;

@@ -153,6 +153,9 @@ impl Root {
                 _ if withheld.is_empty() => copy(open_on_host(&step.at)?, READ_ONLY)?,
                 _ => sys::tmpfs(c"755")?,
             },
+            Mount::Kept { source, writable } => {
+                copy(open(CWD, source)?, if *writable { WRITABLE } else { READ_ONLY })?
+            }
             Mount::Temporary => sys::tmpfs(c"1777")?,
             Mount::Empty { listable } => {
                 let empty = sys::tmpfs(if *listable { c"755" } else { c"111" })?;

@@ -74,17 +74,18 @@ impl NewRepositories {
             let found = workspace.found.iter().filter(move |(_, found)| *found == kind);
             found.map(|(path, _)| PathBuf::from(path))
         };
+        let is_old = |git: &PathBuf| !workspace.repositories.still_new.iter().any(|it| it == git);
         let hold = |git: PathBuf| Some((identity(&look(&git).ok()?), disk::reach(&git).ok()?));
         Self {
             started,
             trees,
             mounts,
             private: private.collect(),
-            old: found(Found::Git).filter_map(hold).collect(),
+            old: found(Found::Git).filter(is_old).filter_map(hold).collect(),
             closed: found(Found::Unlistable).collect(),
             out_of_reach_before: scratch_made.filter(|_| is_all_surveyed).min(Some(started)),
             proven: HashSet::new(),
-            own: workspace.repository.as_ref().map(Into::into),
+            own: workspace.repositories.own.as_ref().map(Into::into),
             granted: workspace.granted.iter().map(Into::into).collect(),
             records: workspace.trust_records.clone(),
         }

@@ -21,6 +21,7 @@ use mortise_git::TrackedEnvFiles;
 use rustix::net::SendFlags;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 
+use super::git_controls::GitControls;
 use super::masks::{self, Masks, Verdict};
 use super::mounts::{self, Overlays};
 use super::new_repositories::NewRepositories;
@@ -63,6 +64,7 @@ struct Tree {
     /// Its mount namespace, once that has been needed.
     mounts: Option<File>,
     repositories: NewRepositories,
+    controls: GitControls,
 }
 
 struct Namespace {
@@ -102,7 +104,7 @@ impl<'a> Trees<'a> {
 
     pub(super) fn spawn(
         &mut self,
-        spawn: Spawn,
+        mut spawn: Spawn,
         stdio: [OwnedFd; 3],
         host: UnixStream,
         overlays: &mut Overlays,
@@ -111,6 +113,7 @@ impl<'a> Trees<'a> {
         let started = disk::now();
         let masks = Masks::new(&spawn, started, &self.unplanned);
         let repositories = among_host_files(|| NewRepositories::new(&spawn, started));
+        let controls = GitControls::new(&mut spawn);
         let closed = spawn.workspace.closed.iter().filter_map(|file| Path::new(file).file_name());
         closed.for_each(|name| self.survey.follow_name(name));
         match start(spawn, stdio, overlays.clone()) {
@@ -129,6 +132,7 @@ impl<'a> Trees<'a> {
                     masks,
                     mounts: None,
                     repositories,
+                    controls,
                 });
                 answered
             }
@@ -209,6 +213,7 @@ impl<'a> Trees<'a> {
             if exit.is_some() || !lives {
                 let set_aside = || tree.repositories.set_aside_risky(&mut self.survey);
                 self.untold.extend(among_host_files(set_aside));
+                self.untold.extend(tree.controls.settle());
                 tell(self.control, &mut self.untold, SendFlags::DONTWAIT);
             }
             if let Some((_, status)) = exit {
@@ -251,8 +256,9 @@ impl Drop for Trees<'_> {
                 break;
             }
         }
-        for Tree { placeholders, repositories, .. } in self.all.drain(..) {
+        for Tree { placeholders, repositories, mut controls, .. } in self.all.drain(..) {
             drop(placeholders);
+            self.untold.extend(controls.settle());
             self.untold.extend(among_host_files(|| repositories.set_aside_risky(&mut self.survey)));
         }
         tell(self.control, &mut self.untold, SendFlags::empty());

@@ -13,7 +13,7 @@ use std::{fs, io};
 use mortise_policy::{Capability, Disk, Effect, Policy, Refusal, ScratchMap, is_env_file};
 
 pub(super) use self::amendments::node_options;
-pub(super) use self::baseline::Baseline;
+pub(super) use self::baseline::{Baseline, Cache};
 pub(super) use self::plan::Plan;
 pub(super) use self::points::{Point, Points, add_found};
 use crate::Settings;
