@@ -6,7 +6,7 @@ use serde_json::Value;
 pub const MAX_JSON_DEPTH: usize = 64;
 
 /// Two bytes of text, as in `0,`, can become a few hundred in memory.
-const MAX_VALUES: usize = 1_000_000;
+pub const MAX_JSON_VALUES: usize = 1_000_000;
 
 /// How many arrays and objects deep `value` goes.
 pub fn json_depth(value: &Value) -> usize {
@@ -18,12 +18,12 @@ pub fn json_depth(value: &Value) -> usize {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("it holds over {MAX_VALUES} JSON values; send it in parts")]
+#[error("it holds over {MAX_JSON_VALUES} JSON values; send it in parts")]
 pub struct TooWide;
 
 /// Refuses JSON that would take far more memory once parsed than its length suggests.
 pub fn check_json_width(json: &[u8]) -> Result<(), TooWide> {
-    let is_wide = json.len() > MAX_VALUES && JsonShape::of(json).values > MAX_VALUES;
+    let is_wide = json.len() > MAX_JSON_VALUES && JsonShape::of(json).values > MAX_JSON_VALUES;
     if is_wide { Err(TooWide) } else { Ok(()) }
 }
 

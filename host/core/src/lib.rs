@@ -18,7 +18,7 @@ pub use event::{Event, Observer};
 pub use history::{
     Compaction, CompactionReason, History, Mend, Outcome, Position, RunError, Unanswered,
 };
-pub use json::{JsonShape, MAX_JSON_DEPTH, TooWide, check_json_width, json_depth};
+pub use json::{JsonShape, MAX_JSON_DEPTH, MAX_JSON_VALUES, TooWide, check_json_width, json_depth};
 pub use limit::Limit;
 pub use message::{
     AssistantMessage, Block, Content, Cost, MAX_REPLY_BLOCKS, Message, Signature, StopReason,

@@ -167,12 +167,21 @@ impl ToolCall {
     /// Reads arguments strictly, since repaired JSON could run something that was never meant.
     /// Blank text stands for no arguments.
     pub fn parse(id: impl Into<String>, name: impl Into<String>, arguments: &str) -> Self {
-        let parsed = if arguments.trim().is_empty() {
-            Ok(Map::new())
-        } else {
-            serde_json::from_str(arguments)
+        // Some servers encode the object twice.
+        let inner = arguments
+            .starts_with('"')
+            .then(|| serde_json::from_str::<String>(arguments).ok())
+            .flatten();
+        let parsed = match inner.as_deref().unwrap_or(arguments) {
+            json if json.trim().is_empty() => Ok(Map::new()),
+            json if inner.is_some()
+                && let Err(error) = crate::check_json_width(json.as_bytes()) =>
+            {
+                Err(error.to_string())
+            }
+            json => serde_json::from_str(json).map_err(|error| error.to_string()),
         };
-        let parsed = parsed.map_err(|error| error.to_string()).and_then(|fields: Map<_, _>| {
+        let parsed = parsed.and_then(|fields: Map<_, _>| {
             let is_shallow = fields.values().all(|value| json_depth(value) < MAX_JSON_DEPTH);
             is_shallow
                 .then_some(fields)

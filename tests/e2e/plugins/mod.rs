@@ -11,3 +11,4 @@ mod limits;
 mod loading;
 mod nested;
 mod reload;
+mod repair;

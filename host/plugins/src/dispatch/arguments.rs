@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 
 use super::effort::{self, Effort};
+use super::repair::repair;
 use crate::Tool;
 
 const MAX_REPORTED: usize = 8;
@@ -75,19 +76,22 @@ impl Schema {
     }
 
     fn check(&self, mut arguments: Value) -> Result<Arguments, String> {
-        if json_depth(&arguments) > MAX_JSON_DEPTH {
-            return Err(format!("\n- They are over {MAX_JSON_DEPTH} levels deep."));
-        }
-        make_integers(&mut arguments);
-        let is_valid = self.validator.is_valid(&arguments) || {
-            // Models write null for "leave this out".
-            drop_nulls(&mut arguments, &self.source);
-            self.validator.is_valid(&arguments)
+        let is_valid = self.accepts(&mut arguments)? || {
+            repair(&mut arguments, &self.source);
+            self.accepts(&mut arguments)?
         };
         match arguments {
             Value::Object(fields) if is_valid => Ok(fields),
             _ => Err(self.explain(&arguments)),
         }
+    }
+
+    fn accepts(&self, arguments: &mut Value) -> Result<bool, String> {
+        if json_depth(arguments) > MAX_JSON_DEPTH {
+            return Err(format!("\n- They are over {MAX_JSON_DEPTH} levels deep."));
+        }
+        make_integers(arguments);
+        Ok(self.validator.is_valid(arguments))
     }
 
     fn explain(&self, arguments: &Value) -> String {
@@ -127,24 +131,5 @@ fn make_integers(value: &mut Value) {
                 *value = (whole as i64).into();
             }
         }
-    }
-}
-
-/// Only of named properties that refuse one. In a map or a list, a null is data.
-fn drop_nulls(value: &mut Value, schema: &Value) {
-    let takes_null = |property: &Value| match &property["type"] {
-        Value::Array(types) => types.contains(&"null".into()),
-        kind => kind == "null",
-    };
-    match value {
-        Value::Object(fields) => {
-            let property = |name: &str| schema["properties"].get(name);
-            fields.retain(|name, value| !value.is_null() || property(name).is_none_or(takes_null));
-            fields
-                .iter_mut()
-                .for_each(|(name, value)| drop_nulls(value, &schema["properties"][name]));
-        }
-        Value::Array(items) => items.iter_mut().for_each(|item| drop_nulls(item, &schema["items"])),
-        _ => {}
     }
 }

@@ -11,6 +11,7 @@ mod images;
 mod loaded;
 mod output;
 mod partial;
+mod repair;
 mod servers;
 
 use std::path::{Path, PathBuf};

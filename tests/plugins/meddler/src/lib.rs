@@ -6,7 +6,8 @@ use serde_json::json;
 
 #[hook(tools = "parrot")]
 fn guard(call: BeforeCall) -> Result<Verdict> {
-    match call.arguments["text"].as_str().unwrap_or_default() {
+    let text = &call.arguments["text"];
+    match text.get(0).unwrap_or(text).as_str().unwrap_or_default() {
         "forbidden" => Ok(Verdict::block("that word is forbidden")),
         "trap" => panic!("a broken guard"),
         "fail" => bail!("the guard's list is missing"),
