@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use mortise_session::{Header, Listing, Session, Shelf};
+use mortise_session::{Header, Listing, Session, Shelf, Stray};
 
 use crate::{Home, UsageError, sweep};
 
@@ -57,9 +57,11 @@ impl Sessions {
         self.scratch.join(name)
     }
 
-    /// Ties the session's scratch space to its file, so that the space can go when the file has.
-    pub(crate) fn record_scratch(&self, session: &Session) {
+    /// Ties the session's file to its workspace, which may be renamed, and to its scratch space,
+    /// which can go when the file has.
+    pub(crate) fn record(&self, session: &Session) {
         if let Some(path) = session.path() {
+            self.shelf.keep(path, session.header());
             sweep::record_session(&self.scratch(&session.header().scratch), path);
         }
     }
@@ -127,11 +129,19 @@ impl Sessions {
         let is_id =
             |name: &&str| name.len() >= 8 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
         let Some(id) = name.to_str().filter(is_id) else { return Ok(name.to_owned()) };
-        let missing = || {
-            UsageError(format!(
-                "this directory has no session `{id}`; `mortise session list` shows them"
-            ))
+        let lower = id.to_lowercase();
+        if let Some(path) = self.shelf.find(&lower) {
+            return Ok(path);
+        }
+        let remedy = match self.shelf.find_stray(&lower) {
+            Some(Stray { path, workspace: None }) => return Ok(path),
+            Some(Stray { path, workspace: Some(other) }) => format!(
+                "it was started in {}. Go there, or to use it here name its file, {}",
+                other.display(),
+                path.display()
+            ),
+            None => "`mortise session list` shows them".into(),
         };
-        Ok(self.shelf.find(&id.to_lowercase()).ok_or_else(missing)?)
+        Err(UsageError(format!("this directory has no session `{id}`; {remedy}")).into())
     }
 }

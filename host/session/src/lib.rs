@@ -17,4 +17,4 @@ pub use briefing::{Briefing, Section};
 pub use compaction::CompactionSettings;
 pub use format::Header;
 pub use session::{Choices, Session, TreeMessage};
-pub use shelf::{Listing, Shelf};
+pub use shelf::{Listing, Shelf, Stray};

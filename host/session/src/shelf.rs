@@ -1,10 +1,16 @@
-//! The directory that holds one workspace's sessions.
+//! Finds one workspace's sessions.
+//!
+//! Their files are in a directory that is named after the workspace's path. A second one, named
+//! after its inode, has links to them, so that they are still found once the workspace is renamed.
 
 use std::cmp::Reverse;
-use std::fs;
+use std::fs::{self, DirBuilder};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{SystemTime, UNIX_EPOCH};
 
+use mortise_log::OrLog;
 use sha2::{Digest, Sha256};
 
 use crate::Header;
@@ -12,7 +18,20 @@ use crate::format::Kind;
 use crate::log::Log;
 use crate::scan::Scan;
 
-pub struct Shelf(PathBuf);
+pub struct Shelf {
+    /// Holds every workspace's.
+    sessions: PathBuf,
+    own: PathBuf,
+    /// `None` on a disk that keeps no times of birth, since inodes are used again.
+    links: Option<PathBuf>,
+}
+
+/// A session on another workspace's shelf.
+pub struct Stray {
+    pub path: PathBuf,
+    /// Where it was started, unless that directory is gone.
+    pub workspace: Option<PathBuf>,
+}
 
 #[derive(Clone, Debug)]
 pub struct Listing {
@@ -28,11 +47,15 @@ impl Shelf {
     pub fn new(sessions: &Path, workspace: &Path) -> Self {
         let name = workspace.file_name().unwrap_or_default().to_string_lossy();
         let hash = Sha256::digest(workspace.as_os_str().as_encoded_bytes());
-        Self(sessions.join(format!("{name:.40}-{}", hex::encode(&hash[..8]))))
+        Self {
+            sessions: sessions.to_owned(),
+            own: sessions.join(format!("{name:.40}-{}", hex::encode(&hash[..8]))),
+            links: identity(workspace).map(|it| sessions.join("by-inode").join(it)),
+        }
     }
 
     pub fn path_for(&self, header: &Header) -> PathBuf {
-        self.0.join(header.file_name())
+        self.own.join(header.file_name())
     }
 
     pub fn latest(&self) -> Option<PathBuf> {
@@ -41,6 +64,35 @@ impl Shelf {
 
     pub fn find(&self, id: &str) -> Option<PathBuf> {
         self.files().into_iter().map(|(_, path)| path).find(|path| id_of(path) == id)
+    }
+
+    /// Looks through all the shelves.
+    pub fn find_stray(&self, id: &str) -> Option<Stray> {
+        let shelves = entries(&self.sessions).filter(|shelf| !shelf.ends_with("scratch"));
+        let mut files = shelves.flat_map(|shelf| entries(&shelf));
+        let path = files.find(|path| is_session(path) && id_of(path) == id)?;
+        let workspace = header(&path).map(|it| PathBuf::from(it.cwd)).filter(|it| it.is_dir());
+        Some(Stray { path, workspace })
+    }
+
+    /// Notes that a session belongs to this workspace, whatever the workspace is called later: one
+    /// on its shelf, or one from another shelf whose workspace is gone.
+    pub fn keep(&self, path: &Path, header: &Header) {
+        let is_orphan = || path.starts_with(&self.sessions) && !Path::new(&header.cwd).exists();
+        if (path.starts_with(&self.own) || is_orphan()) && path.exists() {
+            self.link(path).or_warn("note whose session this is");
+        }
+    }
+
+    fn link(&self, path: &Path) -> io::Result<()> {
+        let (Some(links), Some(name)) = (&self.links, path.file_name()) else { return Ok(()) };
+        DirBuilder::new().recursive(true).mode(0o700).create(links)?;
+        // Relative, so that Mortise's home can be moved too.
+        let target = Path::new("../..").join(path.strip_prefix(&self.sessions).unwrap_or(path));
+        match symlink(target, links.join(name)) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+            linked => linked,
+        }
     }
 
     /// The latest first. Only the start of each file is read.
@@ -53,16 +105,37 @@ impl Shelf {
     }
 
     fn files(&self) -> Vec<(SystemTime, PathBuf)> {
-        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
-        let files = entries.filter_map(|entry| {
-            let (path, metadata) = (entry.path(), entry.metadata().ok()?);
-            (path.extension()? == "jsonl" && metadata.len() > 0)
-                .then_some((metadata.modified().ok()?, path))
+        let linked = self.links.iter().flat_map(|links| entries(links)).filter_map(|link| {
+            Some(self.sessions.join(fs::read_link(link).ok()?.strip_prefix("../..").ok()?))
+        });
+        let paths = entries(&self.own).chain(linked.filter(|path| !path.starts_with(&self.own)));
+        let files = paths.filter(|path| is_session(path)).filter_map(|path| {
+            let metadata = path.metadata().ok().filter(|it| it.len() > 0)?;
+            Some((metadata.modified().ok()?, path))
         });
         let mut files: Vec<_> = files.collect();
         files.sort_by_cached_key(|file| Reverse(file.clone()));
         files
     }
+}
+
+/// Stays the same when a directory is renamed, or moved within its disk.
+fn identity(directory: &Path) -> Option<String> {
+    let metadata = directory.metadata().ok()?;
+    let birth = metadata.created().ok()?.duration_since(UNIX_EPOCH).ok()?;
+    (!birth.is_zero()).then(|| format!("{}-{}", metadata.ino(), birth.as_nanos()))
+}
+
+fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn is_session(path: &Path) -> bool {
+    path.extension().is_some_and(|kind| kind == "jsonl")
+}
+
+fn header(path: &Path) -> Option<Header> {
+    Scan::of(&Log::peek(path).ok()?, |_| true).ok()?.header
 }
 
 fn id_of(path: &Path) -> &str {

@@ -94,6 +94,41 @@ fn continue_takes_this_directorys_latest_and_a_list_gives_ids() {
 }
 
 #[test]
+fn sessions_follow_a_project_that_is_renamed_and_are_found_by_id_after_any_move() {
+    let user = user();
+    let model = echo();
+    let within = |directory: &PathBuf, arguments: &[&str]| {
+        crate::support::Ran::of(model.command(&user, arguments).current_dir(directory))
+    };
+    let listed = |directory: &PathBuf| {
+        crate::support::Ran::of(user.command(&["session", "list"]).current_dir(directory))
+            .succeeded()
+    };
+    model.run(&user, &["-p", "one"]).succeeded();
+    let id = listed(&user.workspace)[..16].to_owned();
+    let refusal = within(&user.outside, &["-p", "no", "--session", &id]).failed(2);
+    refusal.has(user.workspace.to_str().unwrap()).has(&format!("{id}.jsonl"));
+
+    let renamed = user.home.join("renamed");
+    fs::rename(&user.workspace, &renamed).unwrap();
+    fs::create_dir(&user.workspace).unwrap();
+    model.run(&user, &["-p", "a namesake"]).succeeded();
+    within(&renamed, &["-p", "two", "-c"]).succeeded();
+    assert_eq!(said(&model), ["one", "re one", "two"]);
+    within(&renamed, &["-p", "new"]).succeeded();
+    assert_eq!(listed(&renamed).has(&id).lacks("namesake").lines().count(), 2);
+
+    // As after a move to another disk.
+    fs::remove_dir_all(&renamed).and_then(|()| fs::remove_dir(&user.workspace)).unwrap();
+    let moved = user.home.join("moved");
+    fs::create_dir(&moved).unwrap();
+    assert_eq!(listed(&moved), "");
+    within(&moved, &["-p", "three", "--session", &id]).succeeded();
+    within(&moved, &["-p", "four", "-c"]).succeeded();
+    assert_eq!(said(&model).len(), 7);
+}
+
+#[test]
 fn a_branch_keeps_the_other_and_a_fork_leaves_its_source_alone() {
     let (user, model) = (user(), echo());
     ask(&model, &user, "one").succeeded();

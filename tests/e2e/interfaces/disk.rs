@@ -93,7 +93,7 @@ fn a_session_on_a_full_disk_fails_aloud_and_goes_on_once_there_is_room() {
     }));
     let script = r#"ask prompt-1; cat /dev/zero >"$S/filler" 2>/dev/null
         ask prompt-2 -c; echo "exit $?"; ask new; echo "exit $?"
-        rm "$S/filler"; ask prompt-3 -c; ls "$S"/*/ | wc -l"#;
+        rm "$S/filler"; ask prompt-3 -c; ls "$S"/work-*/ | wc -l"#;
     let ran = on_a_small_disk(&user, &model, script);
     ran.stderr.has("cannot save the session").has("No space left").has("Make room on that disk");
     ran.stderr.has("--no-session runs without").lacks("unfinished line");

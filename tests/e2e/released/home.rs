@@ -14,7 +14,8 @@ use crate::support::{Has, Ran, User};
 
 fn session_file(user: &User) -> PathBuf {
     let mut shelves = fs::read_dir(user.mortise_home.join("sessions")).unwrap().flatten();
-    let shelf = shelves.find(|shelf| shelf.file_name() != "scratch").unwrap();
+    let shelf =
+        shelves.find(|shelf| shelf.file_name().to_string_lossy().starts_with("work-")).unwrap();
     fs::read_dir(shelf.path()).unwrap().next().unwrap().unwrap().path()
 }
 

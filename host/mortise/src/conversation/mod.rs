@@ -229,7 +229,7 @@ impl Conversation {
     }
 
     fn switch(&mut self, mut session: Session) {
-        self.sessions.record_scratch(&self.session);
+        self.sessions.record(&self.session);
         session.compaction = self.session.compaction;
         self.session = session;
         self.publish();
@@ -246,6 +246,6 @@ impl Conversation {
 
 impl Drop for Conversation {
     fn drop(&mut self) {
-        self.sessions.record_scratch(&self.session);
+        self.sessions.record(&self.session);
     }
 }
