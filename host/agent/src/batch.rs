@@ -51,8 +51,10 @@ impl Agent<'_> {
             calls.iter().map(|&call| self.tools.dispatch(call.clone(), &caller)).collect();
         let mut last_words = Vec::new();
         for call in calls {
-            let result = results.next().await.expect("each call has a result");
+            let mut result = results.next().await.expect("each call has a result");
             last_words.extend(result.terminate.then(|| result.text()));
+            let instructions = self.history.instructions_for(call, &result);
+            result.content.extend(instructions);
             self.record(&Message::ToolResult(ToolResultMessage::new(call, result)))?;
         }
         Ok((last_words.len() == calls.len()).then(|| Outcome::Terminated(last_words.join("\n"))))

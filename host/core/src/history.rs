@@ -5,7 +5,7 @@ use std::io;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{Dollars, Limit, Message, Model, ModelError, Usage};
+use crate::{Content, Dollars, Limit, Message, Model, ModelError, ToolCall, ToolResult, Usage};
 
 #[async_trait]
 pub trait History: Send + Sync {
@@ -27,6 +27,12 @@ pub trait History: Send + Sync {
 
     /// Changes at each compaction. Within a run, the context otherwise only grows, or is mended.
     fn epoch(&self) -> &str;
+
+    /// The instructions for the place where `call` worked that the context lacks. They are added to
+    /// its result.
+    fn instructions_for(&self, _call: &ToolCall, _result: &ToolResult) -> Vec<Content> {
+        Vec::new()
+    }
 
     /// Once this returns, the message outlives the process.
     fn append(&mut self, message: &Message) -> io::Result<()>;

@@ -47,7 +47,6 @@ pub(crate) fn grants(places: &Places) -> Vec<Capability> {
     let mut grants =
         [Capability::Sql, Capability::Exec, Capability::Tool].map(|kind| kind(Name::Any)).to_vec();
     grants.extend(["HOME", "TZ"].map(|name| Capability::Env(Name::Exact(name.into()))));
-    grants.push(Capability::read("~/.agents/skills"));
     let workspace = &places.workspace;
     if !places.home.starts_with(workspace) {
         grants.extend(read_and_write(workspace));

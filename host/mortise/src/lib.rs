@@ -16,6 +16,7 @@ mod prompt_history;
 mod secrets;
 pub mod servers;
 mod sessions;
+mod skills;
 mod sweep;
 mod tools;
 pub mod undo;

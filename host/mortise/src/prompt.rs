@@ -1,6 +1,6 @@
 //! Gathers the prompt's layers: from an agent file, the user's home, the workspace and this run.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -8,18 +8,20 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result};
 use jiff::ZonedDateTime;
 use mortise_agent::OutputSchema;
-use mortise_core::{Dollars, Observer, ThinkingLevel, Toolbox};
+use mortise_core::{
+    Content, Dollars, Message, Observer, ThinkingLevel, ToolCall, ToolResult, Toolbox,
+};
 use mortise_git::Repository;
 use mortise_plugins::Dispatcher;
 use mortise_policy::Refusal;
 use mortise_session::prompt::{
-    Accept, Files, Layers, Library, MAX_TEXT_BYTES, Skill, Withheld, read_text,
+    Accept, Files, Layers, Library, MAX_TEXT_BYTES, Skill, Warned, Withheld, read_text,
 };
 use mortise_session::{Briefing, Section};
 use serde::Deserialize;
 use tokio::task::spawn_blocking;
 
-use crate::{Home, config};
+use crate::{Home, config, skills};
 
 const FORMAT: u32 = 1;
 
@@ -69,8 +71,7 @@ pub(crate) struct Prompt {
     layers: Layers,
     /// The list of skills, if there are any and a tool can read them.
     offer: Option<Section>,
-    /// The instruction files that cannot be used, of which the user has been told.
-    warned: Mutex<BTreeSet<PathBuf>>,
+    warned: Mutex<Warned>,
     context: BTreeMap<String, String>,
 }
 
@@ -115,6 +116,16 @@ impl Prompt {
         self.library.instructions(&mut warned).into_iter().chain(self.offer.clone()).collect()
     }
 
+    pub(crate) fn nested_instructions(
+        &self,
+        call: &ToolCall,
+        result: &ToolResult,
+        context: &[Message],
+    ) -> Vec<Content> {
+        let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
+        self.library.nested_instructions(call, result, context, &mut warned)
+    }
+
     /// The system prompt for one prompt of the user's.
     pub(crate) async fn system(
         &self,
@@ -139,18 +150,17 @@ fn library(home: &Home, toolbox: &Arc<Dispatcher>, observer: &Observer) -> Libra
     let workspace = &toolbox.resources().workspace;
     let root =
         Repository::of_workspace(workspace, &home.user).map_or(workspace.as_path(), |it| it.root);
-    let upwards: Vec<_> = workspace.ancestors().take_while(|path| path.starts_with(root)).collect();
+    let upwards = workspace.ancestors().take_while(|path| path.starts_with(root));
     let own = home.config().with_file_name("");
     let templates = own.join("prompts");
 
     let mut skill_directories = vec![workspace.join(".mortise/skills")];
-    skill_directories.extend(upwards.iter().map(|directory| directory.join(".agents/skills")));
-    skill_directories.extend([home.skills(), home.user.join(".agents/skills")]);
-
-    let instruction_directories =
-        [own.clone()].into_iter().chain(upwards.iter().rev().map(PathBuf::from)).collect();
+    skill_directories
+        .extend(upwards.flat_map(|it| skills::SHARED_DIRECTORIES.map(|name| it.join(name))));
+    skill_directories.extend(skills::user_directories(home));
     let template_directories = vec![templates.clone(), workspace.join(".mortise/prompts")];
 
+    let own_directory = own.clone();
     let policy = Arc::clone(toolbox);
     let access = move |path: &Path| {
         // The user's own prompt text is in Mortise's home, which is hidden from tools.
@@ -171,5 +181,12 @@ fn library(home: &Home, toolbox: &Arc<Dispatcher>, observer: &Observer) -> Libra
         filter: Box::new(move |name, input, max_bytes| sandbox.filter(name, input, max_bytes)),
         observer: observer.clone(),
     };
-    Library { files, instruction_directories, skill_directories, template_directories }
+    Library {
+        files,
+        own_directory,
+        home: home.user.clone(),
+        root: root.to_owned(),
+        skill_directories,
+        template_directories,
+    }
 }

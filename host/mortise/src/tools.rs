@@ -14,7 +14,7 @@ use mortise_policy::{Capability, Name};
 use mortise_sandbox::{Database, ImportCache, JailOptions, Published, RunResources, Scratch};
 use mortise_undo::Undo;
 
-use crate::{Config, Home, Options, Secrets, UsageError, config, defaults, servers, sweep};
+use crate::{Config, Home, Options, Secrets, UsageError, config, defaults, servers, skills, sweep};
 
 /// Also gives what the user should be told of the MCP servers.
 pub(crate) async fn open(
@@ -192,6 +192,7 @@ fn rules(
     let mut rules =
         Rules::new(places.clone(), defaults::protections(home, places, in_use, denied_paths));
     defaults::grants(places).iter().for_each(|capability| rules.give_by_default(capability));
+    skills::grants(home, places).iter().for_each(|capability| rules.give_by_default(capability));
     defaults::own_places(home, places)
         .iter()
         .for_each(|capability| rules.give_own_place(capability));

@@ -14,6 +14,7 @@ mod cost;
 mod crash;
 mod failures;
 mod images;
+mod instructions;
 mod keys;
 mod limits;
 mod mending;

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use mortise_agent::Control;
 use mortise_core::{
     Compaction, CompactionReason, Content, History, Mend, Message, Model, ModelInfo, Position,
-    RunError, ThinkingLevel, Unanswered, Usage,
+    RunError, ThinkingLevel, ToolCall, ToolResult, Unanswered, Usage,
 };
 use mortise_plugins::Dispatcher;
 use mortise_session::Session;
@@ -235,6 +235,10 @@ impl History for LiveHistory<'_> {
 
     fn epoch(&self) -> &str {
         self.session.epoch()
+    }
+
+    fn instructions_for(&self, call: &ToolCall, result: &ToolResult) -> Vec<Content> {
+        self.handle.prompt.nested_instructions(call, result, self.session.context())
     }
 
     fn append(&mut self, message: &Message) -> io::Result<()> {

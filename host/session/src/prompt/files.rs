@@ -41,11 +41,7 @@ impl Files {
     /// The user's naming a file stands in for a grant, unless a link in the workspace redirects it.
     pub(super) fn named(&self, path: &Path) -> Result<PathBuf> {
         fs::metadata(path)?;
-        let mut steps = path.ancestors().filter(|step| step.is_symlink());
-        let is_redirected = steps.any(|link| {
-            let directory = link.parent().and_then(|parent| parent.canonicalize().ok());
-            directory.is_some_and(|directory| directory.starts_with(&self.workspace))
-        });
+        let is_redirected = self.is_redirected(path);
         match (fs::canonicalize(path), (self.access)(path)) {
             (Ok(real), Err(Withheld { is_only_ungranted: true, .. })) if !is_redirected => Ok(real),
             // A shell's pipe, such as `/dev/fd/63`, has no real path for a rule to speak of.
@@ -54,6 +50,14 @@ impl Files {
             }
             _ => self.granted(path),
         }
+    }
+
+    /// Whether a link in the workspace decides where `path` leads.
+    pub(super) fn is_redirected(&self, path: &Path) -> bool {
+        path.ancestors().filter(|step| step.is_symlink()).any(|link| {
+            let directory = link.parent().and_then(|parent| parent.canonicalize().ok());
+            directory.is_some_and(|directory| directory.starts_with(&self.workspace))
+        })
     }
 
     pub(super) fn text(&self, path: &Path) -> Result<String> {

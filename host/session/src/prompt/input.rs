@@ -124,7 +124,7 @@ impl Library {
     pub fn commands(&self, skills: &[Skill]) -> Vec<PromptCommand> {
         let templates = self.templates().into_iter().filter_map(|(name, path)| {
             let text = self.files.text(&path).ok()?;
-            let front_matter::Document { mut fields, body } = front_matter::parse(&text).ok()?;
+            let front_matter::Document { mut fields, body } = front_matter::parse(&text);
             let first_line = || body.lines().next().unwrap_or_default().to_owned();
             let description = fields.remove("description").unwrap_or_else(first_line);
             let argument_hint = fields.remove("argument-hint").unwrap_or_default();
@@ -153,7 +153,7 @@ impl Library {
             return Ok(text.into());
         };
         let filled = (self.files.text(&path))
-            .and_then(|text| templates::fill(front_matter::parse(&text)?.body, rest.trim()));
+            .and_then(|text| templates::fill(front_matter::parse(&text).body, rest.trim()));
         filled.with_context(|| format!("cannot use the template {}", path.display()))
     }
 

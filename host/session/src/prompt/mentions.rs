@@ -10,7 +10,7 @@ use mortise_text::names::look_alikes;
 use super::{Input, files, templates};
 
 /// No path is longer, so the search for the end of one stops here.
-const MAX_PATH_BYTES: usize = 4096;
+pub(super) const MAX_PATH_BYTES: usize = 4096;
 /// How far past its first space a name without quotes is followed.
 const MAX_NAME_BYTES: usize = 255;
 /// A name that is not there as typed costs a listing of its directory.

@@ -3,21 +3,20 @@
 mod files;
 mod front_matter;
 mod input;
+mod instructions;
 mod mentions;
+mod nested;
 mod skills;
 mod templates;
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 pub use self::files::{Accept, Access, Files, Filter, MAX_TEXT_BYTES, Withheld, read_text};
 pub use self::input::{Input, MAX_INPUT_BYTES, PromptCommand};
+pub use self::instructions::Warned;
 pub use self::skills::Skill;
 pub use self::templates::split as split_words;
-use crate::{Briefing, Section};
-
-/// The names of a directory's instructions. The first that exists is used.
-const INSTRUCTION_FILES: [&str; 4] = ["AGENTS.md", "agents.md", "AGENTS.MD", "CLAUDE.md"];
+use crate::Briefing;
 
 /// The agent's own layers. Runtime context is only ever an argument to [`Self::render`].
 #[derive(Clone, Debug, Default)]
@@ -44,31 +43,13 @@ impl Layers {
 /// Where prompt text is looked for.
 pub struct Library {
     pub files: Files,
-    /// From the most general to the most particular.
-    pub instruction_directories: Vec<PathBuf>,
+    /// Holds the user's own `AGENTS.md`.
+    pub own_directory: PathBuf,
+    /// What `~` stands for in an import.
+    pub home: PathBuf,
+    /// The workspace's repository, or else the workspace.
+    pub root: PathBuf,
     /// Of two skills or templates with one name, the one in the earlier directory is used.
     pub skill_directories: Vec<PathBuf>,
     pub template_directories: Vec<PathBuf>,
-}
-
-impl Library {
-    /// The text of each `AGENTS.md`, labelled with its path. One that cannot be used is left out,
-    /// with a warning unless it is among the `warned`.
-    pub fn instructions(&self, warned: &mut BTreeSet<PathBuf>) -> Vec<Section> {
-        let paths = self.instruction_directories.iter().filter_map(|directory| {
-            INSTRUCTION_FILES.iter().map(|name| directory.join(name)).find(|path| path.is_file())
-        });
-        let labelled = paths.filter_map(|path| {
-            let text = self.files.text(&path);
-            if text.is_err() && !warned.insert(path.clone()) {
-                return None;
-            }
-            let text = self.files.or_warn(&path, text)?;
-            Some(Section {
-                name: format!("the instructions from {path:?}"),
-                text: format!("<instructions path={path:?}>\n{}\n</instructions>", text.trim()),
-            })
-        });
-        labelled.collect()
-    }
 }

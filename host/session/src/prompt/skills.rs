@@ -1,6 +1,6 @@
 //! Skills: the prompt names them, and the model reads one when a task calls for it.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
@@ -26,18 +26,21 @@ pub struct Skill {
 
 impl Library {
     pub fn skills(&self) -> Vec<Skill> {
-        let (mut skills, mut paths, mut names) = (Vec::new(), HashSet::new(), HashSet::new());
-        for path in self.skill_directories.iter().flat_map(|top| self.skill_files(top)) {
-            // Two of the places can be one and the same.
-            if !paths.insert(path.clone()) {
+        let mut skills = Vec::new();
+        let mut descriptions = HashMap::new();
+        // Two of the places can be one and the same.
+        let mut places = HashSet::new();
+        let tops = self.skill_directories.iter().filter(|&top| places.insert(top));
+        for path in tops.flat_map(|top| self.skill_files(top)) {
+            let skill = self.skill(&path);
+            // Installers copy or link one skill into the place of each agent.
+            if skill.as_ref().is_ok_and(|it| descriptions.get(&it.name) == Some(&it.description)) {
                 continue;
             }
-            let skill = self.skill(&path).and_then(|skill| {
-                ensure!(
-                    names.insert(skill.name.clone()),
-                    "another skill is named `{}`",
-                    skill.name
-                );
+            let skill = skill.and_then(|skill| {
+                let Skill { name, description, .. } = &skill;
+                ensure!(!descriptions.contains_key(name), "another skill is named `{name}`");
+                descriptions.insert(name.clone(), description.clone());
                 Ok(skill)
             });
             let skill = skill
@@ -96,7 +99,7 @@ impl Library {
 
     fn skill(&self, path: &Path) -> Result<Skill> {
         let text = self.files.text(path)?;
-        let mut fields = front_matter::parse(&text)?.fields;
+        let mut fields = front_matter::parse(&text).fields;
         let directory = path.parent().and_then(Path::file_name).unwrap_or_default();
         let name =
             fields.remove("name").unwrap_or_else(|| directory.to_string_lossy().into_owned());
@@ -115,7 +118,7 @@ impl Library {
     /// What `/skill:NAME REQUEST` stands for.
     pub(super) fn invoke(&self, skill: &Skill, request: &str) -> Result<String> {
         let (Skill { name, path, .. }, text) = (skill, self.files.text(&skill.path)?);
-        let body = front_matter::parse(&text)?.body;
+        let body = front_matter::parse(&text).body;
         Ok(format!("<skill name={name:?} path={path:?}>\n{body}\n</skill>\n\n{request}"))
     }
 }

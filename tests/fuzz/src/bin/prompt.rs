@@ -26,7 +26,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             filter: Box::new(|_, input, _| Ok(input)),
             observer: Arc::new(|_| {}),
         },
-        instruction_directories: Vec::new(),
+        own_directory: place.clone(),
+        home: place.clone(),
+        root: place.clone(),
         skill_directories: vec![place.clone()],
         template_directories: vec![place],
     };
