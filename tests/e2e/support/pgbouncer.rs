@@ -30,7 +30,7 @@ impl PgBouncer {
         fs::write(directory.join("users"), format!("\"{database}\" \"hunter2\"\n")).unwrap();
         let script = format!(
             "set -e\n{prepare}\nPATH=$PATH:/usr/sbin pgbouncer pgbouncer.ini &\n\
-             read -r _ || kill -QUIT $!\nrm -rf \"$PWD\""
+             read -r _ || kill -KILL $!\nrm -rf \"$PWD\""
         );
         let server = serve(&script, &directory, port, "process up");
         Self { port, directory, _server: server }
