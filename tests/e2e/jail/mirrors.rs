@@ -206,6 +206,25 @@ fn no_credential_comes_with_a_mirror() {
 }
 
 #[test]
+fn npms_cache_is_withheld_where_it_would_hold_a_mirrors_login() {
+    for (npmrc, variable, is_shared) in [
+        ("registry=MIRROR/npm/", None, false),
+        ("", Some("MIRROR/npm/"), false),
+        ("registry=http://HOST/npm/\n//HOST/npm/:_authToken=decoy", None, true),
+    ] {
+        let mut person = Person::new();
+        install(&mut person, "node", 2);
+        install(&mut person, "npm", 2);
+        let mirror = Mirror::start(&person);
+        person.write("../.npmrc", mirror.fill(npmrc));
+        variable.iter().for_each(|url| person.set("npm_config_registry", mirror.fill(url)));
+        person.sh("npm cache add answer");
+        let seen = person.start(&[]).ok("grep -rah http: ~/.npm || true");
+        assert_eq!(seen.lacks("decoy").contains("answer.tgz"), is_shared, "{npmrc}");
+    }
+}
+
+#[test]
 fn a_linked_or_moved_file_is_found_and_yields_to_rules() {
     let mut person = Person::new();
     let npmrc = "registry=https://a.test/\n_auth=decoy\ncafile=~/certificates/own.pem\n";

@@ -28,6 +28,8 @@ pub(super) struct HarmlessCopy {
     /// What stands above the entries.
     heading: String,
     entries: Vec<Entry>,
+    /// Whether a harmless key had a value that could not be kept as it was.
+    pub(super) had_login: bool,
 }
 
 /// A key, with those above it, and its value.
@@ -57,14 +59,18 @@ impl HarmlessCopy {
         let Some(entries) = entries else {
             let name = if format == Format::Toml { "TOML" } else { "YAML" };
             let heading = format!("] Outside Mortise's jail, this file is not valid {name}.\n");
-            return Self { format, heading, entries: Vec::new() };
+            return Self { format, heading, entries: Vec::new(), had_login: false };
         };
         let sieve = Sieve { format, kept, variables };
-        let mut copy = Self { format, heading: HEADING.into(), entries: Vec::new() };
+        let mut copy =
+            Self { format, heading: HEADING.into(), entries: Vec::new(), had_login: false };
         // A name can be a URL too.
         let is_clean = |name: &String| without_logins(name).as_ref() == Some(name);
         for (key, value) in entries.into_iter().filter(|(key, _)| key.iter().all(is_clean)) {
-            match sieve.pass(&key, value) {
+            let passed = sieve.pass(&key, value.clone());
+            copy.had_login |=
+                keeps(kept, &key) && passed.as_ref() != Some(&value) && !is_path(passed.as_ref());
+            match passed {
                 Some(value) => copy.entries.push((key, value)),
                 // In the looser formats, a secret can pass for a key.
                 None if format == Format::Toml => {
@@ -145,6 +151,11 @@ impl Sieve<'_> {
         }
         Some(filled)
     }
+}
+
+/// A path changes too, where it has `${HOME}` in it.
+fn is_path(value: Option<&Value>) -> bool {
+    value.and_then(Value::as_str).is_some_and(|text| text.starts_with('/'))
 }
 
 fn flatten(tree: Value) -> Vec<Entry> {

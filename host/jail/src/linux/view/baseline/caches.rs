@@ -47,6 +47,15 @@ impl Finder<'_> {
         self.add_cache(&pre_commit, PRE_COMMIT);
     }
 
+    /// They record each URL as it was asked for, with its login.
+    pub(super) fn withhold_npm_caches(&mut self) {
+        for name in [".cache/pnpm", ".cache/yarn", ".npm"] {
+            let real = self.place(&self.in_home(name));
+            self.found.trees.remove(&real);
+            self.found.caches.insert(real, Cache::Empty);
+        }
+    }
+
     pub(super) fn add_cache(&mut self, path: &Path, cache: Cache) {
         if path.is_relative() || !self.settings.shows_caches {
             return;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::caches::USERS;
 use super::{Cache, Finder, SettingsFile, expand};
-use crate::harmless::{NPM, PYTHON, is_same_key, key_of};
+use crate::harmless::{NPM, PYTHON, is_same_key, key_of, without_logins};
 use crate::platform::view::copy::{Format, HarmlessCopy};
 
 /// A file's format, and the patterns of its harmless keys.
@@ -109,6 +109,12 @@ impl Finder<'_> {
                     self.add_authorities(value)
                 }
                 Some(key) if is_same_key(key, "store-dir") => self.add_cache(value.as_ref(), USERS),
+                Some(key)
+                    if key.to_ascii_lowercase().ends_with("registry")
+                        && without_logins(value).as_ref() != Some(value) =>
+                {
+                    self.withhold_npm_caches()
+                }
                 _ => {}
             }
         }
@@ -143,6 +149,9 @@ impl Finder<'_> {
             return HarmlessCopy::of(&text, format, kept, &BTreeMap::new());
         }
         let copy = HarmlessCopy::of(&text, format, kept, &self.settings.variables);
+        if kept == NPM && copy.had_login {
+            self.withhold_npm_caches();
+        }
         for file in AUTHORITIES.iter().flat_map(|key| copy.values(key)) {
             self.add_authorities(file);
         }
