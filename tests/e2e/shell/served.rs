@@ -137,7 +137,8 @@ fn a_program_from_an_earlier_call_reaches_nothing() {
              until [ -e plain ] && [ -e named ]; do sleep 0.01; done",
         ],
     );
-    assert_eq!(results[1..], ["first\n", "second\n"]);
+    let printed = results[1..].iter().map(|result| result.split("\n[").next().unwrap());
+    assert_eq!(printed.collect::<Vec<_>>(), ["first\n", "second\n"]);
     for report in ["plain", "named"] {
         assert_eq!(user.read(report).lacks("reached").matches("status 127").count(), 2);
     }

@@ -73,7 +73,7 @@ fn a_paste_with_no_brackets_is_not_sent_at_its_line_breaks() {
     let tmux = Tmux::start(&user, &model, &[]);
     tmux.paste_bare("/quit\tnow\n\nthird é\n").wait("third");
     tmux.write("typed").wait_for_draft("/quit    now\n\n  third é\n  typed");
-    let long = format!("{}\n{}", "x".repeat(6000), "a line of text\n".repeat(20_000));
+    let long = "x".repeat(6000) + &"\na line of text".repeat(20_000);
     tmux.press(&["C-c"]).wait_for_draft("");
     tmux.paste_bare(&long).wait_for_draft("[paste #1, 20001 lines]");
     tmux.press(&["Enter"]).settle("First.");

@@ -160,9 +160,11 @@ impl Shell {
             Plan::Run(_) | Plan::Outside => Vec::new(),
             Plan::HandOver(_) => handover::prepare(source),
         };
-        let server = Server::start(plan.mentions(source), !functions.is_empty());
+        let mentions = plan.mentions(source);
+        let wanted = if mentions.is_some() { "tool command" } else { "way to earlier jobs" };
+        let server = Server::start(mentions, !functions.is_empty());
         let server = server.unwrap_or_else(|why| {
-            let note = format!("Native programs had no tool command, nor earlier jobs: {why}");
+            let note = format!("Native programs had no {wanted}: {why}");
             self.unseen.borrow_mut().push(note);
             None
         });
