@@ -9,7 +9,8 @@ use tokio::sync::MutexGuard;
 
 use crate::{Answered, Asker, Grant, Permissions};
 
-/// One asker's turn with the user.
+/// One asker's turn with the user. Keep it until the answer has been acted on, so that whoever is
+/// next does not ask the same.
 pub struct Interview<'a> {
     pub(crate) permissions: &'a Permissions,
     pub(crate) approver: &'a Arc<dyn Approver>,
@@ -45,7 +46,7 @@ impl Declined {
 
 impl Interview<'_> {
     /// Asks one question, and remembers a lasting yes or a no. Gives what was allowed only once.
-    pub async fn ask_for(self, request: Request) -> Result<Vec<Capability>, Declined> {
+    pub async fn ask_for(&self, request: Request) -> Result<Vec<Capability>, Declined> {
         let Request { refused, directory, empty, occasion } = request;
         let describe = |(capability, refusal): &(Capability, Refusal)| {
             let warning = match refusal {
@@ -83,7 +84,7 @@ impl Interview<'_> {
     }
 
     /// Asks for something that is no capability, and so can be allowed only once.
-    pub async fn ask_once(self, wanted: Wanted, command: Option<String>) -> Result<(), Declined> {
+    pub async fn ask_once(&self, wanted: Wanted, command: Option<String>) -> Result<(), Declined> {
         let question =
             Question { wanted: vec![wanted], command, once_only: true, ..Question::default() };
         self.ask(question).await.map(drop)

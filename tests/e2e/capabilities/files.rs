@@ -239,8 +239,6 @@ fn tmp_is_scratch_space_for_each_plugin() {
     ]);
     user.prompt(&model).succeeded();
     let results = model.results();
-    let real = results[0].split_once("its files are in ").unwrap().1.trim_end_matches(']');
-    assert_eq!(user.read(name.replace("/tmp", real)), "bundled");
     assert_eq!(results[1], "bundled");
     results[2].has("No such file");
     assert!(!fs::exists(&name).unwrap());
@@ -250,13 +248,6 @@ fn tmp_is_scratch_space_for_each_plugin() {
 fn a_repository_in_scratch_space_is_the_tools_own() {
     let command = "git init -q /tmp/clone && rm -r /tmp/clone && ! test -e /tmp/clone";
     User::new().call("bash", json!({ "command": command })).ok();
-}
-
-#[test]
-fn a_native_programs_scratch_files_are_located_too() {
-    let bash = |command| User::new().call("bash", json!({ "command": command })).ok();
-    bash("/usr/bin/touch /tmp/made").has("its files are in");
-    bash("/usr/bin/touch made").lacks("its files are in");
 }
 
 #[test]

@@ -34,12 +34,10 @@ fn on_a_small_disk(user: &User, model: &ModelServer, script: &str) -> Ran {
 /// Runs one command in `session`, and gives the real place of its `/tmp`.
 fn run_in(user: &User, session: &[&str], command: &str) -> PathBuf {
     let model = ModelServer::replaying(vec![bash(command), says("done")]);
-    Ran::of(user.command(&["-p", "go"]).args(session).args(model.flags())).succeeded();
-    real_tmp(&model.results().pop().unwrap())
-}
-
-fn real_tmp(result: &str) -> PathBuf {
-    result.rsplit_once("its files are in ").expect(result).1.trim_end_matches(']').into()
+    let mut run = user.command(&["--mode", "json", "go"]);
+    let events = Ran::of(run.args(session).args(model.flags())).succeeded();
+    let (_, written) = events.split_once(r#""written":[""#).expect(&events);
+    Path::new(written.split('"').next().unwrap()).parent().unwrap().into()
 }
 
 /// Dates back all that the user has, but the shared cache, as if this many days had passed.

@@ -22,13 +22,14 @@ fn a_result_has_both_streams_the_status_and_the_programs() {
 #[test]
 fn long_output_keeps_its_end_and_saves_the_whole() {
     let user = User::new();
-    let text = bash(&user, "seq 100000").ok();
+    let called = bash(&user, "seq 100000");
+    let text = called.ok();
     assert!(text.starts_with("98001\n"), "{text:.20}");
     text.has("100000\n\n[Showing lines 98001-100000 of 100000. Full output: /tmp/bash-");
     let name = text.split("Full output: /tmp/").nth(1).unwrap().split(']').next().unwrap();
-    let scratch = text.split("its files are in ").nth(1).unwrap().trim_end_matches(']');
+    let saved = called.0["receipt"]["written"][0].as_str().unwrap().has(name);
     let expected: String = (1..=100_000).map(|number| format!("{number}\n")).collect();
-    assert!(fs::read_to_string(format!("{scratch}/{name}")).unwrap() == expected);
+    assert!(fs::read_to_string(saved).unwrap() == expected);
 
     let text = bash(&user, "yes é | head -200000 | tr -d '\\n'").ok();
     text.has("é\n\n[Showing the end of line 1.").lacks("\u{fffd}");
