@@ -54,6 +54,14 @@ bench-data:
     scripts/setup
     cargo bench --bench data
 
+# Measure what MCP servers add to a start, a request and a call, beside pi
+bench-servers:
+    scripts/bench servers
+
+# Run the official MCP conformance suite against the client
+mcp-conformance *args:
+    tests/mcp/conformance {{ args }}
+
 # Make 100,000 MCP calls from 64 clients
 bench-mcp:
     scripts/setup

@@ -1,6 +1,7 @@
 //! Mortise, pi and Codex side by side, against one scripted model server. `scripts/bench` installs
 //! the peers and runs this with no network. `docs/performance.md` has the method and the figures.
 
+mod servers;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../e2e/support/mod.rs"]
 mod support;
@@ -74,6 +75,9 @@ fn workloads() -> [Workload; 5] {
 
 fn main() {
     let user = prepare();
+    if std::env::args().any(|argument| argument == "servers") {
+        return servers::compare(&user);
+    }
     let workloads = workloads();
     println!("| | Mortise | pi | Codex | Better peer ÷ Mortise |\n|---|---|---|---|---|");
 

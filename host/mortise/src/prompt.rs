@@ -66,8 +66,6 @@ impl AgentFile {
 pub(crate) struct Prompt {
     pub(crate) library: Library,
     pub(crate) skills: Vec<Skill>,
-    /// For the MCP servers' prompts.
-    pub(crate) toolbox: Arc<Dispatcher>,
     layers: Layers,
     /// The list of skills, if there are any and a tool can read them.
     offer: Option<Section>,
@@ -90,7 +88,6 @@ impl Prompt {
         let prompt = Self {
             library,
             skills,
-            toolbox: Arc::clone(toolbox),
             layers: Layers { description: agent.description, instructions: agent.instructions },
             offer: Some(offer).filter(|offer| can_read && !offer.text.is_empty()),
             warned: Mutex::default(),

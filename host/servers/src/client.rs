@@ -123,10 +123,13 @@ impl Client {
         Remote::new(endpoint, &self.directory, gate, &mut filler).await?.login(open).await
     }
 
-    /// Ends a server that has rights which the user has taken back, and gives what the server has
-    /// listed since this was last asked.
-    pub async fn take_listing(&self) -> Option<Listing> {
+    /// Ends a server that has other files than the user now gives it.
+    pub fn end_if_outdated(&self) {
         lock(&self.live).take_if(|live| live.program.as_ref().is_some_and(Program::is_outdated));
+    }
+
+    /// What the server has listed since this was last asked.
+    pub async fn take_listing(&self) -> Option<Listing> {
         let changed = lock(&self.live).clone().filter(|live| live.connection.take_has_changed());
         if let Some(live) = changed
             && let Ok(listed) =
@@ -205,8 +208,13 @@ impl Client {
         match listed.await {
             Ok((connection, listing)) => Ok((Live { connection, program, keys }, listing)),
             Err(error) => {
-                program.iter().for_each(Program::doubt_download);
-                Err(self.explain(error, program.as_ref(), &keys).await)
+                let error = self.explain(error, program.as_ref(), &keys).await;
+                Err(match program.as_ref().and_then(Program::doubt_download) {
+                    Some(said) => {
+                        Error::Failed(format!("{error}\nIts download had ended:\n{said}"))
+                    }
+                    None => error,
+                })
             }
         }
     }

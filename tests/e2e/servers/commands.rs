@@ -1,10 +1,8 @@
 //! `mcp add`, `import`, `list` and `remove`.
 
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::json;
 
-use super::{PYTHON, at, directory, script};
+use super::{PYTHON, at, script};
 use crate::support::model::{ModelServer, says};
 use crate::support::pty::Terminal;
 use crate::support::{Called, Has, Ran, User};
@@ -113,42 +111,16 @@ fn import_takes_each_agents_servers_and_moves_their_keys() {
 #[test]
 fn a_workspaces_own_file_starts_nothing_until_it_is_imported() {
     let user = User::new();
-    let servers = json!({ "mcpServers": { "t": { "command": PYTHON, "args": [script(&user)] } } });
+    let script = user.write("server.py", include_str!("server.py"));
+    let servers = json!({ "mcpServers": { "t": { "command": PYTHON, "args": ["server.py"] } } });
     user.write(".mcp.json", servers.to_string());
     user.prompt(&ModelServer::replaying(vec![says("done")])).succeeded();
     user.run(&["mcp", "import", "--yes"]).failed(0).has("mortise mcp import .mcp.json");
     user.run(&["mcp", "import", ".mcp.json"]).failed(2);
     assert!(!user.mortise_home.join("servers").exists());
     user.run(&["mcp", "import", ".mcp.json", "--yes"]).succeeded().has("Added t");
-}
-
-#[test]
-fn a_launcher_downloads_once_without_the_servers_keys_and_then_works_offline() {
-    let user = User::new();
-    let launcher = format!(
-        "#!/bin/sh\necho \"offline=$npm_config_offline key=$MY_TOKEN $(cat a.txt)\" >> ~/runs\nexec {PYTHON} - 3<&0 <<'END'\nimport os; os.dup2(3, 0)\n{}\nEND",
-        include_str!("server.py")
-    );
-    let npx = user.write(user.outside.join("npx"), launcher);
-    std::fs::set_permissions(&npx, PermissionsExt::from_mode(0o755)).unwrap();
-    user.write("a.txt", "granted");
-    user.configure(&format!(
-        "allow = [\"t=read:.\"]\n[mcp_servers.t]\ncommand = {npx:?}\nargs = [\"-y\", \"package\"]\nenv = {{ MY_TOKEN = \"hunter2\" }}"
-    ));
-    let mut terminal =
-        Terminal::run(user.command(&["call", "mcp__t__echo", r#"{"text": "echoed"}"#]));
-    terminal
-        .expect("downloading it from its registry")
-        .expect("[N]o")
-        .type_line("o")
-        .expect("echoed");
-    assert_eq!(terminal.finish().0, 0);
-    user.call("mcp__t__echo", json!({})).ok();
-    let started = "offline=true key=hunter2 granted\n";
-    assert_eq!(
-        user.read(directory(&user).join("tmp/home/runs")),
-        format!("offline= key= \n{started}{started}")
-    );
+    // Another workspace's `server.py` must not run in its place.
+    user.read(user.mortise_home.join("mcp.json")).has(script.to_str().unwrap());
 }
 
 #[test]

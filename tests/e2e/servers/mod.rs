@@ -3,6 +3,7 @@
 mod commands;
 mod failures;
 mod jail;
+mod launchers;
 mod offers;
 mod real;
 mod remote;

@@ -33,7 +33,10 @@ fn filesystem_works_in_the_directory_that_it_was_given() {
 
 #[test]
 fn memory_remembers_from_one_run_to_the_next() {
-    let user = add("memory", &[]);
+    // Its default is beside its program, which only `npx` puts where it can write.
+    let user = User::new();
+    let file = "MEMORY_FILE_PATH=/tmp/home/memory.jsonl";
+    user.run(&["mcp", "add", "memory", "--env", file, "--", "mcp-server-memory"]).succeeded();
     let entity = json!({ "name": "Ada", "entityType": "person", "observations": ["likes tea"] });
     user.call("mcp__memory__create_entities", json!({ "entities": [entity] })).ok();
     user.call("mcp__memory__read_graph", json!({})).ok().has("likes tea");

@@ -89,7 +89,7 @@ impl Handle {
     async fn server_prompt(&self, text: &str) -> Result<Option<Vec<Content>>> {
         let Some(line) = text.strip_prefix('/') else { return Ok(None) };
         let (name, words) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        let toolbox = &self.prompt.toolbox;
+        let toolbox = &self.tools;
         let prompt =
             toolbox.catalog().server_prompts().find(|it| it.name.eq_ignore_ascii_case(name));
         let Some(prompt) = prompt else { return Ok(None) };
@@ -109,7 +109,7 @@ impl Handle {
     /// The templates, skills and MCP servers' prompts that a prompt can start with.
     pub fn commands(&self) -> Vec<PromptCommand> {
         let mut commands = self.prompt.library.commands(&self.prompt.skills);
-        commands.extend(self.prompt.toolbox.catalog().server_prompts().map(|it| PromptCommand {
+        commands.extend(self.tools.catalog().server_prompts().map(|it| PromptCommand {
             description: it.description().into(),
             argument_hint: it.usage(),
             name: it.name,

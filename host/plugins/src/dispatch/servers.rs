@@ -24,6 +24,11 @@ impl Dispatcher {
         errand.close(started.map_err(Into::into)).await
     }
 
+    /// For when the rules have changed. A server could use its old mounts while it waits for a call.
+    pub fn end_outdated_servers(&self) {
+        self.catalog().servers().for_each(|server| server.client.end_if_outdated());
+    }
+
     /// Has the user log in to `server`, at the page that `open` is given.
     pub async fn log_in(&self, server: &Arc<Server>, open: &(dyn Fn(&Url) + Sync)) -> Result<()> {
         let errand = self.errand(server);

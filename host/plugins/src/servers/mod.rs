@@ -95,6 +95,8 @@ impl Server {
     /// Takes in what the server has listed since the last time, and gives what the user must be
     /// told. Only now is it stored, so no change goes untold.
     pub(crate) async fn update(&self) -> Vec<String> {
+        // A grant for one call ends here.
+        self.client.end_if_outdated();
         let Some(listing) = self.client.take_listing().await else { return Vec::new() };
         let mut known = self.known();
         let Some((next, news)) = known.after(listing, self.description(), &self.digest) else {

@@ -16,8 +16,8 @@ use mortise_sandbox::{Gate, Startup};
 use mortise_store::write_whole;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-use super::Local;
 use super::streams::{Errors, MAX_MESSAGE_BYTES};
+use super::{EXIT_TIME, Local};
 use crate::fill::is_plain;
 use crate::keys::is_credential;
 use crate::{Client, Download, McpProgram};
@@ -80,7 +80,7 @@ impl Launcher {
         let record = fs::read_to_string(&self.record).ok();
         let is_there = record.as_ref() == Some(&self.command);
         if download == Download::Allowed || (!is_there && self.ask(gate).await?) {
-            self.download(local, program, gate).await?;
+            local.download_errors = self.download(local, program, gate).await?;
             write_whole(&self.record, self.command.as_bytes())?;
         } else if !is_there && record.as_deref() != Some(DOUBTFUL) {
             return Ok(());
@@ -118,8 +118,14 @@ impl Launcher {
         Ok(true)
     }
 
-    /// Runs the very command, since only the launcher knows what that needs.
-    async fn download(&self, local: &Local, program: &McpProgram, gate: &Arc<Gate>) -> Result<()> {
+    /// Runs the very command, since only the launcher knows what that needs. If the server gives no
+    /// answer, which may only be for want of its keys, this gives the end of its standard error.
+    async fn download(
+        &self,
+        local: &Local,
+        program: &McpProgram,
+        gate: &Arc<Gate>,
+    ) -> Result<Option<String>> {
         let is_harmless =
             |(name, value): &(&String, &String)| is_plain(value) && !is_credential(name, value);
         let variables = program.env.iter().filter(is_harmless);
@@ -136,9 +142,13 @@ impl Launcher {
         pipes.input.write_all(PING).await.or_debug("greet a download");
         let answered = async {
             let mut lines = BufReader::new(pipes.output.take(MAX_MESSAGE_BYTES as u64)).lines();
-            while lines.next_line().await.is_ok_and(|it| it.is_some_and(|it| !it.starts_with('{')))
-            {
+            while let Ok(Some(line)) = lines.next_line().await {
+                if line.starts_with('{') {
+                    return None;
+                }
             }
+            tokio::time::timeout(EXIT_TIME, errors.ended()).await.or_debug("wait for a download");
+            Some(errors.end())
         };
         let finished = gate.paused(tokio::time::timeout(DOWNLOAD_TIME, answered)).await;
         finished.ok().with_context(|| {

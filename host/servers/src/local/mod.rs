@@ -31,6 +31,7 @@ pub(crate) struct Local {
     log: PathBuf,
     keys: Keys,
     launcher: Option<Launcher>,
+    download_errors: Option<String>,
 }
 
 /// Dropping it ends the program.
@@ -39,6 +40,7 @@ pub(crate) struct Program {
     meter: Meter,
     errors: Errors,
     launcher: Option<Launcher>,
+    download_errors: Option<String>,
 }
 
 impl Local {
@@ -91,6 +93,7 @@ impl Local {
             log: client.log(),
             keys: filler.keys.clone(),
             launcher: Launcher::of(client, program),
+            download_errors: None,
         };
         if let Some(launcher) = local.launcher.clone() {
             launcher.provide(&mut local, program, gate, download).await?;
@@ -112,7 +115,9 @@ impl Local {
         let errors = Errors::keep(pipes.errors, self.log.clone(), self.keys.clone());
         let transport = AsyncRwTransport::new_client(meter.watch(pipes.output), pipes.input)
             .with_max_line_length(MAX_MESSAGE_BYTES);
-        Ok((Program { resident, meter, errors, launcher: self.launcher.clone() }, transport))
+        let launcher = self.launcher.clone();
+        let download_errors = self.download_errors.clone();
+        Ok((Program { resident, meter, errors, launcher, download_errors }, transport))
     }
 }
 
@@ -147,8 +152,10 @@ impl Program {
         self.errors.last_words()
     }
 
-    /// After a start that failed, perhaps for want of a part of the download.
-    pub(crate) fn doubt_download(&self) {
+    /// After a start that failed, perhaps for want of a part of the download. Offline, a launcher
+    /// says only that, so this gives what the download itself said.
+    pub(crate) fn doubt_download(&self) -> Option<&str> {
         self.launcher.iter().for_each(Launcher::doubt);
+        self.download_errors.as_deref().filter(|errors| !errors.is_empty())
     }
 }

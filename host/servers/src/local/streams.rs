@@ -119,14 +119,19 @@ impl Errors {
         self.is_over.cancelled().await;
     }
 
-    pub(super) fn last_words(&self) -> String {
+    /// The end of it, with no keys.
+    pub(super) fn end(&self) -> String {
         let end = self.end.lock().unwrap_or_else(PoisonError::into_inner);
         let mut text = String::from_utf8_lossy(&end).into_owned();
         self.keys.redact(&mut text);
-        match text[text.floor_char_boundary(text.len().saturating_sub(SHOWN_BYTES))..].trim() {
-            "" => String::new(),
-            shown => {
-                format!(". Its standard error, which is in {}, ends:\n{shown}", self.log.display())
+        text[text.floor_char_boundary(text.len().saturating_sub(SHOWN_BYTES))..].trim().into()
+    }
+
+    pub(super) fn last_words(&self) -> String {
+        match self.end() {
+            end if end.is_empty() => end,
+            end => {
+                format!(". Its standard error, which is in {}, ends:\n{end}", self.log.display())
             }
         }
     }

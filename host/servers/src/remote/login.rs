@@ -40,10 +40,12 @@ impl Remote {
         manager.set_credential_store(obtained.clone());
         let metadata =
             manager.resolve_metadata_from_challenge(last.challenge.as_deref()).await?.metadata;
-        let page =
-            Url::parse(&metadata.authorization_endpoint).context("its login page has no URL")?;
-        self.reach.judge(&page)?;
-        ensure!(reach::is_confidential(&page), "its login page is not an https:// one");
+        // The browser is not ours to hold back, and the user should not log in for nothing.
+        for endpoint in [&metadata.authorization_endpoint, &metadata.token_endpoint] {
+            let url = Url::parse(endpoint).context("its metadata has a bad URL")?;
+            self.reach.judge(&url)?;
+            ensure!(reach::is_confidential(&url), "a login travels only over HTTPS or loopback");
+        }
         let issuer = metadata.issuer.clone();
         manager.set_metadata(metadata);
 

@@ -5,7 +5,9 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use mortise::servers::{Download, Error, Imported, McpServers, borrowed, launcher_of, take_keys};
+use mortise::servers::{
+    Download, Error, Imported, McpServers, borrowed, launcher_of, name_in_rules, take_keys,
+};
 use mortise::{
     Capability, Config, Home, Installer, McpEndpoint, McpOAuth, McpOffer, McpProgram, McpServer,
     McpTransport, Options, UsageError,
@@ -81,10 +83,12 @@ impl AddArgs {
                 ));
             }
             let env = pairs(self.env, '=', "--env takes NAME=VALUE")?;
-            let command = if first.contains('/') { anchored(first) } else { first };
-            // A directory such as `.` is meant to follow the workspace.
-            let args = words.map(|it| if Path::new(&it).is_file() { anchored(it) } else { it });
-            McpTransport::Stdio(McpProgram { command, args: args.collect(), env, cwd: None })
+            McpTransport::Stdio(McpProgram {
+                command: first,
+                args: words.collect(),
+                env,
+                cwd: None,
+            })
         };
         let mut server = McpServer::new(&self.name, transport);
         if server.name() != self.name {
@@ -103,10 +107,22 @@ impl AddArgs {
     }
 }
 
-/// So that no other workspace can put its own file in the place of this one.
-fn anchored(path: String) -> String {
-    let whole = std::path::absolute(&path).ok().filter(|whole| whole.exists());
-    whole.and_then(|whole| whole.into_os_string().into_string().ok()).unwrap_or(path)
+/// Makes the paths of files absolute, so that no other workspace can put its own in their place. A
+/// directory such as `.` is meant to follow the workspace.
+fn anchor(McpProgram { command, args, cwd, .. }: &mut McpProgram) {
+    let make_whole = |path: &mut String, is_meant: fn(&Path) -> bool| {
+        let whole = std::path::absolute(&*path).ok().filter(|whole| is_meant(whole));
+        if let Some(whole) = whole.and_then(|whole| whole.into_os_string().into_string().ok()) {
+            *path = whole;
+        }
+    };
+    match cwd {
+        Some(directory) => make_whole(directory, Path::is_dir),
+        None => {
+            let command = Some(command).filter(|command| command.contains('/'));
+            command.into_iter().chain(args).for_each(|word| make_whole(word, Path::is_file));
+        }
+    }
 }
 
 /// A server that is about to be added, with what a yes would give it.
@@ -117,9 +133,12 @@ struct Proposal {
 }
 
 impl Proposal {
-    fn new(server: McpServer, stored: &McpServers, options: &Options) -> Result<Self> {
-        let launcher = match &server.transport {
-            McpTransport::Stdio(program) => launcher_of(program),
+    fn new(mut server: McpServer, stored: &McpServers, options: &Options) -> Result<Self> {
+        let launcher = match &mut server.transport {
+            McpTransport::Stdio(program) => {
+                anchor(program);
+                launcher_of(program)
+            }
             McpTransport::Http(_) => None,
         };
         Ok(Self { grants: stored.implied_grants(&server, options)?, launcher, server })
@@ -158,7 +177,10 @@ pub(super) async fn add(home: &Home, mut options: Options, args: AddArgs) -> Res
     let stored = McpServers::of(home);
     let mut proposal = Proposal::new(args.server()?, &stored, &options)?;
     // Whoever names the grants has thought about them.
-    let named: Vec<_> = options.allow.drain(..).map(|rule| rule.capability).collect();
+    let name = name_in_rules(proposal.server.name());
+    let own =
+        options.allow.extract_if(.., |rule| rule.plugin.as_ref().is_none_or(|it| *it == name));
+    let named: Vec<_> = own.map(|rule| rule.capability).collect();
     if named.iter().any(|it| it.path().is_some()) {
         proposal.grants.clear();
     }
@@ -171,7 +193,7 @@ pub(super) async fn add(home: &Home, mut options: Options, args: AddArgs) -> Res
         let installer =
             Installer::open(home, &config, Options::default(), &crate::commands::on_compile)
                 .await?;
-        installer.grant(&mortise::servers::name_in_rules(proposal.server.name()), &named)?;
+        installer.grant(&name, &named)?;
     }
     try_out(home, options, &[proposal]).await
 }
@@ -224,8 +246,15 @@ async fn confirm(statement: &str, is_unasked: bool) -> Result<()> {
 async fn try_out(home: &Home, options: Options, added: &[Proposal]) -> Result<ExitCode> {
     let mortise = open(home, options).await?;
     let mut code = ExitCode::SUCCESS;
-    for name in added.iter().map(|proposal| proposal.server.name()) {
+    for proposal in added {
+        let name = proposal.server.name();
         let server = find(&mortise, name)?;
+        if server.description().transport != proposal.server.transport {
+            note(&format!(
+                "warning: `{name}` was added, but config.toml has a server of that name, which wins"
+            ));
+            continue;
+        }
         match start(&mortise, &server, Download::Allowed).await {
             Ok(()) => print(&format!("Added {name}: {}.", summary(&mortise, &server)))?,
             Err(error) if matches!(error.downcast_ref(), Some(Error::Login(_))) => {

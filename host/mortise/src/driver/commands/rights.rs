@@ -39,7 +39,9 @@ pub(super) fn publish(shared: &Shared, text: &str) -> Result<()> {
 /// Says whether `text` is a prompt to go on with.
 pub(super) fn plan(shared: &Shared, text: &str) -> Result<bool> {
     let is_planning = !text.eq_ignore_ascii_case("off");
-    permissions(&handle(shared)?.tools).set_planning(is_planning);
+    let tools = handle(shared)?.tools;
+    permissions(&tools).set_planning(is_planning);
+    tools.end_outdated_servers();
     shared.note(match is_planning {
         true => "Planning: tools change nothing until you agree to a plan, or type /plan off.",
         false => "Tools can make changes again.",
@@ -72,6 +74,7 @@ fn add_rule(shared: &Shared, text: &str, add: fn(&Permissions, &UserRule)) -> Re
     let handle = handle(shared)?;
     check_plugin_name(&rule, &handle.tools.catalog()).map_err(UsageError)?;
     add(permissions(&handle.tools), &rule);
+    handle.tools.end_outdated_servers();
     Ok(rule)
 }
 
