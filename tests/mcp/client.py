@@ -56,6 +56,11 @@ def calls(listing):
         yield from ((f"mcp__s__{it['name']}", it["arguments"]) for it in CONTEXT["toolCalls"])
         return
     lines = listing.splitlines()
+    if SCENARIO == "json-schema-2020-12-preservation":
+        first, echo = (n for n, line in enumerate(lines) if line.startswith("mcp__s__"))
+        schema = json.loads(lines[first + 1].removeprefix("  parameters: "))
+        yield lines[echo].split(":")[0], {"schema": schema}
+        return
     for line, after in itertools.pairwise(lines):
         if line.startswith("mcp__s__") and not line.startswith("mcp__s__read_resource"):
             schema = json.loads(after.removeprefix("  parameters: "))

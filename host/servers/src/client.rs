@@ -238,8 +238,8 @@ impl Client {
                     *started = Some(program);
                     let opened =
                         Connection::open(name, transport, greeting, filler.keys.clone()).await;
-                    match (greeting, opened.as_ref().err().and_then(|it| it.downcast_ref())) {
-                        (Greeting::Initialize, Some(ClientInitializeError::JsonRpcError(_))) => {
+                    match greeting {
+                        Greeting::Initialize if opened.as_ref().is_err_and(is_refusal) => {
                             greeting = Greeting::Discover;
                         }
                         _ => return opened,
@@ -251,7 +251,7 @@ impl Client {
                 let keys = &filler.keys;
                 let transport = remote.transport().await?;
                 match Connection::open(name, transport, Greeting::Discover, keys.clone()).await {
-                    Err(error) if challenge(&error).is_none() => {
+                    Err(error) if challenge(&error).is_none() && !is_refusal(&error) => {
                         tracing::debug!(server = name, "trying the older revisions: {error}");
                         let transport = remote.transport().await?;
                         Connection::open(name, transport, Greeting::Initialize, keys.clone()).await
@@ -281,6 +281,11 @@ impl Client {
         keys.redact(&mut text);
         Error::Failed(text)
     }
+}
+
+/// Whether the server understood a greeting, and said no to it.
+fn is_refusal(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(ClientInitializeError::JsonRpcError(_)))
 }
 
 /// The `WWW-Authenticate` of a server that wants a login, which may be empty.

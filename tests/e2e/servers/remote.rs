@@ -43,15 +43,17 @@ fn with_login(valid: Arc<AtomicUsize>, twist: Value) -> Server {
         let origin = format!("http://{}", request.headers["host"]);
         let url = url::Url::parse(&format!("{origin}{}", request.path)).unwrap();
         let query = |name: &str| url.query_pairs().find(|it| it.0 == name).unwrap().1.into_owned();
+        // Only the challenge leads there.
+        let issuer = format!("{origin}/tenant");
         let number = valid.load(SeqCst);
         match url.path() {
             "/resource" => reply(
                 socket,
-                json!({ "resource": format!("{origin}/mcp"), "authorization_servers": [origin] }),
+                json!({ "resource": format!("{origin}/mcp"), "authorization_servers": [issuer] }),
             ),
-            "/.well-known/oauth-authorization-server" => {
+            "/.well-known/oauth-authorization-server/tenant" => {
                 let mut metadata =
-                    json!({ "issuer": origin, "code_challenge_methods_supported": ["S256"] });
+                    json!({ "issuer": issuer, "code_challenge_methods_supported": ["S256"] });
                 for name in ["authorization_endpoint", "token_endpoint", "registration_endpoint"] {
                     metadata[name] =
                         twist.get(name).cloned().unwrap_or(json!(format!("{origin}/{name}")));

@@ -60,14 +60,18 @@ impl Remote {
 
         let callback = Callback::listen(self.oauth.callback_port).await?;
         let client = match self.oauth.client_id.clone() {
-            Some(id) => Registration { id, secret: None },
+            Some(id) => Registration { id, secret: None, challenge: last.challenge },
             None => {
                 let scopes: Vec<_> = scopes.iter().map(String::as_str).collect();
                 let registered = manager.register_client("Mortise", &callback.url, &scopes).await;
                 let registered = registered.context(
                     "cannot register with the server. Get a client id from its owner, and pass --client-id to `mortise mcp add`",
                 )?;
-                Registration { id: registered.client_id, secret: registered.client_secret }
+                Registration {
+                    id: registered.client_id,
+                    secret: registered.client_secret,
+                    challenge: last.challenge,
+                }
             }
         };
         let mut request = AuthorizationRequest::new(&callback.url)

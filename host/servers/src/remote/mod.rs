@@ -93,16 +93,20 @@ impl Remote {
     /// With the stored login, if there is one, which is refreshed as it runs out.
     pub(crate) async fn transport(&self) -> Result<impl Transport<RoleClient> + 'static + use<>> {
         let mut manager = self.manager().await?;
-        if let Some(client) = self.store.read()?.client
-            && manager.initialize_from_store().await?
-        {
+        if let Some(client) = self.store.read()?.client {
             ensure!(
                 reach::is_confidential(&self.url),
                 "a login travels only over HTTPS or loopback"
             );
-            let mut config = OAuthClientConfig::new(client.id, self.url.as_str());
-            config.client_secret = client.secret.or(self.oauth.client_secret.clone());
-            manager.configure_client(config)?;
+            // Some servers say where their metadata is only in a challenge.
+            let found =
+                manager.resolve_metadata_from_challenge(client.challenge.as_deref()).await?;
+            manager.set_metadata(found.metadata);
+            if manager.initialize_from_store().await? {
+                let mut config = OAuthClientConfig::new(client.id, self.url.as_str());
+                config.client_secret = client.secret.or(self.oauth.client_secret.clone());
+                manager.configure_client(config)?;
+            }
         }
         let config = StreamableHttpClientTransportConfig::with_uri(self.url.as_str())
             .custom_headers(self.headers.iter().cloned().collect())

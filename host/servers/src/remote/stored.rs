@@ -34,6 +34,8 @@ pub(super) struct Login {
 pub(super) struct Registration {
     pub(super) id: String,
     pub(super) secret: Option<String>,
+    /// The one that led to the authorization server that knows this client.
+    pub(super) challenge: Option<String>,
 }
 
 impl Store {
