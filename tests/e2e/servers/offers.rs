@@ -116,3 +116,9 @@ fn a_servers_question_is_a_choice_under_its_own_name() {
     let answer: Value = model.results()[0].parse().unwrap();
     assert_eq!(answer, json!({ "action": "accept", "content": { "size": 7, "colour": "blue" } }));
 }
+
+#[test]
+fn a_local_server_of_the_current_revision_alone_is_reached_from_the_shell_too() {
+    let user = with_server("env = { MODERN = 1 }");
+    user.call("bash", json!({ "command": "tool mcp__t__echo --text modern" })).ok().has("modern");
+}

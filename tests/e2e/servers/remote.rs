@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use serde_json::{Value, json};
 
 use crate::support::server::{Request, Server, respond};
-use crate::support::{Has, Ran, User};
+use crate::support::{BINARY, Has, Ran, User};
 
 fn reply(socket: &mut TcpStream, body: Value) {
     respond(socket, 200, &["content-type: application/json"], body.to_string());
@@ -190,4 +190,21 @@ fn a_logins_metadata_leads_to_no_private_address() {
         user.run(&["mcp", "add", "r", &server.url("/mcp")]).succeeded();
         log_in(&user).failed(1).has("private address");
     }
+}
+
+#[test]
+fn a_name_with_a_private_address_is_reached_only_by_a_grant_that_names_it() {
+    let user = User::new();
+    let server = Server::start(serve);
+    user.configure(&format!("[mcp_servers.r]\nurl = \"http://mcp.example:{}/mcp\"", server.port));
+    let hosts = user.write("hosts", "127.0.0.1 mcp.example\n");
+    let list = |grant: &str| {
+        let script = r#"mount --bind "$0" /etc/hosts && exec "$1" mcp list r --allow "$2""#;
+        let mut command = user.program("unshare");
+        command.args(["--map-root-user", "--mount", "sh", "-c", script]);
+        Ran::of(command.arg(&hosts).args([BINARY, grant]))
+    };
+    list("r=net:*").failed(1).has("has a private address").has("--allow r=net:mcp.example");
+    assert!(server.requests().is_empty());
+    list("r=net:mcp.example").succeeded().has("mcp__r__who");
 }

@@ -1,6 +1,7 @@
 """An MCP server on standard input and output, which does as the tests say.
 
-TOOLS=N adds that many tools. A file `description` in its home describes `echo`.
+TOOLS=N adds that many tools. A file `description` in its home describes `echo`. With MODERN it
+knows only the revision of 2026-07-28, and with MUTE it never answers.
 """
 
 import json
@@ -132,6 +133,9 @@ def call(params):
 
 
 def answer(method, params):
+    if method == "server/discover":
+        versions = {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+        return {"resultType": "complete", "ttlMs": 0, "cacheScope": "private", **versions}
     if method == "initialize":
         info = {"name": "test", "version": "1"}
         return {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}
@@ -148,6 +152,8 @@ while line := sys.stdin.readline():
     message = json.loads(line)
     if message["method"] == "notifications/cancelled":
         cancelled.append(message["params"]["requestId"])
+    elif message["method"] == "initialize" and "MODERN" in os.environ:
+        send(id=message["id"], error={"code": -32601, "message": "no such method"})
     elif (
         "id" in message and (result := answer(message["method"], message.get("params"))) is not None
     ):

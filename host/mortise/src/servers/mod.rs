@@ -21,7 +21,7 @@ use url::Url;
 
 pub use self::import::Imported;
 pub use self::stored::McpServers;
-use crate::{Config, Home, Mortise, Options, Secrets, UsageError};
+use crate::{Capability, Config, Home, Mortise, Options, Secrets, UsageError};
 
 /// Claude Code keeps its history in the same file.
 const MAX_FILE_BYTES: usize = 64 << 20;
@@ -99,7 +99,12 @@ pub fn name_in_rules(name: &str) -> String {
 /// Starts those of the servers whose tools are not known and could be wanted, all at once.
 pub(crate) async fn list_new(dispatcher: &Dispatcher, options: &Options) -> Vec<String> {
     let catalog = dispatcher.catalog();
-    let names = options.called_tool.as_ref().map(std::slice::from_ref).or(options.tools.as_deref());
+    let calls_others = |name: &str| {
+        let is_call = |need: &Capability| matches!(need, Capability::Tool(_));
+        catalog.find(name).is_ok_and(|tool| tool.needs.iter().any(is_call))
+    };
+    let called = options.called_tool.as_ref().filter(|name| !calls_others(name));
+    let names = called.map(std::slice::from_ref).or(options.tools.as_deref());
     let mut warnings = Vec::new();
     let mut starts = Vec::new();
     for server in catalog.servers() {

@@ -74,7 +74,7 @@ impl Catalog {
         context.extend((!in_shell.is_empty()).then(|| {
             format!(
                 "These MCP servers have more tools, named mcp__SERVER__TOOL. In bash, find one with \
-                 `tool --search WORDS`, read `tool NAME --help`, and call it with `tool NAME --param value`.{}",
+                 `tool --search WORDS | head`, read `tool NAME --help`, and call it with `tool NAME --param value`.{}",
                 in_shell.concat()
             )
         }));

@@ -45,7 +45,7 @@ impl Dispatcher {
     }
 
     fn errand(&self, server: &Arc<Server>) -> Errand {
-        let name = format!("MCP server {}", server.description().name());
+        let name = format!("{}*", server.description().prefix());
         let recording = self.undo.as_ref().map(|undo| Arc::new(undo.record(&name, None)));
         let needs = server.needs();
         let context =
