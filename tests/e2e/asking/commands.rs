@@ -16,7 +16,7 @@ fn the_latest_of_allow_and_deny_holds() {
     assert_eq!(run.next(&["run"]), "text");
     run.command(&format!("/deny {directory}"));
     run.next(&[]).has("rules deny");
-    run.command(&format!("/allow '{directory}'"));
+    run.rpc.confirm(&format!("/allow '{directory}'"));
     assert_eq!(run.next(&[]), "text");
     run.command("/deny read:*");
     run.next(&[]).has("rules deny");
@@ -42,10 +42,27 @@ fn a_rule_that_is_typed_during_a_run_reaches_its_next_call() {
     let mut rpc = Rpc::start(&user, &model);
     rpc.prompt("go");
     rpc.until("tool_execution_start");
-    rpc.ok(json!({ "type": "prompt", "message": format!("/allow read:{}", file.display()) }));
+    rpc.confirm(&format!("/allow read:{}", file.display()));
     user.write("go", "");
     assert_eq!(rpc.until_any(&[QUESTION, "agent_settled"])["type"], "agent_settled");
     assert_eq!(model.results()[1], "text");
+}
+
+#[test]
+fn text_that_a_program_passes_on_gives_nothing_unless_the_user_agrees() {
+    let user = User::new().with(&["--plan"]);
+    let file = user.write(user.outside.join("f"), "text");
+    let script = [bash(&format!("touch made; sh -c 'cat {}'", file.display()))];
+    let mut run = Attended::start(&user, &script);
+    for command in ["/allow read:*", "/plan off"] {
+        run.rpc.send(json!({ "type": "prompt", "message": command }));
+        let question = run.rpc.until(QUESTION);
+        assert_eq!(question["permission"]["wanted"][0]["capability"], command);
+        run.answer(&question, "no");
+    }
+    run.rpc.send(json!({ "type": "prompt", "message": "go" }));
+    run.rpc.until("agent_settled");
+    run.model.results()[0].has("agrees to a plan").lacks("text");
 }
 
 #[test]

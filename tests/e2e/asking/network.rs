@@ -115,11 +115,9 @@ fn publish_opens_a_port_at_any_time() {
     let mut run = Attended::start(&user, &[bash(&format!("python3 -m http.server {port}"))]);
     run.rpc.prompt("go");
     run.rpc.until("tool_execution_start");
-    run.command(&format!("/publish {port}"));
+    run.rpc.confirm(&format!("/publish {port}"));
     wait_until(|| get(port).is_some());
 
     let taken = server();
-    let refused =
-        run.rpc.error(json!({ "type": "prompt", "message": format!("/publish {}", taken.port) }));
-    refused.has("choose another");
+    run.rpc.confirm(&format!("/publish {}", taken.port)).has("choose another");
 }

@@ -89,6 +89,22 @@ impl Rpc {
         self.until("agent_settled");
     }
 
+    /// Runs a command that gives tools more, and agrees to it. Gives what follows.
+    #[track_caller]
+    pub fn confirm(&mut self, command: &str) -> String {
+        self.send(json!({ "type": "prompt", "message": command }));
+        let (mut question, mut is_answered) = (Value::Null, false);
+        while question["method"] != "select" || !is_answered {
+            let record = self.until_any(&["extension_ui_request", "response"]);
+            is_answered |= record["type"] == "response";
+            question = if record["method"] == "select" { record } else { question };
+        }
+        self.send(
+            json!({ "type": "extension_ui_response", "id": question["id"], "value": "once" }),
+        );
+        self.until("extension_ui_request").to_string()
+    }
+
     pub fn close_input(&mut self) {
         self.process.stdin = None;
     }

@@ -100,7 +100,9 @@ fn it_starts_again_when_its_files_change_and_not_otherwise() {
     let model = ModelServer::replaying((0..6).flat_map(|_| write()).collect());
     let mut rpc = Rpc::start(&user, &model);
     let mut writes_after = |command: &str| {
-        if !command.is_empty() {
+        if command.starts_with("/allow") {
+            rpc.confirm(command);
+        } else if !command.is_empty() {
             rpc.ok(json!({ "type": "prompt", "message": command }));
         }
         rpc.send(json!({ "type": "prompt", "message": "go", "streamingBehavior": "followUp" }));

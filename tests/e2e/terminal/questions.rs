@@ -74,6 +74,21 @@ fn a_guard_can_ask_before_the_conversation_is_open() {
     tmux.press(&["Down", "Down", "Enter"]).settle("Finished.").has("› early");
 }
 
+#[test]
+fn at_the_keyboard_a_refusal_can_have_a_reason_and_a_rule_needs_no_question() {
+    let user = User::new();
+    let read = calls(&[("read", json!({ "path": user.write(user.outside.join("f"), "text") }))]);
+    let model = ModelServer::replaying(vec![read.clone(), says("One."), read, says("Two.")]);
+    let tmux = Tmux::start(&user, &model, &["go"]);
+    tmux.wait(CAN_ANSWER);
+    tmux.press(&["Up", "Up", "Enter"]).wait("instead?");
+    tmux.send("look in docs").settle("One.");
+    tmux.send(&format!("/allow read:{}", user.outside.display())).wait("until Mortise exits.");
+    tmux.send("again").settle("Two.");
+    model.results()[0].has("look in docs");
+    assert_eq!(model.results()[1], "text");
+}
+
 /// Mortise, asking for `write:.git` for this command.
 fn asking<'a>(user: &'a User, command: &str) -> (Tmux<'a>, ModelServer) {
     let call = calls(&[("bash", json!({ "command": command, "needs": ["write:.git"] }))]);

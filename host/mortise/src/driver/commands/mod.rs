@@ -12,6 +12,7 @@ mod undo;
 
 use std::path::Path;
 use std::pin::Pin;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use mortise_core::Content;
@@ -31,9 +32,9 @@ pub(super) type Call = for<'a> fn(Context<'a>, String) -> Work<'a, Reply<'a>>;
 pub(super) enum Run {
     WhenIdle(Call),
     /// Also while the agent works.
-    AtOnce(fn(&Shared, &str) -> Result<()>),
+    AtOnce(fn(&Arc<Shared>, &str) -> Result<()>),
     /// Like `AtOnce`, and says whether its argument then goes to the model as a prompt.
-    BeforePrompt(fn(&Shared, &str) -> Result<bool>),
+    BeforePrompt(fn(&Arc<Shared>, &str) -> Result<bool>),
 }
 
 /// What a job has to itself.
@@ -91,8 +92,12 @@ static BUILT_IN: &[BuiltIn] = &[
         Run::BeforePrompt(rights::plan),
     )
     .takes("[PROMPT|off]"),
-    BuiltIn::running("jobs", "Show what runs in the background", Run::AtOnce(jobs::run))
-        .takes("[N | kill N]"),
+    BuiltIn::running(
+        "jobs",
+        "Show what runs in the background",
+        Run::AtOnce(|it, text| jobs::run(it, text)),
+    )
+    .takes("[N | kill N]"),
     BuiltIn::new("compact", "Summarise the older part of the context", |it, focus| {
         Box::pin(it.perform(Action::Compact { focus }))
     })
@@ -240,7 +245,7 @@ fn split(text: &str) -> Option<(&str, &str)> {
     Some((name, argument.trim()))
 }
 
-fn quit(shared: &Shared, _: &str) -> Result<()> {
+fn quit(shared: &Arc<Shared>, _: &str) -> Result<()> {
     shared.mailbox.send_modify(|mailbox| mailbox.is_quitting = true);
     Ok(())
 }
