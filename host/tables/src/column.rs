@@ -5,12 +5,15 @@ use std::fmt::{self, Write};
 use days::Order;
 use rusqlite::types::ValueRef;
 
-use crate::moment::Moment;
+use crate::moment::{Moment, is_standard};
 use crate::number::{self, Amount, Mark, Number, Numeral};
 use crate::row::Cell;
 
 /// What stands for a missing number or date, beside a spreadsheet's errors.
 const PLACEHOLDERS: &[&str] = &["-", "--", "–", "—", "n/a", "na", "nan", "null", "none", "\\N"];
+
+/// A column that starts with so many words is text, whatever follows.
+const WORDS_FOR_TEXT: u64 = 1000;
 
 /// How many values were of some sort, and the first of them.
 #[derive(Default)]
@@ -92,6 +95,9 @@ pub(crate) struct Custom {
 
 impl Tally {
     pub(crate) fn add(&mut self, line: u64, cell: Cell<'_>) {
+        if self.words.count >= WORDS_FOR_TEXT && !self.numbers.is_seen() && !self.dates.is_seen() {
+            return;
+        }
         match (numeral(cell), cell) {
             (Some(Numeral::Amount(amount)), _) => self.add_amount(line, cell, amount),
             (Some(Numeral::Code), _) => self.codes.add(line, cell),
@@ -126,7 +132,7 @@ impl Tally {
 
     fn add_moment(&mut self, line: u64, text: &str, moment: &Moment<'_>) {
         self.dates.add(line, text);
-        if moment.is_standard {
+        if is_standard(text) {
             return;
         }
         self.respelt_dates.add(line, text);
@@ -289,6 +295,7 @@ impl Kind {
         let converted = match (self, cell) {
             (_, Cell::Empty) => return ValueRef::Null,
             (Self::Text, Cell::Text(text)) => return text.into(),
+            (Self::Date(_), Cell::Text(text)) if is_standard(text) => return text.into(),
             (Self::Integer(mark) | Self::Real(mark) | Self::Mixed(mark), _) => {
                 match numeral(cell) {
                     Some(Numeral::Amount(amount)) => amount.under(mark),
@@ -296,7 +303,6 @@ impl Kind {
                 }
             }
             (Self::Date(order), Cell::Text(text)) => match Moment::parse(text) {
-                Some(moment) if moment.is_standard => return text.into(),
                 Some(moment) if moment.spell(order, spare).is_some() => {
                     return spare.as_str().into();
                 }

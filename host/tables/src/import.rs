@@ -1,4 +1,7 @@
-//! Makes a SQLite file of exports. Each sheet is read twice: to plan its table, and to fill it.
+//! Makes a SQLite file of exports.
+//!
+//! A table is filled as its first rows suggest, while all of them are surveyed. If that shows a
+//! column to be of another type, the sheet is read once more.
 
 use std::path::Path;
 
@@ -6,7 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use rusqlite::{Connection, OpenFlags};
 
 use crate::format::{Format, has_extension};
-use crate::layout::Blank;
+use crate::insert::{Unfinished, insert};
+use crate::layout::{Blank, Layout};
 use crate::names::{Names, identifier, one_line, quoted};
 use crate::read::{Delimited, JsonLines, Sheet, Workbook};
 use crate::survey::Plan;
@@ -14,10 +18,7 @@ use crate::{Export, Exports, MAX_TABLES, ShouldStop, Stopped, Warning};
 
 const PAGE_BYTES: u64 = 16 << 10;
 
-/// One statement inserts many rows, which halves the time. These bound it.
-const BATCH_ROWS: usize = 64;
-const BATCH_VALUES: usize = 4096;
-const BATCH_BYTES: usize = 4 << 20;
+const FIRST_ROWS: u64 = 2000;
 
 /// Fills the empty file at `path`, with up to `max_bytes`.
 pub(crate) fn build(
@@ -105,7 +106,7 @@ impl Importer<'_> {
     /// One file or sheet that cannot be read does not cost the others.
     fn go_on_without(&mut self, what: &str, added: Result<()>) -> Result<()> {
         match added {
-            Err(error) if error.is::<Stopped>() || error.is::<Unfinished>() => return Err(error),
+            Err(error) if is_fatal(&error) => return Err(error),
             Err(error) => self.warnings.push(Warning::left_out(what, error)),
             Ok(()) => {}
         }
@@ -114,14 +115,20 @@ impl Importer<'_> {
 
     fn add_table(&mut self, name: &str, export: &Export, sheet: &mut dyn Sheet) -> Result<()> {
         ensure!(self.tables < MAX_TABLES, "there are over {MAX_TABLES} tables");
-        let plan = Plan::of(sheet, self.should_stop)?;
         let table = self.names.claim(&identifier(name));
+        let plan = loop {
+            match self.fill(&table, sheet) {
+                Err(error) if !is_fatal(&error) => {
+                    self.drop_table(&table)?;
+                    if !sheet.reconsider() {
+                        return Err(error);
+                    }
+                }
+                plan => break plan?,
+            }
+        };
         let origin = format!("From {}, {}. Rows: {}.", export.name, sheet.description(), plan.rows);
-        let created = self.connection.execute_batch(&definition(&table, &origin, &plan));
-        created
-            .map_err(Into::into)
-            .and_then(|()| self.fill(&table, &plan, sheet))
-            .context(Unfinished)?;
+        self.redefine(&table, &definition(&table, &origin, &plan)).context(Unfinished)?;
         self.tables += 1;
 
         let of_table =
@@ -136,42 +143,46 @@ impl Importer<'_> {
         Ok(())
     }
 
-    fn fill(&self, table: &str, plan: &Plan, sheet: &mut dyn Sheet) -> Result<()> {
-        let width = plan.columns.len();
-        let insert = |rows: usize| {
-            let row = format!("({})", vec!["?"; width].join(","));
-            let rows = vec![row; rows].join(",");
-            self.connection.prepare(&format!("INSERT INTO {} VALUES {rows}", quoted(table)))
-        };
-        let fitting = (BATCH_VALUES / width).min(BATCH_BYTES / (plan.longest_row + 1));
-        let batch_rows = fitting.clamp(1, BATCH_ROWS);
-        let mut batch = insert(batch_rows)?;
-        let mut single = insert(1)?;
-        let mut left_in_batches = plan.rows - plan.rows % batch_rows as u64;
+    fn fill(&mut self, table: &str, sheet: &mut dyn Sheet) -> Result<Plan> {
+        let should_stop = self.should_stop;
+        let layout = Layout::of(sheet)?;
+        let mut guess = Plan::of(sheet, &layout, FIRST_ROWS, should_stop, &mut |_| Ok(()))?;
+        // The second guess is the first pass's result, so it fails only if the file has changed.
+        for _ in 0..2 {
+            self.connection.execute_batch(&definition(table, "", &guess)).context(Unfinished)?;
+            let plan = insert(&mut self.connection, table, &guess.columns, |keep| {
+                Plan::of(sheet, &layout, u64::MAX, should_stop, keep)
+            })?;
+            if plan.stores_as(&guess) {
+                return Ok(plan);
+            }
+            tracing::debug!(
+                table,
+                "reading it again, since its later rows changed a column's type"
+            );
+            self.drop_table(table)?;
+            guess = plan;
+        }
+        bail!("it changed while it was read")
+    }
 
-        let mut bound = 0;
-        let mut spare = String::new();
-        plan.scan(sheet, self.should_stop, &mut |row| {
-            let statement = if left_in_batches > 0 { &mut batch } else { &mut single };
-            left_in_batches = left_in_batches.saturating_sub(1);
-            for column in &plan.columns {
-                bound += 1;
-                let value = column.verdict.kind.stored(row.cell(column.at), &mut spare);
-                statement.raw_bind_parameter(bound, value)?;
-            }
-            if bound == statement.parameter_count() {
-                statement.raw_execute()?;
-                bound = 0;
-            }
-            Ok(())
-        })
+    fn drop_table(&self, table: &str) -> Result<()> {
+        let statement = format!("DROP TABLE IF EXISTS {}", quoted(table));
+        self.connection.execute_batch(&statement).context(Unfinished)
+    }
+
+    /// For a definition that stores rows as the present one does.
+    fn redefine(&self, table: &str, definition: &str) -> rusqlite::Result<()> {
+        self.connection.pragma_update(None, "writable_schema", "ON")?;
+        let update = "UPDATE sqlite_schema SET sql = ?1 WHERE name = ?2";
+        self.connection.execute(update, [definition, table])?;
+        self.connection.pragma_update(None, "writable_schema", "OFF")
     }
 }
 
-/// A table is only partly there, so the import is of no use.
-#[derive(Debug, thiserror::Error)]
-#[error("its rows cannot be stored")]
-struct Unfinished;
+fn is_fatal(error: &anyhow::Error) -> bool {
+    error.is::<Stopped>() || error.is::<Unfinished>()
+}
 
 /// SQLite keeps the comments, and so `.schema` shows them.
 fn definition(table: &str, origin: &str, plan: &Plan) -> String {

@@ -30,9 +30,9 @@ impl Layout {
         }
         let rows = sample(sheet)?;
         anyhow::ensure!(!rows.is_empty(), Blank);
-        let usual = usual(rows.iter().map(|row| row.filled().count()).collect());
+        let usual = usual(rows.iter().map(|row| row.filled_count()).collect());
         let leading = &rows[..rows.len().min(MAX_LEADING_ROWS)];
-        let is_wide = |row: &Row| row.filled().count() >= usual;
+        let is_wide = |row: &Row| row.filled_count() >= usual;
         let is_data = |row: &Row| is_wide(row) && values(row).next().is_some();
         let body = leading.iter().position(is_data);
         let header = labels(&leading[..body.unwrap_or(leading.len())], usual, body.is_some())
@@ -103,10 +103,10 @@ fn labels(rows: &[Row], usual: usize, has_body: bool) -> Option<usize> {
     let candidates = rows
         .iter()
         .enumerate()
-        .filter(|(_, row)| values(row).next().is_none() && row.filled().count() * 2 > usual);
+        .filter(|(_, row)| values(row).next().is_none() && row.filled_count() * 2 > usual);
     let is_outdone = |title: &Row, row: &Row| {
         let names = distinct(title);
-        let filled = title.filled().count();
+        let filled = title.filled_count();
         // A saved data frame leaves its first column unnamed.
         let lacks_only_first = title.cell(0) == Cell::Empty && names + 1 == row.width();
         let is_wider = distinct(row) > names && (names < filled || !lacks_only_first);
@@ -144,5 +144,5 @@ fn is_units(row: &Row, next: &Row) -> bool {
             && !is_value(cell)
             && is_value(next.cell(column))
     };
-    row.filled().all(is_unit) && row.filled().count() < next.filled().count()
+    row.filled().all(is_unit) && row.filled_count() < next.filled_count()
 }

@@ -9,6 +9,7 @@ mod cache;
 mod column;
 mod format;
 mod import;
+mod insert;
 mod layout;
 mod moment;
 mod names;

@@ -7,8 +7,6 @@ use days::{Order, Readings};
 pub(crate) struct Moment<'a> {
     pub(crate) days: Readings,
     clock: Option<Clock<'a>>,
-    /// It is already spelt as [`Self::spell`] would.
-    pub(crate) is_standard: bool,
 }
 
 struct Clock<'a> {
@@ -27,12 +25,7 @@ impl<'a> Moment<'a> {
             "" => None,
             time => Some(Clock::parse(time)?),
         };
-        let is_standard = matches!(
-            text.as_bytes(),
-            [_, _, _, _, b'-', _, _, b'-', _, b'0'..=b'9']
-                | [_, _, _, _, b'-', _, _, b'-', _, _, b' ', _, _, b':', _, _, b':', _, _]
-        );
-        Some(Self { days, clock, is_standard })
+        Some(Self { days, clock })
     }
 
     pub(crate) fn has_offset(&self) -> bool {
@@ -83,6 +76,15 @@ impl<'a> Clock<'a> {
             && zone.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-:".contains(&byte));
         is_zone.then_some(Self { hour, minute, second, fraction, zone })
     }
+}
+
+/// Whether a date is already spelt as [`Moment::spell`] would.
+pub(crate) fn is_standard(text: &str) -> bool {
+    matches!(
+        text.as_bytes(),
+        [_, _, _, _, b'-', _, _, b'-', _, b'0'..=b'9']
+            | [_, _, _, _, b'-', _, _, b'-', _, _, b' ', _, _, b':', _, _, b':', _, _]
+    )
 }
 
 fn digits(text: &str) -> usize {

@@ -71,6 +71,23 @@ impl Amount {
 }
 
 pub(crate) fn parse(text: &str) -> Option<Numeral> {
+    // Most values of most exports are settled here.
+    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+    let (whole, rest) = text.split_at(digits);
+    let is_plain = (1..=EXACT_DIGITS).contains(&digits) && (digits == 1 || !whole.starts_with('0'));
+    let readings = match rest.as_bytes() {
+        [] if is_plain => [whole.parse().ok().map(Number::Integer); 2],
+        [b'.', b'0'..=b'9'] | [b'.', b'0'..=b'9', b'0'..=b'9'] if is_plain => {
+            [text.parse().ok().map(Number::Real), None]
+        }
+        [b'-' | b'/' | b':', ..] if digits > 0 => return None,
+        [b'A'..=b'Z' | b'a'..=b'z', ..] if digits == 0 => return None,
+        _ => return parse_dressed(text),
+    };
+    Some(Numeral::Amount(Amount { readings, unit: None }))
+}
+
+fn parse_dressed(text: &str) -> Option<Numeral> {
     let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
     let mut body = bracketed.unwrap_or(text);
     let mut sign = take_sign(&mut body);

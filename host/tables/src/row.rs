@@ -36,6 +36,7 @@ pub(crate) struct Row {
     text: String,
     /// Up to the last that is not empty.
     slots: Vec<Slot>,
+    filled_count: usize,
 }
 
 impl Row {
@@ -43,6 +44,7 @@ impl Row {
         self.line = line;
         self.text.clear();
         self.slots.clear();
+        self.filled_count = 0;
     }
 
     /// Text loses the space around it, and gets its accents composed, as they are typed.
@@ -53,7 +55,7 @@ impl Row {
             Cell::Real(value) => Slot::Real(value),
             Cell::Text(text) => {
                 let start = self.text.len();
-                match text.trim_matches(|c: char| c.is_whitespace() || c == '\0') {
+                match trimmed(text) {
                     "" => return Ok(()),
                     text if text.is_ascii() || is_nfc(text) => self.text.push_str(text),
                     text => self.text.extend(text.nfc()),
@@ -63,11 +65,31 @@ impl Row {
         };
         ensure!(column < MAX_COLUMNS, too_wide());
         ensure!(self.bytes() <= MAX_ROW_BYTES, too_long(self.line));
-        if column >= self.slots.len() {
-            self.slots.resize(column + 1, Slot::Empty);
+        self.filled_count += 1;
+        if column < self.slots.len() {
+            self.slots[column] = slot;
+        } else {
+            self.slots.resize(column, Slot::Empty);
+            self.slots.push(slot);
         }
-        self.slots[column] = slot;
         Ok(())
+    }
+
+    /// Adds a cell as it is, even an empty one. So one long row can carry many.
+    pub(crate) fn append(&mut self, cell: Cell<'_>) {
+        self.slots.push(match cell {
+            Cell::Empty => Slot::Empty,
+            Cell::Integer(value) => Slot::Integer(value),
+            Cell::Real(value) => Slot::Real(value),
+            Cell::Text(text) => {
+                self.text.push_str(text);
+                Slot::Text(self.text.len() - text.len()..self.text.len())
+            }
+        });
+    }
+
+    pub(crate) fn filled_count(&self) -> usize {
+        self.filled_count
     }
 
     pub(crate) fn cell(&self, column: usize) -> Cell<'_> {
@@ -102,6 +124,13 @@ impl Row {
     pub(crate) fn gist(&self) -> String {
         let cells: Vec<_> = self.filled().take(6).map(|(_, cell)| format!("{cell:.40}")).collect();
         format!("`{:.80}`", cells.join(" | "))
+    }
+}
+
+fn trimmed(text: &str) -> &str {
+    match text.as_bytes() {
+        [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => text,
+        _ => text.trim_matches(|c: char| c.is_whitespace() || c == '\0'),
     }
 }
 

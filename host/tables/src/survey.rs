@@ -1,4 +1,4 @@
-//! The first pass over a sheet, which settles its rows and the type of each column.
+//! A pass over a sheet, which settles which of its rows are data, and the type of each column.
 
 use std::ops::ControlFlow;
 
@@ -43,14 +43,10 @@ const TOTALS: &[&str] = &[
     "합계",
 ];
 
-/// All that the second pass needs.
+/// What a pass has found.
 pub(crate) struct Plan {
-    layout: Layout,
-    /// The lines of the totals and remarks beneath the table.
-    footer: Vec<u64>,
     pub(crate) columns: Vec<Column>,
     pub(crate) rows: u64,
-    pub(crate) longest_row: usize,
     pub(crate) notes: Vec<String>,
     pub(crate) warnings: Vec<String>,
 }
@@ -63,79 +59,61 @@ pub(crate) struct Column {
 }
 
 impl Plan {
-    pub(crate) fn of(sheet: &mut dyn Sheet, should_stop: ShouldStop<'_>) -> Result<Self> {
-        loop {
-            match Self::attempt(sheet, should_stop) {
-                Err(error) if !error.is::<Stopped>() && sheet.reconsider() => {}
-                plan => return plan,
+    /// Gives `keep` each row of data, and ends after `max_rows` of them.
+    pub(crate) fn of(
+        sheet: &mut dyn Sheet,
+        layout: &Layout,
+        max_rows: u64,
+        should_stop: ShouldStop<'_>,
+        keep: Keep<'_>,
+    ) -> Result<Self> {
+        let mut survey = Survey::new(layout.header.as_ref(), sheet.keys().is_none(), keep);
+        let header = layout.header.as_ref().filter(|header| header.width() > 1);
+        let mut seen = 0_u64;
+        let mut repeats = 0_u64;
+        sheet.scan(&mut |row| {
+            ensure!(!seen.is_multiple_of(ROWS_PER_CHECK) || !should_stop(), Stopped);
+            seen += 1;
+            if row.line >= layout.first_line && row.width() > 0 {
+                if header.is_some_and(|header| row.has_cells_of(header)) {
+                    repeats += 1;
+                } else {
+                    survey.see(row)?;
+                }
             }
-        }
-    }
+            Ok(if survey.rows < max_rows {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            })
+        })?;
 
-    fn attempt(sheet: &mut dyn Sheet, should_stop: ShouldStop<'_>) -> Result<Self> {
-        let mut layout = Layout::of(sheet)?;
-        let mut survey = Survey::new(layout.header.as_ref(), sheet.keys().is_none());
-        let repeats = body(sheet, &layout, should_stop, &mut |row| survey.see(row))?;
-        let (footer, footer_notes) = survey.finish();
-
-        let columns = survey.columns(&names(sheet, &layout), sheet.has_decimal_points());
-        ensure!(!columns.is_empty(), Blank);
-        let mut notes = std::mem::take(&mut layout.notes);
-        notes.extend(footer_notes);
+        let mut notes = layout.notes.clone();
+        notes.extend(survey.finish()?);
         if repeats > 0 {
             notes.push(format!("Left out: rows that repeat the names ({repeats})."));
         }
         let mut warnings = Vec::from_iter(sheet.warning());
         if survey.short_rows.is_seen() {
-            warnings.push(format!(
-                "has rows with too few fields, which end in NULL: {}",
-                survey.short_rows
-            ));
+            let rows = &survey.short_rows;
+            warnings.push(format!("has rows with too few fields, which end in NULL: {rows}"));
         }
         if survey.totals.is_seen() {
             warnings.push(format!("has rows that look like totals of others: {}", survey.totals));
         }
-        let Survey { rows, longest_row, .. } = survey;
-        Ok(Self { layout, footer, columns, rows, longest_row, notes, warnings })
+        let columns = survey.columns(&names(sheet, layout), sheet.has_decimal_points());
+        ensure!(!columns.is_empty(), Blank);
+        Ok(Self { columns, rows: survey.rows, notes, warnings })
     }
 
-    /// Gives each row of data.
-    pub(crate) fn scan(
-        &self,
-        sheet: &mut dyn Sheet,
-        should_stop: ShouldStop<'_>,
-        visit: &mut dyn FnMut(&Row) -> Result<()>,
-    ) -> Result<()> {
-        let mut visit =
-            |row: &Row| if self.footer.contains(&row.line) { Ok(()) } else { visit(row) };
-        body(sheet, &self.layout, should_stop, &mut visit).map(drop)
+    /// Whether both store each row in the same way.
+    pub(crate) fn stores_as(&self, other: &Self) -> bool {
+        let storage = |column: &Column| (column.at, column.verdict.kind);
+        self.columns.iter().map(storage).eq(other.columns.iter().map(storage))
     }
 }
 
-/// Gives each row beneath the names that is not blank. Returns how many only repeated the names.
-fn body(
-    sheet: &mut dyn Sheet,
-    layout: &Layout,
-    should_stop: ShouldStop<'_>,
-    visit: &mut dyn FnMut(&Row) -> Result<()>,
-) -> Result<u64> {
-    let mut seen = 0;
-    let mut repeats = 0;
-    sheet.scan(&mut |row| {
-        ensure!(seen % ROWS_PER_CHECK != 0 || !should_stop(), Stopped);
-        seen += 1;
-        if row.line >= layout.first_line && row.width() > 0 {
-            let header = layout.header.as_ref().filter(|header| header.width() > 1);
-            if header.is_some_and(|header| row.has_cells_of(header)) {
-                repeats += 1;
-            } else {
-                visit(row)?;
-            }
-        }
-        Ok(ControlFlow::Continue(()))
-    })?;
-    Ok(repeats)
-}
+pub(crate) type Keep<'a> = &'a mut dyn FnMut(&Row) -> Result<()>;
 
 fn names(sheet: &dyn Sheet, layout: &Layout) -> Vec<String> {
     match (sheet.keys(), &layout.header) {
@@ -147,15 +125,14 @@ fn names(sheet: &dyn Sheet, layout: &Layout) -> Vec<String> {
     }
 }
 
-#[derive(Default)]
-struct Survey {
+struct Survey<'a> {
+    keep: Keep<'a>,
     /// How many fields the line of names has, and how many of them up to the last name.
     fields: Option<usize>,
     width: usize,
     can_have_footer: bool,
     tallies: Vec<Tally>,
     rows: u64,
-    longest_row: usize,
     last_line: u64,
     /// The latest rows, which are a footer if nothing follows them.
     held: Vec<Row>,
@@ -163,13 +140,19 @@ struct Survey {
     totals: Sighting,
 }
 
-impl Survey {
-    fn new(header: Option<&Row>, can_have_footer: bool) -> Self {
+impl<'a> Survey<'a> {
+    fn new(header: Option<&Row>, can_have_footer: bool, keep: Keep<'a>) -> Self {
         Self {
+            keep,
             fields: header.and_then(|header| header.fields),
             width: header.map_or(0, Row::width),
             can_have_footer,
-            ..Self::default()
+            tallies: Vec::new(),
+            rows: 0,
+            last_line: 0,
+            held: Vec::new(),
+            short_rows: Sighting::default(),
+            totals: Sighting::default(),
         }
     }
 
@@ -185,17 +168,17 @@ impl Survey {
         }
         let may_be_footer = self.can_have_footer && (self.is_remark(row) || self.is_total(row));
         if !may_be_footer || self.held.len() == MAX_FOOTER_ROWS {
-            std::mem::take(&mut self.held).iter().for_each(|held| self.add_doubted(held));
+            std::mem::take(&mut self.held).iter().try_for_each(|held| self.add_doubted(held))?;
         }
         if may_be_footer {
             self.held.push(row.clone());
         } else {
-            self.add(row);
+            self.add(row)?;
         }
         Ok(())
     }
 
-    fn add(&mut self, row: &Row) {
+    fn add(&mut self, row: &Row) -> Result<()> {
         if row.width() > self.tallies.len() {
             self.tallies.resize_with(row.width(), Tally::default);
         }
@@ -206,15 +189,15 @@ impl Survey {
             self.short_rows.add(row.line, row.gist().trim_matches('`'));
         }
         self.rows += 1;
-        self.longest_row = self.longest_row.max(row.bytes());
         self.last_line = row.line;
+        (self.keep)(row)
     }
 
-    fn add_doubted(&mut self, row: &Row) {
-        if self.is_total(row) && row.filled().count() < self.width {
+    fn add_doubted(&mut self, row: &Row) -> Result<()> {
+        if self.is_total(row) && row.filled_count() < self.width {
             self.totals.add(row.line, row.gist().trim_matches('`'));
         }
-        self.add(row);
+        self.add(row)
     }
 
     /// One piece of text, on a line with no separator or after a gap.
@@ -235,31 +218,28 @@ impl Survey {
             }
             _ => false,
         };
-        let is_full = row.filled().count() >= self.width;
+        let is_full = row.filled_count() >= self.width;
         row.filled().take(if is_full { 1 } else { usize::MAX }).any(is_label)
     }
 
-    /// Returns the footer's lines, and notes on them. A total has to add up, since a product can
-    /// have that name.
-    fn finish(&mut self) -> (Vec<u64>, Vec<String>) {
-        let mut footer = Vec::new();
+    /// Returns notes on the footer. A total has to add up, since a product can have that name.
+    fn finish(&mut self) -> Result<Vec<String>> {
         let mut notes = Vec::new();
         for row in std::mem::take(&mut self.held) {
             let adds_up = |(column, cell): (usize, Cell<'_>)| {
                 self.tallies.get(column).is_some_and(|tally| tally.adds_up_to(cell))
             };
-            if (row.filled().count() == 1 && self.width > 1) || row.filled().any(adds_up) {
-                footer.push(row.line);
+            if (row.filled_count() == 1 && self.width > 1) || row.filled().any(adds_up) {
                 notes.push(format!(
                     "Left out below the table: {} on line {}.",
                     row.gist(),
                     row.line
                 ));
             } else {
-                self.add_doubted(&row);
+                self.add_doubted(&row)?;
             }
         }
-        (footer, notes)
+        Ok(notes)
     }
 
     /// All but those with neither a name nor a value.

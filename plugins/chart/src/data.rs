@@ -1,6 +1,6 @@
 //! From a query's rows to labels and series.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use days::Order;
 use jiff::civil::{Date, DateTime, Time};
@@ -42,7 +42,7 @@ impl Data {
         ensure!(columns.len() > 1, "a chart needs a column of labels, and then one of numbers.");
         ensure!(!rows.is_empty(), "the query gives no rows, so there is nothing to draw.");
         ensure!(!truncated, "the query gives over {} rows. Aggregate it.", rows.len());
-        let is_long = columns.len() == 3 && rows.iter().any(|row| number(&row[1]).is_err());
+        let is_long = is_long(&rows);
         let (labels, series) =
             if is_long { pivot(&columns, &rows)? } else { split(&columns, &rows)? };
         ensure!(
@@ -92,6 +92,15 @@ impl Data {
             series.values = order.iter().map(|&at| series.values[at]).collect();
         }
     }
+}
+
+/// Whether the second of three columns names series. Where labels repeat, even a year does.
+fn is_long(rows: &[Vec<Value>]) -> bool {
+    let distinct =
+        |at: usize| rows.iter().map(|row| row[at].to_string()).collect::<HashSet<_>>().len();
+    rows[0].len() == 3
+        && (rows.iter().any(|row| number(&row[1]).is_err())
+            || (distinct(0) < rows.len() && distinct(1) <= MAX_SERIES))
 }
 
 /// A series for each column after the first.

@@ -67,6 +67,9 @@ enum Part {
 
 /// The day at the start of `text`, and what follows it, such as a time.
 pub fn parse(text: &str) -> Option<(Readings, &str)> {
+    if let Some((day, rest)) = iso(text) {
+        return Some((Readings([Some(day); 3]), rest));
+    }
     let mut rest = without_weekday(text.trim_start());
     let first = part(&mut rest)?;
     let readings = if let Part::Number { value, digits: 8 } = first {
@@ -88,6 +91,18 @@ pub fn parse(text: &str) -> Option<(Readings, &str)> {
         readings(first, second, third)
     };
     (ends(rest) && readings.iter().any(Option::is_some)).then_some((Readings(readings), rest))
+}
+
+/// The commonest spelling, by a short way.
+fn iso(text: &str) -> Option<(Date, &str)> {
+    let (day, rest) = text.split_at_checked(10)?;
+    let &[a, b, c, d, b'-', e, f, b'-', g, h] = day.as_bytes() else { return None };
+    let pair = |tens: u8, ones: u8| {
+        (tens.is_ascii_digit() && ones.is_ascii_digit())
+            .then(|| ((tens - b'0') * 10 + (ones - b'0')) as i8)
+    };
+    let year = i16::from(pair(a, b)?) * 100 + i16::from(pair(c, d)?);
+    Some((Date::new(year, pair(e, f)?, pair(g, h)?).ok()?, rest)).filter(|_| ends(rest))
 }
 
 fn ends(rest: &str) -> bool {
@@ -136,9 +151,9 @@ fn part(rest: &mut &str) -> Option<Part> {
         return name(&MONTHS, rest).map(|place| Part::Month(place as i8 + 1));
     }
     let value = rest[..digits].parse().ok()?;
-    *rest = &rest[digits..];
-    let mut ordinals = ["st", "nd", "rd", "th"].into_iter();
-    *rest = ordinals.find_map(|ending| rest.strip_prefix(ending)).unwrap_or(rest);
+    let is_ordinal =
+        matches!(rest.as_bytes()[digits..].first_chunk(), Some(b"st" | b"nd" | b"rd" | b"th"));
+    *rest = &rest[digits + if is_ordinal { 2 } else { 0 }..];
     Some(Part::Number { value, digits })
 }
 

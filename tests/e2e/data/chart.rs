@@ -53,6 +53,8 @@ fn bars_are_as_long_as_their_values_in_text_and_in_pixels() {
     heights.dedup();
     assert_eq!(heights, [170, 680, 340]);
 
+    let by_year = "SELECT 'a', 2025, 1 UNION ALL SELECT 'a', 2026, 2";
+    chart(&user, by_year, json!({})).ok().has(&format!("  2026 │{} 2", "█".repeat(36)));
     chart(&user, "SELECT '茶', 1", json!({ "saveTo": "out.png" })).ok().has("An SVG shows them");
 }
 

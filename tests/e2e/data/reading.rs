@@ -105,6 +105,8 @@ fn a_column_is_typed_by_all_of_its_values() {
         let result = column(separator, written);
         assert_eq!((values(&result), result.get("warnings")), (expected, None), "{written:?}");
     }
+    let broken = format!("a,b\n{}x,1,2\n", "x,1\n".repeat(5000));
+    with(broken).sql("t.csv", ALL).error().has("line 5002 has 3 fields");
     let late = format!("sku,qty\n{}007,1.5\n", "12,1\n".repeat(5000));
     let ends = "SELECT sku, qty FROM t WHERE rowid IN (1, 5001)";
     assert_eq!(with(late).rows("t.csv", ends), json!([["12", 1.0], ["007", 1.5]]));
