@@ -5,6 +5,7 @@ use http::HeaderMap;
 use http::header::{AUTHORIZATION, ORIGIN};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
+use url::{Host, Url};
 
 /// Nothing limits the rate of guesses, so the token must be too long to guess.
 const MIN_TOKEN_LENGTH: usize = 16;
@@ -20,7 +21,7 @@ impl Access {
     pub const MAX_TOKEN_LENGTH: usize = 4096;
 
     /// Takes `token` without the line ending or byte-order mark that a file adds. Only web pages
-    /// name an origin, and those that are not among `origins` are refused.
+    /// name an origin, and those that are neither on loopback nor among `origins` are refused.
     pub fn new(token: &str, origins: Vec<String>) -> Result<Self> {
         let token = token.trim_start_matches('\u{feff}').trim();
         ensure!(
@@ -33,11 +34,10 @@ impl Access {
     }
 
     pub(crate) fn allows_origin(&self, headers: &HeaderMap) -> bool {
-        headers.get_all(ORIGIN).iter().all(|origin| {
-            self.origins
-                .iter()
-                .any(|known| known.as_bytes().eq_ignore_ascii_case(origin.as_bytes()))
-        })
+        let is_allowed = |origin: &str| {
+            is_loopback(origin) || self.origins.iter().any(|it| it.eq_ignore_ascii_case(origin))
+        };
+        headers.get_all(ORIGIN).iter().all(|origin| origin.to_str().is_ok_and(is_allowed))
     }
 
     pub(crate) fn has_token(&self, headers: &HeaderMap) -> bool {
@@ -47,4 +47,14 @@ impl Access {
                 && Sha256::digest(token.trim())[..].ct_eq(&self.token_digest).into()
         })
     }
+}
+
+/// A page that rebinds its name to this machine still has that name as its origin.
+fn is_loopback(origin: &str) -> bool {
+    let url = Url::parse(origin).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.as_ref().and_then(Url::host).is_some_and(|host| match host {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+    })
 }

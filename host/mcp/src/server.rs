@@ -1,5 +1,6 @@
 //! Tools and their results in MCP's terms, whatever the transport.
 
+use std::borrow::Cow;
 use std::num::NonZero;
 use std::sync::Arc;
 
@@ -9,8 +10,9 @@ use mortise::{
 };
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    ListToolsResult, MetaObject, PaginatedRequestParams, ProgressNotificationParam, ProgressToken,
-    ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+    InitializeRequestParams, InitializeResult, ListToolsResult, MetaObject, PaginatedRequestParams,
+    ProgressNotificationParam, ProgressToken, ProtocolVersion, ServerCapabilities, ServerConfig,
+    Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, Peer, RoleServer, ServerHandler};
@@ -19,6 +21,9 @@ use tokio::sync::mpsc;
 
 /// A client that falls further behind than this misses some progress, and never holds up the tool.
 const PROGRESS_BACKLOG: usize = 256;
+
+/// The one revision under which a server must take batches, which rmcp refuses.
+const WITH_BATCHES: ProtocolVersion = ProtocolVersion::V_2025_03_26;
 
 /// Clones share the tools and their limits.
 #[derive(Clone)]
@@ -83,6 +88,23 @@ impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("mortise", env!("CARGO_PKG_VERSION")))
+    }
+
+    fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
+        ProtocolVersion::KNOWN_VERSIONS.iter().filter(|it| **it != WITH_BATCHES).cloned().collect()
+    }
+
+    async fn initialize(
+        &self,
+        mut request: InitializeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        // Such a client knows the revision before its own, and would hang up on a later one.
+        if request.protocol_version == WITH_BATCHES {
+            request.protocol_version = ProtocolVersion::V_2024_11_05;
+        }
+        context.peer.set_peer_info(request.clone());
+        self.negotiate_initialize(&request)
     }
 
     async fn list_tools(

@@ -38,6 +38,23 @@ fn it_does_not_start_without_a_good_token() {
 }
 
 #[tokio::test]
+async fn the_revision_with_batches_is_not_agreed_to() {
+    let user = User::new();
+    let server = Served::of(user.command(&["mcp", "--http", "0"]).env("MORTISE_MCP_TOKEN", TOKEN));
+    for (asked, agreed) in [("2025-03-26", "2024-11-05"), ("2025-06-18", "2025-06-18")] {
+        let mut request = initialize();
+        request["params"]["protocolVersion"] = asked.into();
+        let response = server.post(&request).bearer_auth(TOKEN).send().await.unwrap();
+        assert_eq!(answer(response).await["result"]["protocolVersion"], agreed);
+        let output = Ran::fed(&mut user.command(&["mcp"]), format!("{request}\n")).succeeded();
+        assert_eq!(output.parse::<Value>().unwrap()["result"]["protocolVersion"], agreed);
+    }
+    // A client of that time names no revision in its later requests.
+    let listing = server.post(call(1, "ls", json!({}))).bearer_auth(TOKEN).send().await.unwrap();
+    assert_eq!(answer(listing).await["result"]["isError"], false);
+}
+
+#[tokio::test]
 async fn it_binds_loopback_and_checks_token_and_origin() {
     let user = User::new();
     let file = user.write("token", format!("\u{feff}{TOKEN}\r\n"));
@@ -57,12 +74,23 @@ async fn it_binds_loopback_and_checks_token_and_origin() {
     {
         assert_eq!(status(&[("authorization", bad)]).await, 401, "{bad}");
     }
-    for origin in ["null", "http://app.example", "https://app.example:8443", "http://localhost"] {
+    for origin in [
+        "null",
+        "http://app.example",
+        "https://app.example:8443",
+        "http://localhost.example",
+        "http://127.0.0.1.example",
+        "ftp://localhost",
+    ] {
         assert_eq!(status(&[("authorization", good), ("origin", origin)]).await, 403, "{origin}");
     }
+    assert_eq!(status(&[("origin", "http://localhost")]).await, 401);
     assert!(!user.path("made.txt").exists());
     assert_eq!(status(&[("authorization", good), ("origin", "https://app.example")]).await, 200);
     assert_eq!(user.read("made.txt"), "made");
+    for origin in ["http://localhost:6274", "http://127.0.0.1", "https://[::1]:3000"] {
+        assert_eq!(status(&[("authorization", good), ("origin", origin)]).await, 200, "{origin}");
+    }
     assert_eq!(server.get("/health").send().await.unwrap().status(), 200);
 
     let client = server.connect().await;

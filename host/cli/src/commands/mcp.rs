@@ -40,7 +40,7 @@ pub struct McpArgs {
     #[arg(long, value_name = "FILE", requires = "http")]
     token_file: Option<PathBuf>,
 
-    /// Accept requests that name this origin, such as https://app.example.com
+    /// Accept requests that name this origin, such as https://app.example.com, besides those on loopback
     #[arg(long, requires = "http", value_parser = origin)]
     origin: Vec<String>,
 
