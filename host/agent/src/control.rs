@@ -5,16 +5,58 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use mortise_core::{Event, Message, Observer};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 #[derive(Clone)]
 pub struct Control {
     shared: Arc<Mutex<Shared>>,
     observer: Observer,
+    /// Ends the wait before a retry.
+    pub(crate) give_up: Arc<Notify>,
+}
+
+/// The settings that can change in the middle of a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Switches {
+    pub steering: QueueMode,
+    pub follow_ups: QueueMode,
+    /// Compact at the threshold and on overflow.
+    pub compacts: bool,
+    /// Send a request again after a failure that may pass.
+    pub retries: bool,
+}
+
+impl Default for Switches {
+    fn default() -> Self {
+        Self {
+            steering: QueueMode::All,
+            follow_ups: QueueMode::OneAtATime,
+            compacts: true,
+            retries: true,
+        }
+    }
+}
+
+/// How many of a queue's messages enter together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum QueueMode {
+    All,
+    OneAtATime,
+}
+
+impl QueueMode {
+    fn take(self, queue: &mut Vec<Message>) -> Vec<Message> {
+        let count = if self == Self::All { queue.len() } else { queue.len().min(1) };
+        queue.drain(..count).collect()
+    }
 }
 
 #[derive(Default)]
 struct Shared {
+    switches: Switches,
     steering: Vec<Message>,
     follow_ups: Vec<Message>,
     abort: CancellationToken,
@@ -25,7 +67,7 @@ type Pace = Arc<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>;
 
 impl Control {
     pub fn new(observer: Observer) -> Self {
-        Self { shared: Arc::default(), observer }
+        Self { shared: Arc::default(), observer, give_up: Arc::default() }
     }
 
     /// The message enters once the current batch of calls is done.
@@ -46,6 +88,19 @@ impl Control {
     /// Stops the run in progress, if there is one. Queued messages stay queued.
     pub fn abort(&self) {
         self.lock().abort.cancel();
+    }
+
+    /// If a request is waiting to be sent again, it fails now instead.
+    pub fn abort_retry(&self) {
+        self.give_up.notify_waiters();
+    }
+
+    pub fn switches(&self) -> Switches {
+        self.lock().switches
+    }
+
+    pub fn set_switches(&self, switches: Switches) {
+        self.lock().switches = switches;
     }
 
     /// Gives the token that [`Self::abort`] cancels from now on.
@@ -75,13 +130,13 @@ impl Control {
     }
 
     pub(crate) fn take_steering(&self) -> Vec<Message> {
-        self.change(|queues| std::mem::take(&mut queues.steering))
+        self.change(|queues| queues.switches.steering.take(&mut queues.steering))
     }
 
-    /// Follow-ups go one at a time, and wait for steering.
-    pub(crate) fn take_follow_up(&self) -> Option<Message> {
-        self.change(|Shared { steering, follow_ups, .. }| {
-            (steering.is_empty() && !follow_ups.is_empty()).then(|| follow_ups.remove(0))
+    /// Follow-ups wait for steering.
+    pub(crate) fn take_follow_ups(&self) -> Vec<Message> {
+        self.change(|Shared { switches, steering, follow_ups, .. }| {
+            if steering.is_empty() { switches.follow_ups.take(follow_ups) } else { Vec::new() }
         })
     }
 

@@ -19,7 +19,7 @@ use mortise_core::{
 };
 use tokio_util::sync::CancellationToken;
 
-pub use crate::control::Control;
+pub use crate::control::{Control, QueueMode, Switches};
 use crate::reply::Occasion;
 pub use crate::retry::Retries;
 use crate::review::Setbacks;
@@ -74,15 +74,15 @@ impl Agent<'_> {
 
     async fn turns(&mut self, prompt: Message) -> Result<Outcome, RunError> {
         let mut asking = self.asking();
-        let mut prompt = Some(prompt);
+        let mut prompts = vec![prompt];
         let mut setbacks = Setbacks::default();
         let mut turns = 0;
         loop {
             (self.observer)(Event::TurnStart);
-            let (occasion, opening) = match (prompt.take(), setbacks.correction.take()) {
-                (Some(prompt), _) => (Occasion::Prompt, Some(prompt)),
-                (None, Some(correction)) => (Occasion::Correction, Some(correction)),
-                (None, None) => (Occasion::Results, None),
+            let (occasion, opening) = match setbacks.correction.take() {
+                _ if !prompts.is_empty() => (Occasion::Prompt, std::mem::take(&mut prompts)),
+                Some(correction) => (Occasion::Correction, vec![correction]),
+                None => (Occasion::Results, Vec::new()),
             };
             for message in opening.into_iter().chain(self.control.take_steering()) {
                 self.record(&message)?;
@@ -108,7 +108,7 @@ impl Agent<'_> {
             match setbacks.review(&reply, ending, self.settings.output_schema.as_ref())? {
                 Some(outcome) if self.control.is_empty() => return Ok(outcome),
                 _ if let Some(limit) = reached => return Ok(self.out_of_turns(limit)),
-                Some(_) => prompt = self.control.take_follow_up(),
+                Some(_) => prompts = self.control.take_follow_ups(),
                 None => {}
             }
         }

@@ -143,11 +143,12 @@ impl<'a> Agent<'a> {
     where
         'a: 'b,
     {
-        let Self { observer, settings, .. } = *self;
+        let Self { observer, settings, control, .. } = *self;
         Retrying {
             model,
             retries: settings.retries,
             spending: &settings.spending,
+            control,
             observer,
             on_attempt,
             stopped: OnceLock::new(),

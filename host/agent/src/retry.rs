@@ -9,7 +9,7 @@ use mortise_core::{
     RunError, Usage, random,
 };
 
-use crate::Spending;
+use crate::{Control, Spending};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Retries {
@@ -39,6 +39,7 @@ pub(crate) struct Retrying<'a> {
     pub(crate) model: &'a dyn Model,
     pub(crate) retries: Retries,
     pub(crate) spending: &'a Spending,
+    pub(crate) control: &'a Control,
     pub(crate) observer: &'a Observer,
     pub(crate) on_attempt: &'a (dyn Fn() + Sync),
     /// Why the cap on cost kept a request from being sent, which a `ModelError` cannot hold.
@@ -63,7 +64,7 @@ impl Model for Retrying<'_> {
         request: Request<'_>,
         on_delta: OnDelta<'_>,
     ) -> Result<AssistantMessage, ModelError> {
-        let Retries { attempts: max_attempts, max_wait, .. } = self.retries;
+        let Retries { attempts, max_wait, .. } = self.retries;
         let mut attempt = 0;
         let mut has_retried_once = false;
         let mut reply = loop {
@@ -92,6 +93,7 @@ impl Model for Retrying<'_> {
             if error.usage != Usage::default() {
                 self.count(&error.usage);
             }
+            let max_attempts = if self.control.switches().retries { attempts } else { 0 };
             let delay = match error.recovery {
                 Recovery::Retry(Some(asked)) if asked > max_wait => {
                     let wait = asked.as_secs();
@@ -115,9 +117,12 @@ impl Model for Retrying<'_> {
             attempt += 1;
             let max_attempts =
                 if error.recovery == Recovery::RetryOnce { attempt } else { max_attempts };
+            let given_up = self.control.give_up.notified();
             (self.observer)(Event::AutoRetryStart { attempt, max_attempts, delay, error: &error });
             tracing::info!("retry {attempt} of {max_attempts} in {delay:.1?}");
-            tokio::time::sleep(delay).await;
+            if tokio::time::timeout(delay, given_up).await.is_ok() {
+                break Err(error);
+            }
         };
         if attempt > 0 {
             (self.observer)(Event::AutoRetryEnd { attempt, error: reply.as_ref().err() });

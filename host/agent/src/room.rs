@@ -84,7 +84,8 @@ impl<'a> Agent<'a> {
     /// No summary makes room for a prompt that alone is larger than the window.
     fn should_compact(&self, reason: CompactionReason) -> bool {
         let window = self.model.info().context_window;
-        self.history.should_compact(reason, window)
+        self.control.switches().compacts
+            && self.history.should_compact(reason, window)
             && window.is_none_or(|window| self.history.unanswered().last <= window)
     }
 }

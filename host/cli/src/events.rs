@@ -24,6 +24,8 @@ struct State {
     unseen: HashSet<String>,
     /// The parents of the other nested calls under way.
     parents: HashMap<String, String>,
+    /// The latest live output of a `bash` command was left out.
+    is_skipping_bash: bool,
     notices: u64,
 }
 
@@ -57,6 +59,17 @@ impl JsonOutput {
             _ => {}
         }
         stdout().write(&state.events.lines(event));
+    }
+
+    /// The live output of the `bash` command with this id.
+    pub fn send_bash_output(&self, id: Option<&Value>, text: &str) {
+        let is_swamped = stdout().is_swamped();
+        let was_skipping = std::mem::replace(&mut self.lock().is_skipping_bash, is_swamped);
+        if !(is_swamped && was_skipping) {
+            let delta = if is_swamped { GAP } else { text };
+            let record = json!({ "type": "bash_execution_update", "id": id, "delta": delta });
+            stdout().write(&json_line(&record));
+        }
     }
 
     /// What a slash command shows.

@@ -4,6 +4,7 @@ mod approver;
 mod args;
 mod commands;
 mod events;
+mod export;
 mod input;
 mod log;
 mod remarks;

@@ -1,8 +1,9 @@
 //! Events as JSON Lines, under pi's names.
 
+use jiff::Timestamp;
 use mortise_core::{
     AssistantMessage, Block, CompactionReason, Content, Delta, Event, Message, Outcome, RunError,
-    Totals, json_line,
+    Totals, Usage, json_line,
 };
 use serde_json::{Value, json};
 
@@ -14,7 +15,9 @@ use serde_json::{Value, json};
 /// ```
 #[derive(Default)]
 pub struct JsonEvents {
-    messages: Vec<Message>,
+    messages: Vec<Value>,
+    /// The place among them of the latest reply.
+    reply: usize,
     /// The blocks of the streaming reply that have had their start record.
     started: Vec<usize>,
     /// The id and tool name of each running call.
@@ -38,14 +41,12 @@ impl JsonEvents {
             Event::AgentEnd(result) => return self.end(result),
             Event::TurnStart => json!({ "type": "turn_start" }),
             Event::TurnEnd => {
-                let reply =
-                    self.messages.iter().rposition(|it| matches!(it, Message::Assistant(_)));
-                let (reply, results) = self.messages[reply.unwrap_or(0)..].split_first().unzip();
+                let (reply, results) = self.messages[self.reply..].split_first().unzip();
                 json!({ "type": "turn_end", "message": reply, "toolResults": results })
             }
             Event::ReplyStart => {
                 self.started.clear();
-                let mut message = json!(Message::Assistant(AssistantMessage::default()));
+                let mut message = stamped(&Message::Assistant(AssistantMessage::default()));
                 message["stopReason"] = "pending".into();
                 json!({ "type": "message_start", "message": message })
             }
@@ -131,10 +132,11 @@ impl JsonEvents {
     }
 
     fn message(&mut self, message: &Message) -> Vec<Value> {
-        self.messages.push(message.clone());
+        let shown = stamped(message);
         let mut records = vec![];
         match message {
             Message::Assistant(reply) => {
+                self.reply = self.messages.len();
                 records.extend(self.started.drain(..).filter_map(|index| {
                     let (kind, fields) = match reply.content.get(index)? {
                         Block::Text { text, .. } => ("text", json!({ "content": text })),
@@ -143,12 +145,15 @@ impl JsonEvents {
                         }
                         call => ("toolcall", json!({ "toolCall": call })),
                     };
-                    Some(update(kind, "end", index, fields))
+                    let mut record = update(kind, "end", index, fields);
+                    record["usage"] = shown["usage"].clone();
+                    Some(record)
                 }))
             }
-            _ => records.push(json!({ "type": "message_start", "message": message })),
+            _ => records.push(json!({ "type": "message_start", "message": shown })),
         }
-        records.push(json!({ "type": "message_end", "message": message }));
+        records.push(json!({ "type": "message_end", "message": shown }));
+        self.messages.push(shown);
         records
     }
 
@@ -162,11 +167,12 @@ impl JsonEvents {
             Err(RunError::CostCap { .. }) => "max_cost",
             Err(_) => "error",
         };
+        self.reply = 0;
         let Totals { usage, denials } = std::mem::take(&mut self.totals);
         let end = json!({
             "type": "agent_end", "messages": std::mem::take(&mut self.messages), "willRetry": false,
             "outcome": outcome, "errorMessage": result.err().map(ToString::to_string),
-            "usage": usage, "denials": denials,
+            "usage": usage_json(&usage), "denials": denials,
         });
         vec![
             without_nulls(end),
@@ -175,10 +181,32 @@ impl JsonEvents {
     }
 }
 
+/// A message as events give it, with the time at which it was written in milliseconds since 1970.
+pub fn message_json(message: &Message, timestamp: i64) -> Value {
+    let mut json = json!(message);
+    if let Message::Assistant(reply) = message {
+        json["usage"] = usage_json(&reply.usage);
+    }
+    json["timestamp"] = timestamp.into();
+    json
+}
+
+fn stamped(message: &Message) -> Value {
+    message_json(message, Timestamp::now().as_millisecond())
+}
+
+fn usage_json(usage: &Usage) -> Value {
+    let mut json = json!(usage);
+    json["totalTokens"] = usage.prompt().saturating_add(usage.output).into();
+    json
+}
+
+/// A reply's usage is known only at its end.
 fn update(kind: &str, stage: &str, index: usize, mut fields: Value) -> Value {
     fields["type"] = format!("{kind}_{stage}").into();
     fields["contentIndex"] = index.into();
-    json!({ "type": "message_update", "assistantMessageEvent": fields })
+    let usage = usage_json(&Usage::default());
+    json!({ "type": "message_update", "assistantMessageEvent": fields, "usage": usage })
 }
 
 fn with_parent(mut record: Value, parent_id: Option<&str>) -> Value {

@@ -20,7 +20,7 @@ use mortise_servers::{McpServer, PREFIX};
 /// };
 /// # anyhow::Ok(())
 /// ```
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     /// The current directory by default.
     pub workspace: Option<PathBuf>,

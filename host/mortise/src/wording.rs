@@ -1,6 +1,6 @@
 //! Short forms of things, which commands and front ends must word alike. None of them escapes.
 
-use mortise_core::{Content, Message};
+use mortise_core::{Content, Message, ToolCall};
 use mortise_policy::Capability;
 
 /// The start of `text`, with one space between its words.
@@ -31,4 +31,10 @@ pub fn typed(message: &Message) -> &str {
         Message::User(user) if let Some(Content::Text { text }) = user.content.first() => text,
         _ => "",
     }
+}
+
+/// The name and value of the argument that says most about a call, by the names that tools commonly give it.
+pub fn subject(call: &ToolCall) -> Option<(&'static str, &str)> {
+    let names = ["command", "pattern", "url", "sql", "query", "path"];
+    names.into_iter().find_map(|name| Some((name, call.arguments.get(name)?.as_str()?)))
 }

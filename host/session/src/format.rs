@@ -85,6 +85,7 @@ pub(crate) enum Entry<'a> {
     Briefing(&'a Briefed),
     Mend(Mended),
     Refusal,
+    SessionInfo(Named),
     /// Says nothing. A session goes on from its last line, so this makes a move last.
     Rewind,
 }
@@ -133,6 +134,11 @@ pub(crate) struct ThinkingChange {
     pub(crate) thinking_level: Option<ThinkingLevel>,
 }
 
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Named {
+    pub(crate) name: String,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     User,
@@ -144,6 +150,7 @@ pub(crate) enum Kind {
     Briefing,
     Mend,
     Refusal,
+    Name,
     /// Keeps its place in the tree, and means nothing to this version.
     Other,
 }
@@ -173,6 +180,7 @@ impl Entry<'_> {
             Self::Briefing(_) => (Kind::Briefing, Usage::default()),
             Self::Mend(_) => (Kind::Mend, Usage::default()),
             Self::Refusal => (Kind::Refusal, Usage::default()),
+            Self::SessionInfo(_) => (Kind::Name, Usage::default()),
             Self::Rewind => (Kind::Other, Usage::default()),
         }
     }
@@ -210,6 +218,7 @@ impl Outline<'_> {
             ("briefing", _) => Kind::Briefing,
             ("mend", _) => Kind::Mend,
             ("refusal", _) => Kind::Refusal,
+            ("session_info", _) => Kind::Name,
             _ => Kind::Other,
         }
     }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, bail, ensure};
 use mortise_log::OrLog;
@@ -16,8 +17,7 @@ pub(crate) struct Log {
     pub(crate) path: Option<PathBuf>,
     /// Made at the first append, so that a session in which nothing was said leaves nothing.
     pub(crate) file: Option<File>,
-    /// What is not in the file.
-    unsaved: Vec<u8>,
+    pub(crate) unsaved: Unsaved,
     pub(crate) length: u64,
     /// A write failed, and may have left part of a line.
     is_torn: bool,
@@ -27,13 +27,23 @@ pub(crate) struct Log {
     dirty_directories: Vec<PathBuf>,
 }
 
+/// What is not in a file. Clones share it.
+#[derive(Clone)]
+pub(crate) struct Unsaved(Arc<Mutex<Vec<u8>>>);
+
+impl Unsaved {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Vec<u8>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 impl Log {
     pub(crate) fn new(path: Option<PathBuf>, header: String) -> Self {
         let length = header.len() as u64;
         Self {
             path,
             file: None,
-            unsaved: header.into(),
+            unsaved: Unsaved(Arc::new(Mutex::new(header.into()))),
             length,
             is_torn: false,
             is_dirty: false,
@@ -63,6 +73,15 @@ impl Log {
         Self::of(path, open(path, &mut OpenOptions::new())?)
     }
 
+    /// The same, for a log that may have no file.
+    pub(crate) fn peek_at(path: Option<&Path>, unsaved: &Unsaved) -> Result<Self> {
+        let bytes = unsaved.lock().clone();
+        match path {
+            Some(path) if bytes.is_empty() => Self::peek(path),
+            _ => Ok(Self::new(path.map(PathBuf::from), String::from_utf8(bytes)?)),
+        }
+    }
+
     fn of(path: &Path, file: File) -> Result<Self> {
         let mut log = Self::new(Some(std::path::absolute(path)?), String::new());
         log.length = file.metadata()?.len();
@@ -85,10 +104,11 @@ impl Log {
             }
             (None, Some(path)) => {
                 self.dirty_directories = directories_to_sync(path);
-                self.file = Some(create(path, &[&self.unsaved, bytes].concat())?);
-                self.unsaved.clear();
+                let mut unsaved = self.unsaved.lock();
+                self.file = Some(create(path, &[&unsaved, bytes].concat())?);
+                unsaved.clear();
             }
-            (None, None) => self.unsaved.extend(bytes),
+            (None, None) => self.unsaved.lock().extend(bytes),
         }
         self.is_dirty = true;
         let start = self.length;
@@ -196,7 +216,9 @@ pub(crate) struct Reader<'a> {
 impl Reader<'_> {
     pub(crate) fn bytes(&mut self, span: Range<u64>) -> io::Result<&[u8]> {
         let Some(file) = &self.log.file else {
-            return Ok(&self.log.unsaved[span.start as usize..span.end as usize]);
+            self.log.unsaved.lock()[span.start as usize..span.end as usize]
+                .clone_into(&mut self.window);
+            return Ok(&self.window);
         };
         if span.start < self.start || span.end > self.start + self.window.len() as u64 {
             let end = span.end.max(span.start + READ_BYTES as u64).min(self.log.length);

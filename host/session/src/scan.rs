@@ -29,8 +29,13 @@ pub(crate) struct Scan {
 impl Scan {
     /// Reads a newly opened log, stopping early once `is_enough`.
     pub(crate) fn of(log: &Log, is_enough: fn(&Node) -> bool) -> Result<Self> {
-        let (Some(file), length) = (&log.file, log.length) else { return Ok(Self::default()) };
-        let mut lines = BufReader::with_capacity(READ_BYTES, file.take(length));
+        let length = log.length;
+        let unsaved = log.unsaved.lock();
+        let bytes: Box<dyn Read> = match &log.file {
+            Some(file) => Box::new(file.take(length)),
+            None => Box::new(&unsaved[..]),
+        };
+        let mut lines = BufReader::with_capacity(READ_BYTES, bytes);
         let (mut scan, mut line) = (Self::default(), Vec::new());
         let mut at = (&mut lines).take(MAX_HEADER_BYTES).read_until(b'\n', &mut line)? as u64;
         let is_ours = line.starts_with(OPENING) || OPENING.starts_with(&line);

@@ -149,6 +149,12 @@ impl Outlet {
         self.backlog_within(TURN_BACKLOG).await;
     }
 
+    /// Returns once a program has read enough to have another of its commands taken up.
+    pub async fn room_to_respond(&self) {
+        // Above what live output can fill, so that a noisy tool can still be aborted.
+        self.backlog_within(16 << 20).await;
+    }
+
     pub async fn backlog_within(&self, bytes: usize) {
         self.until(|queue| queue.backlog <= bytes).await;
     }

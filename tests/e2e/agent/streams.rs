@@ -39,7 +39,7 @@ fn every_api_streams_thinking_text_and_calls() {
         let reply = messages(&events, "assistant")[0];
         assert_eq!(
             reply["usage"],
-            json!({ "input": 100, "output": 50, "cacheRead": 900, "cacheWrite": 0 })
+            json!({ "input": 100, "output": 50, "cacheRead": 900, "cacheWrite": 0, "totalTokens": 1050 })
         );
         assert_eq!((text(&reply["api"]), text(&reply["stopReason"])), (api, "toolUse"));
         model.last().to_string().has("alpha").has("beta");
@@ -198,7 +198,10 @@ fn s16_a_later_usage_report_overwrites_only_what_it_has() {
     let events = Mock::new("messages", [fixture("llama/messages-call"), says("messages", "done")])
         .events(&user(), &["go"]);
     let usage = &messages(&events, "assistant")[0]["usage"];
-    assert_eq!(usage, &json!({ "input": 1, "output": 61, "cacheRead": 423, "cacheWrite": 0 }));
+    assert_eq!(
+        usage,
+        &json!({ "input": 1, "output": 61, "cacheRead": 423, "cacheWrite": 0, "totalTokens": 485 })
+    );
 }
 
 #[test]

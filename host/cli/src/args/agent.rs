@@ -22,6 +22,10 @@ struct ModelArgs {
     #[arg(long, global = true, env = "MORTISE_MODEL")]
     model: Option<String>,
 
+    /// The provider of --model, or alone for its default model
+    #[arg(long, global = true, value_name = "NAME", conflicts_with = "base_url")]
+    provider: Option<String>,
+
     /// Any compatible server; its key goes in MORTISE_API_KEY
     #[arg(
         long,
@@ -103,7 +107,13 @@ struct SessionArgs {
 
 impl From<AgentArgs> for Setup {
     fn from(AgentArgs { model, run, session }: AgentArgs) -> Self {
-        let ModelArgs { model, base_url, api, context_window, thinking } = model;
+        let ModelArgs { model, provider, base_url, api, context_window, thinking } = model;
+        let model = match (provider, model) {
+            (Some(provider), Some(id)) if !id.starts_with(&format!("{provider}/")) => {
+                Some(format!("{provider}/{id}"))
+            }
+            (provider, model) => model.or(provider),
+        };
         let api_key = std::env::var("MORTISE_API_KEY").ok();
         let choice = [
             session.latest.then_some(SessionChoice::Latest),

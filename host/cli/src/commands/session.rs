@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use mortise::{Home, Message, Session, Sessions, TreeMessage};
 
+use crate::export;
 use crate::terminal::{gist, note, one_line, print};
 
 const GIST_CHARACTERS: usize = 70;
@@ -23,10 +24,24 @@ pub enum SessionCommand {
         #[arg(value_name = "FILE|ID")]
         name: Option<PathBuf>,
     },
+    /// Write a session's current branch as one web page, which needs no other file
+    Export {
+        /// The latest by default
+        #[arg(value_name = "FILE|ID")]
+        name: Option<PathBuf>,
+        /// Where to write it, or - for standard output; mortise-session-ID.html by default
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
 }
 
 pub fn run(home: &Home, command: SessionCommand) -> Result<ExitCode> {
     let sessions = Sessions::of(home, None)?;
+    let peek = |name: Option<PathBuf>| {
+        let session = sessions.peek(name.as_deref())?;
+        session.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
+        anyhow::Ok(session)
+    };
     match command {
         SessionCommand::List => {
             for session in sessions.list() {
@@ -39,14 +54,17 @@ pub fn run(home: &Home, command: SessionCommand) -> Result<ExitCode> {
                 ))?;
             }
         }
-        SessionCommand::Tree { name } => tree(&sessions.peek(name.as_deref())?)?,
+        SessionCommand::Tree { name } => tree(&peek(name)?)?,
+        SessionCommand::Export { name, output } => match output.as_deref() {
+            Some(path) if path == "-" => print(&export::page(&peek(name)?))?,
+            path => print(&export::save(&peek(name)?, path)?.to_string_lossy())?,
+        },
     }
     Ok(ExitCode::SUCCESS)
 }
 
 /// In the order of writing, with a line wherever that leaves the message above.
 fn tree(session: &Session) -> Result<()> {
-    session.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
     let mut previous = None;
     for TreeMessage { id, parent_id, is_current, message } in session.messages() {
         if parent_id != previous {

@@ -6,17 +6,18 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use async_trait::async_trait;
-use mortise_agent::Control;
+use mortise_agent::{Control, Switches};
 use mortise_core::{
     Compaction, CompactionReason, Content, History, Mend, Message, Model, ModelInfo, Position,
     RunError, ThinkingLevel, ToolCall, ToolResult, Unanswered, Usage,
 };
 use mortise_plugins::Dispatcher;
-use mortise_session::Session;
 use mortise_session::prompt::split_words;
 use mortise_session::prompt::{Input, PromptCommand};
+use mortise_session::{Session, SessionWindow};
 use serde::Serialize;
 
+use crate::Models;
 use crate::prompt::Prompt;
 
 /// Steers, aborts and watches a [`Conversation`](super::Conversation) while it is busy. Clones share
@@ -39,7 +40,9 @@ pub struct Handle {
     pub(super) control: Control,
     pub(super) prompt: Arc<Prompt>,
     pub(crate) tools: Arc<Dispatcher>,
+    pub(super) models: Arc<Models>,
     pub(super) state: Arc<Mutex<State>>,
+    pub(super) window: Arc<Mutex<SessionWindow>>,
 }
 
 /// How a conversation stands.
@@ -54,6 +57,7 @@ pub struct State {
     pub session_id: String,
     /// `None` if the session is not saved.
     pub session_file: Option<PathBuf>,
+    pub session_name: Option<String>,
     /// Of the context, as the model sees it.
     pub message_count: usize,
     /// To set against the model's `context_window`.
@@ -139,6 +143,20 @@ impl Handle {
         self.control.abort();
     }
 
+    /// If a request is waiting to be sent again, it fails now instead.
+    pub fn abort_retry(&self) {
+        self.control.abort_retry();
+    }
+
+    pub fn switches(&self) -> Switches {
+        self.control.switches()
+    }
+
+    /// They hold from the agent's next step, until Mortise exits.
+    pub fn set_switches(&self, switches: Switches) {
+        self.control.set_switches(switches);
+    }
+
     /// Before each request to the model, the agent waits for what `ready` gives. An observer must
     /// not block, so this is how a front end keeps the agent from running ahead of a slow reader.
     pub fn set_pace<F>(&self, ready: impl Fn() -> F + Send + Sync + 'static)
@@ -151,6 +169,28 @@ impl Handle {
     /// Whether tools are read-only, until the user agrees to a plan.
     pub fn is_planning(&self) -> bool {
         self.tools.resources().permissions.is_planning()
+    }
+
+    pub fn set_planning(&self, is_planning: bool) {
+        self.tools.resources().permissions.set_planning(is_planning);
+    }
+
+    pub fn models(&self) -> &Models {
+        &self.models
+    }
+
+    /// A copy of the session as it stands, for which all of its file is read.
+    ///
+    /// # Errors
+    ///
+    /// If that file has been removed or spoilt.
+    pub fn read_session(&self) -> Result<Session> {
+        let window = self.window().clone();
+        window.read()
+    }
+
+    pub(super) fn window(&self) -> MutexGuard<'_, SessionWindow> {
+        self.window.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Up to date by the time that each message's or compaction's end is observed.
@@ -175,6 +215,7 @@ impl State {
             is_streaming: false,
             session_id: session.header().id.clone(),
             session_file: session.path().map(PathBuf::from),
+            session_name: session.name(),
             message_count: session.context().len(),
             context_tokens: session.context_tokens(),
             usage: session.usage(),
@@ -197,6 +238,7 @@ impl<'a> LiveHistory<'a> {
     }
 
     fn publish(&self) {
+        *self.handle.window() = self.session.window();
         let mut state = self.handle.lock();
         state.model.context_window = self.model.info().context_window;
         state.message_count = self.session.context().len();

@@ -43,7 +43,6 @@ use crate::{Models, Mortise, SessionChoice, Sessions};
 /// ```
 pub struct Conversation {
     mortise: Mortise,
-    models: Models,
     sessions: Sessions,
     model: Arc<dyn Model>,
     session: Session,
@@ -64,7 +63,7 @@ impl Conversation {
     }
 
     pub fn models(&self) -> &Models {
-        &self.models
+        self.handle.models()
     }
 
     pub fn sessions(&self) -> &Sessions {
@@ -77,8 +76,7 @@ impl Conversation {
 
     /// The user's messages on the current branch, oldest first.
     pub fn prompts(&self) -> impl Iterator<Item = TreeMessage> {
-        let messages = self.session.messages();
-        messages.filter(|it| it.is_current && matches!(it.message, Message::User(_)))
+        self.session.prompts()
     }
 
     /// Runs until the agent stops and nothing is queued, and always ends with `Event::AgentEnd`. To
@@ -128,7 +126,7 @@ impl Conversation {
     ///
     /// If the model is unknown or lacks its key, or if there is a cost cap and it has no known price.
     pub fn set_model(&mut self, name: &str) -> Result<()> {
-        let model = self.models.connect(name)?;
+        let model = self.models().connect(name)?;
         open::check_price(&self.settings.spending, &*model)?;
         self.model = model;
         self.publish();
@@ -139,6 +137,15 @@ impl Conversation {
     pub fn set_thinking(&mut self, level: Option<ThinkingLevel>) {
         self.settings.thinking = level;
         self.publish();
+    }
+
+    /// # Errors
+    ///
+    /// If the name is empty or long, or the session cannot be saved.
+    pub fn set_name(&mut self, name: &str) -> Result<()> {
+        self.session.set_name(name)?;
+        self.publish();
+        Ok(())
     }
 
     /// Goes on in an empty session, with the same model, tools and scratch space.
@@ -164,7 +171,7 @@ impl Conversation {
         let model = session.model();
         let thinking = session.choices().thinking;
         let restore = |model| {
-            let model = self.models.restore(&model)?;
+            let model = self.models().restore(&model)?;
             open::check_price(&self.settings.spending, &*model)?;
             anyhow::Ok(model)
         };
@@ -236,6 +243,7 @@ impl Conversation {
     }
 
     fn publish(&mut self) {
+        *self.handle.window() = self.session.window();
         *self.handle.lock() = State::of(&self.session, &*self.model, self.settings.thinking);
         self.session
             .warnings

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, anyhow};
-use mortise_agent::{Control, OutputSchema, Settings, Spending};
+use mortise_agent::{Control, OutputSchema, Settings, Spending, Switches};
 use mortise_core::{Dollars, Event, Limit, Model, Observer, ThinkingLevel, ToolChoice};
 use mortise_session::Session;
 use mortise_session::prompt::{Accept, MAX_TEXT_BYTES, read_text};
@@ -33,7 +33,7 @@ use crate::{
 ///     ..Setup::default()
 /// };
 /// ```
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Setup {
     pub tools: Options,
     pub model: ModelOptions,
@@ -87,6 +87,8 @@ impl Conversation {
         let sessions = Sessions::of(home, tools.workspace.as_deref())?;
         let mut session = sessions.open(&setup.session, setup.from.as_deref())?;
         session.compaction = config.compaction;
+        // The agent's own switch decides, since that can change during a run.
+        session.compaction.auto = true;
         let scratch = session.header().scratch.clone();
         if let Some(path) = session.path() {
             tools.read_only.push(path.to_owned());
@@ -109,8 +111,11 @@ impl Conversation {
             control: Control::new(observer.clone()),
             prompt: Arc::new(prompt),
             tools: Arc::clone(&mortise.toolbox),
+            models: Arc::new(models),
             state: Arc::new(Mutex::new(State::of(&session, &*model, thinking))),
+            window: Arc::new(Mutex::new(session.window())),
         };
+        handle.set_switches(Switches { compacts: config.compaction.auto, ..Switches::default() });
         let settings = Settings {
             tool_choice,
             thinking,
@@ -120,7 +125,7 @@ impl Conversation {
             output_schema,
         };
         let mut conversation =
-            Self { mortise, models, sessions, model, session, scratch, settings, handle, observer };
+            Self { mortise, sessions, model, session, scratch, settings, handle, observer };
         conversation.publish();
         Ok(conversation)
     }

@@ -112,6 +112,12 @@ impl Shared {
 
     /// Passes on one of the agent's events.
     pub fn observe(&self, event: Event<'_>) {
+        self.follow(event);
+        self.emit(Update::Agent(event));
+    }
+
+    /// Keeps [`Observed`] in step.
+    pub fn follow(&self, event: Event<'_>) {
         match event {
             Event::QueueUpdate { steering, follow_ups } => {
                 let mut observed = self.observed();
@@ -129,7 +135,6 @@ impl Shared {
             Event::AgentEnd(_) => self.observed().calls.clear(),
             _ => {}
         }
-        self.emit(Update::Agent(event));
     }
 
     pub fn handle(&self) -> Option<Handle> {

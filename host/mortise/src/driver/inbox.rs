@@ -161,7 +161,10 @@ impl Inbox {
                 let is_done = is_finished && busy.is_none() && self.composing.is_none();
                 return is_done.then_some(Step::End);
             };
-            if matches!(action, Action::Abort) {
+            if matches!(
+                (&action, busy),
+                (Action::Abort, _) | (Action::AbortBash, Some(Busy::WithBash))
+            ) {
                 return Some(Step::Abort(id));
             }
             let ticket = Ticket::new(id, &action);
@@ -212,9 +215,27 @@ impl Inbox {
                     state,
                     is_compacting: observed.is_compacting,
                     queued: observed.queued(),
+                    switches: self.handle().switches(),
                 }
             }
             Action::GetCommands => Reply::Commands(commands::list(&self.shared)),
+            Action::GetModels => Reply::Models(self.handle().models().usable()),
+            // An idle agent lends the session itself, which saves reading it.
+            Action::GetSession if busy.is_some() => {
+                let handle = self.handle();
+                self.reply(id, Reply::Session(&handle.read_session()?, handle.state()));
+                return Ok(None);
+            }
+            Action::Switch(switch) => {
+                let handle = self.handle();
+                handle.set_switches(switch.applied_to(handle.switches()));
+                Reply::Done
+            }
+            Action::AbortRetry => {
+                self.handle().abort_retry();
+                Reply::Done
+            }
+            Action::AbortBash => Reply::Done,
             action => return busy.map_or(Ok(Some(Job::Action(action))), |busy| Err(busy.into())),
         };
         self.reply(id, reply);

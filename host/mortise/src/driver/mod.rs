@@ -34,6 +34,7 @@
 //! # }
 //! ```
 
+mod bash;
 mod commands;
 mod controller;
 mod dialogs;
@@ -163,6 +164,9 @@ impl Driver {
                 None
             }
             Job::Command(call, argument) => Some(self.command(call(context, argument)).await),
+            Job::Action(Action::Bash { command, is_private }) => {
+                Some(self.bash(context, &command, is_private).await)
+            }
             Job::Action(action) => Some(self.command(context.perform(action)).await),
             Job::Shell(typed) => Some(self.shell(context, &typed).await),
         };

@@ -4,7 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use mortise_core::{Compaction, Event, Message, Outcome, RunError, ThinkingLevel};
+use mortise_agent::{QueueMode, Switches};
+use mortise_core::{
+    Compaction, Event, Message, ModelInfo, Outcome, RunError, ThinkingLevel, ToolResult,
+};
 
 use super::{Dialog, DialogId};
 use crate::undo::{Direction, Proposal};
@@ -30,6 +33,8 @@ pub type Listener = Arc<dyn Fn(Update<'_>) + Send + Sync>;
 pub enum Kind {
     /// Submits one thing and ends, so it has no commands that move to another session.
     OneShot,
+    /// Holds a conversation, and keeps its own record of the session, so no command moves to another.
+    Editor,
     /// A program that holds a conversation. It may pass on anybody's text, so a line that starts
     /// with `!`, or with a slash and no command's name, is a prompt like any other.
     Program,
@@ -59,6 +64,11 @@ pub enum Action {
     },
     /// Stops the work in progress. The reply comes once that has ended.
     Abort,
+    /// The same, if that work is [`Action::Bash`].
+    AbortBash,
+    /// If a request is waiting to be sent again, it fails now instead.
+    AbortRetry,
+    Switch(Switch),
     /// Empties the agent's two queues, for a [`Reply::Cleared`].
     ClearQueues,
     /// Returns all that was submitted and has not begun, as drafts. It does not wait its turn.
@@ -67,9 +77,19 @@ pub enum Action {
     GetState,
     /// For a [`Reply::Commands`].
     GetCommands,
+    /// For a [`Reply::Models`].
+    GetModels,
+    /// For a [`Reply::Session`].
+    GetSession,
     /// For a [`Reply::Compacted`].
     Compact {
         focus: String,
+    },
+    /// Calls the `bash` tool as the model would, under the same hooks, rules and jail, for a
+    /// [`Reply::Bash`]. Unless it is private, the model gets the result with the next prompt.
+    Bash {
+        command: String,
+        is_private: bool,
     },
     /// Changes nothing. Like those below, it gets a [`Reply::Conversation`].
     Inspect,
@@ -77,6 +97,9 @@ pub enum Action {
     /// `None` leaves it to the provider.
     SetThinking(Option<ThinkingLevel>),
     CycleThinking,
+    /// Takes the next model that lacks no key. If there is no other, the reply is [`Reply::Done`].
+    CycleModel,
+    SetName(String),
     NewSession,
     /// By the session's path or id.
     Resume(PathBuf),
@@ -94,6 +117,26 @@ pub enum Action {
     Diff {
         is_whole: bool,
     },
+}
+
+/// A change to one of the [`Switches`].
+#[derive(Clone, Copy, Debug)]
+pub enum Switch {
+    Steering(QueueMode),
+    FollowUps(QueueMode),
+    Compacts(bool),
+    Retries(bool),
+}
+
+impl Switch {
+    pub(super) fn applied_to(self, switches: Switches) -> Switches {
+        match self {
+            Self::Steering(steering) => Switches { steering, ..switches },
+            Self::FollowUps(follow_ups) => Switches { follow_ups, ..switches },
+            Self::Compacts(compacts) => Switches { compacts, ..switches },
+            Self::Retries(retries) => Switches { retries, ..switches },
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,8 +163,14 @@ pub enum Reply<'a> {
         state: State,
         is_compacting: bool,
         queued: usize,
+        switches: Switches,
     },
     Commands(Vec<SlashCommand>),
+    /// Those that lack no key.
+    Models(Vec<ModelInfo>),
+    /// As it stands, with the state that goes with it.
+    Session(&'a Session, State),
+    Bash(Box<BashResult>),
     Compacted(Compaction),
     /// As the action left it.
     Conversation(&'a Conversation),
@@ -132,6 +181,18 @@ pub enum Reply<'a> {
     Diff(String),
 }
 
+/// What came of an [`Action::Bash`].
+#[derive(Debug)]
+pub struct BashResult {
+    /// As the model gets it, with the receipt.
+    pub result: ToolResult,
+    /// The end of what the script printed, and nothing else.
+    pub output: String,
+    /// The start of the output is left out.
+    pub is_cut: bool,
+    pub is_aborted: bool,
+}
+
 /// The error of an action that needs an idle agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Busy {
@@ -139,6 +200,8 @@ pub enum Busy {
     Running,
     #[error("the agent is busy compacting, or with another command. Wait for that, or abort")]
     WithCommand,
+    #[error("the agent is busy with a bash command. Wait for that, or abort")]
+    WithBash,
 }
 
 /// All that a front end hears. It can pass over whatever it has no way to show.
@@ -155,7 +218,7 @@ pub enum Update<'a> {
         result: Result<Reply<'a>>,
     },
     Agent(Event<'a>),
-    /// The user's own `!COMMAND`, as the start, the output and the end of a call.
+    /// The user's own `!COMMAND` or an [`Action::Bash`], as the start, the output and the end of a call.
     Shell(Event<'a>),
     /// Ends what began with [`Reply::Started`].
     RunEnded {

@@ -108,20 +108,24 @@ impl<'a> Shell<'a> {
         let duration = self.start.elapsed();
         let end = Event::ToolExecutionEnd { call: &self.call, result: &result, duration };
         self.shared.emit(Update::Shell(end));
-        let command = self.command;
-        let told = format!("<shell command={command:?} exit-code=\"{code}\">\n{text}\n</shell>");
-        (!self.is_private).then(|| Content::text(told))
+        (!self.is_private).then(|| told(self.command, Some(code.into()), &text))
     }
 }
 
 /// Adds `bytes`, and says whether the start had to go.
-fn keep_end(output: &mut Vec<u8>, bytes: &[u8]) -> bool {
+pub(super) fn keep_end(output: &mut Vec<u8>, bytes: &[u8]) -> bool {
     output.extend(bytes);
     let excess = output.len().saturating_sub(KEPT_BYTES);
     if excess > 0 {
         output.drain(..excess + terminal::cut_character_length(&output[excess..]));
     }
     excess > 0
+}
+
+/// What the model is told of a command that it did not run itself.
+pub(super) fn told(command: &str, code: Option<i64>, text: &str) -> Content {
+    let code = code.map(|code| format!(" exit-code=\"{code}\"")).unwrap_or_default();
+    Content::text(format!("<shell command={command:?}{code}>\n{text}\n</shell>"))
 }
 
 /// In a session of its own, where it can neither draw on the terminal nor read keys from it.

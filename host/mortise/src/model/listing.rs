@@ -45,6 +45,11 @@ impl Models {
         list
     }
 
+    /// Those of the list that lack no key.
+    pub fn usable(&self) -> Vec<ModelInfo> {
+        self.list().into_iter().filter(|it| it.missing_key.is_none()).map(|it| it.info).collect()
+    }
+
     fn missing<'a>(&self, provider: &'a Provider) -> Option<&'a str> {
         let has_key =
             provider.key_command.is_some() || matches!(self.keys.of(provider), Ok(Some(_)));

@@ -1,6 +1,8 @@
 //! A history, and a place in it.
 
+mod entries;
 mod places;
+mod window;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -12,6 +14,8 @@ use mortise_core::{
     Unanswered, Usage, json_line,
 };
 
+pub use self::entries::StoredEntry;
+pub use self::window::SessionWindow;
 use crate::briefing::Briefings;
 use crate::context::Context;
 use crate::format::{

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use mortise_core::Message;
 
-use super::Session;
+use super::{Session, TreeMessage};
 use crate::format::{Entry, Kind};
 
 impl Session {
@@ -22,6 +23,11 @@ impl Session {
     pub fn parent_id(&self, id: &str) -> Option<&str> {
         let parent = self.tree.nodes[self.tree.find(id)?].parent?;
         Some(&self.tree.nodes[parent].id)
+    }
+
+    /// The user's messages on the current branch, oldest first.
+    pub fn prompts(&self) -> impl Iterator<Item = TreeMessage> {
+        self.messages().filter(|it| it.is_current && matches!(it.message, Message::User(_)))
     }
 
     /// The latest message of the user's on the current branch.

@@ -21,8 +21,6 @@ const DENIALS: usize = 5;
 const TAIL_BYTES: usize = 8 << 10;
 /// More than fits on any row.
 pub(super) const ROW_CHARACTERS: usize = 500;
-/// The arguments that say most about a call, by the names that tools commonly give them.
-const SUBJECTS: [&str; 6] = ["command", "pattern", "url", "sql", "query", "path"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Extent {
@@ -70,8 +68,7 @@ impl Running {
 }
 
 pub(super) fn headline(call: &ToolCall) -> Line {
-    let subject =
-        SUBJECTS.iter().find_map(|&name| Some((name, call.arguments.get(name)?.as_str()?)));
+    let subject = mortise::wording::subject(call);
     let mut line = Line::new(&gist(&call.name, ROW_CHARACTERS), BOLD);
     if let Some((_, text)) = subject {
         line.push(&format!(" {}", gist(text, ROW_CHARACTERS)), PLAIN);

@@ -1,14 +1,17 @@
-//! Each command as one of the driver's actions, and each reply as a response's `data`.
+//! Each command as one of the driver's actions.
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mortise::driver::{Action, Busy, CommandSource, Queue, Reply};
-use mortise::undo::{Direction, Left};
-use mortise::{Conversation, History, Input, Message, ThinkingLevel};
+use mortise::driver::{Action, Queue, Switch};
+use mortise::undo::Direction;
+use mortise::{Input, QueueMode, ThinkingLevel};
 use serde::Deserialize;
 use serde_json::{Value, json};
+
+use super::responses::View;
+use super::session::Query;
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
@@ -18,6 +21,24 @@ enum RpcCommand {
     FollowUp(UserInput),
     Abort,
     ClearQueue,
+    SetSteeringMode {
+        mode: QueueMode,
+    },
+    SetFollowUpMode {
+        mode: QueueMode,
+    },
+    SetAutoCompaction {
+        enabled: bool,
+    },
+    SetAutoRetry {
+        enabled: bool,
+    },
+    AbortRetry,
+    Bash {
+        command: String,
+        exclude_from_context: Option<bool>,
+    },
+    AbortBash,
     Compact {
         custom_instructions: Option<String>,
     },
@@ -25,7 +46,21 @@ enum RpcCommand {
     GetCommands,
     GetMessages,
     GetLastAssistantText,
+    GetSessionStats,
+    GetEntries {
+        since: Option<String>,
+    },
+    GetTree,
+    ExportHtml {
+        output_path: Option<PathBuf>,
+    },
+    SetSessionName {
+        name: String,
+    },
     GetAvailableModels,
+    GetAvailableThinkingLevels,
+    CycleModel,
+    CycleThinkingLevel,
     SetModel {
         provider: String,
         model_id: String,
@@ -78,21 +113,14 @@ enum StreamingBehavior {
     FollowUp,
 }
 
-/// What a command's response says, besides what the reply itself holds.
-#[derive(Clone, Copy)]
-pub enum View {
-    Nothing,
-    /// Of a prompt, which may have been a slash command.
-    Disposition,
-    Of(fn(&Conversation) -> Value),
-}
-
 pub fn parse(record: Value) -> Result<(Action, View)> {
     use RpcCommand::*;
     let command =
         serde_json::from_value(record).map_err(|error| anyhow!("{:.1000}", error.to_string()))?;
     let enqueue = |it: UserInput, queue| anyhow::Ok(Action::Enqueue { input: it.decode()?, queue });
-    let not_cancelled = View::Of(|_| json!({ "cancelled": false }));
+    let not_cancelled = View::State(|_| json!({ "cancelled": false }));
+    let switch = |switch| (Action::Switch(switch), View::Nothing);
+    let query = |query| (Action::GetSession, View::Session(query));
     Ok(match command {
         Prompt(input) => {
             let when_busy = input.streaming_behavior.map(|behavior| match behavior {
@@ -110,14 +138,39 @@ pub fn parse(record: Value) -> Result<(Action, View)> {
         }
         GetState => (Action::GetState, View::Nothing),
         GetCommands => (Action::GetCommands, View::Nothing),
-        GetMessages => {
-            (Action::Inspect, View::Of(|it| json!({ "messages": it.session().context() })))
+        SetSteeringMode { mode } => switch(Switch::Steering(mode)),
+        SetFollowUpMode { mode } => switch(Switch::FollowUps(mode)),
+        SetAutoCompaction { enabled } => switch(Switch::Compacts(enabled)),
+        SetAutoRetry { enabled } => switch(Switch::Retries(enabled)),
+        AbortRetry => (Action::AbortRetry, View::Nothing),
+        Bash { command, exclude_from_context } => {
+            let is_private = exclude_from_context.unwrap_or_default();
+            (Action::Bash { command, is_private }, View::Bash)
         }
-        GetLastAssistantText => (Action::Inspect, View::Of(last_assistant_text)),
-        GetAvailableModels => (Action::Inspect, View::Of(available_models)),
-        GetForkMessages => (Action::Inspect, View::Of(fork_messages)),
+        AbortBash => (Action::AbortBash, View::Nothing),
+        GetMessages => query(Query::Messages),
+        GetLastAssistantText => query(Query::LastAssistantText),
+        GetForkMessages => query(Query::ForkMessages),
+        GetSessionStats => query(Query::Stats),
+        GetEntries { since } => query(Query::Entries { since }),
+        GetTree => query(Query::Tree),
+        ExportHtml { output_path } => query(Query::Export(output_path)),
+        SetSessionName { name } => (Action::SetName(name), View::Nothing),
+        GetAvailableModels => (Action::GetModels, View::Nothing),
+        GetAvailableThinkingLevels => {
+            (Action::GetState, View::State(|_| json!({ "levels": ThinkingLevel::ALL })))
+        }
+        CycleModel => {
+            let chosen = View::State(
+                |it| json!({ "model": it.model, "thinkingLevel": it.thinking_level, "isScoped": false }),
+            );
+            (Action::CycleModel, chosen)
+        }
+        CycleThinkingLevel => {
+            (Action::CycleThinking, View::State(|it| json!({ "level": it.thinking_level })))
+        }
         SetModel { provider, model_id } => {
-            let model = View::Of(|it| json!(it.handle().state().model));
+            let model = View::State(|it| json!(it.model));
             (Action::SetModel(format!("{provider}/{model_id}")), model)
         }
         SetThinkingLevel { level } => (Action::SetThinking(Some(level)), View::Nothing),
@@ -135,52 +188,6 @@ fn restore(direction: Direction, RestoreOptions { force, dry_run }: RestoreOptio
     Action::Restore { direction, force, is_dry_run: dry_run }
 }
 
-/// `Null` stands for no data.
-pub fn data(result: Result<Reply<'_>>, view: View) -> Result<Value> {
-    let texts = |queue: Vec<Message>| queue.iter().map(Message::text).collect::<Value>();
-    let mut data = match result {
-        Err(error) if error.downcast_ref() == Some(&Busy::Running) => {
-            bail!("{error}; a prompt can also be queued, with streamingBehavior steer or followUp")
-        }
-        Err(error) => return Err(error),
-        Ok(Reply::Started) => return Ok(json!({ "disposition": "started" })),
-        Ok(Reply::Queued) => return Ok(json!({ "disposition": "queued" })),
-        Ok(Reply::Cleared { steering, follow_ups }) => {
-            json!({ "steering": texts(steering), "followUp": texts(follow_ups) })
-        }
-        Ok(Reply::State { state, is_compacting, queued }) => {
-            let mut state = serde_json::to_value(state)?;
-            state["isCompacting"] = is_compacting.into();
-            state["pendingMessageCount"] = queued.into();
-            state
-        }
-        Ok(Reply::Commands(mut commands)) => {
-            commands.sort_by_key(|it| it.source == CommandSource::BuiltIn);
-            let commands = commands.into_iter().map(|it| {
-                json!({ "name": it.name, "description": it.description, "source": it.source.name() })
-            });
-            json!({ "commands": commands.collect::<Value>() })
-        }
-        Ok(Reply::Compacted(compaction)) => json!(compaction),
-        Ok(Reply::Diff(diff)) => json!({ "diff": diff }),
-        Ok(Reply::Restored(proposal, text)) => {
-            let files = proposal.actions().into_iter();
-            let files = files.map(|it| json!({ "path": it.path, "action": it.verb.to_string() }));
-            let left = proposal.left().into_iter().map(|Left { path, reason }| {
-                json!({ "path": path, "reason": reason.to_string(), "canForce": reason.yields_to_force() })
-            });
-            json!({ "files": files.collect::<Value>(), "left": left.collect::<Value>(), "text": text })
-        }
-        Ok(Reply::Forked(text)) => json!({ "text": text, "cancelled": false }),
-        Ok(Reply::Conversation(conversation)) if let View::Of(view) = view => view(conversation),
-        Ok(Reply::Conversation(_) | Reply::Done | Reply::TakenBack) => Value::Null,
-    };
-    if matches!(view, View::Disposition) {
-        data["disposition"] = "handled".into();
-    }
-    Ok(data)
-}
-
 impl UserInput {
     fn decode(self) -> Result<Input> {
         let images = (1..).zip(self.images.unwrap_or_default()).map(|(number, image)| {
@@ -189,21 +196,4 @@ impl UserInput {
         });
         Ok(Input { text: self.message, images: images.collect::<Result<_>>()?, ..Input::default() })
     }
-}
-
-fn last_assistant_text(conversation: &Conversation) -> Value {
-    let messages = conversation.session().context().iter().rev();
-    let replies = messages.filter(|it| matches!(it, Message::Assistant(_)));
-    json!({ "text": replies.map(Message::text).find(|text| !text.is_empty()) })
-}
-
-fn available_models(conversation: &Conversation) -> Value {
-    let usable = conversation.models().list().into_iter().filter(|it| it.missing_key.is_none());
-    json!({ "models": usable.map(|model| model.info).collect::<Vec<_>>() })
-}
-
-fn fork_messages(conversation: &Conversation) -> Value {
-    let list =
-        conversation.prompts().map(|it| json!({ "entryId": it.id, "text": it.message.text() }));
-    json!({ "messages": list.collect::<Value>() })
 }

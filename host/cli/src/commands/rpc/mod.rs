@@ -2,6 +2,8 @@
 
 mod commands;
 mod dialogs;
+mod responses;
+mod session;
 mod wire;
 
 use std::collections::HashMap;
@@ -10,13 +12,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use mortise::driver::{ActionId, Controller, Driver, FrontEnd, Kind, Update};
-use mortise::{Config, Home, Setup};
+use mortise::{Config, Event, Home, Setup};
 use mortise_tui::outlet::stdout;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::mpsc::Receiver;
 
-use self::commands::View;
 use self::dialogs::OpenDialog;
+use self::responses::View;
 use self::wire::{Envelope, Request};
 use crate::events::JsonOutput;
 use crate::remarks::Remarks;
@@ -64,7 +66,7 @@ impl Server {
     async fn forward(&self, mut requests: Receiver<Request>, controller: &Controller) -> ExitCode {
         for id in 0.. {
             controller.ready().await;
-            wire::room_to_respond().await;
+            stdout().room_to_respond().await;
             let Some(Request { envelope, command }) = requests.recv().await else { break };
             match command {
                 Ok((action, view)) => {
@@ -87,8 +89,15 @@ impl Server {
                 self.json.send(event);
             }
             Update::Replied { id, result } => {
-                if let Some((envelope, view)) = self.unanswered().remove(&id) {
-                    envelope.respond(commands::data(result, view));
+                let command = self.unanswered().remove(&id);
+                if let Some((envelope, view)) = command {
+                    envelope.respond(responses::data(result, view));
+                }
+            }
+            Update::Shell(event) => {
+                self.remarks.observe(event);
+                if let Event::ToolExecutionUpdate { text, parent_id: None, .. } = event {
+                    self.json.send_bash_output(self.running_bash().as_ref(), text);
                 }
             }
             Update::Output(output) => self.json.notify(&output),
@@ -98,6 +107,14 @@ impl Server {
             Update::DialogOpened(dialog) => self.dialog.ask(dialog),
             _ => {}
         }
+    }
+
+    /// The id of the command, if it has one. Any later `bash` is about to be refused.
+    fn running_bash(&self) -> Option<Value> {
+        let unanswered = self.unanswered();
+        let commands = unanswered.iter().filter(|(_, (_, view))| matches!(view, View::Bash));
+        let (_, (envelope, _)) = commands.min_by_key(|(id, _)| **id)?;
+        envelope.id.clone()
     }
 
     fn unanswered(&self) -> MutexGuard<'_, HashMap<ActionId, (Envelope, View)>> {

@@ -1,25 +1,26 @@
 //! The lines on standard input and output.
 
-use std::io::{self, BufRead, Read};
+use std::io;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use mortise::driver::{Action, Controller};
-use mortise::{check_json_width, json_line};
+use mortise::{JsonLines, json_line};
 use mortise_tui::outlet::stdout;
-use serde_json::{Map, Value, json};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 use tokio::sync::mpsc::{Receiver, channel};
 
-use super::commands::{self, View};
+use super::commands;
 use super::dialogs::OpenDialog;
+use super::responses::View;
 
-/// Room for a prompt with a dozen of the largest images.
-const MAX_LINE_BYTES: usize = 64 << 20;
 /// Past this many unanswered commands, the client's writes wait.
 const BACKLOG: usize = 64;
-/// With more output than this unread, commands wait. It is above what live output can fill, so
-/// that a noisy tool can still be aborted.
-const UNREAD_BYTES: usize = 16 << 20;
+
+/// What a response holds, if anything. It is text, since a session's tree can be deeper than a stack.
+pub type Data = Option<Box<RawValue>>;
 
 pub struct Request {
     pub envelope: Envelope,
@@ -28,7 +29,7 @@ pub struct Request {
 
 /// What a response repeats of its command.
 pub struct Envelope {
-    id: Option<Value>,
+    pub id: Option<Value>,
     name: String,
 }
 
@@ -39,25 +40,27 @@ impl Envelope {
         Self { id: field("id").cloned(), name }
     }
 
-    /// `Null` stands for no data.
-    pub fn respond(self, outcome: Result<Value>) {
-        let mut record =
-            json!({ "type": "response", "command": self.name, "success": outcome.is_ok() });
-        if let Some(id) = self.id {
-            record["id"] = id;
+    pub fn respond(self, outcome: Result<Data>) {
+        #[derive(Serialize)]
+        #[serde(tag = "type", rename = "response")]
+        struct Response {
+            command: String,
+            success: bool,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            id: Option<Value>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            data: Data,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            error: Option<String>,
         }
-        match outcome {
-            Ok(Value::Null) => {}
-            Ok(data) => record["data"] = data,
-            Err(error) => record["error"] = format!("{error:#}").into(),
-        }
-        stdout().write(&json_line(&record));
+        stdout().write(&json_line(&Response {
+            command: self.name,
+            success: outcome.is_ok(),
+            id: self.id,
+            error: outcome.as_ref().err().map(|error| format!("{error:#}")),
+            data: outcome.ok().flatten(),
+        }));
     }
-}
-
-/// Returns once the client has read enough to be sent another response.
-pub async fn room_to_respond() {
-    stdout().backlog_within(UNREAD_BYTES).await;
 }
 
 /// Reads on a thread of its own, which also passes on answers to questions.
@@ -65,14 +68,12 @@ pub fn read(dialog: Arc<OpenDialog>, controller: Controller) -> Receiver<Request
     let (sender, requests) = channel(BACKLOG);
     let runtime = tokio::runtime::Handle::current();
     std::thread::spawn(move || {
-        let mut input = io::stdin().lock();
-        let mut is_cut = false;
-        while let Some(record) = next_record(&mut input, &mut is_cut) {
+        for record in JsonLines::new(io::stdin().lock()) {
             let envelope = Envelope::of(record.as_ref().ok());
             let record = record.map(Value::Object);
             if envelope.name == "extension_ui_response" {
                 if let Err(error) = record.and_then(|record| dialog.answer(record, &controller)) {
-                    runtime.block_on(room_to_respond());
+                    runtime.block_on(stdout().room_to_respond());
                     envelope.respond(Err(error));
                 }
                 continue;
@@ -85,33 +86,4 @@ pub fn read(dialog: Arc<OpenDialog>, controller: Controller) -> Receiver<Request
         controller.cancel_dialogs();
     });
     requests
-}
-
-/// A line that is too long is refused at once, and its rest passed over by the next call.
-fn next_record(input: &mut impl BufRead, is_cut: &mut bool) -> Option<Result<Map<String, Value>>> {
-    if std::mem::take(is_cut) {
-        input.skip_until(b'\n').ok()?;
-    }
-    loop {
-        let mut line = Vec::new();
-        let length = input.take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line).ok()?;
-        *is_cut = length > MAX_LINE_BYTES && !line.ends_with(b"\n");
-        let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
-        match text {
-            _ if length == 0 => return None,
-            _ if *is_cut => {
-                let limit = MAX_LINE_BYTES >> 20;
-                return Some(Err(anyhow!("a line has at most {limit} MiB; send less at once")));
-            }
-            [] => {}
-            _ => return Some(parse(text)),
-        }
-    }
-}
-
-fn parse(line: &[u8]) -> Result<Map<String, Value>> {
-    check_json_width(line)?;
-    serde_json::from_slice(line).map_err(|error| {
-        anyhow!("a command is a JSON object on one line: {:.500}", error.to_string())
-    })
 }

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use mortise_core::Content;
 
-use super::Kind::{self, Keyboard, OneShot, Program};
+use super::Kind::{self, Editor, Keyboard, OneShot, Program};
 use super::controller::Shared;
 use super::{Action, CommandSource, Item, Reply, SlashCommand, Update};
 use crate::undo::Direction;
@@ -75,17 +75,17 @@ static BUILT_IN: &[BuiltIn] = &[
     }),
     BuiltIn::running("allow", "Grant something until Mortise exits", Run::AtOnce(rights::allow))
         .takes("[PLUGIN=]CAP")
-        .needs(Program),
+        .needs(Editor),
     BuiltIn::running("deny", "Refuse something until Mortise exits", Run::AtOnce(rights::deny))
         .takes("[PLUGIN=]CAP")
-        .needs(Program),
+        .needs(Editor),
     BuiltIn::running(
         "publish",
         "Reach a port of the jail at localhost",
         Run::AtOnce(rights::publish),
     )
     .takes("PORT")
-    .needs(Program),
+    .needs(Editor),
     BuiltIn::running(
         "plan",
         "Change nothing until you agree to a plan",
@@ -162,7 +162,10 @@ impl BuiltIn {
             !(input.files.is_empty() && input.images.is_empty() && input.piped.is_empty());
         let fault = match self.needs {
             Keyboard if kind < Keyboard => "works only at the terminal",
-            Program if kind < Program => {
+            Program if kind == Editor => {
+                "is not for editors, which keep track of sessions themselves"
+            }
+            Program | Editor if kind == OneShot => {
                 "needs a conversation that goes on; for one prompt, use --session, --fork or --from"
             }
             _ if self.argument_hint.is_empty() && !argument.is_empty() => "takes nothing after it",
@@ -260,6 +263,17 @@ impl<'a> Context<'a> {
             Action::SetModel(name) => self.conversation.set_model(&name)?,
             Action::SetThinking(level) => self.conversation.set_thinking(level),
             Action::CycleThinking => model::cycle_thinking(self.conversation),
+            Action::CycleModel => {
+                let Some(next) = model::next_model(self.conversation) else {
+                    return Ok(Reply::Done);
+                };
+                self.conversation.set_model(&next)?;
+            }
+            Action::SetName(name) => self.conversation.set_name(&name)?,
+            Action::GetSession => {
+                let state = self.conversation.handle().state();
+                return Ok(Reply::Session(self.conversation.session(), state));
+            }
             Action::NewSession => {
                 self.conversation.start_anew();
                 self.announce_switch();

@@ -61,6 +61,14 @@ pub(super) fn cycle_thinking(conversation: &mut Conversation) {
     conversation.set_thinking(levels().nth(current_place(conversation) + 1).flatten());
 }
 
+/// The name of the usable model after the current one, if there is another.
+pub(super) fn next_model(conversation: &Conversation) -> Option<String> {
+    let current = conversation.handle().state().model.to_string();
+    let names: Vec<_> = conversation.models().usable().iter().map(ToString::to_string).collect();
+    let after = names.iter().position(|name| *name == current).map_or(0, |place| place + 1);
+    names.get(after).or(names.first()).filter(|name| **name != current).cloned()
+}
+
 pub(super) fn level_items() -> Vec<Item> {
     levels().map(|level| Item::new(label(level), "")).collect()
 }
