@@ -1,9 +1,11 @@
 //! The interfaces for programs, and the commands that describe Mortise itself.
 
+mod clients;
 mod commands;
 mod disk;
 mod doctor;
 mod driver;
+mod export;
 mod limits;
 mod load;
 mod log;

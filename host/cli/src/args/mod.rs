@@ -37,6 +37,9 @@ const CALL_EXAMPLES: &str = r#"Examples:
   mortise call bash '{"command": "git log --oneline | head"}' --json
   mortise call write - < arguments.json"#;
 
+const ACP_EXAMPLES: &str = r#"In Zed's settings.json:
+  "agent_servers": { "Mortise": { "type": "custom", "command": "mortise", "args": ["acp"] } }"#;
+
 const COMPLETIONS_EXAMPLES: &str = "\
 Examples:
   mortise completions bash > ~/.local/share/bash-completion/completions/mortise
@@ -99,6 +102,9 @@ pub enum Command {
     Redo(RestoreArgs),
     /// Choose the MCP servers to use; by itself, serve the tools to MCP clients
     Mcp(McpArgs),
+    /// Be the agent of an editor, such as Zed, over the Agent Client Protocol
+    #[command(after_help = ACP_EXAMPLES)]
+    Acp,
     /// Work with plugins
     #[command(subcommand)]
     Plugin(PluginCommand),

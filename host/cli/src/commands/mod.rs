@@ -1,5 +1,6 @@
 //! One module for each subcommand.
 
+mod acp;
 mod call;
 mod demo;
 mod doctor;
@@ -65,6 +66,7 @@ pub async fn run(Args { prompt, print, mode, agent, tools, command }: Args) -> R
             interruptible(undo::restore(&home, &tools, Direction::Redo, args)).await
         }
         Command::Plugin(command) => interruptible(plugin::run(&home, tools, command)).await,
+        Command::Acp => acp::run(&home, Setup { tools, ..agent.into() }).await,
         Command::Mcp(args) => interruptible(mcp::run(&home, tools, args)).await,
         Command::Doctor { print: Some(profile), .. } => doctor::print_profile(profile),
         Command::Doctor { offline, print: None } => {
