@@ -1,7 +1,7 @@
 //! The one place where bytes become text. It does no I/O of its own, and builds for guests too.
 //!
 //! The encoding is that of a byte-order mark, else the declared one, else UTF-8 if the bytes are
-//! that, else chardetng's guess. Decoding never fails: a stray byte becomes U+FFFD.
+//! mostly that, else chardetng's guess. Decoding never fails: a stray byte becomes U+FFFD.
 //!
 //! ```
 //! let decoded = mortise_text::decode(b"Gr\xf6\xdfe \xe4ndern");
@@ -28,6 +28,8 @@ pub use self::reader::Reader;
 
 /// How many bytes tell the encoding, counted from the first that is not ASCII.
 const SAMPLE_BYTES: usize = 64 << 10;
+/// By chance, about one character in six of GBK or EUC-KR is valid UTF-8.
+const CHARACTERS_PER_STRAY: usize = 3;
 
 #[derive(Debug)]
 pub struct Decoded<'a> {
@@ -91,15 +93,24 @@ fn sample(bytes: &[u8]) -> Unmarked<'_> {
     }
     let ascii = Encoding::ascii_valid_up_to(bytes);
     let end = bytes.len().min(ascii + SAMPLE_BYTES);
-    match str::from_utf8(&bytes[ascii..end]) {
-        Ok(_) => Unmarked::Utf8,
-        // The sample, or whoever made the bytes, cut the last character short.
-        Err(error) if error.error_len().is_none() && error.valid_up_to() > 0 => Unmarked::Utf8,
-        Err(_) => Unmarked::Other {
-            bytes: &bytes[ascii.saturating_sub(reader::CONTEXT_BYTES)..end],
-            is_last: end - ascii < SAMPLE_BYTES,
-        },
+    if is_mostly_utf8(&bytes[ascii..end]) {
+        return Unmarked::Utf8;
     }
+    Unmarked::Other {
+        bytes: &bytes[ascii.saturating_sub(reader::CONTEXT_BYTES)..end],
+        is_last: end - ascii < SAMPLE_BYTES,
+    }
+}
+
+/// chardetng rules UTF-8 out at one stray byte, which would garble a whole log for one cut line.
+fn is_mostly_utf8(sample: &[u8]) -> bool {
+    let (mut characters, mut strays) = (0, 0);
+    for chunk in sample.utf8_chunks() {
+        characters += chunk.valid().chars().filter(|c| !c.is_ascii()).count();
+        strays += usize::from(!chunk.invalid().is_empty());
+    }
+    let is_only_cut = str::from_utf8(sample).is_err_and(|error| error.error_len().is_none());
+    characters >= strays * CHARACTERS_PER_STRAY || (is_only_cut && characters > 0)
 }
 
 fn guess(sample: &[u8], is_last: bool) -> &'static Encoding {
