@@ -1,10 +1,11 @@
 //! What the user can do to a run while it goes on.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use mortise_core::{Event, Message, Observer};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -87,7 +88,7 @@ impl Control {
 
     /// Stops the run in progress, if there is one. Queued messages stay queued.
     pub fn abort(&self) {
-        self.lock().abort.cancel();
+        self.shared.lock().abort.cancel();
     }
 
     /// If a request is waiting to be sent again, it fails now instead.
@@ -96,17 +97,17 @@ impl Control {
     }
 
     pub fn switches(&self) -> Switches {
-        self.lock().switches
+        self.shared.lock().switches
     }
 
     pub fn set_switches(&self, switches: Switches) {
-        self.lock().switches = switches;
+        self.shared.lock().switches = switches;
     }
 
     /// Gives the token that [`Self::abort`] cancels from now on.
     pub fn begin(&self) -> CancellationToken {
         let token = CancellationToken::new();
-        self.lock().abort = token.clone();
+        self.shared.lock().abort = token.clone();
         token
     }
 
@@ -115,18 +116,18 @@ impl Control {
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        self.lock().pace = Some(Arc::new(move || ready().boxed()));
+        self.shared.lock().pace = Some(Arc::new(move || ready().boxed()));
     }
 
     pub(crate) async fn keep_pace(&self) {
-        let pace = self.lock().pace.clone();
+        let pace = self.shared.lock().pace.clone();
         if let Some(ready) = pace {
             ready().await;
         }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.lock().len() == 0
+        self.shared.lock().len() == 0
     }
 
     pub(crate) fn take_steering(&self) -> Vec<Message> {
@@ -141,7 +142,7 @@ impl Control {
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut Shared) -> T) -> T {
-        let mut queues = self.lock();
+        let mut queues = self.shared.lock();
         let before = queues.len();
         let result = change(&mut queues);
         if queues.len() != before {
@@ -151,10 +152,6 @@ impl Control {
             (self.observer)(Event::QueueUpdate { steering: &steering, follow_ups: &follow_ups });
         }
         result
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Shared> {
-        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,8 +1,9 @@
 //! Holds a conversation to its cap on cost.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use mortise_core::{Dollars, Limit, ModelError, RunError, Usage};
+use parking_lot::Mutex;
 
 /// Clones share one account.
 #[derive(Clone, Debug, Default)]
@@ -28,7 +29,7 @@ impl Spending {
     }
 
     pub(crate) fn add(&self, usage: &Usage) {
-        let mut account = self.lock();
+        let mut account = self.account.lock();
         match usage.cost {
             Some(cost) if cost.total > 0.0 || usage.prompt() > 0 => {
                 account.spent += cost.total.max(0.0);
@@ -40,7 +41,7 @@ impl Spending {
     /// Whether another request may be sent.
     pub(crate) fn check(&self) -> Result<(), RunError> {
         let Some(cap) = &self.cap else { return Ok(()) };
-        let Account { spent, has_gap } = *self.lock();
+        let Account { spent, has_gap } = *self.account.lock();
         if spent >= cap.value.get() {
             return Err(RunError::CostCap { cap: cap.clone(), spent });
         }
@@ -52,9 +53,5 @@ impl Spending {
             ))));
         }
         Ok(())
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Account> {
-        self.account.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,11 +1,11 @@
 //! Events on standard output, for `--mode json` and `--mode rpc`.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use mortise::driver::Output;
 use mortise::{Event, JsonEvents, ToolCall, json_line};
 use mortise_tui::outlet::stdout;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::terminal::plain_text;
@@ -33,7 +33,7 @@ impl JsonOutput {
     /// A tool never waits for the reader, so what it does while it runs is all that can be left out:
     /// its live output, and the calls that it makes, each of them whole.
     pub fn send(&self, event: Event<'_>) {
-        let mut state = self.lock();
+        let mut state = self.0.lock();
         match event {
             Event::ToolExecutionStart(ToolCall { id, parent: Some(parent), .. })
                 if state.unseen.contains(parent) || stdout().is_swamped() =>
@@ -64,7 +64,7 @@ impl JsonOutput {
     /// The live output of the `bash` command with this id.
     pub fn send_bash_output(&self, id: Option<&Value>, text: &str) {
         let is_swamped = stdout().is_swamped();
-        let was_skipping = std::mem::replace(&mut self.lock().is_skipping_bash, is_swamped);
+        let was_skipping = std::mem::replace(&mut self.0.lock().is_skipping_bash, is_swamped);
         if !(is_swamped && was_skipping) {
             let delta = if is_swamped { GAP } else { text };
             let record = json!({ "type": "bash_execution_update", "id": id, "delta": delta });
@@ -79,15 +79,11 @@ impl JsonOutput {
 
     /// One of pi's requests that need no answer.
     pub fn tell(&self, mut fields: Value) {
-        let mut state = self.lock();
+        let mut state = self.0.lock();
         state.notices += 1;
         fields["type"] = "extension_ui_request".into();
         fields["id"] = format!("notice-{}", state.notices).into();
         stdout().write(&json_line(&fields));
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,10 +1,10 @@
 //! What a run with no screen tells the user on standard error.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, PoisonError};
 
 use mortise::{CompactionReason, Denial, Event, RunError, ToolCall};
 use mortise_tui::NestedCalls;
+use parking_lot::Mutex;
 
 use crate::terminal::{note, one_line};
 
@@ -23,7 +23,7 @@ struct State {
 
 impl Remarks {
     pub fn observe(&self, event: Event<'_>) {
-        let State { told, running } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let State { told, running } = &mut *self.0.lock();
         match event {
             Event::ToolExecutionStart(call) | Event::ToolExecutionEnd { call, .. }
                 if call.parent.is_some() =>

@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 use std::num::NonZero;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 /// For a model's reply, and for the calls that one tool makes. Each running call has a thread.
@@ -72,7 +73,7 @@ impl Scheduler {
     }
 
     fn change(&self, change: impl FnOnce(&mut Queue)) {
-        let mut queue = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut queue = self.0.lock();
         change(&mut queue);
         let admitted: Vec<_> = std::iter::from_fn(|| queue.admit()).collect();
         // A turn that nobody takes is dropped, which locks the queue again.

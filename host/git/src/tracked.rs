@@ -8,10 +8,10 @@ use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use gix_hash::ObjectId;
 use mortise_policy::is_env_file;
+use parking_lot::Mutex;
 
 use crate::file::read_regular;
 use crate::{Index, Repository};
@@ -62,7 +62,7 @@ impl TrackedEnvFiles {
         let git = repository.claimed_directory();
         let index = fs::metadata(git.join("index")).ok()?;
         let version = (index.ino(), index.len(), index.ctime(), index.ctime_nsec());
-        let mut by_root = self.by_root.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut by_root = self.by_root.lock();
         let listed = by_root.entry(repository.root.to_owned()).or_default();
         if listed.version != version {
             *listed = Listed { version, ids: env_files(&git) };

@@ -7,13 +7,13 @@ mod metadata;
 mod tiles;
 
 use std::io::Cursor;
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::metadata::Orientation;
 use image::{GenericImageView, ImageFormat, ImageReader};
 use mortise_core::Content;
+use parking_lot::Mutex;
 
 use crate::metadata::Layout;
 
@@ -61,7 +61,7 @@ pub fn fit(bytes: &[u8]) -> Result<Vec<Content>> {
     );
     // One image can take hundreds of megabytes to decode, so parallel calls take turns.
     static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = TURN.lock();
 
     let layout = Layout::of(bytes, format);
     let (mut image, orientation) = decode::decode(bytes, format, &layout)?;

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{PoisonError, RwLock};
+
+use parking_lot::RwLock;
 
 use crate::is_on;
 
@@ -26,7 +27,7 @@ pub fn conceal(secret: &str) {
     if is_on() && secret.len() >= MIN_SECRET_BYTES && !is_file() {
         let quoted = format!("{secret:?}");
         let spellings = [secret, &quoted[1..quoted.len() - 1]].map(String::from);
-        KNOWN.write().unwrap_or_else(PoisonError::into_inner).extend(spellings);
+        KNOWN.write().extend(spellings);
     }
 }
 
@@ -57,7 +58,7 @@ pub(crate) fn conceal_variables() {
 }
 
 pub(crate) fn without_secrets(line: &str) -> String {
-    hide(line, &KNOWN.read().unwrap_or_else(PoisonError::into_inner))
+    hide(line, &KNOWN.read())
 }
 
 fn hide(line: &str, known: &BTreeSet<String>) -> String {

@@ -5,9 +5,10 @@
 //! label as its session id. Labels are never stored or checked, and any server takes any label.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use http::HeaderValue;
+use parking_lot::Mutex;
 use rmcp::model::RequestId;
 use tokio_util::sync::CancellationToken;
 
@@ -20,16 +21,12 @@ pub(crate) struct InFlight(Arc<Mutex<HashMap<Key, CancellationToken>>>);
 
 impl InFlight {
     pub(crate) fn enter(&self, key: Key) -> Entry {
-        let token = self.lock().entry(key.clone()).or_default().clone();
+        let token = self.0.lock().entry(key.clone()).or_default().clone();
         Entry { table: self.clone(), key, token }
     }
 
     pub(crate) fn cancel(&self, key: &Key) {
-        self.lock().get(key).inspect(|token| token.cancel());
-    }
-
-    fn lock(&self) -> MutexGuard<'_, HashMap<Key, CancellationToken>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().get(key).inspect(|token| token.cancel());
     }
 }
 
@@ -48,6 +45,6 @@ impl Entry {
 
 impl Drop for Entry {
     fn drop(&mut self) {
-        self.table.lock().remove(&self.key);
+        self.table.0.lock().remove(&self.key);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use jiff::ZonedDateTime;
@@ -18,6 +18,7 @@ use mortise_session::prompt::{
     Accept, Files, Layers, Library, MAX_TEXT_BYTES, Skill, Warned, Withheld, read_text,
 };
 use mortise_session::{Briefing, Section};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::task::spawn_blocking;
 
@@ -109,7 +110,7 @@ impl Prompt {
     }
 
     fn instructions(&self) -> Vec<Section> {
-        let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut warned = self.warned.lock();
         self.library.instructions(&mut warned).into_iter().chain(self.offer.clone()).collect()
     }
 
@@ -119,7 +120,7 @@ impl Prompt {
         result: &ToolResult,
         context: &[Message],
     ) -> Vec<Content> {
-        let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut warned = self.warned.lock();
         self.library.nested_instructions(call, result, context, &mut warned)
     }
 

@@ -10,12 +10,13 @@ mod places;
 mod rules;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use mortise_core::{Approver, ToolCall};
 use mortise_policy::{Capability, Effect, Phase, Policy, Rule, UserRule};
+use parking_lot::{Mutex, MutexGuard};
 
 pub use crate::grants::{Grant, StoredGrants};
 pub use crate::interview::{Declined, Interview, Request};
@@ -214,6 +215,6 @@ impl Permissions {
     }
 
     fn grants(&self) -> MutexGuard<'_, Grants> {
-        self.grants.lock().unwrap_or_else(PoisonError::into_inner)
+        self.grants.lock()
     }
 }

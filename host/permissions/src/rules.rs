@@ -1,9 +1,10 @@
 //! Which of the user's rules reach which plugin.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use mortise_policy::{Capability, Effect, Policy, Protections, Refusal, Rule, TMP, UserRule};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::listing::BUNDLED_PLUGINS;
 use crate::{Asker, Basis, Permission, Places};
@@ -100,7 +101,7 @@ impl Rules {
     }
 
     fn all(&self) -> MutexGuard<'_, Vec<(Reach, Rule)>> {
-        self.rules.lock().unwrap_or_else(PoisonError::into_inner)
+        self.rules.lock()
     }
 
     pub(crate) fn list(&self) -> Vec<Permission> {

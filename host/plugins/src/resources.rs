@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use mortise_sandbox::{Job, PluginResources, RunResources, Scratch};
 use mortise_servers::Client;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::Source;
 
@@ -89,7 +90,7 @@ impl Resources {
     }
 
     fn plugins(&self) -> MutexGuard<'_, Plugins> {
-        self.plugins.lock().unwrap_or_else(PoisonError::into_inner)
+        self.plugins.lock()
     }
 }
 

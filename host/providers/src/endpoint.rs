@@ -1,12 +1,12 @@
 //! The HTTP side that all wire protocols share.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use mortise_core::{ModelError, Recovery};
+use parking_lot::{Mutex, MutexGuard};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, SERVER};
 use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
 use serde_json::Value;
@@ -162,7 +162,7 @@ impl Endpoint {
     }
 
     fn key(&self) -> MutexGuard<'_, Option<String>> {
-        self.key.lock().unwrap_or_else(PoisonError::into_inner)
+        self.key.lock()
     }
 
     /// The kind of server, if its responses have said.

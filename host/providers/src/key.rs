@@ -3,11 +3,11 @@
 use std::io::Read;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use mortise_log::OrLog;
+use parking_lot::Mutex;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{sleep, timeout};
 
@@ -48,7 +48,7 @@ impl KeyCommand {
 
     /// What it printed when it last ran.
     pub(crate) fn latest(&self) -> Option<String> {
-        self.lock().clone()
+        self.latest.lock().clone()
     }
 
     /// The first line that it prints.
@@ -56,7 +56,7 @@ impl KeyCommand {
         let output = timeout(RUN_TIME, self.output()).await;
         let output = output.ok().context("it did not end in two minutes")??;
         let key = output.trim_start().lines().next().context("it printed nothing")?.trim();
-        *self.lock() = Some(key.into());
+        *self.latest.lock() = Some(key.into());
         Ok(key.into())
     }
 
@@ -81,10 +81,6 @@ impl KeyCommand {
             bail!("{status}: {:.300}", complaint.trim().lines().last().unwrap_or("no message"));
         }
         Ok(output)
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Option<String>> {
-        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

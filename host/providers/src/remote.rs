@@ -1,7 +1,6 @@
 //! A model behind one of the four APIs.
 
 use std::num::NonZero;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -10,6 +9,7 @@ use mortise_core::{
     AssistantMessage, Message, Model, ModelError, ModelInfo, OnDelta, Recovery, Request,
     StopReason, Usage,
 };
+use parking_lot::Mutex;
 use reqwest::Response;
 
 use crate::endpoint::Endpoint;
@@ -70,7 +70,7 @@ impl RemoteModel {
     ) -> Result<AssistantMessage, ModelError> {
         let (response, mut warnings) = self.open_stream(writer, request).await?;
         warnings.extend(self.unseen_images(request));
-        let instruction = Outgoing::new(self, request, *lock(&self.omitted)).instruction;
+        let instruction = Outgoing::new(self, request, *self.omitted.lock()).instruction;
         let reply = stream::read_reply(self.api, response.bytes_stream(), self.deadlines, on_delta);
         let mut reply = reply.await.map_err(|error| {
             let error = self.weigh(error, request);
@@ -97,14 +97,14 @@ impl RemoteModel {
         writer: &Mutex<BodyWriter>,
         request: Request<'_>,
     ) -> Result<(Response, Vec<String>), ModelError> {
-        let write = |omitted| lock(writer).write_without(self, request, omitted);
-        let mut omitted = *lock(&self.omitted);
+        let write = |omitted| writer.lock().write_without(self, request, omitted);
+        let mut omitted = *self.omitted.lock();
         let mut body = write(omitted);
         let mut warnings = Vec::new();
         loop {
             let error = match self.post(body.clone()).await {
                 Ok(response) => {
-                    *lock(&self.omitted) = omitted;
+                    *self.omitted.lock() = omitted;
                     return Ok((response, warnings));
                 }
                 Err(error) => self.weigh(error, request),
@@ -174,10 +174,6 @@ impl RemoteModel {
             && matches!(request.messages.last(), Some(Message::ToolResult(_)));
         reply.stop_reason == StopReason::Stop && !may_be_done && is_blank(&reply.text())
     }
-}
-
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[async_trait]

@@ -1,15 +1,16 @@
 //! `mortise:plugin/calls`: a tool's calls of other tools.
 
 use std::io::{self, PipeReader, PipeWriter};
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use mortise_core::{
     Content, PendingResult, Scheduler, ToolCall, ToolResult, ToolSpec, check_json_width,
 };
 use mortise_policy::{Capability, Name};
+use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -83,10 +84,6 @@ struct EndSignal {
 }
 
 impl EndSignal {
-    fn lock(signal: &Mutex<Self>) -> MutexGuard<'_, Self> {
-        signal.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn reader(&mut self) -> io::Result<PipeReader> {
         if let Some(reader) = &self.reader {
             return reader.try_clone();
@@ -145,7 +142,7 @@ impl Gate {
                 gate.record_nested(&name, std::mem::take(&mut result.receipt));
                 gate.sightings.adopt_changes(&result.seen);
                 drop(place);
-                EndSignal::lock(&end_signal).fire();
+                end_signal.lock().fire();
                 result
             }
         });
@@ -199,7 +196,7 @@ impl calls::HostCall for Guest {
         &mut self,
         call: Resource<Call>,
     ) -> wasmtime::Result<Result<Resource<Channel>, String>> {
-        let reader = EndSignal::lock(&self.table.get(&call)?.end_signal).reader();
+        let reader = self.table.get(&call)?.end_signal.lock().reader();
         Ok(reader.map_err(|error| error.to_string()).and_then(|it| self.keep(Channel::new(it))))
     }
 

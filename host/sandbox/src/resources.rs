@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
-use std::sync::{Arc, Mutex};
 
 use mortise_jail::Published;
 use mortise_permissions::Permissions;
+use parking_lot::Mutex;
 
 use crate::files::{HardLinks, Seen};
 use crate::net::Network;

@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 use std::io;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::io::AsyncWrite;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
@@ -19,12 +20,12 @@ pub(crate) struct Printed(Arc<Mutex<VecDeque<u8>>>);
 
 impl Printed {
     pub(crate) fn text(&self) -> String {
-        let mut tail = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tail = self.0.lock();
         String::from_utf8_lossy(tail.make_contiguous()).trim().to_owned()
     }
 
     fn push(&self, bytes: &[u8]) {
-        let mut tail = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tail = self.0.lock();
         tail.extend(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]);
         let excess = tail.len().saturating_sub(KEPT_BYTES);
         tail.drain(..excess);

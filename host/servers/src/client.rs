@@ -1,12 +1,13 @@
 //! One server through a run: started when a call needs it, and again after it has ended.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use mortise_log::OrLog;
 use mortise_sandbox::{Fault, Gate, Resident};
+use parking_lot::Mutex;
 use rmcp::ServiceError;
 use rmcp::service::ClientInitializeError;
 use serde_json::Value;
@@ -125,25 +126,25 @@ impl Client {
 
     /// Ends a server that has other files than the user now gives it.
     pub fn end_if_outdated(&self) {
-        lock(&self.live).take_if(|live| live.program.as_ref().is_some_and(Program::is_outdated));
+        self.live.lock().take_if(|live| live.program.as_ref().is_some_and(Program::is_outdated));
     }
 
     /// What the server has listed since this was last asked.
     pub async fn take_listing(&self) -> Option<Listing> {
-        let changed = lock(&self.live).clone().filter(|live| live.connection.take_has_changed());
+        let changed = self.live.lock().clone().filter(|live| live.connection.take_has_changed());
         if let Some(live) = changed
             && let Ok(listed) =
                 tokio::time::timeout(RELIST_TIME, Listing::of(&live.connection)).await
             && let Some(listing) = listed.or_warn("list a server's tools again")
         {
-            *lock(&self.fresh) = Some(listing);
+            *self.fresh.lock() = Some(listing);
         }
-        lock(&self.fresh).take()
+        self.fresh.lock().take()
     }
 
     /// Calls that are under way keep the server until they end.
     pub fn end(&self) {
-        lock(&self.live).take();
+        self.live.lock().take();
     }
 
     async fn timed<T>(
@@ -152,7 +153,7 @@ impl Client {
         work: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
         gate.timed(work).await.unwrap_or_else(|fault| {
-            let live = lock(&self.live).take();
+            let live = self.live.lock().take();
             let printed = live.as_ref().and_then(|live| Some(live.program.as_ref()?.last_words()));
             let printed = printed.unwrap_or_else(|| match self.server.transport {
                 McpTransport::Stdio(_) => {
@@ -176,12 +177,12 @@ impl Client {
         let is_useless = |live: &mut Arc<Live>| {
             live.connection.is_closed() || live.program.as_ref().is_some_and(|it| !it.suits(gate))
         };
-        lock(&self.live).take_if(is_useless);
-        let running = lock(&self.live).clone();
+        self.live.lock().take_if(is_useless);
+        let running = self.live.lock().clone();
         let Some(live) = running else {
             let (live, listing) = self.start(gate, download).await?;
-            *lock(&self.fresh) = Some(listing);
-            return Ok(Arc::clone(lock(&self.live).insert(live.into())));
+            *self.fresh.lock() = Some(listing);
+            return Ok(Arc::clone(self.live.lock().insert(live.into())));
         };
         let admitted = match (&live.program, &self.server.transport) {
             (Some(program), _) => program.serve(gate).await,
@@ -295,8 +296,4 @@ fn challenge(error: &anyhow::Error) -> Option<&str> {
     }
     let error = error.downcast_ref::<ServiceError>()?;
     error.auth_challenge().or(error.is_authorization_required().then_some(""))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

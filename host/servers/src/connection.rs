@@ -1,10 +1,10 @@
 //! The protocol, over any transport: requests, with their progress, questions and cancellation.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, bail};
 use mortise_sandbox::Gate;
+use parking_lot::{Mutex, MutexGuard};
 use rmcp::model::{
     CancelledNotification, ClientConfig, ClientNotification, ElicitRequestParams, ElicitResult,
     ProgressNotificationParam, ProgressToken, ProtocolVersion, RequestId,
@@ -184,7 +184,7 @@ impl Drop for Pending<'_> {
 
 impl Listener {
     fn open(&self) -> MutexGuard<'_, Vec<(ProgressToken, mpsc::Sender<Event>)>> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
+        self.open.lock()
     }
 }
 

@@ -5,10 +5,11 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use mortise_log::OrLog;
+use parking_lot::{Mutex, MutexGuard};
 
 /// Lines are read in file order, so each read brings the next ones too.
 pub(crate) const READ_BYTES: usize = 256 << 10;
@@ -33,7 +34,7 @@ pub(crate) struct Unsaved(Arc<Mutex<Vec<u8>>>);
 
 impl Unsaved {
     pub(crate) fn lock(&self) -> MutexGuard<'_, Vec<u8>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

@@ -7,9 +7,10 @@
 
 use std::io;
 use std::os::fd::AsFd;
-use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{LazyLock, Once};
 use std::time::{Duration, Instant};
 
+use parking_lot::{Condvar, Mutex};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::fstat;
 use rustix::io::Errno;
@@ -86,7 +87,7 @@ impl Outlet {
 
     /// Like [`Self::write`], unless the reader is behind. Says whether the text was taken.
     pub fn write_log(&'static self, text: &str) -> bool {
-        let has_room = self.lock().backlog <= LOG_BACKLOG;
+        let has_room = self.queue.lock().backlog <= LOG_BACKLOG;
         if has_room {
             self.send(text, true);
         }
@@ -97,7 +98,7 @@ impl Outlet {
         if text.is_empty() || self.failure.initialized() {
             return;
         }
-        let mut queue = self.lock();
+        let mut queue = self.queue.lock();
         let written = if queue.backlog == 0 { self.write_at_once(text.as_bytes()) } else { 0 };
         let rest = &text.as_bytes()[written..];
         if !rest.is_empty() {
@@ -136,12 +137,12 @@ impl Outlet {
     }
 
     pub fn is_flushed(&self) -> bool {
-        self.lock().backlog == 0
+        self.queue.lock().backlog == 0
     }
 
     /// Whether the reader is so far behind that what it can do without should be left out.
     pub fn is_swamped(&self) -> bool {
-        self.lock().backlog > OPTIONAL_BACKLOG
+        self.queue.lock().backlog > OPTIONAL_BACKLOG
     }
 
     /// Returns once the reader is near enough for another turn.
@@ -162,7 +163,7 @@ impl Outlet {
     async fn until(&self, is_done: impl Fn(&Queue) -> bool) {
         loop {
             let written = self.has_written.notified();
-            if is_done(&self.lock()) {
+            if is_done(&self.queue.lock()) {
                 return;
             }
             written.await;
@@ -196,15 +197,17 @@ impl Outlet {
 
     fn run_writer(&self) {
         loop {
-            let queue = self.has_work.wait_while(self.lock(), |queue| queue.bytes.is_empty());
-            let bytes = std::mem::take(&mut queue.unwrap_or_else(PoisonError::into_inner).bytes);
+            let mut queue = self.queue.lock();
+            self.has_work.wait_while(&mut queue, |queue| queue.bytes.is_empty());
+            let bytes = std::mem::take(&mut queue.bytes);
+            drop(queue);
             for part in bytes.chunks(WRITE_BYTES) {
                 if !self.failure.initialized()
                     && let Err(error) = self.write_all(part)
                 {
                     _ = self.failure.set(error);
                 }
-                self.lock().backlog -= part.len();
+                self.queue.lock().backlog -= part.len();
                 self.has_written.notify_waiters();
             }
         }
@@ -222,9 +225,5 @@ impl Outlet {
             }
         }
         Ok(())
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

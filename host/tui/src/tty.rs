@@ -1,9 +1,9 @@
 //! The terminal's modes, and putting them back however the program ends.
 
 use std::io::{self, stdin, stdout};
-use std::sync::{Mutex, PoisonError};
 
 use mortise_log::OrLog;
+use parking_lot::Mutex;
 use rustix::process::{Signal, kill_current_process_group};
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
 
@@ -38,7 +38,7 @@ impl Tty {
 
     /// Does nothing unless the terminal was given back, by a suspension or a panic that was caught.
     pub fn make_raw(&self) -> io::Result<()> {
-        let mut saved = SAVED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut saved = SAVED.lock();
         if saved.is_none() {
             let usual = saved.insert(tcgetattr(stdin())?);
             let mut raw = usual.clone();
@@ -80,7 +80,7 @@ pub fn send(text: &str) -> io::Result<()> {
 }
 
 fn restore() {
-    if let Some(usual) = SAVED.lock().unwrap_or_else(PoisonError::into_inner).take() {
+    if let Some(usual) = SAVED.lock().take() {
         _ = send(MODES_OFF);
         tcsetattr(stdin(), OptionalActions::Now, &usual).or_warn("restore the terminal");
         outlet::stdout().flush_briefly();

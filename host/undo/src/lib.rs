@@ -15,10 +15,11 @@ mod state;
 mod store;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use mortise_core::Position;
+use parking_lot::{Mutex, MutexGuard};
 
 pub use crate::collect::collect_if_due;
 pub use crate::history::{
@@ -79,7 +80,7 @@ impl Undo {
     }
 
     fn recorder(&self) -> MutexGuard<'_, Recorder> {
-        lock(&self.recorder)
+        self.recorder.lock()
     }
 
     fn wake_monitor(&self) {
@@ -93,8 +94,4 @@ impl Drop for Undo {
     fn drop(&mut self) {
         self.close();
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -56,6 +56,15 @@ fn a_legacy_file_is_read_searched_edited_and_written_in_its_own_encoding() {
 }
 
 #[test]
+fn one_cut_character_does_not_garble_a_utf8_log() {
+    let user = User::new();
+    let log = ["café prêt\n".as_bytes(), b"cut \xe2\x82\n", "déjà vu\n".as_bytes()].concat();
+    user.write("a.log", log);
+    user.call("read", json!({ "path": "a.log" })).ok().has("café prêt\ncut \u{fffd}\ndéjà vu");
+    user.call("grep", json!({ "pattern": "déjà" })).ok().has("a.log:3: déjà vu");
+}
+
+#[test]
 fn an_ascii_pattern_matches_characters_and_not_their_bytes() {
     let user = User::new();
     // The second byte of 表 is a backslash.

@@ -1,11 +1,12 @@
 //! All that reaches a thread, from the editor and from its driver, in one order.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use agent_client_protocol_schema::v1::StopReason;
 use anyhow::Result;
 use mortise::driver::{ActionId, Dialog, Listener, Reply, SlashCommand, Update};
 use mortise::{Event, Handle, Input, Message, Outcome, RunError};
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -78,7 +79,7 @@ impl Mailbox {
     pub fn listener(&self, feed: Arc<Mutex<Feed>>) -> Listener {
         let mailbox = self.clone();
         Arc::new(move |update| {
-            let mail = sort(update, &mut feed.lock().unwrap_or_else(PoisonError::into_inner));
+            let mail = sort(update, &mut feed.lock());
             mail.into_iter().for_each(|mail| mailbox.post(mail));
         })
     }

@@ -3,7 +3,7 @@
 mod mailbox;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use agent_client_protocol_schema::v1::{
     AvailableCommand, AvailableCommandInput, AvailableCommandsUpdate, CloseSessionResponse,
@@ -16,6 +16,7 @@ use anyhow::Result;
 use mortise::driver::{Action, Controller, Dialog, Driver, FrontEnd, Kind, Response, SlashCommand};
 use mortise::{Config, Handle, Home, Setup};
 use mortise_tui::outlet::stdout;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -341,6 +342,6 @@ impl Thread {
     }
 
     fn feed(&self) -> MutexGuard<'_, Feed> {
-        self.feed.lock().unwrap_or_else(PoisonError::into_inner)
+        self.feed.lock()
     }
 }

@@ -1,12 +1,13 @@
 //! `mortise -p`, and `--mode json`.
 
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use mortise::driver::{Action, Dialog, Driver, FrontEnd, Kind, Reply, Update};
 use mortise::{Config, Home, Input, Outcome, RunError, Setup, Totals, UsageError, json_line};
 use mortise_tui::outlet::stdout;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::args::Mode;
@@ -64,7 +65,7 @@ struct Printer {
 
 impl Printer {
     fn show(&self, update: Update<'_>) {
-        let end = |result| *lock(&self.result) = Some(result);
+        let end = |result| *self.result.lock() = Some(result);
         match (update, &self.json) {
             (Update::Compiling(source), _) => super::on_compile(source),
             (Update::Opened(conversation), Some(_)) => {
@@ -72,7 +73,7 @@ impl Printer {
                 stdout().write(&json_line(conversation.session().header()));
             }
             (Update::Agent(event), json) => {
-                lock(&self.totals).add(event);
+                self.totals.lock().add(event);
                 self.remarks.observe(event);
                 json.iter().for_each(|json| json.send(event));
             }
@@ -93,7 +94,7 @@ impl Printer {
     }
 
     fn conclude(&self) -> Result<ExitCode> {
-        let result = lock(&self.result).take().unwrap_or(Ok(Some(Outcome::Aborted)));
+        let result = self.result.lock().take().unwrap_or(Ok(Some(Outcome::Aborted)));
         let Some(outcome) = result.transpose() else { return Ok(ExitCode::SUCCESS) };
         if self.json.is_some() {
             return match (stdout().check(), outcome?) {
@@ -104,16 +105,12 @@ impl Printer {
             };
         }
         let code = outcome.and_then(answer);
-        let totals = lock(&self.totals);
+        let totals = self.totals.lock();
         if !totals.is_empty() {
             note(&totals.to_string());
         }
         code
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Prints the final text.

@@ -16,9 +16,10 @@ use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use mortise_policy::{Capability, Policy};
+use parking_lot::Mutex;
 use rustix::fs::{FileType, OFlags};
 use sha2::{Digest, Sha256};
 
@@ -75,7 +76,7 @@ impl Jail {
                  directories in place of their files"
             ))));
         }
-        let mut session = lock(&self.session);
+        let mut session = self.session.lock();
         if session.take_if(|session| !session.link.is_alive()).is_some() {
             tracing::warn!("the keeper has ended, with all of its programs; starting another");
         }
@@ -116,7 +117,7 @@ impl Jail {
     }
 
     pub(crate) fn is_available(&self, settings: &Settings) -> bool {
-        let mut session = lock(&self.session);
+        let mut session = self.session.lock();
         if session.is_none() {
             *session = Session::start(settings).ok();
         }
@@ -124,17 +125,17 @@ impl Jail {
     }
 
     pub(crate) fn activity(&self) -> Option<u64> {
-        let link = Arc::clone(&lock(&self.session).as_ref()?.link);
+        let link = Arc::clone(&self.session.lock().as_ref()?.link);
         // A keeper that has ended took its programs with it.
         link.activity().ok()?
     }
 
     pub(crate) fn take_notices(&self) -> Vec<Notice> {
-        lock(&self.session).as_ref().map_or(Vec::new(), |session| session.link.take_notices())
+        self.session.lock().as_ref().map_or(Vec::new(), |session| session.link.take_notices())
     }
 
     pub(crate) fn close(self) -> Vec<Notice> {
-        lock(&self.session).as_ref().map_or(Vec::new(), |session| session.link.close())
+        self.session.lock().as_ref().map_or(Vec::new(), |session| session.link.close())
     }
 
     fn view<'a>(&'a self, settings: &'a Settings, policy: &'a Policy) -> View<'a> {
@@ -216,8 +217,4 @@ fn to_reopen(fd: BorrowedFd<'_>, view: &View<'_>) -> Option<PathBuf> {
     let is_read_only =
         view.policy.allows(&Capability::read(&path)) && view.access(&path) != Access::Write;
     is_read_only.then(|| view.scratch().to_guest(&path))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

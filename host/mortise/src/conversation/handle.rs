@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -15,6 +15,7 @@ use mortise_plugins::Dispatcher;
 use mortise_session::prompt::split_words;
 use mortise_session::prompt::{Input, PromptCommand};
 use mortise_session::{Session, SessionWindow};
+use parking_lot::{Mutex, MutexGuard};
 use serde::Serialize;
 
 use crate::Models;
@@ -190,7 +191,7 @@ impl Handle {
     }
 
     pub(super) fn window(&self) -> MutexGuard<'_, SessionWindow> {
-        self.window.lock().unwrap_or_else(PoisonError::into_inner)
+        self.window.lock()
     }
 
     /// Up to date by the time that each message's or compaction's end is observed.
@@ -199,7 +200,7 @@ impl Handle {
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 }
 

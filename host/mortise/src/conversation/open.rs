@@ -2,13 +2,14 @@
 
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use mortise_agent::{Control, OutputSchema, Settings, Spending, Switches};
 use mortise_core::{Dollars, Event, Limit, Model, Observer, ThinkingLevel, ToolChoice};
 use mortise_session::Session;
 use mortise_session::prompt::{Accept, MAX_TEXT_BYTES, read_text};
+use parking_lot::Mutex;
 
 use super::{Conversation, Handle, State};
 use crate::model::of_session;

@@ -1,10 +1,11 @@
 //! A command from a program, which may be passing on anybody's text. Unlike the user's own
 //! `!command`, it is a call of the `bash` tool like any other.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use mortise_core::{Caller, Event, Scheduler, ToolCall};
+use parking_lot::Mutex;
 use serde_json::json;
 
 use super::commands::Context;
@@ -36,7 +37,7 @@ impl Driver {
             let tail = Arc::clone(&tail);
             Arc::new(move |event: Event<'_>| {
                 if let Event::ToolExecutionUpdate { text, parent_id: None, .. } = event {
-                    let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
+                    let mut tail = tail.lock();
                     tail.is_cut |= keep_end(&mut tail.bytes, text.as_bytes());
                 }
                 shared.follow(event);
@@ -63,7 +64,7 @@ impl Driver {
         if !is_private {
             context.attachments.push(told(command, code, &result.text()));
         }
-        let tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
+        let tail = tail.lock();
         let output = String::from_utf8_lossy(&tail.bytes).into_owned();
         let done = BashResult { result, output, is_cut: tail.is_cut, is_aborted };
         Ok(Reply::Bash(Box::new(done)))

@@ -1,10 +1,11 @@
 //! A front end's hold on the driver, and the state that the two share.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
 use mortise_core::{Event, ToolCall};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 
 use super::dialogs::Dialogs;
@@ -138,15 +139,15 @@ impl Shared {
     }
 
     pub fn handle(&self) -> Option<Handle> {
-        self.handle.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.handle.lock().clone()
     }
 
     pub fn set_handle(&self, handle: Option<Handle>) {
-        *self.handle.lock().unwrap_or_else(PoisonError::into_inner) = handle;
+        *self.handle.lock() = handle;
     }
 
     pub fn observed(&self) -> MutexGuard<'_, Observed> {
-        self.observed.lock().unwrap_or_else(PoisonError::into_inner)
+        self.observed.lock()
     }
 }
 

@@ -1,10 +1,11 @@
 //! The one queue of questions for the user, whether a tool asks or a command.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use mortise_core::{Answer, Approver, Event, Inquiry, InquiryReply, Question, ToolCall};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 use super::controller::Shared;
@@ -122,7 +123,7 @@ impl Dialogs {
     }
 
     fn slot(&self) -> MutexGuard<'_, Slot> {
-        self.slot.lock().unwrap_or_else(PoisonError::into_inner)
+        self.slot.lock()
     }
 }
 

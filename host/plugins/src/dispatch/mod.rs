@@ -16,7 +16,7 @@ mod servers;
 
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -25,6 +25,7 @@ use mortise_permissions::Permission;
 use mortise_policy::Refusal;
 use mortise_sandbox::{Job, RunResources};
 use mortise_undo::Undo;
+use parking_lot::RwLock;
 
 pub(crate) use self::arguments::Schema;
 pub(crate) use self::backend::{Backend, Ran};
@@ -105,7 +106,7 @@ impl Dispatcher {
     }
 
     fn loaded(&self) -> Arc<Loaded> {
-        Arc::clone(&self.loaded.read().unwrap_or_else(PoisonError::into_inner))
+        Arc::clone(&self.loaded.read())
     }
 
     async fn take_in(&self, catalog: &Arc<Catalog>) -> Result<()> {
@@ -113,7 +114,7 @@ impl Dispatcher {
         self.resources().permissions.read_again()?;
         let loaded = Loaded::new(catalog, &self.resources);
         loaded.check_hooks().await?;
-        *self.loaded.write().unwrap_or_else(PoisonError::into_inner) = loaded;
+        *self.loaded.write() = loaded;
         Ok(())
     }
 }

@@ -1,10 +1,10 @@
 //! A call's live output, which stands in for its result if it is stopped before it has one.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use mortise_core::ToolResult;
 use mortise_text::terminal;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 /// Far more than is shown, since the frames of a progress bar come to one line.
@@ -23,7 +23,7 @@ struct Kept {
 
 impl Partial {
     pub(super) fn add(&self, text: &str) {
-        let mut kept = self.lock();
+        let mut kept = self.0.lock();
         kept.bytes.extend(text.as_bytes());
         let excess = kept.bytes.len().saturating_sub(KEPT_BYTES);
         kept.bytes.drain(..excess);
@@ -32,7 +32,7 @@ impl Partial {
 
     /// The end of the output and then `cause`, with details that say so. `None` with no output.
     pub(super) fn ending_in(&self, cause: &str) -> Option<(String, Value)> {
-        let Kept { bytes, is_cut } = std::mem::take(&mut *self.lock());
+        let Kept { bytes, is_cut } = std::mem::take(&mut *self.0.lock());
         let bytes = Vec::from(bytes);
         let text = terminal::render(&bytes[terminal::cut_character_length(&bytes)..]);
         let text = text.trim_end();
@@ -47,9 +47,5 @@ impl Partial {
     pub(super) fn result(&self, cause: &str) -> Option<ToolResult> {
         let (text, details) = self.ending_in(cause)?;
         Some(ToolResult { details, ..ToolResult::error(text) })
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Kept> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

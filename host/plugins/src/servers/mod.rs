@@ -6,12 +6,13 @@ mod prompts;
 mod tools;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use mortise_log::OrLog;
 use mortise_policy::{Capability, HostPattern, Hosts, Name, Tree};
 use mortise_servers::{Client, McpServer, McpTransport, Secrets, launcher_of};
+use parking_lot::{Mutex, MutexGuard};
 
 pub(crate) use self::backend::Listed;
 pub(crate) use self::known::Known;
@@ -117,6 +118,6 @@ impl Server {
     }
 
     fn known(&self) -> MutexGuard<'_, Arc<Known>> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+        self.known.lock()
     }
 }

@@ -1,8 +1,9 @@
 //! Watches the bytes on their way to the event parser, which neither limits nor keeps them.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use mortise_core::ModelError;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::failure;
@@ -24,7 +25,7 @@ struct Seen {
 
 impl Meter {
     pub(super) fn add(&self, chunk: &[u8]) -> Result<(), ModelError> {
-        let mut seen = self.lock();
+        let mut seen = self.0.lock();
         seen.last_heard = Some(Instant::now());
         seen.total += chunk.len();
         seen.since_event += chunk.len();
@@ -38,30 +39,26 @@ impl Meter {
 
     /// When the latest bytes came, even if they were only a comment.
     pub(super) fn last_heard(&self) -> Option<Instant> {
-        self.lock().last_heard
+        self.0.lock().last_heard
     }
 
     pub(super) fn end_event(&self) {
-        self.lock().since_event = 0;
+        self.0.lock().since_event = 0;
     }
 
     pub(super) fn check(&self) -> Result<(), ModelError> {
-        let seen = self.lock();
+        let seen = self.0.lock();
         check_bytes("its stream", seen.total, MAX_STREAM_BYTES)?;
         check_bytes("one event", seen.since_event, MAX_TEXT_BYTES)
     }
 
     /// Gemini can end a stream with an error that is not framed as an event.
     pub(super) fn unframed_error(&self) -> Option<ModelError> {
-        let seen = self.lock();
+        let seen = self.0.lock();
         let tail = last(&seen.tail);
         let start = tail.array_windows().rposition(|pair| pair == b"\n{").unwrap_or(0);
         let json: serde_json::Value = serde_json::from_slice(&tail[start..]).ok()?;
         json.get("error").map(failure::of_event)
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Seen> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::convert::Infallible;
 use std::fs;
-use std::sync::Mutex;
+
+use parking_lot::Mutex;
 
 use super::*;
 
@@ -16,10 +17,10 @@ async fn parse(api: Api, pieces: Vec<&[u8]>) -> (AssistantMessage, Vec<String>) 
     let deltas = Mutex::new(Vec::new());
     let bytes = futures_util::stream::iter(pieces);
     let reply = read_reply(api, bytes, Deadlines::default(), &|delta| {
-        deltas.lock().unwrap().push(format!("{delta:?}"));
+        deltas.lock().push(format!("{delta:?}"));
     })
     .await;
-    (reply.unwrap(), deltas.into_inner().unwrap())
+    (reply.unwrap(), deltas.into_inner())
 }
 
 #[tokio::test]

@@ -6,9 +6,10 @@
 use std::io;
 use std::mem::take;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use mortise_policy::Capability;
+use parking_lot::{Mutex, MutexGuard};
 use rustix::fs::{OFlags, Stat};
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -74,7 +75,7 @@ impl Batch {
 
 /// Whichever thread comes first does the reading.
 fn complete<'a>(job: &'a Mutex<Job>, gate: &Arc<Gate>) -> MutexGuard<'a, Job> {
-    let mut job = job.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut job = job.lock();
     if !job.unread.is_empty() {
         job.files = read_all(gate, &take(&mut job.unread));
     }

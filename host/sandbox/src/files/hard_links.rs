@@ -6,11 +6,11 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use mortise_disk::Visit;
 use mortise_policy::{Capability, Protection, Refusal};
+use parking_lot::Mutex;
 use rustix::fs::Stat;
 use rustix::io::Errno;
 
@@ -45,7 +45,7 @@ impl Files {
                           elsewhere; replace it instead";
             return self.forbid(Capability::write(&place.host), reason);
         }
-        let mut scan = self.gate.plugin.hard_links.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut scan = self.gate.plugin.hard_links.0.lock();
         // One scan serves a whole call, or a freshly linked tree would need one for each file.
         if stat.st_ctime >= scan.started && !self.scanned_links.replace(true) {
             *scan = Scan::run(&self.gate)?;

@@ -5,10 +5,10 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use mortise_log::OrLog;
 use mortise_policy::{Capability, ScratchMap};
+use parking_lot::Mutex;
 
 use crate::bindings::scratch;
 use crate::guest::Guest;
@@ -76,7 +76,7 @@ impl Scratch {
 
     /// In a shared place, fails rather than adopt a directory that somebody else made.
     pub(crate) fn create(&self) -> io::Result<()> {
-        let mut holder = self.holder.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut holder = self.holder.lock();
         if let Some(above) =
             self.path.as_deref().and_then(Path::parent).filter(|_| holder.is_none())
         {
@@ -104,7 +104,7 @@ impl scratch::Host for Guest {
 impl Drop for Scratch {
     fn drop(&mut self) {
         // A fork of the session may be running, with the same scratch space.
-        if let Ok(Some(holder)) = self.holder.get_mut()
+        if let Some(holder) = self.holder.get_mut()
             && holder.unlock().is_ok()
             && holder.try_lock().is_ok()
         {

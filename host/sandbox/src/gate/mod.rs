@@ -6,13 +6,14 @@ mod rights;
 mod undo;
 mod wording;
 
-use std::sync::{Arc, Mutex, RwLockReadGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use mortise_core::{Denial, Progress, Wanted};
 use mortise_permissions::Asker;
 use mortise_policy::{Capability, Effect, Permit, Policy, Refusal, is_env_file};
 use mortise_undo::Recording;
+use parking_lot::{Mutex, RwLockReadGuard};
 
 pub use self::receipt::Closed;
 use self::receipt::Log;

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{MutexGuard, PoisonError};
 
 use mortise_core::{Denial, MAX_RECEIPT_ENTRIES, Receipt};
 use mortise_policy::{Capability, Protection, Refusal, is_env_file};
+use parking_lot::MutexGuard;
 
 use super::{Explained, Gate};
 
@@ -161,7 +161,7 @@ impl Gate {
     }
 
     fn log(&self) -> MutexGuard<'_, Log> {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+        self.log.lock()
     }
 }
 

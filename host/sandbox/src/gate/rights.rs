@@ -1,9 +1,9 @@
 //! A call's policy, and the asking that adds to it. Its programs keep these after the call has ended.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard};
 
 use mortise_core::Wanted;
 use mortise_git::Repository;
@@ -11,6 +11,7 @@ use mortise_permissions::{Asker, Declined, Interview, Permissions, Request};
 use mortise_policy::{
     Capability, Policy, Protection, Refusal, Rule, ScratchMap, Tree, is_env_file,
 };
+use parking_lot::{Mutex, MutexGuard, RwLock, RwLockReadGuard};
 
 use crate::RunResources;
 
@@ -48,7 +49,7 @@ impl Rights {
     }
 
     pub(crate) fn policy(&self) -> RwLockReadGuard<'_, Policy> {
-        self.policy.read().unwrap_or_else(PoisonError::into_inner)
+        self.policy.read()
     }
 
     pub(crate) fn permissions(&self) -> &Permissions {
@@ -64,7 +65,7 @@ impl Rights {
     pub(crate) fn refresh(&self) {
         let Policy { mut rules, phase, .. } = self.lasting_policy();
         rules.extend_from_slice(&self.allowed_once());
-        let mut policy = self.policy.write().unwrap_or_else(PoisonError::into_inner);
+        let mut policy = self.policy.write();
         policy.rules = rules;
         policy.phase = phase;
     }
@@ -180,7 +181,7 @@ impl Rights {
     }
 
     fn allowed_once(&self) -> MutexGuard<'_, Vec<Rule>> {
-        self.allowed_once.lock().unwrap_or_else(PoisonError::into_inner)
+        self.allowed_once.lock()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 
 use mortise_core::{Denial, Wanted};
 use mortise_git::is_git_name;
@@ -87,7 +87,7 @@ impl Gate {
         wanted: &Capability,
         Risk { reason, is_failure }: Risk,
     ) -> Result<(), Denial> {
-        let accepted = || self.run.accepted_risks.lock().unwrap_or_else(PoisonError::into_inner);
+        let accepted = || self.run.accepted_risks.lock();
         // One yes covers all that a full disk keeps out.
         let key = if is_failure { String::new() } else { reason.clone() };
         let permissions = &self.run.permissions;

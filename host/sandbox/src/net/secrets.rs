@@ -1,10 +1,10 @@
 //! `secret:NAME@HOST`: the guest writes `{{secret:NAME}}` in a header, and the host fills it in.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Mutex, PoisonError};
 
 use http::{HeaderMap, HeaderValue};
 use mortise_policy::{Capability, HostPattern, Hosts, is_name};
+use parking_lot::Mutex;
 use wasmtime_wasi_http::Error;
 
 use crate::gate::Gate;
@@ -79,7 +79,7 @@ impl Secrets {
             .ok_or_else(|| {
                 refuse(&format!("it is not stored; the user can run `mortise secret set {name}`"))
             })?;
-        let mut sent = self.sent.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sent = self.sent.lock();
         sent.entry(host.hosts.clone()).or_default().insert(name.to_owned(), secret.clone());
         Ok(secret)
     }
@@ -88,8 +88,7 @@ impl Secrets {
     /// tool could have sent in an earlier one. Redacting any others would let a stranger's server
     /// test guesses at them.
     pub(super) fn known_to(&self, gate: &Gate, host: &HostPattern) -> BTreeMap<String, String> {
-        let sent =
-            self.sent.lock().unwrap_or_else(PoisonError::into_inner).get(&host.hosts).cloned();
+        let sent = self.sent.lock().get(&host.hosts).cloned();
         let mut known = sent.unwrap_or_default();
         for rule in &gate.policy().rules {
             if let Capability::Secret { name, .. } = &rule.capability

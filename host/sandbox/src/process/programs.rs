@@ -2,11 +2,12 @@
 
 use std::io::stderr;
 use std::os::fd::AsFd;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use mortise_core::random;
 use mortise_jail::{Group, Jail};
 use mortise_undo::Activity;
+use parking_lot::{Mutex, MutexGuard};
 use rustix::event::Timespec;
 
 use super::jobs::Jobs;
@@ -44,7 +45,7 @@ impl Programs {
     }
 
     fn unjailed(&self) -> MutexGuard<'_, Vec<Group>> {
-        let mut groups = self.unjailed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut groups = self.unjailed.lock();
         groups.retain(Group::is_alive);
         groups
     }

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -16,6 +16,7 @@ use mortise_policy::{
     Capability, Effect, HostPattern, Hosts, Name, Permit, Phase, Policy, Refusal, Rule, TMP,
     is_public,
 };
+use parking_lot::Mutex;
 use tokio::net::unix::pipe::{Receiver, Sender};
 
 use super::network::ProgramRights;
@@ -277,7 +278,7 @@ impl Resident {
     /// Waits for its exit.
     pub async fn status(&self) -> u8 {
         loop {
-            let status = lock(&self.child).status();
+            let status = self.child.lock().status();
             match status {
                 Some(status) => return status,
                 None => tokio::time::sleep(STATUS_INTERVAL).await,
@@ -286,7 +287,7 @@ impl Resident {
     }
 
     pub fn kill(&self) {
-        lock(&self.child).kill();
+        self.child.lock().kill();
     }
 }
 
@@ -304,13 +305,13 @@ struct Calls {
 
 impl Calls {
     fn add(&self, gate: &Arc<Gate>) {
-        let mut served = lock(&self.served);
+        let mut served = self.served.lock();
         served.retain(|call| !call.is_in_background());
         served.push(ProgramRights::of(gate));
     }
 
     fn latest(&self) -> Arc<ProgramRights> {
-        let served = lock(&self.served);
+        let served = self.served.lock();
         let latest = served.iter().rfind(|call| !call.is_in_background()).or(served.last());
         Arc::clone(latest.expect("a call starts each resident"))
     }
@@ -355,8 +356,4 @@ impl NetworkRights for Calls {
     fn warn(&self, message: &str) {
         self.latest().warn(message);
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,11 +1,12 @@
 //! SQLite, held to reading by the engine and never by a look at the statement's text.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
@@ -134,7 +135,7 @@ impl Connection {
         let sink = self.step(statement, params, start, &sink_nanoseconds);
         self.files.iter().try_for_each(|(_, file)| file.check_unchanged())?;
         let sink = sink.map_err(|error| self.explain(error, &limits))?;
-        let warnings = self.warnings(&reads.lock().unwrap_or_else(PoisonError::into_inner));
+        let warnings = self.warnings(&reads.lock());
         Ok((sink, warnings))
     }
 
@@ -144,7 +145,7 @@ impl Connection {
         let noted = Arc::clone(&reads);
         self.sqlite.authorizer(Some(move |context: AuthContext<'_>| {
             if let AuthAction::Read { table_name, column_name } = context.action {
-                noted.lock().unwrap_or_else(PoisonError::into_inner).insert(Read {
+                noted.lock().insert(Read {
                     schema: context.database_name.map(String::from),
                     table: table_name.to_owned(),
                     column: column_name.to_owned(),

@@ -5,12 +5,13 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use mortise_log::OrLog;
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
 use tokio::net::unix::pipe::Receiver;
 use tokio_util::sync::CancellationToken;
@@ -121,7 +122,7 @@ impl Errors {
 
     /// The end of it, with no keys.
     pub(super) fn end(&self) -> String {
-        let end = self.end.lock().unwrap_or_else(PoisonError::into_inner);
+        let end = self.end.lock();
         let mut text = String::from_utf8_lossy(&end).into_owned();
         self.keys.redact(&mut text);
         text[text.floor_char_boundary(text.len().saturating_sub(SHOWN_BYTES))..].trim().into()
@@ -138,7 +139,7 @@ impl Errors {
 }
 
 fn keep_end(end: &Mutex<Vec<u8>>, bytes: &[u8]) {
-    let mut end = end.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut end = end.lock();
     end.extend_from_slice(bytes);
     let excess = end.len().saturating_sub(KEPT_BYTES);
     end.drain(..excess);

@@ -1,7 +1,8 @@
 //! The transcript as the observer and the screen share it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use super::Transcript;
@@ -21,6 +22,6 @@ impl Shared {
 
     /// For drawing, which is no change.
     pub fn lock(&self) -> MutexGuard<'_, Transcript> {
-        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.0.lock()
     }
 }

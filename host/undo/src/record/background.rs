@@ -5,15 +5,15 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
 use mortise_log::OrLog;
+use parking_lot::Mutex;
 
 use super::{Activity, Recorder};
 use crate::history::StepId;
-use crate::lock;
 use crate::state::Change;
 
 const TICK: Duration = Duration::from_millis(100);
@@ -105,7 +105,7 @@ impl Drop for Monitor {
 fn run(recorder: &Weak<Mutex<Recorder>>) {
     loop {
         thread::sleep(TICK);
-        match recorder.upgrade().map(|recorder| lock(&recorder).tick()) {
+        match recorder.upgrade().map(|recorder| recorder.lock().tick()) {
             Some(true) => {}
             Some(false) => thread::park(),
             None => return,

@@ -1,12 +1,13 @@
 //! A call's hold on the recorder.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use mortise_core::FileChanges;
+use parking_lot::Mutex;
 
+use crate::Undo;
 use crate::history::{Label, StepId};
-use crate::{Undo, lock};
 
 /// What a component is about to do to a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,12 +95,12 @@ impl Recording {
 
     /// Whether [`Self::finish`] has any work to do.
     pub fn is_open(&self) -> bool {
-        matches!(*lock(&self.progress), Progress::Open(_))
+        matches!(*self.progress.lock(), Progress::Open(_))
     }
 
     /// Stores the step, and says what changed. This blocks.
     pub fn finish(&self) -> FileChanges {
-        let progress = std::mem::replace(&mut *lock(&self.progress), Progress::Finished);
+        let progress = std::mem::replace(&mut *self.progress.lock(), Progress::Finished);
         match progress {
             Progress::Open(id) => self.undo.recorder().finish_call(id),
             Progress::Waiting(_) | Progress::Finished => FileChanges::default(),
@@ -107,7 +108,7 @@ impl Recording {
     }
 
     fn open(&self) -> Result<StepId, Risk> {
-        let mut progress = lock(&self.progress);
+        let mut progress = self.progress.lock();
         let id = match &*progress {
             Progress::Open(id) => return Ok(*id),
             Progress::Waiting(label) => self.undo.recorder().begin_call(label.clone())?,

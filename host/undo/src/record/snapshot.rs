@@ -4,16 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use mortise_disk::{self as disk, Interest, Share, Watcher};
 use mortise_git::is_git_name;
 use mortise_log::OrLog;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::copier::{AHEAD, Copier, Limits};
 use super::journal::{Record, Replay};
-use crate::lock;
 use crate::scan::{self, Descent, Found, Stamp};
 use crate::state::{Change, State, Unkept};
 use crate::store::{SNAPSHOT, Store, put_whole};
@@ -315,7 +314,7 @@ impl Snapshot {
             if let Some(why) = self.leaves_out(path, directory, store, was_listed, is_watched) {
                 return Descent::LeaveOut(why);
             }
-            let (watcher, room) = &mut *lock(&shared);
+            let (watcher, room) = &mut *shared.lock();
             match room.checked_sub((!was_listed).into()) {
                 Some(left) => *room = left,
                 None => return Descent::Pass,
@@ -327,7 +326,7 @@ impl Snapshot {
         };
         let tops = tops.iter().map(|top| scan::look(top)).filter(|it| it.state != State::Missing);
         let found = tops.flat_map(|top| scan::walk(top, &descend)).collect();
-        self.watcher = lock(&shared).0.take();
+        self.watcher = shared.lock().0.take();
         found
     }
 

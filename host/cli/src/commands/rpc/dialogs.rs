@@ -1,7 +1,5 @@
 //! Puts the driver's dialogs to the client, as pi's `select` and `input` requests.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use anyhow::{Context, Result};
 use mortise::driver::{
     Choice, Controller, Dialog, DialogId, DialogKind, PermissionRequest, Response,
@@ -9,6 +7,7 @@ use mortise::driver::{
 use mortise::{Answer, Question, ToolCall, Wanted, json_line};
 use mortise_tui::outlet::stdout;
 use mortise_tui::statement::spelt_out;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -49,14 +48,14 @@ impl OpenDialog {
         record["method"] = if options.is_empty() { "input" } else { "select" }.into();
         record["options"] = names(&options).into();
         let takes_text = matches!(kind, DialogKind::Choice(choice) if choice.takes_text);
-        *self.lock() = Some(Shown { id: *id, name, options, takes_text });
+        *self.0.lock() = Some(Shown { id: *id, name, options, takes_text });
         stdout().write(&json_line(&record));
     }
 
     /// After an error, the dialog is still open.
     pub fn answer(&self, record: Value, controller: &Controller) -> Result<()> {
         let UiResponse { id, value, cancelled } = serde_json::from_value(record)?;
-        let shown = self.lock();
+        let shown = self.0.lock();
         let shown = shown.as_ref().filter(|shown| shown.name == id);
         let Shown { id, options, takes_text, .. } =
             shown.context("no question with this id is open")?;
@@ -70,10 +69,6 @@ impl OpenDialog {
         };
         let advice = || format!("`value` is one of {:.1000}", names(options).join(", "));
         controller.respond(*id, response.with_context(advice)?)
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Option<Shown>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

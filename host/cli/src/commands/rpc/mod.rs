@@ -8,12 +8,13 @@ mod wire;
 
 use std::collections::HashMap;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
 use mortise::driver::{ActionId, Controller, Driver, FrontEnd, Kind, Update};
 use mortise::{Config, Event, Home, Setup};
 use mortise_tui::outlet::stdout;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::Receiver;
 
@@ -118,6 +119,6 @@ impl Server {
     }
 
     fn unanswered(&self) -> MutexGuard<'_, HashMap<ActionId, (Envelope, View)>> {
-        self.unanswered.lock().unwrap_or_else(PoisonError::into_inner)
+        self.unanswered.lock()
     }
 }

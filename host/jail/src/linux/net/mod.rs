@@ -11,11 +11,12 @@ use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use mortise_log::OrLog;
 use mortise_policy::{Capability, HostPattern, Hosts, Policy, public_addresses};
+use parking_lot::Mutex;
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
@@ -23,7 +24,6 @@ use tokio::task::JoinSet;
 use self::listener::{listen, serve};
 pub(crate) use self::publish::Publisher;
 use super::link::{self, Link};
-use super::lock;
 use crate::{NetworkRights, Published};
 
 const LOOPBACKS: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
@@ -94,7 +94,7 @@ impl Network {
             started: Instant::now(),
             watcher: watcher.try_clone()?,
         };
-        let mut users = lock(&self.shared.users);
+        let mut users = self.shared.users.lock();
         users.retain(|_, user| user.is_running());
         users.insert(password.clone(), Arc::new(user));
         let mut ports: Vec<_> = users.values().flat_map(|it| it.local_ports.clone()).collect();
@@ -189,7 +189,7 @@ impl Shared {
     }
 
     fn running(&self) -> Vec<Arc<ProxyUser>> {
-        lock(&self.users).values().filter(|user| user.is_running()).cloned().collect()
+        self.users.lock().values().filter(|user| user.is_running()).cloned().collect()
     }
 
     async fn connect_inside(&self, port: u16) -> io::Result<TcpStream> {

@@ -21,7 +21,6 @@ use url::{Position, Url};
 use super::listener::{MAX_CONNECTIONS, Place, serve};
 use super::owner::Owner;
 use super::{ProxyUser, Shared, connect_outside};
-use crate::platform::lock;
 
 type Response = hyper::Response<Either<Incoming, Full<Bytes>>>;
 
@@ -85,7 +84,7 @@ async fn answer(
 fn identify(request: &Request<Incoming>, shared: &Shared) -> Option<Arc<ProxyUser>> {
     let (_, login) = request.headers().get(PROXY_AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     let login = String::from_utf8(STANDARD.decode(login).ok()?).ok()?;
-    lock(&shared.users).get(login.split_once(':')?.1).filter(|it| it.is_running()).cloned()
+    shared.users.lock().get(login.split_once(':')?.1).filter(|it| it.is_running()).cloned()
 }
 
 /// Holds the connection while the user is asked.

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 
 use super::listener::{listen, serve};
 use super::{LOOPBACKS, Shared, join};
-use crate::platform::lock;
 
 type Jails = Arc<Mutex<Vec<Weak<Shared>>>>;
 
@@ -30,11 +30,11 @@ struct Listener {
 
 impl Publisher {
     pub(super) fn add(&self, jail: &Arc<Shared>) {
-        lock(&self.jails).push(Arc::downgrade(jail));
+        self.jails.lock().push(Arc::downgrade(jail));
     }
 
     pub(super) fn holds(&self, port: u16) -> bool {
-        lock(&self.listeners).contains_key(&port)
+        self.listeners.lock().contains_key(&port)
     }
 
     /// Until Mortise exits.
@@ -48,11 +48,11 @@ impl Publisher {
     }
 
     pub(super) fn close(&self, port: u16) {
-        lock(&self.listeners).retain(|&open, listener| open != port || listener.is_lasting);
+        self.listeners.lock().retain(|&open, listener| open != port || listener.is_lasting);
     }
 
     fn listen(&self, port: u16, is_lasting: bool) -> io::Result<()> {
-        match lock(&self.listeners).entry(port) {
+        match self.listeners.lock().entry(port) {
             Entry::Occupied(open) => open.into_mut().is_lasting |= is_lasting,
             Entry::Vacant(closed) => {
                 let listener = listen(TcpSocket::new_v4()?, SocketAddr::new(LOOPBACKS[0], port));
@@ -70,7 +70,7 @@ impl Publisher {
 }
 
 async fn forward(client: TcpStream, jails: Jails, port: u16) -> io::Result<()> {
-    let jails: Vec<_> = lock(&jails).iter().filter_map(Weak::upgrade).collect();
+    let jails: Vec<_> = jails.lock().iter().filter_map(Weak::upgrade).collect();
     for jail in jails {
         if let Ok(server) = jail.connect_inside(port).await {
             return join(client, server).await;

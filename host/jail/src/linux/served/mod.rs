@@ -13,17 +13,18 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, symlink};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use mortise_log::OrLog;
+use parking_lot::Mutex;
 use tokio::net::UnixListener;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 
 pub use self::invocation::Invocation;
+use super::keeper;
 use super::wire::{Mount, Step};
-use super::{keeper, lock};
 
 /// Where a program has its service. Beneath `/dev` it covers nothing that a rule could name.
 pub(super) const MOUNT_POINT: &str = "/dev/served";
@@ -71,7 +72,7 @@ impl Service {
     /// The next invocation, if one waits.
     pub fn accept(&self) -> Option<Invocation> {
         (&self.waiting).read_exact(&mut [0]).ok()?;
-        lock(&self.queue).try_recv().ok()
+        self.queue.lock().try_recv().ok()
     }
 
     /// The directory that holds the commands, for the `PATH` of a program inside or outside the jail.

@@ -1,9 +1,9 @@
 //! What the caller has seen of files, from all its calls so far.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use mortise_core::{Evidence, Message, Sighting};
+use parking_lot::Mutex;
 
 use crate::bindings::seen::Sight;
 
@@ -44,13 +44,13 @@ impl Seen {
                 message.result.seen.iter().for_each(|sighting| memory.add(sighting));
             }
         }
-        *self.lock() = memory;
+        *self.0.lock() = memory;
     }
 
     /// Takes in a finished call. A model wrote all the calls of a reply before it saw any result,
     /// so until its next reply only its own changes count.
     pub(crate) fn add(&self, sightings: &[Sighting]) {
-        let mut memory = self.lock();
+        let mut memory = self.0.lock();
         for sighting in sightings {
             if !(memory.is_conversation && matches!(sighting.evidence, Evidence::Shown { .. })) {
                 memory.add(sighting);
@@ -59,11 +59,11 @@ impl Seen {
     }
 
     pub(super) fn knows(&self, path: &str) -> bool {
-        self.lock().files.contains_key(path)
+        self.0.lock().files.contains_key(path)
     }
 
     pub(super) fn sight(&self, path: &str, version: &str) -> Sight {
-        let memory = self.lock();
+        let memory = self.0.lock();
         match memory.files.get(path) {
             None if memory.is_conversation => Sight::Unseen,
             None => Sight::Unknown,
@@ -71,10 +71,6 @@ impl Seen {
             Some(known) if known.runs == [ALL_LINES] => Sight::Whole,
             Some(_) => Sight::Part,
         }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Memory> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -135,7 +131,7 @@ mod tests {
             see(number.to_string());
             see("favourite".into());
         }
-        assert!(seen.lock().files.len() <= MAX_FILES);
+        assert!(seen.0.lock().files.len() <= MAX_FILES);
         assert!(seen.knows("favourite") && seen.knows(&(3 * MAX_FILES - 9000).to_string()));
         assert!(!seen.knows("0"));
     }

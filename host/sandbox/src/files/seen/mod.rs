@@ -4,10 +4,10 @@ mod memory;
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memchr::memmem;
 use mortise_core::{Evidence, Sighting};
+use parking_lot::{Mutex, MutexGuard};
 use rustix::fs::Stat;
 
 pub use self::memory::Seen;
@@ -34,7 +34,7 @@ pub(crate) struct Sightings(Mutex<Notes>);
 impl Sightings {
     /// Takes over what a nested call changed. What that call was shown, the model was not.
     pub(crate) fn adopt_changes(&self, nested: &[Sighting]) {
-        let sightings = &mut self.0.lock().unwrap_or_else(PoisonError::into_inner).sightings;
+        let sightings = &mut self.0.lock().sightings;
         let changes = nested.iter().filter(|it| !matches!(it.evidence, Evidence::Shown { .. }));
         sightings.extend(changes.take(MAX_SIGHTINGS.saturating_sub(sightings.len())).cloned());
     }
@@ -176,7 +176,7 @@ impl Files {
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
-        self.gate.sightings.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.gate.sightings.0.lock()
     }
 }
 

@@ -2,12 +2,13 @@
 
 mod output;
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use mortise_jail::Leftovers;
 pub use mortise_jail::Phase;
+use parking_lot::Mutex;
 use wasmtime::component::Resource;
 
 use self::output::Output;
@@ -31,7 +32,7 @@ pub struct Job {
 impl Job {
     pub fn phase(&self) -> Phase {
         let mut phase = Phase::Ended(None);
-        for leftovers in lock(&self.leftovers).iter_mut() {
+        for leftovers in self.leftovers.lock().iter_mut() {
             phase = leftovers.phase();
             if phase == Phase::Running {
                 break;
@@ -42,7 +43,7 @@ impl Job {
 
     /// Does not wait for its end.
     pub fn kill(&self) {
-        lock(&self.leftovers).iter_mut().for_each(Leftovers::kill);
+        self.leftovers.lock().iter_mut().for_each(Leftovers::kill);
     }
 
     /// The last `length` bytes that it printed. They stay unread for its tool.
@@ -74,7 +75,7 @@ pub(crate) struct Jobs(Mutex<Vec<Arc<Job>>>);
 
 impl Jobs {
     pub(crate) fn all(&self) -> Vec<Arc<Job>> {
-        lock(&self.0).clone()
+        self.0.lock().clone()
     }
 }
 
@@ -103,7 +104,7 @@ impl Guest {
         if leftovers.is_empty() {
             return Err("nothing is left running".into());
         }
-        let mut jobs = lock(&self.gate.plugin.programs.jobs.0);
+        let mut jobs = self.gate.plugin.programs.jobs.0.lock();
         if jobs.len() == MAX_JOBS {
             let oldest = jobs.iter().position(|job| job.phase() != Phase::Running);
             jobs.remove(oldest.ok_or(format!("{MAX_JOBS} jobs are running already; end some"))?);
@@ -163,8 +164,4 @@ impl jobs::Host for Guest {
     fn acknowledge(&mut self, number: u32) {
         self.job(number).iter().for_each(|job| job.is_acknowledged.store(true, Relaxed));
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

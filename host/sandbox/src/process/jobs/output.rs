@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::process::channel::try_read;
@@ -41,7 +42,7 @@ impl Output {
 
     /// With all that has been printed by now.
     pub fn latest(&self) -> MutexGuard<'_, Kept> {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self.0.lock();
         for _ in 0..MAX_READS {
             let Some(pipe) = &kept.pipe else { break };
             match try_read(pipe, READ_BYTES) {
