@@ -28,8 +28,8 @@ pub trait History: Send + Sync {
     /// Changes at each compaction. Within a run, the context otherwise only grows, or is mended.
     fn epoch(&self) -> &str;
 
-    /// The instructions for the place where `call` worked that the context lacks. They are added to
-    /// its result.
+    /// What the context lacks of the user's instructions, such as those for the place where `call`
+    /// worked. They are added to its result.
     fn instructions_for(&self, _call: &ToolCall, _result: &ToolResult) -> Vec<Content> {
         Vec::new()
     }

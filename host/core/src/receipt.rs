@@ -46,6 +46,16 @@ pub struct FileChanges {
     pub more: u64,
 }
 
+impl FileChanges {
+    /// The `.git` that `path` lies beneath, if any.
+    pub fn git_directory_of(path: &str) -> Option<&str> {
+        let inner = || path.find("/.git/").map(|at| at + 1);
+        let start = if path.starts_with(".git/") { 0 } else { inner()? };
+        let (directory, rest) = path.split_at(start + ".git/".len());
+        (!rest.is_empty()).then_some(directory)
+    }
+}
+
 fn is_zero(count: &u64) -> bool {
     *count == 0
 }

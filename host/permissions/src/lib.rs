@@ -9,6 +9,7 @@ mod listing;
 mod places;
 mod rules;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -67,6 +68,8 @@ pub struct Permissions {
     grants: Mutex<Grants>,
     is_planning: AtomicBool,
     approver: Option<Arc<dyn Approver>>,
+    /// What the user decided between calls, and the model has yet to hear.
+    news: Mutex<BTreeSet<String>>,
     /// Locked for as long as a question is open.
     turn: tokio::sync::Mutex<()>,
 }
@@ -179,6 +182,15 @@ impl Permissions {
     pub fn warn(&self, message: &str) {
         tracing::warn!("{message}");
         self.approver.iter().for_each(|approver| approver.warn(message));
+    }
+
+    /// Keeps a sentence for the model, about an answer that belongs to no call.
+    pub fn add_news(&self, sentence: String) {
+        self.news.lock().insert(sentence);
+    }
+
+    pub fn take_news(&self) -> BTreeSet<String> {
+        std::mem::take(&mut self.news.lock())
     }
 
     pub fn can_ask(&self) -> bool {

@@ -88,7 +88,7 @@ fn bash(Args { command, timeout, needs, outside }: Args) -> Result<Output> {
     let survivors = jobs::notes::survivors(&mut transcript);
     let pipe = transcript.source();
     let (mut text, is_whole) = transcript.finish();
-    let new_job = jobs::notes::keep(&survivors, &pipe, &command);
+    let new_job = jobs::notes::keep(&survivors, &pipe, &command, &text);
     let (status, ending) = match ended {
         Some(Ok(0)) => (0, None),
         Some(Ok(status)) => (status, Some(format!("Command exited with code {status}"))),

@@ -55,6 +55,8 @@ impl Shell {
         if words.len() > MAX_WORDS
             || !operands.iter().any(|word| is_outside(word))
             || NAMERS.contains(&&*name)
+            // The host asks for all that this will write, in one question.
+            || (name == "git" && operands.iter().any(|word| word == b"worktree"))
             || !asking::is_attended()
         {
             return;

@@ -77,6 +77,13 @@ fn every_finished_message_survives_200_kills() {
     assert!(in_a_batch > 0, "the kills came too early to show anything");
 }
 
+/// Without the fields that only events have.
 fn messages(records: &[Value], kind: &str) -> Vec<Value> {
-    of_type(records, kind).into_iter().map(|record| record["message"].clone()).collect()
+    let stored = |record: &Value| {
+        let mut message = record["message"].clone();
+        message.as_object_mut().unwrap().remove("timestamp");
+        message.get_mut("usage").map(|usage| usage.as_object_mut().unwrap().remove("totalTokens"));
+        message
+    };
+    of_type(records, kind).into_iter().map(stored).collect()
 }

@@ -270,9 +270,9 @@ fn skills_are_limited_in_number_and_in_what_they_add_to_the_prompt() {
         std::fs::create_dir(user.path(format!(".mortise/skills/z{number}"))).unwrap();
     }
     let ran = capped(&model, &user, &["-p", "go"]);
-    ran.stderr.has("b/SKILL.md is left out").has("has over 2000 directories");
+    ran.stderr.has("has over 2000 directories");
     ran.succeeded();
     let sent = model.last().to_string();
     sent.has(&format!("- {} (", "n".repeat(64))).has(&format!(": {}\\n", "d".repeat(1024)));
-    sent.has("aliased");
+    sent.has("aliased").has(&"[".repeat(1024)).lacks(&"[".repeat(1025));
 }

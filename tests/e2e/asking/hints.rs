@@ -22,6 +22,43 @@ fn a_users_own_server_is_named_with_the_needs_that_reach_it() {
 }
 
 #[test]
+fn a_users_own_server_is_named_however_its_client_fails() {
+    let user = User::new();
+    let server = Server::start(|_, socket| respond(socket, 200, &[], "payload"));
+    let port = server.port;
+    let index = format!("[global]\nindex-url = {}\nretries = 1\n", server.url("/simple"));
+    user.write(user.home.join(".config/pip/pip.conf"), index);
+    for script in [
+        format!("curl -s localhost:{port}/"),
+        format!("python3 -c 'import socket; socket.create_connection((\"localhost\",{port}))'"),
+        "/usr/bin/python3 -m pip download -d /tmp/wheels knots".into(),
+    ] {
+        user.call("bash", bash(&script).1).error().has(&format!("--allow net:localhost:{port}"));
+    }
+    user.call("bash", bash(&format!("/bin/false {port}")).1).error().lacks("loopback");
+}
+
+#[test]
+fn what_a_program_calls_missing_is_named_if_it_is_only_out_of_sight() {
+    let user = User::new().with(&["--allow", "write:.git"]);
+    user.write(".env", "K=1");
+    let backup = user.outside.join("backup.git").display().to_string();
+    user.git(&["init", "-q"]);
+    user.git(&["commit", "-q", "--allow-empty", "-m", "First"]);
+    user.git(&["init", "-q", "--bare", &backup]);
+    user.git(&["remote", "add", "backup", &backup]);
+    let error = |script: &str| user.call("bash", bash(script).1).error();
+    error("node --env-file=.env -e 1").has("--allow read:.env");
+    error("git fetch backup").has(&format!("--allow read:{backup}"));
+    error("git push backup HEAD").has(&format!("--allow write:{backup}"));
+    error("sh -c 'echo GET /api/users.json not found; exit 1'").lacks("Denied");
+
+    let copy = bash("/bin/true; cp .env .env.test").1;
+    let copied = user.call_with("bash", copy, &["--allow", "read:.env"]);
+    assert_eq!(copied.error().has("write:.env.test").matches("Denied").count(), 1);
+}
+
+#[test]
 fn a_withheld_variable_is_named_and_one_that_the_user_lacks_is_not() {
     let user = User::new();
     let print = |name: &str| format!("python3 -c \"import os; print(os.environ['{name}'])\"");
@@ -105,6 +142,18 @@ fn what_is_no_denial_gets_no_hint() {
         let Called(result) = user.call("bash", bash(script).1);
         result["content"].to_string().lacks("Denied").lacks("scratch");
     }
+}
+
+#[test]
+fn the_model_is_not_told_of_gits_bookkeeping() {
+    let user = User::new().with(&["--allow", "write:.git"]);
+    user.write("notes", "");
+    user.git(&["init", "-q"]);
+    user.git(&["commit", "-q", "--allow-empty", "-m", "First"]);
+    user.git(&["branch", "old"]);
+    let Called(result) = user.call("bash", bash("git branch -D old && rm notes").1);
+    result["content"].to_string().has("[Deleted: notes]");
+    result["receipt"]["deleted"].to_string().has(".git/refs/heads/old");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::net::{TcpListener, TcpStream};
 
 use serde_json::json;
 
-use super::{Attended, QUESTION, bash};
+use super::{Attended, QUESTION, bash, needing};
 use crate::support::server::{Server, respond};
 use crate::support::{Has, User, wait_until};
 
@@ -106,6 +106,41 @@ fn a_port_is_offered_once_a_program_in_the_background_listens_on_it() {
     wait_until(|| get(port).is_some());
     run.next(&[]);
     wait_until(|| TcpListener::bind(("127.0.0.1", port)).is_ok());
+}
+
+#[test]
+fn the_model_hears_why_a_port_is_not_published() {
+    let (user, port) = (User::new(), free_port(21300));
+    let script = [bash(&format!("python3 -m http.server {port} &")), bash("true"), bash("true")];
+    let mut run = Attended::start(&user, &script);
+    run.next(&[]);
+    let question = run.rpc.until(QUESTION);
+    run.answer(&question, "no-because");
+    let reason = run.rpc.until(QUESTION);
+    run.answer(&reason, "I use a tunnel");
+    run.next(&[]);
+    run.next(&[]);
+    assert_eq!(run.model.bodies().last().unwrap().to_string().matches("I use a tunnel").count(), 1);
+}
+
+#[test]
+fn a_forwarded_port_is_never_offered_and_its_denial_is_named() {
+    let (user, port) = (User::new(), free_port(21400));
+    let _server = TcpListener::bind(("127.0.0.1", port)).unwrap();
+    let need = format!("net:localhost:{port}");
+    let script = [
+        bash("sleep 600 &"),
+        needing("/bin/true", &[&need]),
+        bash("sleep 600 &"),
+        bash(&format!("curl -sS localhost:{port}")),
+    ];
+    let mut run = Attended::start(&user, &script);
+    run.next(&[]);
+    run.next(&["run"]);
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    run.next(&[]);
+    run.command(&format!("/deny {need}"));
+    run.next(&[]).has(&format!("rules deny {need}"));
 }
 
 #[test]

@@ -33,13 +33,13 @@ fn a_batch_gives_only_plain_files_that_the_tool_may_read() {
 #[test]
 fn a_batch_does_not_mistake_scratch_space_for_the_real_tmp() {
     let user = User::with_probe(&["write:/tmp"]);
-    user.steps(&["mkdir /tmp/d", "write /tmp/d/f mine", "batch /tmp/d/f"]).ok().has("mine\n");
+    user.steps(&["mkdir /tmp/d", "write /tmp/d/f mine", "batch /tmp/d/f"]).ok().has("mine");
 
     let real = tempfile::NamedTempFile::new_in("/tmp").unwrap();
     fs::write(&real, "real").unwrap();
     let path = real.path().to_str().unwrap();
     let user = user.with(&["--allow", &format!("probe=read:{path}")]);
-    user.steps(&["write /tmp/f x", &format!("batch /tmp/f {path}")]).ok().has("- -\n");
+    assert_eq!(user.steps(&["write /tmp/f x", &format!("batch /tmp/f {path}")]).ok(), "- -");
 }
 
 #[test]

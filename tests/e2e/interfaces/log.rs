@@ -143,7 +143,7 @@ fn what_is_skipped_is_there_with_the_reason() {
         ("bare/SKILL.md", "no `description`"),
         ("work/.agents/skills", "rules deny"),
         ("AGENTS.md", "a binary file"),
-        ("`sql`", "needs a database"),
+        ("`chart`", "needs a database"),
     ] {
         log.lines().filter(|line| line.contains(name)).collect::<String>().has(reason);
     }

@@ -60,12 +60,11 @@ while " 200 " not in tunnel()[1]: pass
 
 #[test]
 fn an_index_too_large_to_copy_is_refused() {
-    let mut person = Person::new();
+    let person = Person::new();
     person.write("app/main.c", "");
     person.commit_all();
     person.sh("truncate -s 513M .git/index");
-    person.enter("app");
-    person.start(&[]).bash("git status").has("over 512 MiB").has("allow reading");
+    person.start(&["--deny", "read:app"]).bash("git status").has("over 512 MiB");
 }
 
 #[test]

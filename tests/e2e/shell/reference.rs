@@ -68,9 +68,13 @@ struct Outcome {
 impl Outcome {
     /// Whether the tool's result, which mixes the two streams as text, must be just this output.
     fn is_plain(&self) -> bool {
+        let is_control = |c: char| c.is_ascii_control() && c != '\t';
         !self.complained
             && self.stdout.len() < SHOWN_BYTES
-            && str::from_utf8(&self.stdout).is_ok_and(|text| text.lines().count() < SHOWN_LINES)
+            && str::from_utf8(&self.stdout).is_ok_and(|text| {
+                text.lines().count() < SHOWN_LINES
+                    && !text.lines().any(|it| it.contains(is_control))
+            })
     }
 
     fn as_result(&self) -> String {

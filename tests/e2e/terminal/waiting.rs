@@ -31,7 +31,7 @@ fn jobs_are_listed_shown_and_ended_while_the_agent_waits_for_one() {
 
     tmux.send("again").wait("Esc stops");
     tmux.send("/jobs 2").wait("there is no job 2");
-    tmux.press(&["C-u"]).send("/jobs 1").wait("· %1 running sh server &\n  ready");
+    tmux.press(&["C-u"]).send("/jobs 1").wait("· %1 running sh server &\n  starting\n  ready");
     tmux.send("/jobs kill 1").settle("Over.");
     model.results()[2].has("has ended with status 143");
 }

@@ -47,8 +47,10 @@ fn kept(files: &[(&str, &str)], variables: &[(&str, &str)]) -> Vec<String> {
     }
     assert!(!fs::read_to_string(home.join("copy")).unwrap().contains("decoy"), "{files:?}");
 
-    let listed = git(&["config", "--global", "--includes", "--list", "--null"]);
-    let settings = listed.split_terminator('\0').filter_map(|it| it.split_once('\n'));
+    // With `--global`, git would not know the remotes that `hasconfig` asks about.
+    let listed = git(&["config", "--show-scope", "--list", "--null"]);
+    let settings = listed.split("global\0").skip(1);
+    let settings = settings.filter_map(|it| it.split('\0').next()?.split_once('\n'));
     // The last value of a key is the one that counts.
     let settings: BTreeMap<_, _> =
         settings.filter(|(key, _)| !key.starts_with("include")).collect();
@@ -123,7 +125,11 @@ fn settings_come_from_the_files_that_git_would_read_and_a_tool_may() {
     let decoy = "[user]\nname = decoy";
     let cases: &[(Pairs, Pairs, &[&str])] = &[
         (&[(".config/git/config", ada)], &[], &["user.name=Ada"]),
-        (&[(".config/git/config", decoy), (".gitconfig", ada)], &[], &["user.name=Ada"]),
+        (
+            &[(".config/git/config", "[user]\nname = Old"), (".gitconfig", ada)],
+            &[],
+            &["user.name=Ada"],
+        ),
         (&[("x/git/config", ada)], &[("XDG_CONFIG_HOME", "x")], &["user.name=Ada"]),
         (&[("g", ada), (".gitconfig", decoy)], &[("GIT_CONFIG_GLOBAL", "g")], &["user.name=Ada"]),
         (&[("g.hidden", decoy)], &[("GIT_CONFIG_GLOBAL", "g.hidden")], &[]),
@@ -180,7 +186,8 @@ fn every_form_of_condition_holds_where_it_would_for_the_users_own_git() {
         let files = [
             (".gitconfig", config.as_str()),
             ("a", "[user]\nemail = job\nname = First\n[commit]\ngpgSign\n[http]\nproxy = decoy"),
-            ("b", "[not parsed"),
+            // Git reads every file under `hasconfig`, and no other whose condition fails.
+            ("b", if fails.starts_with("hasconfig") { "[user]\nemail = b" } else { "[not parsed" }),
         ];
         let expected = ["commit.gpgsign=true", "user.email=job", "user.name=Last"];
         assert_eq!(kept(&files, &[]), expected, "{holds}");

@@ -176,6 +176,11 @@ impl Handle {
         self.tools.resources().permissions.set_planning(is_planning);
     }
 
+    /// What the user decided between calls. It goes to the model with the next result or prompt.
+    pub(crate) fn take_news(&self) -> impl Iterator<Item = Content> {
+        self.tools.resources().permissions.take_news().into_iter().map(Content::text)
+    }
+
     pub fn models(&self) -> &Models {
         &self.models
     }
@@ -281,7 +286,8 @@ impl History for LiveHistory<'_> {
     }
 
     fn instructions_for(&self, call: &ToolCall, result: &ToolResult) -> Vec<Content> {
-        self.handle.prompt.nested_instructions(call, result, self.session.context())
+        let nested = self.handle.prompt.nested_instructions(call, result, self.session.context());
+        self.handle.take_news().chain(nested).collect()
     }
 
     fn append(&mut self, message: &Message) -> io::Result<()> {

@@ -185,6 +185,7 @@ impl Driver {
     async fn prompt(&mut self, context: Context<'_>, id: ActionId, mut message: Message) {
         if let Message::User(user) = &mut message {
             user.content.append(context.attachments);
+            user.content.extend(context.conversation.handle().take_news());
         }
         let handle = context.conversation.handle();
         let is_keyboard = self.shared.front_end.kind == Kind::Keyboard;

@@ -20,16 +20,19 @@ pub(super) async fn add_to(result: &mut ToolResult, recording: &Arc<Recording>) 
     *result.receipt.changes = changes;
 }
 
-/// A model may not know what its command deleted.
+/// A model may not know what its command deleted. It need not know of git's bookkeeping.
 fn remark(FileChanges { deleted, not_kept, .. }: &FileChanges) -> Option<String> {
-    let deleted = sentence("Deleted", deleted.iter());
+    let deleted = sentence(
+        "Deleted",
+        deleted.iter().filter(|it| FileChanges::git_directory_of(it).is_none()),
+    );
     let lost = sentence("The user cannot undo this for", not_kept.keys());
     let sentences: Vec<_> = deleted.into_iter().chain(lost).collect();
     (!sentences.is_empty()).then(|| format!("[{}]", sentences.join(". ")))
 }
 
-fn sentence<'a>(start: &str, paths: impl ExactSizeIterator<Item = &'a String>) -> Option<String> {
-    let more = if paths.len() > MAX_NAMED { ", and more" } else { "" };
-    let named: Vec<_> = paths.take(MAX_NAMED).map(|path| format!("{path:.200}")).collect();
+fn sentence<'a>(start: &str, mut paths: impl Iterator<Item = &'a String>) -> Option<String> {
+    let named: Vec<_> = paths.by_ref().take(MAX_NAMED).map(|path| format!("{path:.200}")).collect();
+    let more = if paths.next().is_some() { ", and more" } else { "" };
     (!named.is_empty()).then(|| format!("{start}: {}{more}", named.join(", ")))
 }

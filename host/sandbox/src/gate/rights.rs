@@ -133,7 +133,7 @@ impl Rights {
         self.is_declined.load(Relaxed)
     }
 
-    pub(super) fn declined(&self, wanted: &Capability) -> Option<Declined> {
+    pub(crate) fn declined(&self, wanted: &Capability) -> Option<Declined> {
         self.permissions().declined(&self.asker, wanted)
     }
 

@@ -43,7 +43,14 @@ impl NetworkRights for ProgramRights {
             "A program listens on port {port} in the jail. Published, it is at localhost:{port} for you."
         );
         rights.ask_unless_declined(&wanted, Some(occasion)).await;
-        rights.policy().allows(&wanted)
+        let is_allowed = rights.policy().allows(&wanted);
+        let news = match rights.declined(&wanted) {
+            _ if is_allowed => format!("[The user can open localhost:{port}.]"),
+            Some(no) => format!("[Port {port} is not published: {}.]", no.describe()),
+            None => return false,
+        };
+        rights.permissions().add_news(news);
+        is_allowed
     }
 
     fn refuse(&self, wanted: &Capability, refusal: &Refusal) -> String {

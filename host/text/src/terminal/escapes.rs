@@ -12,7 +12,12 @@ const DELETE: u8 = 0x7f;
 
 #[derive(Clone, Copy, Default)]
 pub(super) enum Parser {
+    /// In a row that has had only text.
     #[default]
+    Plain,
+    /// After such a row's carriage return. If a line feed follows, both stay: they are a file's own,
+    /// and a model that compares or patches it has to see them.
+    Return,
     Text,
     Escape,
     /// Such as `ESC ( B`, which chooses a character set.
@@ -32,17 +37,20 @@ impl Parser {
         while let Some(&byte) = bytes.first() {
             let is_at_end = rows.is_at_end();
             let acts = |&byte: &u8| match byte {
-                b'\n' => !is_at_end,
+                b'\n' => !is_at_end || matches!(self, Self::Text),
                 _ => matches!(
                     byte,
                     BELL | BACKSPACE | b'\r' | SHIFT_OUT | SHIFT_IN | ESCAPE | DELETE
                 ),
             };
-            if matches!(self, Self::Text) && !acts(&byte) {
+            if matches!(self, Self::Plain | Self::Text) && !acts(&byte) {
                 let (text, rest) =
                     bytes.split_at(bytes.iter().position(acts).unwrap_or(bytes.len()));
                 rows.write(text);
                 bytes = rest;
+            } else if matches!(self, Self::Return) && byte != b'\n' {
+                rows.go_to_column(0);
+                *self = Self::Text;
             } else {
                 *self = self.after(byte, rows);
                 bytes = &bytes[1..];
@@ -53,8 +61,16 @@ impl Parser {
     fn after(self, byte: u8, rows: &mut Rows) -> Self {
         match (self, byte) {
             (_, ESCAPE) => return Self::Escape,
+            (Self::Plain, b'\r') if rows.is_at_end() => return Self::Return,
+            (Self::Return, _) => {
+                rows.write(b"\r\n");
+                return Self::Plain;
+            }
             // A sequence that is never closed must not swallow the rest of the output.
-            (_, b'\n') => rows.line_feed(),
+            (_, b'\n') => {
+                rows.line_feed();
+                return Self::Plain;
+            }
             (Self::String, BELL) => {}
             (Self::String, _) => return self,
             (_, b'\r') => rows.go_to_column(0),

@@ -13,7 +13,7 @@ mod rows;
 use self::binary::{Run, is_odd};
 use self::escapes::Parser;
 use self::rows::Rows;
-use crate::{UTF_8, detect};
+use crate::{UTF_8, detect, is_mostly_utf8};
 
 /// U+2400 stands for NUL, and the other controls follow it in order.
 const CONTROL_PICTURES: u32 = 0x2400;
@@ -98,13 +98,6 @@ pub fn spell(shown: &[u8]) -> Spelt {
     let name = encoding.name();
     let note = (encoding != UTF_8).then(|| format!("[What is not UTF-8 is shown as {name}.]"));
     Spelt { text, note }
-}
-
-/// Also true where a command such as `cut` has split a character.
-fn is_mostly_utf8(line: &[u8]) -> bool {
-    let stray: usize = line.utf8_chunks().map(|chunk| chunk.invalid().len()).sum();
-    let wide = line.iter().filter(|byte| !byte.is_ascii()).count() - stray;
-    wide >= 3 * stray
 }
 
 /// All of a program's output at once.

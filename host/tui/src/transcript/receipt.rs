@@ -31,17 +31,22 @@ pub fn summary(receipt: &Receipt) -> Vec<String> {
     parts.into_iter().flatten().collect()
 }
 
-/// The first few paths of each kind of change.
+/// The first few paths of each kind of change. All within a `.git` count as one.
 pub fn changes(receipt: &Receipt) -> String {
     let FileChanges { created, changed, deleted, not_kept, more } = &*receipt.changes;
-    let brief = |verb: &str, set: &BTreeSet<String>| {
+    let all = created.iter().chain(changed).chain(deleted);
+    let git_directories = all.filter_map(|path| FileChanges::git_directory_of(path));
+    let git_directories: BTreeSet<_> = git_directories.map(String::from).collect();
+    let brief = |verb: &str, set: &BTreeSet<String>, also: &BTreeSet<String>| {
         let is_cut = *more > 0 && set.len() == MAX_RECEIPT_ENTRIES;
-        (!set.is_empty()).then(|| format!("{verb} {}", first_few(set.iter(), is_cut)))
+        let own = set.iter().filter(|path| FileChanges::git_directory_of(path).is_none());
+        let paths: Vec<_> = own.chain(also).collect();
+        (!paths.is_empty()).then(|| format!("{verb} {}", first_few(paths.into_iter(), is_cut)))
     };
     let parts = [
-        brief("deleted", deleted),
-        brief("created", created),
-        brief("changed", changed),
+        brief("deleted", deleted, &BTreeSet::new()),
+        brief("created", created, &BTreeSet::new()),
+        brief("changed", changed, &git_directories),
         (!not_kept.is_empty())
             .then(|| format!("cannot undo {}", first_few(not_kept.keys(), false))),
     ];

@@ -14,6 +14,10 @@ const MAX_LINES_READ: usize = 50;
 enum Complaint {
     /// The jail hides by leaving out.
     Missing,
+    /// In words that may as well be about a page or a test.
+    NotFound,
+    /// A remote or a source that is a path.
+    NoRepository,
     Closed,
     ReadOnly,
 }
@@ -25,13 +29,19 @@ const COMPLAINTS: &[(&str, Complaint)] = &[
     ("directory nonexistent", Complaint::ReadOnly),
     ("permission denied", Complaint::Closed),
     ("no such file or directory", Complaint::Missing),
+    ("does not appear to be a git repository", Complaint::NoRepository),
+    ("fatal: repository '", Complaint::NoRepository),
+    ("not found", Complaint::NotFound),
+    ("does not exist", Complaint::NotFound),
+    ("cannot find", Complaint::NotFound),
+    ("could not find", Complaint::NotFound),
 ];
 
 pub(super) fn tested(paths: &[Bytes]) -> Vec<Lack> {
     paths.iter().filter_map(|path| explain("read", path)).map(Lack::from).collect()
 }
 
-pub(super) fn complained_of(&Ended { shell, output, .. }: &Ended<'_>) -> Vec<Lack> {
+pub(super) fn complained_of(ended @ &Ended { shell, output, .. }: &Ended<'_>) -> Vec<Lack> {
     // Otherwise the words may well be from a log that was only read.
     if shell.programs().is_empty() && !shell.clues.has_failed.get() {
         return Vec::new();
@@ -40,28 +50,60 @@ pub(super) fn complained_of(&Ended { shell, output, .. }: &Ended<'_>) -> Vec<Lac
         let lower = line.to_ascii_lowercase();
         let &(_, complaint) = COMPLAINTS.iter().find(|(words, _)| lower.contains(words))?;
         // Programs look for many files that they can do without.
-        (complaint != Complaint::Missing || shell.clues.has_failed.get())
-            .then_some((line, complaint))
+        let is_refusal = matches!(complaint, Complaint::Closed | Complaint::ReadOnly);
+        (is_refusal || shell.clues.has_failed.get()).then_some((line, complaint))
     });
-    let explain_line = |(line, complaint)| {
-        let paths = named_paths(line).filter_map(|it| shell.directory.absolute(it.as_bytes()).ok());
-        { paths }.find_map(|path| explain_path(shell, &normalized(&path), line, complaint))
-    };
-    complaints.take(MAX_LINES_READ).filter_map(explain_line).collect()
+    let explain = |(line, complaint)| explain_line(ended, line, complaint);
+    complaints.take(MAX_LINES_READ).filter_map(explain).collect()
 }
 
-fn explain_path(shell: &Shell, path: &[u8], line: &str, complaint: Complaint) -> Option<Lack> {
+fn explain_line(
+    &Ended { shell, script, .. }: &Ended<'_>,
+    line: &str,
+    complaint: Complaint,
+) -> Option<Lack> {
+    let paths = named_paths(line).filter_map(|it| shell.directory.absolute(it.as_bytes()).ok());
+    let mut paths: Vec<_> = paths.map(|path| normalized(&path)).collect();
+    // The jail shows the system's files, so there a missing file is just missing.
+    paths.retain(|it| {
+        matches!(complaint, Complaint::Closed | Complaint::ReadOnly) || !is_system(it)
+    });
     let lower = line.to_ascii_lowercase();
     let makes_directory = lower.contains("mkdir") || lower.contains("create directory");
-    let writing = || explain_writing(shell, path, makes_directory).map(Lack::from);
+    let mut paths_in_order = paths.iter();
+    // A copy or a move names its destination last.
+    let writing = || {
+        let denial = paths.iter().rev().find_map(|it| explain_writing(shell, it, makes_directory));
+        denial.map(Lack::from)
+    };
     match complaint {
         Complaint::ReadOnly => writing(),
-        Complaint::Closed => explain("read", path).map(Lack::from).or_else(writing),
-        // The jail shows the system's files, so there a missing file is just missing.
-        Complaint::Missing if is_system(path) => None,
+        Complaint::Closed => {
+            paths_in_order.find_map(|path| explain("read", path)).map(Lack::from).or_else(writing)
+        }
         Complaint::Missing if makes_directory || lower.contains("create") => writing(),
-        Complaint::Missing => explain_missing(path),
+        Complaint::NoRepository if script.contains(" push") => paths_in_order.find_map(|path| {
+            Some(Lack { denial: explain("write", path), ..explain_missing(path)? })
+        }),
+        Complaint::Missing | Complaint::NoRepository => {
+            paths_in_order.find_map(|path| explain_missing(path))
+        }
+        Complaint::NotFound => paths_in_order.find_map(|path| match is_listed(path) {
+            true => explain("read", path).map(Lack::from),
+            false => explain_missing(path).filter(|_| is_in_home(shell, path)),
+        }),
     }
+}
+
+/// A hidden file is listed, though it cannot be opened.
+fn is_listed(path: &[u8]) -> bool {
+    let directory = Some(parent(path)).filter(|directory| explain("read", directory).is_none());
+    let entries = directory.and_then(|directory| directory.to_path_lossy().read_dir().ok());
+    entries.into_iter().flatten().flatten().any(|entry| entry.path() == path.to_path_lossy())
+}
+
+fn is_in_home(shell: &Shell, path: &[u8]) -> bool {
+    shell.variables.text("HOME").is_some_and(|home| path.starts_with(home))
 }
 
 fn explain_missing(path: &[u8]) -> Option<Lack> {

@@ -69,7 +69,10 @@ pub fn notes(ended: &Ended<'_>) -> Vec<String> {
     let mut notes = shell.unseen.borrow().clone();
     let mut denied: Vec<Denial> = Vec::new();
     for Lack { remark, denial } in found {
-        let is_known = |new: &Denial| denied.iter().any(|it| it.capability == new.capability);
+        let is_known = |new: &Denial| {
+            let wider = new.capability.replacen("read:", "write:", 1);
+            denied.iter().any(|it| it.capability == new.capability || it.capability == wider)
+        };
         if denied.len() == MAX_EXPLAINED || denial.as_ref().is_some_and(is_known) {
             continue;
         }

@@ -14,14 +14,17 @@ const MAX_NAMES: usize = 500;
 const USELESS_VARIABLES: [&str; 7] =
     ["DISPLAY", "OLDPWD", "SHELL", "SHLVL", "SSH_AUTH_SOCK", "TMUX", "XDG_RUNTIME_DIR"];
 
-const REFUSED_CONNECTIONS: [&str; 6] = [
+const REFUSED_CONNECTIONS: [&str; 7] = [
     "connection refused",
+    " - no response",
     "econnrefused",
     "failed to connect",
     "couldn't connect",
     "can't connect",
     ".s.pgsql.",
 ];
+
+const LOOPBACK_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
 /// For an error that names no port: those of PostgreSQL, MySQL, Redis and MongoDB.
 const USUAL_PORTS: [u16; 4] = [5432, 3306, 6379, 27017];
@@ -43,7 +46,7 @@ const MISSING_LOGINS: [&str; 13] = [
     "\"no new privileges\" flag",
 ];
 
-pub(super) fn lacks(&Ended { shell, script, output, .. }: &Ended<'_>) -> Vec<Lack> {
+pub(super) fn lacks(&Ended { shell, script, output, ending, .. }: &Ended<'_>) -> Vec<Lack> {
     let read = if shell.clues.has_failed.get() { MAX_LINES_READ } else { 0 };
     let lines: Vec<_> = output.lines().rev().take(read).collect();
     let mut names: BTreeSet<_> = used_variables(script).collect();
@@ -58,10 +61,16 @@ pub(super) fn lacks(&Ended { shell, script, output, .. }: &Ended<'_>) -> Vec<Lac
     if !logins.is_empty() {
         lacks.push(login());
     }
-    let refusals: Vec<_> = others.into_iter().filter(|it| says(it, &REFUSED_CONNECTIONS)).collect();
+    let refusals: Vec<_> = others.iter().filter(|it| says(it, &REFUSED_CONNECTIONS)).collect();
     let mut ports: BTreeSet<_> = refusals.iter().flat_map(|line| named_ports(line)).collect();
+    // Package managers name their mirror on another line, and `curl -s` says nothing at all.
+    let is_silent = ending.is_some() && output.trim().is_empty();
+    if ports.is_empty() && (is_silent || !refusals.is_empty()) {
+        let texts = others.iter().map(|line| line.as_str()).chain([script]);
+        ports.extend(texts.filter(|text| says(text, &LOOPBACK_NAMES)).flat_map(numbers));
+    }
     if ports.is_empty() && !refusals.is_empty() {
-        ports.extend(named_ports(script).chain(USUAL_PORTS));
+        ports.extend(numbers(script).chain(USUAL_PORTS));
     }
     let used_socket = refusals.iter().any(|line| line.contains(".s.pgsql."));
     lacks.extend(ports.into_iter().filter_map(|port| server(port, used_socket)));
@@ -127,6 +136,12 @@ fn named_variables(line: &str) -> impl Iterator<Item = String> {
 fn named_ports(text: &str) -> impl Iterator<Item = u16> {
     let leads = [":", "port ", "port=", "', ", ".s.pgsql."];
     let starts = leads.into_iter().flat_map(|lead| text.split(lead).skip(1));
-    let numbers = starts.filter_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
-    numbers.filter_map(|number| number.parse().ok()).filter(|&port| port >= 80).take(MAX_NAMES)
+    let digits = starts.filter_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
+    digits.flat_map(numbers).take(MAX_NAMES)
+}
+
+/// Those that could be a port.
+fn numbers(text: &str) -> impl Iterator<Item = u16> {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '.');
+    words.filter_map(|word| word.parse().ok()).filter(|&port| port >= 80).take(MAX_NAMES)
 }

@@ -36,7 +36,7 @@ pub fn survivors(transcript: &mut Transcript) -> Vec<Rc<Child>> {
 }
 
 /// Has the host go on reading `pipe`, and says how to use the job if there is one.
-pub fn keep(programs: &[Rc<Child>], pipe: &Stream, script: &str) -> Option<String> {
+pub fn keep(programs: &[Rc<Child>], pipe: &Stream, script: &str, earlier: &str) -> Option<String> {
     let pipe = pipe.channel()?;
     if programs.is_empty() {
         pipe.discard();
@@ -46,7 +46,7 @@ pub fn keep(programs: &[Rc<Child>], pipe: &Stream, script: &str) -> Option<Strin
     let commands: Vec<_> = script.lines().filter_map(up_to_ampersand).collect();
     let label = if commands.is_empty() { script } else { &commands.join(" ") };
     let label = label.split_whitespace().collect::<Vec<_>>().join(" ");
-    let number = match jobs::keep(&label, &programs, pipe) {
+    let number = match jobs::keep(&label, &programs, pipe, earlier) {
         Ok(number) => number,
         Err(why) => {
             pipe.discard();

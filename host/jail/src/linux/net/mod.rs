@@ -46,6 +46,8 @@ struct Shared {
     /// By the password that each program's environment has for the proxy.
     users: Mutex<HashMap<String, Arc<ProxyUser>>>,
     admitted: Notify,
+    /// The ports on which Mortise itself listens in the jail. They can outlast their programs.
+    forwarded: Mutex<Vec<u16>>,
 }
 
 /// A program and its descendants.
@@ -65,6 +67,7 @@ impl Network {
             published: Arc::clone(published),
             users: Mutex::default(),
             admitted: Notify::new(),
+            forwarded: Mutex::default(),
         });
         let address = SocketAddr::new(LOOPBACKS[0], 0);
         let listener = listen(link.socket_for(address)?, address)?;
@@ -104,6 +107,7 @@ impl Network {
         // Forwarded both ways, a port would lead to itself.
         ports.retain(|port| !self.shared.published.publisher.holds(*port));
         self.inward.retain(|port, _| ports.contains(port));
+        self.shared.forwarded.lock().clone_from(&ports);
         for port in ports {
             if self.inward.get(&port).is_none_or(JoinSet::is_empty) {
                 self.inward.insert(port, self.forward_inward(port));
@@ -169,23 +173,22 @@ impl ProxyUser {
 impl Shared {
     /// A running program that may reach this port on the machine, and the name that it has for it.
     fn holder_of(&self, port: u16) -> Option<(Arc<ProxyUser>, HostPattern)> {
-        let mut holders = self.running();
-        holders
-            .retain(|it| it.local_ports.contains(&port) && !self.published.publisher.holds(port));
-        let holder = holders.iter().find_map(|user| {
+        let running = self.running();
+        let mut holders = running.iter().filter(|user| user.local_ports.contains(&port));
+        let holder = holders.find_map(|user| {
             let is_named = |host: &HostPattern| {
                 user.rights.decide(&Capability::Net(host.clone())).is_ok_and(|it| !it.public_only)
             };
             Some((Arc::clone(user), local_hosts(Some(port)).find(is_named)?))
         });
-        // The user has taken the grant back, and the program sees only a closed connection.
+        // The user has taken the grant back, and whichever program it was sees only a closed connection.
         let wanted = Capability::Net(local_hosts(Some(port)).next()?);
-        for user in holders.iter().filter(|_| holder.is_none()) {
+        for user in running.iter().filter(|_| holder.is_none()) {
             if let Err(refusal) = user.rights.decide(&wanted) {
                 user.rights.refuse(&wanted, &refusal);
             }
         }
-        holder
+        holder.filter(|_| !self.published.publisher.holds(port))
     }
 
     fn running(&self) -> Vec<Arc<ProxyUser>> {

@@ -41,7 +41,7 @@ pub(super) async fn run(shared: Arc<Shared>) {
             continue;
         }
         let mut seen = listening(&shared).await.unwrap_or_default();
-        seen.retain(|port| running.iter().all(|user| !user.local_ports.contains(port)));
+        seen.retain(|port| !shared.forwarded.lock().contains(port));
         for &port in seen.intersection(&seen_before) {
             if !offers.contains_key(&port) && !shared.published.publisher.holds(port) {
                 let is_published = offer(&shared, latest, port).await;

@@ -34,7 +34,11 @@ pub(super) fn run(shared: &Shared, argument: &str) -> Result<()> {
         [number] if number != "kill" => {
             let job = find(&jobs, number)?;
             let lines = last_lines(job, OUTPUT_LINES);
-            let output = if lines.is_empty() { "(no output)".into() } else { lines.join("\n") };
+            let output = match (lines.is_empty(), job.phase()) {
+                (false, _) => lines.join("\n"),
+                (true, Phase::Running) if !job.can_print() => "(its output is redirected)".into(),
+                (true, _) => "(no output)".into(),
+            };
             shared.note(format!("{} {}\n{output}", heading(job), job.label));
         }
         _ => bail!(UsageError("write /jobs, /jobs N or /jobs kill N".into())),

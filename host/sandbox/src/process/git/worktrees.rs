@@ -17,8 +17,8 @@ use super::can_write;
 use crate::gate::Gate;
 use crate::process::native::write_unless_full;
 
-const BUSY: &str = "mortise: git will say that the worktree's own directory is busy. That is no \
-                    failure: Mortise removes it once git has emptied it.\n";
+const BUSY: &str = "mortise: git will say that it cannot delete the worktree's own directory. That \
+                    is no failure: Mortise removes it once git has emptied it.\n";
 
 /// A worktree in a directory that the tool cannot write. It is a mount in the jail, so only the host
 /// can make or remove its top.

@@ -51,6 +51,11 @@ impl Job {
         self.output.latest().end(length)
     }
 
+    /// False once it has ended, or if its output was sent elsewhere.
+    pub fn can_print(&self) -> bool {
+        self.output.latest().can_grow()
+    }
+
     fn describe(&self) -> jobs::Job {
         // The phase comes first, so that a job that has ended has no output still to come.
         let phase = match self.phase() {
@@ -100,6 +105,7 @@ impl Guest {
         label: &str,
         leftovers: Vec<Leftovers>,
         pipe: &Channel,
+        earlier: &str,
     ) -> Result<u32, String> {
         if leftovers.is_empty() {
             return Err("nothing is left running".into());
@@ -109,7 +115,7 @@ impl Guest {
             let oldest = jobs.iter().position(|job| job.phase() != Phase::Running);
             jobs.remove(oldest.ok_or(format!("{MAX_JOBS} jobs are running already; end some"))?);
         }
-        let output = Output::of(Arc::clone(&pipe.file)).map_err(channel::describe)?;
+        let output = Output::of(Arc::clone(&pipe.file), earlier).map_err(channel::describe)?;
         let number = self.gate.run.job_count.fetch_add(1, Relaxed) + 1;
         jobs.push(Arc::new(Job {
             number,
@@ -132,6 +138,7 @@ impl jobs::Host for Guest {
         label: String,
         mut programs: Vec<Resource<Child>>,
         output: Resource<Channel>,
+        earlier: String,
     ) -> wasmtime::Result<Result<u32, String>> {
         // Each takes a descriptor, so the same one must not count again and again.
         let mut seen = std::collections::HashSet::new();
@@ -140,7 +147,7 @@ impl jobs::Host for Guest {
         for program in &programs {
             leftovers.extend(self.leftovers(program)?);
         }
-        Ok(self.add_job(&label, leftovers, self.table.get(&output)?))
+        Ok(self.add_job(&label, leftovers, self.table.get(&output)?, &earlier))
     }
 
     fn all(&mut self) -> Vec<jobs::Job> {

@@ -25,10 +25,12 @@ pub(super) struct Kept {
 }
 
 impl Output {
-    pub fn of(pipe: Arc<File>) -> io::Result<Self> {
+    /// `earlier` counts as read.
+    pub fn of(pipe: Arc<File>, earlier: &str) -> io::Result<Self> {
         // The guest can read the same pipe, and so take what a poll here has seen.
         rustix::io::ioctl_fionbio(&pipe, true)?;
-        let kept = Kept { pipe: Some(Arc::clone(&pipe)), bytes: VecDeque::new(), unread: 0 };
+        let bytes = earlier.as_bytes()[earlier.len().saturating_sub(READ_BYTES)..].to_vec().into();
+        let kept = Kept { pipe: Some(Arc::clone(&pipe)), bytes, unread: 0 };
         let output = Self(Arc::new(kept.into()));
         let shared = Self(Arc::clone(&output.0));
         std::thread::Builder::new().spawn(move || {
