@@ -21,7 +21,7 @@ use sha2::{Digest, Sha256};
 use crate::{Exports, ShouldStop, Stamp, Stopped, Warning, import};
 
 /// Raise the number when an export would be read differently.
-const EDITION: &str = concat!(env!("CARGO_PKG_VERSION"), "-2");
+const EDITION: &str = concat!(env!("CARGO_PKG_VERSION"), "-3");
 
 const MAX_EXPORT_BYTES: u64 = 4 << 30;
 const MAX_CACHE_BYTES: u64 = 8 << 30;

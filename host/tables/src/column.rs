@@ -1,52 +1,24 @@
-//! What a column holds, judged by all of its values, and how each of them is then stored.
+//! What a column holds, judged by all of its values.
 
-use std::fmt::{self, Write};
+use std::fmt::Write;
 
 use days::Order;
-use rusqlite::types::ValueRef;
 
-use crate::moment::{Moment, is_standard};
-use crate::number::{self, Amount, Mark, Number, Numeral};
+use crate::kind::{Kind, is_placeholder};
+use crate::moment::{Moment, is_standard, resembles_date};
+use crate::names::Purpose;
+use crate::number::{self, Amount, Form, Mark, Number, Numeral};
 use crate::row::Cell;
-
-/// What stands for a missing number or date, beside a spreadsheet's errors.
-const PLACEHOLDERS: &[&str] = &["-", "--", "–", "—", "n/a", "na", "nan", "null", "none", "\\N"];
+use crate::sighting::Sighting;
+use crate::unit::Unit;
 
 /// A column that starts with so many words is text, whatever follows.
 const WORDS_FOR_TEXT: u64 = 1000;
 
-/// How many values were of some sort, and the first of them.
-#[derive(Default)]
-pub(crate) struct Sighting {
-    pub(crate) count: u64,
-    line: u64,
-    text: String,
-}
-
-impl Sighting {
-    pub(crate) fn add(&mut self, line: u64, value: impl fmt::Display) {
-        if self.count == 0 {
-            self.line = line;
-            self.text = format!("{value:.80}");
-        }
-        self.count += 1;
-    }
-
-    pub(crate) fn is_seen(&self) -> bool {
-        self.count > 0
-    }
-}
-
-impl fmt::Display for Sighting {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}` on line {}", self.text, self.line)?;
-        if self.count > 1 { write!(f, " and {} more", self.count - 1) } else { Ok(()) }
-    }
-}
-
 /// What has been seen of a column.
 #[derive(Default)]
 pub(crate) struct Tally {
+    pub(crate) purpose: Purpose,
     numbers: Sighting,
     dates: Sighting,
     words: Sighting,
@@ -58,30 +30,36 @@ pub(crate) struct Tally {
     ambiguous_numbers: Sighting,
     ambiguous_dates: Sighting,
     has_ambiguous_comma: bool,
-    /// These two are by mark.
+    /// By mark.
     has_fraction: [bool; 2],
-    sums: [f64; 2],
-    unit: Option<char>,
+    /// Words that look like amounts, and what stands before the first of those, or like dates.
+    near_amounts: Sighting,
+    near_prefix: Option<String>,
+    near_dates: Sighting,
+    /// The numbers of each form but the usual one.
+    like_codes: Sighting,
+    rounded: Sighting,
+    credits: u64,
+    debits: u64,
+    /// The numbers with a unit, and those without one that could be on any scale.
+    with_unit: u64,
+    unscaled: Sighting,
+    unsaved: Sighting,
+    pub(crate) merged: Sighting,
+    unit: Option<Unit>,
     other_units: Sighting,
     respelt_dates: Sighting,
     has_offset: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Text,
-    Integer(Mark),
-    Real(Mark),
-    /// Numbers, with some text among them.
-    Mixed(Mark),
-    Date(Order),
+    has_zone_name: bool,
 }
 
 /// How a column is stored, and what a reader should know of that.
 pub(crate) struct Verdict {
     pub(crate) kind: Kind,
     pub(crate) notes: Vec<String>,
-    pub(crate) warning: Option<String>,
+    pub(crate) warnings: Vec<String>,
+    /// Some of its text would equal other text as a number, as `0123` would `123`.
+    pub(crate) has_codes: bool,
 }
 
 /// What the rest of a table says of `1.200`.
@@ -94,29 +72,48 @@ pub(crate) struct Custom {
 }
 
 impl Tally {
-    pub(crate) fn add(&mut self, line: u64, cell: Cell<'_>) {
-        if self.words.count >= WORDS_FOR_TEXT && !self.numbers.is_seen() && !self.dates.is_seen() {
-            return;
-        }
-        match (numeral(cell), cell) {
+    /// Whether it is text, whatever follows.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.words.count >= WORDS_FOR_TEXT && !self.numbers.is_seen() && !self.dates.is_seen()
+    }
+
+    /// `numeral` is what `cell` reads as.
+    pub(crate) fn add(&mut self, line: u64, cell: Cell<'_>, numeral: Option<&Numeral>) {
+        match (numeral, cell) {
+            (_, Cell::Unsaved) => self.unsaved.add(line, cell),
+            _ if self.is_settled() => {}
             (Some(Numeral::Amount(amount)), _) => self.add_amount(line, cell, amount),
             (Some(Numeral::Code), _) => self.codes.add(line, cell),
             (None, Cell::Text(text)) => match Moment::parse(text) {
                 Some(moment) => self.add_moment(line, text, &moment),
                 None if is_placeholder(text) => self.placeholders.add(line, text),
-                None => self.words.add(line, text),
+                None => self.add_word(line, text),
             },
             (None, _) => {}
         }
     }
 
-    fn add_amount(&mut self, line: u64, cell: Cell<'_>, amount: Amount) {
+    fn add_word(&mut self, line: u64, text: &str) {
+        self.words.add(line, text);
+        if self.words.count > WORDS_FOR_TEXT {
+            return;
+        }
+        if let Some(prefix) = number::resemblance(text) {
+            // Codes start in many ways.
+            if self.near_prefix.get_or_insert_with(|| prefix.into()) == prefix {
+                self.near_amounts.add(line, text);
+            }
+        } else if resembles_date(text) {
+            self.near_dates.add(line, text);
+        }
+    }
+
+    fn add_amount(&mut self, line: u64, cell: Cell<'_>, amount: &Amount) {
         self.numbers.add(line, cell);
         for mark in Mark::ALL {
             match amount.under(mark) {
                 Some(number) => {
-                    self.has_fraction[mark as usize] |= matches!(number, Number::Real(_));
-                    self.sums[mark as usize] += number.as_f64();
+                    self.has_fraction[mark as usize] |= matches!(number, Number::Real(_))
                 }
                 None => self.against_mark[mark as usize].add(line, cell),
             }
@@ -125,8 +122,24 @@ impl Tally {
             self.ambiguous_numbers.add(line, cell);
             self.has_ambiguous_comma |= matches!(cell, Cell::Text(text) if text.contains(','));
         }
-        if amount.unit.is_some_and(|unit| *self.unit.get_or_insert(unit) != unit) {
-            self.other_units.add(line, cell);
+        match amount.form {
+            Form::Usual => {}
+            Form::LikeCode => self.like_codes.add(line, cell),
+            Form::Rounded => self.rounded.add(line, cell),
+            Form::Credit => self.credits += 1,
+            Form::Debit => self.debits += 1,
+        }
+        if let Some(unit) = amount.unit {
+            self.with_unit += 1;
+            if *self.unit.get_or_insert(unit) != unit {
+                self.other_units.add(line, unit);
+            }
+        } else if !self.unscaled.is_seen() {
+            // A sheet holds a percentage as a fraction.
+            let most = if matches!(cell, Cell::Text(_)) { 0.0 } else { 1.0 };
+            if amount.under(Mark::Point).is_none_or(|it| it.as_f64().abs() > most) {
+                self.unscaled.add(line, cell);
+            }
         }
     }
 
@@ -137,6 +150,7 @@ impl Tally {
         }
         self.respelt_dates.add(line, text);
         self.has_offset |= moment.has_offset();
+        self.has_zone_name |= moment.has_zone_name();
         if moment.days.is_ambiguous() {
             self.ambiguous_dates.add(line, text);
         }
@@ -145,23 +159,25 @@ impl Tally {
         }
     }
 
-    /// Whether `cell` is the sum of the values so far, give or take their rounding.
-    pub(crate) fn adds_up_to(&self, cell: Cell<'_>) -> bool {
-        let Some(Numeral::Amount(amount)) = numeral(cell) else { return false };
-        let agrees = |mark: Mark| {
-            let sum = self.sums[mark as usize];
-            amount.under(mark).is_some_and(|it| (it.as_f64() - sum).abs() <= sum.abs() * 1e-4)
-        };
-        self.numbers.is_seen() && Mark::ALL.into_iter().any(agrees)
-    }
-
     pub(crate) fn is_empty(&self) -> bool {
         let sorts = [&self.numbers, &self.dates, &self.words, &self.codes, &self.placeholders];
         !sorts.into_iter().any(Sighting::is_seen)
     }
 
     fn is_numeric(&self) -> bool {
-        !self.codes.is_seen() && self.numbers.count > self.words.count + self.dates.count
+        !self.has_codes() && self.numbers.count > self.words.count + self.dates.count
+    }
+
+    /// Whether some of what looks like numbers in it is none.
+    fn has_codes(&self) -> bool {
+        self.codes.is_seen()
+            || (self.like_codes.is_seen() && self.like_codes.count == self.with_unit)
+            || match self.purpose {
+                Purpose::Unknown => false,
+                // `1001.1` is not `1001.10`.
+                Purpose::Key => self.has_fraction.contains(&true) && self.unit.is_none(),
+                Purpose::Code => true,
+            }
     }
 
     /// The one mark that its numbers allow.
@@ -180,24 +196,67 @@ impl Tally {
         } else if self.dates.count > self.words.count + self.numbers.count + self.codes.count {
             self.as_dates()
         } else {
-            let mut verdict = Verdict::new(Kind::Text);
-            if self.codes.is_seen() && !self.words.is_seen() {
-                verdict.notes.push(format!("codes, kept as text for {}", self.codes));
-            }
-            return verdict;
+            self.as_text()
         };
-        match judged {
-            Ok(mut verdict) => {
-                if self.placeholders.is_seen() {
-                    verdict.notes.push(format!("NULL for {}", self.placeholders));
-                }
-                verdict
-            }
-            Err(doubt) => Verdict {
-                warning: Some(format!("is kept as text, since {doubt}")),
-                ..Verdict::new(Kind::Text)
-            },
+        let mut verdict = judged.unwrap_or_else(|doubt| Verdict {
+            warnings: vec![format!("is kept as text, since {doubt}")],
+            ..Verdict::new(Kind::Text)
+        });
+        if verdict.kind != Kind::Text && self.placeholders.is_seen() {
+            verdict.notes.push(format!("NULL for {}", self.placeholders));
         }
+        let Self { unsaved, rounded, merged, .. } = self;
+        if unsaved.is_seen() {
+            verdict.warnings.push(format!(
+                "has NULL for formulas that were saved without their values: {unsaved}. Recalculate the workbook in a spreadsheet and save it, or compute them in the query"
+            ));
+        }
+        if rounded.is_seen() {
+            verdict.warnings.push(format!(
+                "has numbers whose last digits a spreadsheet has dropped, so that different codes look the same: {rounded}. Export it again, with the column formatted as text"
+            ));
+        }
+        if merged.is_seen() {
+            verdict.warnings.push(format!(
+                "has a merged cell's number in its first row only, and NULL for {merged}. If it holds for each row, unmerge the cells and fill them"
+            ));
+        }
+        verdict
+    }
+
+    fn as_text(&self) -> Result<Verdict, String> {
+        let Self { near_amounts, near_dates, like_codes, .. } = self;
+        let all = self.words.count.min(WORDS_FOR_TEXT)
+            + self.numbers.count
+            + self.dates.count
+            + self.codes.count;
+        let is_most = |near: &Sighting, read: &Sighting| {
+            near.is_seen() && (near.count + read.count) * 2 > all
+        };
+        if self.purpose == Purpose::Unknown {
+            let is_money = like_codes.count == all
+                && !self.other_units.is_seen()
+                && self.unit.is_some_and(|unit| unit.text().len() > 1);
+            if is_money || is_most(near_amounts, &self.numbers) {
+                return Err(format!(
+                    "the unit or form of {} is not certain. As text they do not add up or sort by size; cut out the number with replace() and CAST, or export plain numbers",
+                    if is_money { like_codes } else { near_amounts }
+                ));
+            }
+            if is_most(near_dates, &self.dates) {
+                return Err(format!(
+                    "{near_dates} cannot be read as dates. As text they do not sort or compare by day; export them as 2026-06-30"
+                ));
+            }
+        }
+        let mut verdict = Verdict::new(Kind::Text);
+        verdict.has_codes = self.codes.is_seen();
+        if self.codes.is_seen() && !self.words.is_seen() {
+            verdict.notes.push(format!("codes, kept as text for {}", self.codes));
+        } else if self.has_codes() && self.numbers.is_seen() && !self.words.is_seen() {
+            verdict.notes.push("codes, kept as text".into());
+        }
+        Ok(verdict)
     }
 
     fn as_numbers(&self, custom: Custom) -> Result<Verdict, String> {
@@ -208,11 +267,26 @@ impl Tally {
             ));
         }
         if let Some(unit) = self.unit.filter(|_| self.other_units.is_seen()) {
-            return Err(format!("it mixes {unit} with another unit ({})", self.other_units));
+            return Err(format!(
+                "it mixes {unit} with another unit ({}). Total each unit apart, or convert them to one",
+                self.other_units
+            ));
+        }
+        let is_percent = self.unit.is_some_and(Unit::is_percent);
+        if is_percent && self.unscaled.is_seen() {
+            return Err(format!(
+                "it mixes percentages with plain numbers ({}). Write them all one way",
+                self.unscaled
+            ));
+        }
+        // On a card's statement, it is the credits that are taken off.
+        if self.credits > 0 && self.credits + self.debits < self.numbers.count && self.debits == 0 {
+            return Err("only some of its amounts are marked CR, which could mean plus or minus. Give them signs, or use CASE".into());
         }
         let ambiguous = &self.ambiguous_numbers;
-        let is_plain =
-            !ambiguous.is_seen() || (custom.has_decimal_points && !self.has_ambiguous_comma);
+        // Money seldom has three decimals, whatever the file's format.
+        let has_decimal_points = custom.has_decimal_points && (self.unit.is_none() || is_percent);
+        let is_plain = !ambiguous.is_seen() || (has_decimal_points && !self.has_ambiguous_comma);
         let mark = self.mark().or(custom.mark).or(is_plain.then_some(Mark::Point));
         let mark = mark.ok_or_else(|| {
             format!("nothing tells thousands from decimals in {ambiguous}. Write them without a thousands separator")
@@ -224,13 +298,20 @@ impl Tally {
             None if self.has_fraction[mark as usize] => Kind::Real(mark),
             None => Kind::Integer(mark),
         });
-        verdict.warning = strays.map(|strays| format!("has text among its numbers: {strays}"));
+        verdict.warnings.extend(strays.map(|it| format!("has text among its numbers: {it}")));
         if mark == Mark::Comma && (against_point.is_seen() || ambiguous.is_seen()) {
             verdict.notes.push("read with a decimal comma".into());
         } else if ambiguous.is_seen() {
             verdict.notes.push("read with a decimal point".into());
         }
-        verdict.notes.extend(self.unit.map(|unit| format!("in {unit}")));
+        if is_percent {
+            verdict.notes.push("percentages as fractions, so 15% is 0.15".into());
+        } else {
+            verdict.notes.extend(self.unit.map(|unit| format!("in {unit}")));
+        }
+        if self.debits > 0 {
+            verdict.notes.push("negative where marked DR".into());
+        }
         Ok(verdict)
     }
 
@@ -267,71 +348,26 @@ impl Tally {
             let note = "date() gives the day in UTC, and substr(…, 1, 10) the day as written";
             verdict.notes.push(note.into());
         }
+        if self.has_zone_name {
+            verdict.notes.push("times as written, without the name of their zone".into());
+        }
         let strays = [&self.words, &self.numbers, &self.codes].into_iter().find(|it| it.is_seen());
-        verdict.warning = strays.map(|strays| format!("has other text among its dates: {strays}"));
+        verdict.warnings.extend(strays.map(|it| format!("has other text among its dates: {it}")));
         Ok(verdict)
     }
 }
 
 impl Verdict {
     fn new(kind: Kind) -> Self {
-        Self { kind, notes: Vec::new(), warning: None }
-    }
-}
-
-impl Kind {
-    pub(crate) fn declared(self) -> &'static str {
-        match self {
-            Self::Text | Self::Date(_) => "TEXT",
-            Self::Integer(_) => "INTEGER",
-            Self::Real(_) => "REAL",
-            Self::Mixed(_) => "NUMERIC",
-        }
-    }
-
-    /// `spare` is room for a new spelling.
-    pub(crate) fn stored<'a>(self, cell: Cell<'a>, spare: &'a mut String) -> ValueRef<'a> {
-        spare.clear();
-        let converted = match (self, cell) {
-            (_, Cell::Empty) => return ValueRef::Null,
-            (Self::Text, Cell::Text(text)) => return text.into(),
-            (Self::Date(_), Cell::Text(text)) if is_standard(text) => return text.into(),
-            (Self::Integer(mark) | Self::Real(mark) | Self::Mixed(mark), _) => {
-                match numeral(cell) {
-                    Some(Numeral::Amount(amount)) => amount.under(mark),
-                    _ => None,
-                }
-            }
-            (Self::Date(order), Cell::Text(text)) => match Moment::parse(text) {
-                Some(moment) if moment.spell(order, spare).is_some() => {
-                    return spare.as_str().into();
-                }
-                _ => None,
-            },
-            _ => None,
-        };
-        match (converted, cell) {
-            (Some(Number::Integer(value)), _) => ValueRef::Integer(value),
-            (Some(Number::Real(value)), _) => ValueRef::Real(value),
-            (None, Cell::Text(text)) if is_placeholder(text) => ValueRef::Null,
-            (None, _) => {
-                _ = write!(spare, "{cell}");
-                spare.as_str().into()
-            }
-        }
+        Self { kind, notes: Vec::new(), warnings: Vec::new(), has_codes: false }
     }
 }
 
 pub(crate) fn numeral(cell: Cell<'_>) -> Option<Numeral> {
     match cell {
-        Cell::Empty => None,
+        Cell::Empty | Cell::Unsaved => None,
         Cell::Integer(value) => Some(Numeral::Amount(Amount::plain(Number::Integer(value)))),
         Cell::Real(value) => Some(Numeral::Amount(Amount::plain(Number::Real(value)))),
         Cell::Text(text) => number::parse(text),
     }
-}
-
-fn is_placeholder(text: &str) -> bool {
-    let is_error = text.starts_with('#') && (text.ends_with(['!', '?']) || text == "#N/A");
-    is_error || PLACEHOLDERS.iter().any(|word| word.eq_ignore_ascii_case(text))
 }

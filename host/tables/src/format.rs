@@ -10,6 +10,10 @@ use crate::Export;
 const HEAD_BYTES: u64 = 4096;
 const SQLITE_EXTENSIONS: &[&str] = &["db", "db3", "sqlite", "sqlite3"];
 const EXPORT_EXTENSIONS: &[&str] = &["csv", "tsv", "tab", "txt", "xlsx", "xlsm", "jsonl", "ndjson"];
+/// Their readers hold every cell in memory, and a small file can stand for gigabytes of them.
+pub(crate) const OTHER_WORKBOOKS: &[&str] = &["xls", "xlsb", "ods", "numbers"];
+pub(crate) const NOT_XLSX: &str =
+    "of workbooks, only XLSX is read as tables; save it as XLSX or CSV";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -61,7 +65,9 @@ pub fn is_sqlite(export: &Export) -> io::Result<bool> {
 
 /// Whether a file of this name counts in a directory. Excel's lock files start with `~$`.
 pub fn is_export_name(name: &str) -> bool {
-    has_extension(name, EXPORT_EXTENSIONS) && !name.starts_with('.') && !name.starts_with("~$")
+    (has_extension(name, EXPORT_EXTENSIONS) || has_extension(name, OTHER_WORKBOOKS))
+        && !name.starts_with('.')
+        && !name.starts_with("~$")
 }
 
 pub(crate) fn has_extension(name: &str, extensions: &[&str]) -> bool {

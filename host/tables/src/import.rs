@@ -1,24 +1,28 @@
 //! Makes a SQLite file of exports.
 //!
 //! A table is filled as its first rows suggest, while all of them are surveyed. If that shows a
-//! column to be of another type, the sheet is read once more.
+//! column to be of another type, or an early row to be a total, the sheet is read once more.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use rusqlite::{Connection, OpenFlags};
 
-use crate::format::{Format, has_extension};
+use crate::format::{Format, NOT_XLSX, OTHER_WORKBOOKS, has_extension};
 use crate::insert::{Unfinished, insert};
 use crate::layout::{Blank, Layout};
 use crate::names::{Names, identifier, one_line, quoted};
 use crate::read::{Delimited, JsonLines, Sheet, Workbook};
-use crate::survey::Plan;
+use crate::survey::{Column, Plan};
 use crate::{Export, Exports, MAX_TABLES, ShouldStop, Stopped, Warning};
 
 const PAGE_BYTES: u64 = 16 << 10;
 
 const FIRST_ROWS: u64 = 2000;
+/// One each to learn of a total on top, of subtotals and of the types, and one to store the rows.
+const MAX_PASSES: usize = 4;
+
+const CODES_AS_NUMBERS: &str = "holds codes, and another table has numbers under that name. Compared with those, `0123` equals 123; to match exactly, CAST the numbers AS TEXT";
 
 /// Fills the empty file at `path`, with up to `max_bytes`.
 pub(crate) fn build(
@@ -69,6 +73,7 @@ struct Importer<'a> {
 
 impl Importer<'_> {
     fn add_file(&mut self, export: &Export, is_in_directory: bool) -> Result<()> {
+        ensure!(!is_in_directory || !has_extension(&export.name, OTHER_WORKBOOKS), NOT_XLSX);
         let stem = Path::new(&export.name).file_stem().unwrap_or_default().to_string_lossy();
         match Format::of(export)? {
             Format::JsonLines => self.add_table(&stem, export, &mut JsonLines::new(&export.file)),
@@ -90,7 +95,9 @@ impl Importer<'_> {
                         1 => stem.to_string(),
                         _ => format!("{stem} {sheet}"),
                     };
-                    let added = self.add_table(&name, export, &mut workbook.sheet(sheet));
+                    let added = workbook
+                        .sheet(sheet)
+                        .and_then(|mut it| self.add_table(&name, export, &mut it));
                     if !added.as_ref().is_err_and(anyhow::Error::is::<Blank>) {
                         self.go_on_without(
                             &format!("the sheet `{sheet}` of {}", export.name),
@@ -131,35 +138,39 @@ impl Importer<'_> {
         self.redefine(&table, &definition(&table, &origin, &plan)).context(Unfinished)?;
         self.tables += 1;
 
-        let of_table =
-            plan.warnings.iter().map(|text| (None, format!("The table {table} {text}.")));
-        let of_columns = plan.columns.iter().filter_map(|column| {
-            let text = column.verdict.warning.as_ref()?;
-            let name = &column.name;
-            Some((Some(name.clone()), format!("The column {} of {table} {text}.", quoted(name))))
-        });
-        let warning = |(column, text)| Warning { table: Some(table.clone()), column, text };
-        self.warnings.extend(of_table.chain(of_columns).map(warning));
+        let mut warn = |column: Option<&String>, text: &str, is_about_joins| {
+            let text = match column {
+                Some(name) => format!("The column {} of {table} {text}.", quoted(name)),
+                None => format!("The table {table} {text}."),
+            };
+            let (table, column) = (Some(table.clone()), column.cloned());
+            self.warnings.push(Warning { table, column, text, is_about_joins });
+        };
+        plan.warnings.iter().for_each(|text| warn(None, text, false));
+        for Column { name, verdict, .. } in &plan.columns {
+            verdict.warnings.iter().for_each(|text| warn(Some(name), text, false));
+            if verdict.has_codes {
+                warn(Some(name), CODES_AS_NUMBERS, true);
+            }
+        }
         Ok(())
     }
 
     fn fill(&mut self, table: &str, sheet: &mut dyn Sheet) -> Result<Plan> {
         let should_stop = self.should_stop;
-        let layout = Layout::of(sheet)?;
+        let mut layout = Layout::of(sheet)?;
         let mut guess = Plan::of(sheet, &layout, FIRST_ROWS, should_stop, &mut |_| Ok(()))?;
-        // The second guess is the first pass's result, so it fails only if the file has changed.
-        for _ in 0..2 {
+        for _ in 0..MAX_PASSES {
             self.connection.execute_batch(&definition(table, "", &guess)).context(Unfinished)?;
-            let plan = insert(&mut self.connection, table, &guess.columns, |keep| {
+            let mut plan = insert(&mut self.connection, table, &guess.columns, |keep| {
                 Plan::of(sheet, &layout, u64::MAX, should_stop, keep)
             })?;
-            if plan.stores_as(&guess) {
-                return Ok(plan);
+            match plan.hindsight.take() {
+                Some(hindsight) => layout.hindsight = hindsight,
+                None if plan.stores_as(&guess) => return Ok(plan),
+                None => {}
             }
-            tracing::debug!(
-                table,
-                "reading it again, since its later rows changed a column's type"
-            );
+            tracing::debug!(table, "reading it again, for what its later rows showed");
             self.drop_table(table)?;
             guess = plan;
         }
@@ -195,7 +206,7 @@ fn definition(table: &str, origin: &str, plan: &Plan) -> String {
         let comma = if number < plan.columns.len() { "," } else { "" };
         let mut line = format!("{} {}{comma}", quoted(&column.name), verdict.kind.declared());
         let notes: Vec<_> =
-            verdict.notes.iter().cloned().chain(verdict.warning.iter().map(warning)).collect();
+            verdict.notes.iter().cloned().chain(verdict.warnings.iter().map(warning)).collect();
         if !notes.is_empty() {
             line += &format!(" -- {}", one_line(&notes.join("; ")));
         }

@@ -7,8 +7,10 @@ use anyhow::Result;
 
 use crate::column::numeral;
 use crate::moment::Moment;
+use crate::number::{Form, Numeral};
 use crate::read::Sheet;
 use crate::row::{Cell, Row};
+use crate::totals::Hindsight;
 
 const SAMPLE_ROWS: usize = 200;
 const SAMPLE_BYTES: usize = 1 << 20;
@@ -21,6 +23,7 @@ pub(crate) struct Layout {
     /// No row before this line is data.
     pub(crate) first_line: u64,
     pub(crate) notes: Vec<String>,
+    pub(crate) hindsight: Hindsight,
 }
 
 impl Layout {
@@ -38,6 +41,12 @@ impl Layout {
         let header = labels(&leading[..body.unwrap_or(leading.len())], usual, body.is_some())
             .or(body.filter(|&at| names_periods(&rows[at], rows.get(at + 1))));
 
+        let upper = header
+            .into_iter()
+            .flat_map(|at| [Some(at), at.checked_sub(1)])
+            .flatten()
+            .find(|&at| has_two_levels(&rows[at..]));
+        let header = upper.or(header);
         let start = header.or(body).unwrap_or(0);
         let mut layout = Self { first_line: rows[start].line, ..Self::default() };
         if start > 0 {
@@ -48,11 +57,20 @@ impl Layout {
             layout.notes.push("No row names the columns, so they are numbered.".into());
             return Ok(layout);
         };
+        if upper.is_some() {
+            let (upper, lower) = (&rows[header], &rows[header + 1]);
+            layout
+                .notes
+                .push(format!("The names are from lines {} and {}.", upper.line, lower.line));
+            layout.header = Some(joined(upper, lower)?);
+            layout.first_line = lower.line + 1;
+            return Ok(layout);
+        }
         layout.notes.push(format!("The names are from line {}.", rows[header].line));
         layout.header = Some(rows[header].clone());
         layout.first_line += 1;
         if let [units, next, ..] = &rows[header + 1..]
-            && is_units(units, next)
+            && is_units(&rows[header], units, next)
         {
             layout.notes.push(format!("Left out as a row of units: {}.", units.gist()));
             layout.first_line = units.line + 1;
@@ -87,7 +105,11 @@ fn sample(sheet: &mut dyn Sheet) -> Result<Vec<Row>> {
 }
 
 fn is_value(cell: Cell<'_>) -> bool {
-    numeral(cell).is_some() || matches!(cell, Cell::Text(text) if Moment::parse(text).is_some())
+    match (numeral(cell), cell) {
+        (Some(Numeral::Amount(amount)), _) => amount.form != Form::LikeCode,
+        (None, Cell::Text(text)) => Moment::parse(text).is_some(),
+        _ => cell != Cell::Empty,
+    }
 }
 
 /// Its numbers and dates, each with its column.
@@ -137,12 +159,47 @@ fn names_periods(row: &Row, next: Option<&Row>) -> bool {
     values(row).all(stands_out) || words_over_values.count() > values(row).count()
 }
 
-/// Short words above numbers, and nothing above the rest.
-fn is_units(row: &Row, next: &Row) -> bool {
+/// Whether the first row heads groups of columns, as `May` does `Units | Revenue`, and the second
+/// cannot name them alone.
+fn has_two_levels(rows: &[Row]) -> bool {
+    let [upper, lower, data, ..] = rows else { return false };
+    let is_in_group = |column: usize| {
+        column > 0 && upper.cell(column) == Cell::Empty && is_value(data.cell(column))
+    };
+    let names: HashSet<_> = lower.filled().map(|(_, cell)| cell.to_string()).collect();
+    lower.line == upper.line + 1
+        && upper.filled_count() > 1
+        && values(lower).next().is_none()
+        && lower.filled_columns().any(is_in_group)
+        && (names.len() < lower.filled_count()
+            || upper.filled_columns().any(|column| lower.cell(column) == Cell::Empty))
+}
+
+fn joined(upper: &Row, lower: &Row) -> Result<Row> {
+    let mut names = Row::default();
+    names.fields = upper.fields.max(lower.fields);
+    let mut group = Cell::Empty;
+    for column in 0..upper.width().max(lower.width()) {
+        let (above, own) = (upper.cell(column), lower.cell(column));
+        if above != Cell::Empty || own == Cell::Empty {
+            group = above;
+        }
+        let name = if own == group { own.to_string() } else { format!("{group} {own}") };
+        names.set(column, Cell::Text(&name))?;
+        if own == group || own == Cell::Empty {
+            group = Cell::Empty;
+        }
+    }
+    Ok(names)
+}
+
+/// Short words above numbers, and above the rest nothing, or a name that is merged down.
+fn is_units(header: &Row, row: &Row, next: &Row) -> bool {
     let is_unit = |(column, cell): (usize, Cell<'_>)| {
         matches!(cell, Cell::Text(text) if text.chars().count() <= 12)
             && !is_value(cell)
             && is_value(next.cell(column))
     };
-    row.filled().all(is_unit) && row.filled_count() < next.filled_count()
+    let own = || row.filled().filter(|&(column, cell)| cell != header.cell(column));
+    own().all(is_unit) && own().count() < next.filled_count()
 }

@@ -10,14 +10,18 @@ mod column;
 mod format;
 mod import;
 mod insert;
+mod kind;
 mod layout;
 mod moment;
 mod names;
 mod number;
 mod read;
 mod row;
+mod sighting;
 mod stamp;
 mod survey;
+mod totals;
+mod unit;
 mod write;
 
 use std::fs::File;
@@ -62,11 +66,14 @@ pub struct Warning {
     /// `None` if it concerns the whole table.
     pub column: Option<String>,
     pub text: String,
+    /// It holds only where the column is compared with one of numbers.
+    pub is_about_joins: bool,
 }
 
 impl Warning {
     pub fn left_out(what: &str, cause: impl std::fmt::Display) -> Self {
-        Self { table: None, column: None, text: format!("{what} is left out: {cause:#}") }
+        let text = format!("{what} is left out: {cause:#}");
+        Self { table: None, column: None, text, is_about_joins: false }
     }
 }
 

@@ -34,6 +34,14 @@ impl<'a> Moment<'a> {
         })
     }
 
+    /// Whether it has a zone that SQLite cannot read. A name such as `CST` stands for several.
+    pub(crate) fn has_zone_name(&self) -> bool {
+        self.clock.as_ref().is_some_and(|clock| {
+            clock.zone.starts_with(char::is_alphabetic)
+                && !matches!(clock.zone, "Z" | "UTC" | "GMT")
+        })
+    }
+
     /// As `2026-06-30 14:05:00+02:00`. The day and the time stay the ones written.
     pub(crate) fn spell(&self, order: Order, out: &mut String) -> Option<()> {
         write!(out, "{}", self.days.under(order)?).ok()?;
@@ -42,12 +50,13 @@ impl<'a> Moment<'a> {
         };
         write!(out, " {hour:02}:{minute:02}:{second:02}{fraction}").ok()?;
         match zone.as_bytes() {
-            [] => {}
             b"Z" | b"UTC" | b"GMT" => out.push('Z'),
+            [b'+' | b'-', _] => out.extend([&zone[..1], "0", &zone[1..], ":00"]),
             [b'+' | b'-', _, _] => out.extend([zone, ":00"]),
+            [b'+' | b'-', _, b':', _, _] => out.extend([&zone[..1], "0", &zone[1..]]),
             [b'+' | b'-', _, _, _, _] => out.extend([&zone[..3], ":", &zone[3..]]),
             [b'+' | b'-', ..] => out.push_str(zone),
-            _ => out.extend([" ", zone]),
+            _ => {}
         }
         Some(())
     }
@@ -85,6 +94,20 @@ pub(crate) fn is_standard(text: &str) -> bool {
         [_, _, _, _, b'-', _, _, b'-', _, b'0'..=b'9']
             | [_, _, _, _, b'-', _, _, b'-', _, _, b' ', _, _, b':', _, _, b':', _, _]
     )
+}
+
+/// Whether text that is not read as a date still looks like one: its month is in another language,
+/// or its time in another form.
+pub(crate) fn resembles_date(text: &str) -> bool {
+    if let Some((_, time)) = days::parse(text) {
+        return time.len() <= 24 && time.contains(|c: char| c.is_ascii_digit());
+    }
+    let words: Vec<_> =
+        text.split([' ', '.', ',', '-']).filter(|it| !it.is_empty()).take(3).collect();
+    matches!(words[..], [day, month, year]
+        if matches!(day.parse(), Ok(1..=31))
+            && month.chars().all(char::is_alphabetic)
+            && matches!(year.parse(), Ok(1900..=2100)))
 }
 
 fn digits(text: &str) -> usize {

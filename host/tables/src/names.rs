@@ -17,6 +17,38 @@ pub fn identifier(name: &str) -> String {
     }
 }
 
+/// What a column's name says of the digits in it.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    #[default]
+    Unknown,
+    /// They tell things apart, and may well be counted up, as an order's number is.
+    Key,
+    /// They are never a quantity.
+    Code,
+}
+
+impl Purpose {
+    pub(crate) fn of(name: &str) -> Self {
+        const CODES: &str =
+            "sku msku ean gtin upc isbn asin mpn barcode zip zipcode postcode plz artikelnummer";
+        const KEYS: &str =
+            "id no nr number code ref item product article artikel part model version";
+        let name = name.to_lowercase();
+        let words: Vec<_> =
+            name.split(|c: char| !c.is_alphabetic()).filter(|it| !it.is_empty()).collect();
+        let is_in = |list: &str, word: &str| list.split(' ').any(|it| it == word);
+        match words[..] {
+            // `Units per SKU`
+            _ if words.iter().any(|word| is_in("per pro by of", word)) => Self::Unknown,
+            [.., last] if is_in(CODES, last) => Self::Code,
+            [.., code, last] if is_in(CODES, code) && is_in(KEYS, last) => Self::Code,
+            [.., last] if is_in(KEYS, last) => Self::Key,
+            _ => Self::Unknown,
+        }
+    }
+}
+
 pub(crate) fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }

@@ -1,10 +1,14 @@
 //! Numbers as people write them: `1,234.5`, `1.234,5 €`, `(12.00)`.
 
+use crate::unit::Unit;
+
 /// A double, and so a spreadsheet or JSON, holds no more exactly.
 pub(crate) const EXACT_DIGITS: usize = 15;
 /// With this many digits, what starts with `+` is a telephone number.
 const TELEPHONE_DIGITS: usize = 7;
-const UNITS: [char; 13] = ['$', '€', '£', '¥', '￥', '₹', '₩', '₽', '₺', '₪', '₫', '฿', '%'];
+const MINUSES: [char; 3] = ['-', '−', '–'];
+/// In characters, of a unit that is not known.
+const MAX_UNIT_LENGTH: usize = 5;
 
 /// What stands before the decimals. The other one can group thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +23,7 @@ pub(crate) enum Number {
     Real(f64),
 }
 
+#[derive(Clone, Copy)]
 pub(crate) enum Numeral {
     Amount(Amount),
     /// It looks like a number, and would lose something as one: `007`, `12E3`, sixteen digits.
@@ -28,7 +33,19 @@ pub(crate) enum Numeral {
 #[derive(Clone, Copy)]
 pub(crate) struct Amount {
     readings: [Option<Number>; 2],
-    pub(crate) unit: Option<char>,
+    pub(crate) unit: Option<Unit>,
+    pub(crate) form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Form {
+    Usual,
+    /// `RM10`, which is money only beside such as `RM10.50`.
+    LikeCode,
+    /// `4.00638E+12`, which a spreadsheet makes of a long code.
+    Rounded,
+    Credit,
+    Debit,
 }
 
 impl Mark {
@@ -47,6 +64,11 @@ impl Number {
         }
     }
 
+    /// By moving the point, since a division leaves 12.3% as 0.12300000000000001.
+    fn hundredth(self) -> Option<Self> {
+        format!("{}e-2", self.as_f64()).parse().ok().map(Self::Real)
+    }
+
     fn negated(self) -> Self {
         match self {
             Self::Integer(value) => Self::Integer(-value),
@@ -57,7 +79,7 @@ impl Number {
 
 impl Amount {
     pub(crate) fn plain(number: Number) -> Self {
-        Self { readings: [Some(number); 2], unit: None }
+        Self { readings: [Some(number); 2], unit: None, form: Form::Usual }
     }
 
     pub(crate) fn under(self, mark: Mark) -> Option<Number> {
@@ -80,51 +102,121 @@ pub(crate) fn parse(text: &str) -> Option<Numeral> {
         [b'.', b'0'..=b'9'] | [b'.', b'0'..=b'9', b'0'..=b'9'] if is_plain => {
             [text.parse().ok().map(Number::Real), None]
         }
-        [b'-' | b'/' | b':', ..] if digits > 0 => return None,
-        [b'A'..=b'Z' | b'a'..=b'z', ..] if digits == 0 => return None,
+        [b'-' | b'/' | b':', b'0'..=b'9', ..] if digits > 0 => return None,
         _ => return parse_dressed(text),
     };
-    Some(Numeral::Amount(Amount { readings, unit: None }))
+    Some(Numeral::Amount(Amount { readings, unit: None, form: Form::Usual }))
+}
+
+/// Digits and their marks, with what stands on either side.
+struct Dressed<'a> {
+    /// These two are without signs and spaces.
+    before: &'a str,
+    after: &'a str,
+    body: &'a str,
+    is_negative: bool,
+    has_plus: bool,
+    has_space: bool,
+    form: Form,
+}
+
+impl<'a> Dressed<'a> {
+    fn of(text: &'a str) -> Option<Self> {
+        let mut start = text.bytes().position(|byte| byte.is_ascii_digit())?;
+        let end = text.bytes().rposition(|byte| byte.is_ascii_digit())? + 1;
+        // The point of `Rs.5` ends a word.
+        if text[..start].strip_suffix('.').is_some_and(|it| !it.ends_with(char::is_alphabetic)) {
+            start -= 1;
+        }
+        let (before, mut after) = (&text[..start], &text[end..]);
+        let has_space =
+            before.ends_with(char::is_whitespace) || after.starts_with(char::is_whitespace);
+        // A dash for no cents, as in `12.–`.
+        if let Some(rest) = after.strip_prefix(['.', ',']).filter(|it| it.starts_with(MINUSES)) {
+            after = rest.trim_start_matches(MINUSES);
+        }
+        let mut form = Form::Usual;
+        for (side, marks) in [(Form::Credit, ["CR", "Cr"]), (Form::Debit, ["DR", "Dr"])] {
+            if let Some(rest) = marks.iter().find_map(|mark| after.strip_suffix(mark)) {
+                (after, form) = (rest, side);
+            }
+        }
+        let is_bracketed = before.contains('(');
+        let minuses = before.matches(MINUSES).count() + after.matches(MINUSES).count();
+        let is_sign = |c: char| c.is_whitespace() || MINUSES.contains(&c);
+        (minuses <= 1 && is_bracketed == after.contains(')')).then(|| Self {
+            before: before.trim_matches(|c| is_sign(c) || c == '(' || c == '+'),
+            after: after.trim_matches(|c| is_sign(c) || c == ')'),
+            body: &text[start..end],
+            is_negative: is_bracketed || minuses == 1 || form == Form::Debit,
+            has_plus: before.contains('+'),
+            has_space,
+            form,
+        })
+    }
 }
 
 fn parse_dressed(text: &str) -> Option<Numeral> {
-    let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-    let mut body = bracketed.unwrap_or(text);
-    let mut sign = take_sign(&mut body);
-    let unit = take_unit(&mut body);
-    sign = sign.or_else(|| take_sign(&mut body));
-    if !body.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
-        return None;
-    }
+    let Dressed { before, after, body, is_negative, has_plus, has_space, mut form } =
+        Dressed::of(text)?;
     let is_whole = is_digits(body);
-    let is_code = matches!(body.as_bytes(), [b'0', b'0'..=b'9', ..])
-        || (is_whole && body.len() > EXACT_DIGITS)
-        || (is_whole && body.len() >= TELEPHONE_DIGITS && sign == Some('+'));
+    let is_amount = !before.is_empty() || !after.is_empty() || form != Form::Usual;
     let mut readings = match body.parse() {
         Ok(value) if is_whole => [Some(Number::Integer(value)); 2],
-        _ => Mark::ALL.map(|mark| read(body, mark, unit.is_some())),
+        _ => Mark::ALL.map(|mark| read(body, mark, is_amount)),
     };
     if readings == [None; 2] {
         // SQLite would take it for a number all the same.
-        return body.parse::<f64>().is_ok().then_some(Numeral::Code);
+        return (!is_amount && body.parse::<f64>().is_ok()).then_some(Numeral::Code);
     }
-    if bracketed.is_some() || sign.is_some_and(|sign| sign != '+') {
+    // Of two, as in `$5 CAD`, the second says more.
+    let mut unit = None;
+    for word in [before, after].into_iter().filter(|word| !word.is_empty()) {
+        unit = Some(Unit::of(word)?);
+        if is_whole && !has_space && word.chars().all(char::is_uppercase) {
+            form = Form::LikeCode;
+        }
+    }
+    if matches!(body.as_bytes(), [b'0', b'0'..=b'9', ..])
+        || (is_whole && body.len() > EXACT_DIGITS)
+        || (is_whole && body.len() >= TELEPHONE_DIGITS && has_plus)
+        || (is_whole && !has_space && matches!(form, Form::Credit | Form::Debit))
+    {
+        return Some(Numeral::Code);
+    }
+    if body
+        .split_once("E+")
+        .is_some_and(|(kept, power)| kept.len() <= 7 && matches!(power.parse(), Ok(11..=21)))
+    {
+        form = Form::Rounded;
+    }
+    if is_negative {
         readings = readings.map(|reading| reading.map(Number::negated));
     }
-    Some(if is_code { Numeral::Code } else { Numeral::Amount(Amount { readings, unit }) })
+    let mut amount = Amount { readings, unit, form };
+    if unit.is_some_and(Unit::is_percent) {
+        amount.readings = readings.map(|reading| reading?.hundredth());
+    } else if amount.is_ambiguous() && unit.is_some_and(|unit| !unit.has_cents()) {
+        amount.readings = readings.map(|it| it.filter(|it| matches!(it, Number::Integer(_))));
+    }
+    Some(Numeral::Amount(amount))
 }
 
-fn take_sign(body: &mut &str) -> Option<char> {
-    let sign = body.chars().next().filter(|first| matches!(first, '-' | '−' | '+'))?;
-    *body = &body[sign.len_utf8()..];
-    Some(sign)
-}
-
-fn take_unit(body: &mut &str) -> Option<char> {
-    let is_unit = |c: &char| !c.is_ascii_alphanumeric() && UNITS.contains(c);
-    let unit = body.chars().next().filter(is_unit).or(body.chars().next_back().filter(is_unit))?;
-    *body = body.strip_prefix(unit).or_else(|| body.strip_suffix(unit))?.trim();
-    Some(unit)
+/// If text that is not read as a number still looks like an amount, as `Bs 12.50`, `3 kg` and
+/// `1 200` do and `AB123` and `10XL` do not, gives what stands before it.
+pub(crate) fn resemblance(text: &str) -> Option<&str> {
+    let Dressed { before, after, body, has_space, .. } = Dressed::of(text)?;
+    let is_unit = |word: &str| word.chars().count() <= MAX_UNIT_LENGTH && !word.contains(' ');
+    let has_cents = matches!(body.as_bytes(), [.., b'.' | b',', _, _]);
+    let is_likely = match (before, after) {
+        ("", "") => body.matches(' ').count() == 1,
+        // These make a date of it.
+        ("", "年" | "月" | "日" | "년" | "월" | "일") | ("v" | "V", _) => false,
+        ("", _) => has_space || !is_digits(body) || !after.is_ascii(),
+        _ => has_cents || Mark::ALL.into_iter().any(|mark| is_grouped(body, mark, true)),
+    };
+    let is_number = Mark::ALL.into_iter().any(|mark| read(body, mark, true).is_some());
+    (is_likely && is_number && is_unit(before) && is_unit(after)).then_some(before)
 }
 
 fn read(body: &str, mark: Mark, has_unit: bool) -> Option<Number> {

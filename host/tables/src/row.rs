@@ -6,6 +6,8 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
+use crate::unit::Unit;
+
 /// SQLite's own limit.
 pub(crate) const MAX_COLUMNS: usize = 2000;
 pub(crate) const MAX_ROW_BYTES: usize = 8 << 20;
@@ -16,6 +18,16 @@ pub(crate) enum Cell<'a> {
     Integer(i64),
     Real(f64),
     Text(&'a str),
+    /// A formula that was saved without its value.
+    Unsaved,
+}
+
+/// What a sheet shows of a cell, beside its value.
+#[derive(Clone)]
+pub(crate) enum Hint {
+    Currency(Unit),
+    /// It is empty, and merged with this number above it.
+    Merged(String),
 }
 
 #[derive(Clone, PartialEq)]
@@ -24,6 +36,7 @@ enum Slot {
     Integer(i64),
     Real(f64),
     Text(Range<usize>),
+    Unsaved,
 }
 
 /// A reader fills the same one again and again.
@@ -33,6 +46,10 @@ pub(crate) struct Row {
     pub(crate) line: u64,
     /// How many fields its line has, empty ones included. Only delimited text has such a count.
     pub(crate) fields: Option<usize>,
+    /// Each with its column.
+    pub(crate) hints: Vec<(usize, Hint)>,
+    /// Its formulas show it to be a total.
+    pub(crate) sums_its_column: bool,
     text: String,
     /// Up to the last that is not empty.
     slots: Vec<Slot>,
@@ -45,12 +62,26 @@ impl Row {
         self.text.clear();
         self.slots.clear();
         self.filled_count = 0;
+        self.hints.clear();
+        self.sums_its_column = false;
+    }
+
+    /// Unlike `clone_from`, this keeps the room that it has.
+    pub(crate) fn copy(&mut self, other: &Self) {
+        self.line = other.line;
+        self.fields = other.fields;
+        self.hints.clone_from(&other.hints);
+        self.sums_its_column = other.sums_its_column;
+        self.text.clone_from(&other.text);
+        self.slots.clone_from(&other.slots);
+        self.filled_count = other.filled_count;
     }
 
     /// Text loses the space around it, and gets its accents composed, as they are typed.
     pub(crate) fn set(&mut self, column: usize, cell: Cell<'_>) -> Result<()> {
         let slot = match cell {
             Cell::Empty => return Ok(()),
+            Cell::Unsaved => Slot::Unsaved,
             Cell::Integer(value) => Slot::Integer(value),
             Cell::Real(value) => Slot::Real(value),
             Cell::Text(text) => {
@@ -78,7 +109,7 @@ impl Row {
     /// Adds a cell as it is, even an empty one. So one long row can carry many.
     pub(crate) fn append(&mut self, cell: Cell<'_>) {
         self.slots.push(match cell {
-            Cell::Empty => Slot::Empty,
+            Cell::Empty | Cell::Unsaved => Slot::Empty,
             Cell::Integer(value) => Slot::Integer(value),
             Cell::Real(value) => Slot::Real(value),
             Cell::Text(text) => {
@@ -95,6 +126,7 @@ impl Row {
     pub(crate) fn cell(&self, column: usize) -> Cell<'_> {
         match self.slots.get(column) {
             None | Some(Slot::Empty) => Cell::Empty,
+            Some(Slot::Unsaved) => Cell::Unsaved,
             Some(Slot::Integer(value)) => Cell::Integer(*value),
             Some(Slot::Real(value)) => Cell::Real(*value),
             Some(Slot::Text(range)) => Cell::Text(&self.text[range.clone()]),
@@ -103,8 +135,11 @@ impl Row {
 
     /// The cells that are not empty, each with its column.
     pub(crate) fn filled(&self) -> impl Iterator<Item = (usize, Cell<'_>)> {
-        let cells = (0..self.width()).map(|column| (column, self.cell(column)));
-        cells.filter(|(_, cell)| *cell != Cell::Empty)
+        self.filled_columns().map(|column| (column, self.cell(column)))
+    }
+
+    pub(crate) fn filled_columns(&self) -> impl Iterator<Item = usize> {
+        (0..self.width()).filter(|&column| !matches!(self.slots[column], Slot::Empty))
     }
 
     /// Up to the last cell that is not empty.
@@ -149,6 +184,7 @@ impl fmt::Display for Cell<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Empty => Ok(()),
+            Self::Unsaved => f.pad("=…"),
             Self::Integer(value) => write!(f, "{value}"),
             Self::Real(value) => write!(f, "{value}"),
             Self::Text(text) => f.pad(text),

@@ -4,44 +4,18 @@ use std::ops::ControlFlow;
 
 use anyhow::{Result, ensure};
 
-use crate::column::{Custom, Sighting, Tally, Verdict};
+use crate::column::{Custom, Tally, Verdict, numeral};
 use crate::layout::{Blank, Layout};
-use crate::names::{Names, one_line};
+use crate::names::{Names, Purpose, one_line};
+use crate::number::Numeral;
 use crate::read::Sheet;
-use crate::row::{Cell, Row};
+use crate::row::{Cell, Hint, Row};
+use crate::sighting::Sighting;
+use crate::totals::{Hindsight, Totals};
 use crate::{ShouldStop, Stopped};
 
 const MAX_FOOTER_ROWS: usize = 16;
 const ROWS_PER_CHECK: u64 = 256;
-
-const TOTALS: &[&str] = &[
-    "total",
-    "totals",
-    "grand total",
-    "subtotal",
-    "sum",
-    "summe",
-    "gesamt",
-    "gesamtsumme",
-    "gesamtergebnis",
-    "totale",
-    "totaal",
-    "total général",
-    "total general",
-    "suma",
-    "summa",
-    "razem",
-    "toplam",
-    "Итого",
-    "итого",
-    "Всего",
-    "合计",
-    "总计",
-    "合計",
-    "総計",
-    "總計",
-    "합계",
-];
 
 /// What a pass has found.
 pub(crate) struct Plan {
@@ -49,6 +23,8 @@ pub(crate) struct Plan {
     pub(crate) rows: u64,
     pub(crate) notes: Vec<String>,
     pub(crate) warnings: Vec<String>,
+    /// With this, another pass would leave out more totals.
+    pub(crate) hindsight: Option<Hindsight>,
 }
 
 pub(crate) struct Column {
@@ -67,7 +43,7 @@ impl Plan {
         should_stop: ShouldStop<'_>,
         keep: Keep<'_>,
     ) -> Result<Self> {
-        let mut survey = Survey::new(layout.header.as_ref(), sheet.keys().is_none(), keep);
+        let mut survey = Survey::new(layout, sheet.keys().is_none(), keep);
         let header = layout.header.as_ref().filter(|header| header.width() > 1);
         let mut seen = 0_u64;
         let mut repeats = 0_u64;
@@ -98,12 +74,11 @@ impl Plan {
             let rows = &survey.short_rows;
             warnings.push(format!("has rows with too few fields, which end in NULL: {rows}"));
         }
-        if survey.totals.is_seen() {
-            warnings.push(format!("has rows that look like totals of others: {}", survey.totals));
-        }
+        let totals = survey.totals.take();
+        let hindsight = totals.and_then(|totals| totals.finish(&mut notes, &mut warnings));
         let columns = survey.columns(&names(sheet, layout), sheet.has_decimal_points());
         ensure!(!columns.is_empty(), Blank);
-        Ok(Self { columns, rows: survey.rows, notes, warnings })
+        Ok(Self { columns, rows: survey.rows, notes, warnings, hindsight })
     }
 
     /// Whether both store each row in the same way.
@@ -130,29 +105,38 @@ struct Survey<'a> {
     /// How many fields the line of names has, and how many of them up to the last name.
     fields: Option<usize>,
     width: usize,
-    can_have_footer: bool,
     tallies: Vec<Tally>,
     rows: u64,
-    last_line: u64,
-    /// The latest rows, which are a footer if nothing follows them.
+    /// The latest row but for remarks. It waits for the next, since totals tend to come last.
+    pending: Row,
+    /// The remarks after that, which are a footer if nothing follows them.
     held: Vec<Row>,
+    /// What the cells of one row read as.
+    numerals: Vec<Option<Numeral>>,
     short_rows: Sighting,
-    totals: Sighting,
+    /// `None` in a format that has only data.
+    totals: Option<Totals>,
 }
 
 impl<'a> Survey<'a> {
-    fn new(header: Option<&Row>, can_have_footer: bool, keep: Keep<'a>) -> Self {
+    fn new(layout: &Layout, is_report: bool, keep: Keep<'a>) -> Self {
+        let header = layout.header.as_ref();
+        let width = header.map_or(0, Row::width);
+        let mut tallies: Vec<_> = (0..width).map(|_| Tally::default()).collect();
+        for (column, name) in header.into_iter().flat_map(Row::filled) {
+            tallies[column].purpose = Purpose::of(&name.to_string());
+        }
         Self {
             keep,
             fields: header.and_then(|header| header.fields),
-            width: header.map_or(0, Row::width),
-            can_have_footer,
-            tallies: Vec::new(),
+            width,
+            tallies,
             rows: 0,
-            last_line: 0,
+            pending: Row::default(),
             held: Vec::new(),
+            numerals: Vec::new(),
             short_rows: Sighting::default(),
-            totals: Sighting::default(),
+            totals: is_report.then(|| Totals::new(layout.hindsight.clone())),
         }
     }
 
@@ -166,85 +150,85 @@ impl<'a> Survey<'a> {
                 row.gist()
             );
         }
-        let may_be_footer = self.can_have_footer && (self.is_remark(row) || self.is_total(row));
-        if !may_be_footer || self.held.len() == MAX_FOOTER_ROWS {
-            std::mem::take(&mut self.held).iter().try_for_each(|held| self.add_doubted(held))?;
-        }
-        if may_be_footer {
+        if self.is_remark(row) && self.held.len() < MAX_FOOTER_ROWS {
             self.held.push(row.clone());
-        } else {
-            self.add(row)?;
+            return Ok(());
         }
+        self.add_pending(false)?;
+        for held in std::mem::take(&mut self.held) {
+            self.pending = held;
+            self.add_pending(false)?;
+        }
+        self.pending.copy(row);
         Ok(())
     }
 
-    fn add(&mut self, row: &Row) -> Result<()> {
-        if row.width() > self.tallies.len() {
-            self.tallies.resize_with(row.width(), Tally::default);
+    fn add_pending(&mut self, is_last: bool) -> Result<()> {
+        let Self { pending: row, tallies, numerals, .. } = self;
+        if row.width() == 0 {
+            return Ok(());
         }
+        if row.width() > tallies.len() {
+            tallies.resize_with(row.width(), Tally::default);
+        }
+        let hints = std::mem::take(&mut row.hints);
+        for (column, hint) in &hints {
+            if let (Hint::Merged(number), Some(tally)) = (hint, tallies.get_mut(*column)) {
+                match tally.purpose {
+                    Purpose::Unknown => tally.merged.add(row.line, number),
+                    Purpose::Key | Purpose::Code => row.set(*column, Cell::Text(number))?,
+                }
+            }
+        }
+        let read = |(column, tally): (usize, &Tally)| {
+            if tally.is_settled() { None } else { numeral(row.cell(column)) }
+        };
+        numerals.clear();
+        numerals.extend(tallies[..row.width()].iter().enumerate().map(read));
+        for (column, hint) in hints {
+            if let (Hint::Currency(unit), Some(Some(Numeral::Amount(amount)))) =
+                (hint, numerals.get_mut(column))
+            {
+                amount.unit = Some(unit);
+            }
+        }
+        if self.totals.as_mut().is_some_and(|totals| totals.take(row, numerals, is_last)) {
+            return Ok(());
+        }
+
         for (column, cell) in row.filled() {
-            self.tallies[column].add(row.line, cell);
+            tallies[column].add(row.line, cell, numerals[column].as_ref());
         }
         if row.fields.is_some_and(|fields| fields < self.width) {
             self.short_rows.add(row.line, row.gist().trim_matches('`'));
         }
         self.rows += 1;
-        self.last_line = row.line;
         (self.keep)(row)
-    }
-
-    fn add_doubted(&mut self, row: &Row) -> Result<()> {
-        if self.is_total(row) && row.filled_count() < self.width {
-            self.totals.add(row.line, row.gist().trim_matches('`'));
-        }
-        self.add(row)
     }
 
     /// One piece of text, on a line with no separator or after a gap.
     fn is_remark(&self, row: &Row) -> bool {
-        let is_set_apart = row.fields == Some(1) || row.line > self.last_line + 1;
-        let mut cells = row.filled();
-        is_set_apart
+        row.filled_count() == 1
+            && (row.fields == Some(1) || row.line > self.pending.line + 1)
             && self.width > 1
-            && self.rows > 0
-            && matches!((cells.next(), cells.next()), (Some((_, Cell::Text(_))), None))
+            && self.pending.width() > 0
+            && row.filled().all(|(_, cell)| matches!(cell, Cell::Text(_)))
     }
 
-    fn is_total(&self, row: &Row) -> bool {
-        let is_label = |(_, cell): (usize, Cell<'_>)| match cell {
-            Cell::Text(text) => {
-                let text = text.strip_suffix(':').unwrap_or(text);
-                TOTALS.iter().any(|word| word.eq_ignore_ascii_case(text))
-            }
-            _ => false,
-        };
-        let is_full = row.filled_count() >= self.width;
-        row.filled().take(if is_full { 1 } else { usize::MAX }).any(is_label)
-    }
-
-    /// Returns notes on the footer. A total has to add up, since a product can have that name.
+    /// Returns notes on the footer.
     fn finish(&mut self) -> Result<Vec<String>> {
-        let mut notes = Vec::new();
-        for row in std::mem::take(&mut self.held) {
-            let adds_up = |(column, cell): (usize, Cell<'_>)| {
-                self.tallies.get(column).is_some_and(|tally| tally.adds_up_to(cell))
-            };
-            if (row.filled_count() == 1 && self.width > 1) || row.filled().any(adds_up) {
-                notes.push(format!(
-                    "Left out below the table: {} on line {}.",
-                    row.gist(),
-                    row.line
-                ));
-            } else {
-                self.add_doubted(&row)?;
-            }
-        }
-        Ok(notes)
+        self.add_pending(true)?;
+        let note =
+            |row: &Row| format!("Left out below the table: {} on line {}.", row.gist(), row.line);
+        Ok(self.held.iter().map(note).collect())
     }
 
     /// All but those with neither a name nor a value.
     fn columns(&mut self, names: &[String], has_decimal_points: bool) -> Vec<Column> {
         self.tallies.resize_with(self.tallies.len().max(names.len()), Tally::default);
+        for (tally, name) in self.tallies.iter_mut().zip(names) {
+            tally.purpose = Purpose::of(name);
+        }
         let mut marks = self.tallies.iter().filter_map(Tally::mark);
         let mark = marks.next().filter(|&first| marks.all(|other| other == first));
         let custom = Custom { mark, has_decimal_points };

@@ -78,7 +78,7 @@ fn chart(Args { database, query, params, attach, kind, title, save_to }: Args) -
             ));
         }
     }
-    lines.extend(querying::texts(warnings));
+    lines.extend(querying::texts(&query, warnings));
     Ok(Output::text(lines.join("\n")).with_details(&json!({ "isFigure": true })))
 }
 

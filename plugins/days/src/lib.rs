@@ -3,19 +3,20 @@
 
 use jiff::civil::Date;
 
+/// In English, German, French, Spanish, Italian, Portuguese and Dutch.
 const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
+    "january januar jänner janvier enero gennaio janeiro januari",
+    "february februar février febrero febbraio fevereiro februari",
+    "march märz mrz mars marzo março maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august août agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember décembre diciembre dicembre dezembro",
 ];
 const WEEKDAYS: [&str; 7] =
     ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
@@ -93,6 +94,10 @@ pub fn parse(text: &str) -> Option<(Readings, &str)> {
     (ends(rest) && readings.iter().any(Option::is_some)).then_some((Readings(readings), rest))
 }
 
+pub fn is_month(mut word: &str) -> bool {
+    name(&MONTHS, &mut word).is_some() && word.is_empty()
+}
+
 /// The commonest spelling, by a short way.
 fn iso(text: &str) -> Option<(Date, &str)> {
     let (day, rest) = text.split_at_checked(10)?;
@@ -157,15 +162,16 @@ fn part(rest: &mut &str) -> Option<Part> {
     Some(Part::Number { value, digits })
 }
 
-/// Takes one of `names`, whole or cut to three letters or more, and gives its place.
+/// Takes a word from one of `names`, whole or cut to three letters or more, and gives its place.
 fn name(names: &[&str], rest: &mut &str) -> Option<usize> {
-    let (word, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_alphabetic).count());
-    if word.len() < 3 {
+    let after = rest.trim_start_matches(char::is_alphabetic);
+    let word = &rest[..rest.len() - after.len()];
+    // `jui` starts two months, and no name is as long as the longer words.
+    if !(3..=10).contains(&word.len()) || word.eq_ignore_ascii_case("jui") {
         return None;
     }
-    let starts =
-        |name: &&str| name.get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word));
-    let place = names.iter().position(starts)?;
+    let word = word.to_lowercase();
+    let place = names.iter().position(|all| all.split(' ').any(|it| it.starts_with(&word)))?;
     *rest = after;
     Some(place)
 }
@@ -182,5 +188,7 @@ fn separator<'a>(rest: &mut &'a str) -> &'a str {
     let after = rest.strip_prefix(['-', '/', '.', ',', '年', '月', '년', '월']).unwrap_or(rest);
     let mark = &rest[..rest.len() - after.len()];
     *rest = after.trim_start_matches(' ');
+    // `15 de junio de 2026`
+    *rest = rest.strip_prefix("de ").unwrap_or(rest);
     mark
 }

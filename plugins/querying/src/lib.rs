@@ -29,8 +29,35 @@ pub fn dialect(source: &Source) -> Dialect {
     bound.map_or(Dialect::Other, |bound| bound.dialect)
 }
 
-pub fn texts(warnings: Vec<Warning>) -> Vec<String> {
-    warnings.into_iter().map(|warning| warning.text).collect()
+/// The warnings of an answer to `query`, and those about its parameters.
+pub fn texts(query: &Query, warnings: Vec<Warning>) -> Vec<String> {
+    let params = (1..).zip(&query.params).filter_map(|(number, value)| match value {
+        Value::Text(text) if is_number(text) && is_measured(query, number) => Some(format!(
+            "${number} is the text \"{text}\", and SQLite ranks text above any sum or other computed number. If it is a number, pass {text} without quotes."
+        )),
+        _ => None,
+    });
+    params.chain(warnings.into_iter().map(|warning| warning.text)).collect()
+}
+
+fn is_number(text: &str) -> bool {
+    text.parse::<serde_json::Number>().is_ok()
+}
+
+/// Whether SQLite compares the parameter by size, or with an aggregate. It cannot just be made a
+/// number, since `strftime('%Y', date) >= $1` needs text.
+fn is_measured(query: &Query, number: usize) -> bool {
+    let statement = query.statement.to_lowercase();
+    let name = format!("${number}");
+    let mut uses = statement.match_indices(&name).map(|(at, _)| {
+        (statement[..at].trim_end().trim_end_matches('='), &statement[at + name.len()..])
+    });
+    uses.any(|(before, after)| {
+        let is_ranked = (before.ends_with(['<', '>']) && !before.ends_with("<>"))
+            || after.trim_start().starts_with(['<', '>'])
+            || before.split_whitespace().rev().take(3).any(|word| word == "between");
+        (is_ranked || before.contains("having")) && !after.starts_with(|c: char| c.is_ascii_digit())
+    }) && dialect(&query.source) == Dialect::Sqlite
 }
 
 /// A bound database comes before a file of the same name.

@@ -5,7 +5,7 @@ mod range;
 mod spellings;
 
 use days::Order;
-use mortise_sdk::sql::{Answer, Dialect, Rows, Value};
+use mortise_sdk::sql::{Answer, Dialect, Rows, Value, Warning};
 use mortise_sdk::{Date, Result, bail, ensure, tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -43,6 +43,8 @@ enum DateOrder {
 struct Totals {
     #[serde(flatten)]
     rows: Rows,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
 }
@@ -83,12 +85,43 @@ fn best_sellers(orders: &Orders, range: &Range, limit: u32) -> Result<Totals> {
             _ => {}
         }
     }
-    // Each column that was used has been checked here.
-    let warnings = warnings.into_iter().filter(|warning| warning.column.is_none());
-    Ok(Totals { rows, warnings: warnings.map(|warning| warning.text).collect() })
+    // The quantities and dates have been checked here.
+    let is_open = |warning: &Warning| warning.column.as_ref().is_none_or(|it| *it == orders.sku);
+    let mut warnings: Vec<_> = warnings.into_iter().filter(is_open).map(|it| it.text).collect();
+    if rows.rows.iter().any(|row| matches!(row[0], Value::Real(_))) {
+        warnings.push(format!(
+            "The column {} is read as numbers, so 1.1 and 1.10 are one SKU. If they differ, store it as text, or in an export call it sku.",
+            orders.sku
+        ));
+    }
+    let mut notes = Vec::new();
+    if orders.tables.len() > 1 {
+        notes.push(format!("These tables are counted together: {}.", orders.tables.join(", ")));
+        warnings.extend(overlap(orders, range)?);
+    }
+    if rows.rows.is_empty() {
+        notes.push(range.elsewhere(orders)?);
+    }
+    Ok(Totals { rows, notes, warnings })
 }
 
-/// A SKU with an unreadable quantity sorts first, so that the limit cannot hide it.
+/// Exports of periods that overlap hold some orders twice.
+fn overlap(orders: &Orders, Range { condition, params, .. }: &Range) -> Result<Option<String>> {
+    let statement = format!(
+        "SELECT min(part), max(part), sku, date FROM {orders} WHERE ({condition}) AND sku IS NOT NULL
+         GROUP BY sku, qty, date HAVING min(part) < max(part) LIMIT 1"
+    );
+    Ok(match &orders.ask(&statement, params)?.rows.rows.concat()[..] {
+        [Value::Integer(one), Value::Integer(other), sku, date] => Some(format!(
+            "Both {} and {} have an order of {sku:.100} on {date:.100}. If the exports overlap, orders are counted twice; name one as \"table\".",
+            orders.tables[*one as usize], orders.tables[*other as usize]
+        )),
+        _ => None,
+    })
+}
+
+/// A SKU with an unreadable quantity sorts first, so that the limit cannot hide it. A row with
+/// neither, such as a payout, is no order.
 fn statement(orders: &Orders, Range { condition, .. }: &Range, limit: u32) -> String {
     let is_number = match orders.dialect {
         // NaN sorts above every number.
@@ -109,9 +142,10 @@ fn statement(orders: &Orders, Range { condition, .. }: &Range, limit: u32) -> St
     format!(
         "SELECT * FROM (
              SELECT sku AS sku, sum(CAST(qty AS NUMERIC)) AS sold,
-                    max(CASE WHEN {is_number} THEN NULL ELSE coalesce(CAST(qty AS TEXT), 'NULL') END) AS unreadable
+                    max(CASE WHEN {is_number} OR (sku IS NULL AND qty IS NULL) THEN NULL ELSE coalesce(CAST(qty AS TEXT), 'NULL') END) AS unreadable
              FROM {orders} WHERE {condition} GROUP BY sku
          ) AS totals
+         WHERE sku IS NOT NULL OR sold IS NOT NULL
          ORDER BY unreadable IS NULL, sold DESC, {sku} LIMIT {limit}"
     )
 }

@@ -25,6 +25,10 @@ pub struct Orders {
     pub dialect: Dialect,
     /// What the import of an export warned of in that column.
     pub doubt_of_quantities: Option<String>,
+    /// The name of the SKUs' column.
+    pub sku: String,
+    /// Several, if they are parts of one. A statement then has the number of each as `part`.
+    pub tables: Vec<String>,
     selection: String,
 }
 
@@ -40,7 +44,8 @@ impl Orders {
     pub fn find(table: Option<&str>, columns: &Columns) -> Result<Self> {
         let bound = sql::databases().into_iter().find(|database| database.name == DATABASE);
         let dialect = bound.map_or(Dialect::Other, |database| database.dialect);
-        let table = Table::find(dialect, table)?;
+        let tables = Table::find(dialect, table)?;
+        let table = &tables[0];
         let names = table.columns(dialect)?;
 
         let wanted = [("sku", &columns.sku), ("qty", &columns.qty), ("date", &columns.date)];
@@ -57,15 +62,29 @@ impl Orders {
             );
         };
 
-        let probe = ask(&format!("SELECT {qty} FROM {} LIMIT 0", table.spelt), params![])?;
+        let select = |(part, table): (usize, &Table)| match tables.len() {
+            1 => format!("SELECT {sku} AS sku, {qty} AS qty, {date} AS date FROM {}", table.spelt),
+            // In one file the codes may all be digits.
+            _ => format!(
+                "SELECT CAST({sku} AS TEXT) AS sku, {qty} AS qty, {date} AS date, {part} AS part FROM {}",
+                table.spelt
+            ),
+        };
+        let probes: Vec<_> =
+            tables.iter().map(|it| format!("SELECT {qty} FROM {}", it.spelt)).collect();
+        let probe = ask(&format!("{} LIMIT 0", probes.join(" UNION ALL ")), params![])?;
         let doubt = probe.warnings.into_iter().find(|warning| warning.column.is_some());
         Ok(Self {
             dialect,
             doubt_of_quantities: doubt.map(|warning| warning.text),
-            selection: format!(
-                "SELECT {sku} AS sku, {qty} AS qty, {date} AS date FROM {}",
-                table.spelt
-            ),
+            sku: found[0].cloned().unwrap_or_default(),
+            selection: tables
+                .iter()
+                .enumerate()
+                .map(select)
+                .collect::<Vec<_>>()
+                .join(" UNION ALL "),
+            tables: tables.iter().map(|table| table.name.clone()).collect(),
         })
     }
 
@@ -81,14 +100,18 @@ impl fmt::Display for Orders {
 }
 
 impl Table {
-    fn find(dialect: Dialect, wanted: Option<&str>) -> Result<Self> {
+    /// One table, or the parts of one.
+    fn find(dialect: Dialect, wanted: Option<&str>) -> Result<Vec<Self>> {
         let name = wanted.unwrap_or(USUAL_TABLE);
         let (mut tables, left_out) = Self::all(dialect, name)?;
         let places: Vec<_> = (0..tables.len()).collect();
         let found = pick(&places, name, |&at| &tables[at].name)
             .or_else(|| pick(&places, name, |&at| &tables[at].full_name));
         if let Some(&at) = found {
-            return Ok(tables.swap_remove(at));
+            return Ok(vec![tables.swap_remove(at)]);
+        }
+        if wanted.is_none() && dialect == Dialect::Sqlite && Self::are_parts(&tables) {
+            return Ok(tables);
         }
 
         let mut described: Vec<_> = tables.iter().map(|table| table.name.clone()).collect();
@@ -101,7 +124,7 @@ impl Table {
             if let (None, Some(&only), None, "") =
                 (wanted, possible.next(), possible.next(), &*left_out)
             {
-                return Ok(tables.swap_remove(only));
+                return Ok(vec![tables.swap_remove(only)]);
             }
             for (text, columns) in described.iter_mut().zip(&columns) {
                 *text += &format!(" ({})", list(columns));
@@ -114,6 +137,21 @@ impl Table {
             "there is no table `{name:.100}`. The tables are: {}. Name the right one as \"table\".{left_out}",
             list(&described)
         )
+    }
+
+    /// Whether they have the same columns, and names that differ only in a period, as monthly files
+    /// do and `sales` and `returns` do not.
+    fn are_parts(tables: &[Self]) -> bool {
+        let series = |table: &Self| {
+            let words = table.name.split(|c: char| !c.is_alphabetic());
+            words.filter(|word| !days::is_month(word)).collect::<String>().to_lowercase()
+        };
+        let columns = |table: &Self| table.columns(Dialect::Sqlite).ok();
+        let [first, rest @ ..] = tables else { return false };
+        !rest.is_empty() && rest.iter().all(|it| series(it) == series(first)) && {
+            let names = columns(first);
+            rest.iter().all(|it| columns(it) == names)
+        }
     }
 
     /// With `first` ahead of any cut. Also gives what an import says that it left out.

@@ -29,6 +29,8 @@ const THIS_CENTURY: RangeInclusive<i32> = 2000 * 12..=2099 * 12 + 11;
 pub struct Range {
     pub condition: String,
     pub params: Vec<Value>,
+    /// The first and last day of all the orders, if they had to be read.
+    pub days: Option<[String; 2]>,
 }
 
 /// Whether a statement failed because its range met an odd date.
@@ -50,7 +52,7 @@ impl Range {
             let sample = format!("(SELECT date FROM {orders} LIMIT {SAMPLE_ROWS})");
             let condition = text_between(start, end);
             let is_fit = finds_none(format!("SELECT 1 FROM {sample} WHERE {IS_ODD} LIMIT 1"))?;
-            return Ok(is_fit.then_some(Self { condition, params }));
+            return Ok(is_fit.then_some(Self { condition, params, days: None }));
         }
         let is_fit = finds_none(format!(
             "SELECT 1 WHERE pg_typeof((SELECT date FROM {orders} LIMIT 0))
@@ -64,7 +66,28 @@ impl Range {
         // PostgreSQL takes it to.
         let condition = "date >= CAST($1 AS date) - 1 AND date < CAST($2 AS date) + 1
              AND CAST(date AS date) BETWEEN CAST($1 AS date) AND CAST($2 AS date)";
-        Ok(is_fit.then(|| Self { condition: condition.into(), params }))
+        Ok(is_fit.then(|| Self { condition: condition.into(), params, days: None }))
+    }
+
+    /// Says which days do have orders, for a range that has none.
+    pub fn elsewhere(&self, orders: &Orders) -> Result<String> {
+        let days = match &self.days {
+            Some(days) => Some(days.clone()),
+            None => {
+                let ends = format!(
+                    "SELECT CAST(min(date) AS TEXT), CAST(max(date) AS TEXT) FROM {orders}"
+                );
+                match &orders.ask(&ends, params![])?.rows.rows.concat()[..] {
+                    [Value::Text(first), Value::Text(last)] => {
+                        Some([first, last].map(|it| format!("{it:.10}")))
+                    }
+                    _ => None,
+                }
+            }
+        };
+        Ok(days.map_or("The table has no orders.".into(), |[first, last]| {
+            format!("No order is in this range. The table's dates run from {first} to {last}.")
+        }))
     }
 }
 

@@ -58,7 +58,12 @@ pub fn between(orders: &Orders, start: Date, end: Date, order: Option<Order>) ->
         Dialect::Postgres => "json_array_elements_text(CAST($1 AS json))",
         _ => "json_each($1)",
     };
+    let days = || spellings.iter().filter_map(|it| it.readings.under(chosen));
     Ok(Range {
+        days: days()
+            .min()
+            .zip(days().max())
+            .map(|(first, last)| [first.to_string(), last.to_string()]),
         condition: format!("{} IN (SELECT value FROM {list})", day(orders)),
         params: vec![serde_json::to_string(&picked)?.into()],
     })

@@ -50,9 +50,15 @@ fn run_sql(Args { database, query, params, attach, save_to, format }: Args) -> R
         return save(&query, &path);
     }
     let answer = query.first(if is_nested() { u32::MAX } else { MAX_ROWS });
-    let Answer { rows, warnings } = answer
-        .with_context(|| format!("{:?} refused the query", querying::dialect(&query.source)))?;
-    let warnings = querying::texts(warnings);
+    let Answer { rows, warnings } = answer.with_context(|| {
+        let refusal = format!("{:?} refused the query", querying::dialect(&query.source));
+        if schema::is_asked_for(&query.statement) {
+            format!("for the tables and their columns, use .schema or .schema NAME. {refusal}")
+        } else {
+            refusal
+        }
+    })?;
+    let warnings = querying::texts(&query, warnings);
     if is_nested() {
         return Ok(Output::data(render::whole(&rows, format)?, &warnings));
     }
@@ -66,7 +72,7 @@ fn save(query: &Query, path: &str) -> Result<Output> {
         query.save(format, &destination.draft).context("nothing was saved")?;
     destination.commit()?;
 
-    let mut warnings = querying::texts(warnings);
+    let mut warnings = querying::texts(query, warnings);
     if guarded > 0 {
         warnings.push(format!(
             "Texts that a spreadsheet would run as formulas ({guarded}) have a ' in front. XLSX and JSON Lines keep them as they are."

@@ -27,6 +27,12 @@ const POSTGRES: &str = "
       AND strpos(lower(space.nspname || '.' || t.relname), lower($1)) > 0
     ORDER BY name";
 
+/// Whether a statement asks for it as another program's shell would.
+pub fn is_asked_for(statement: &str) -> bool {
+    let first = statement.split_whitespace().next().unwrap_or_default().to_lowercase();
+    first.starts_with(['.', '\\']) || matches!(&*first, "describe" | "desc" | "show")
+}
+
 /// Of each of the query's sources.
 pub fn describe(query: &Query, filter: &str) -> Result<String> {
     let mut text = describe_one(&query.source, filter)?;

@@ -5,6 +5,7 @@ mod chart;
 mod reading;
 mod saving;
 mod sources;
+mod totals;
 mod workbooks;
 
 use serde_json::{Value, json};

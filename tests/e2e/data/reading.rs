@@ -77,7 +77,7 @@ fn the_schema_says_how_the_file_was_read() {
         .has("windows-1252 text separated by semicolons. Rows: 2.")
         .has("above the table: `Aufträge 2026`")
         .has("The names are from line 3.")
-        .has("below the table: `Summe | 1.203` on line 6")
+        .has("as totals: `Summe | 1.203` on line 6")
         .has("read day first")
         .has("codes, kept as text for `0815` on line 4")
         .has("\"Preis\" REAL -- read with a decimal comma; in €");
@@ -88,6 +88,19 @@ fn a_column_is_typed_by_all_of_its_values() {
     let cases = [
         (',', &["1,234.5", "(2.00)", "-$3", "1.5E+2"][..], json!([1234.5, -2.0, -3.0, 150.0])),
         (';', &["1\u{a0}234,5", "−2", "0,5"], json!([1234.5, -2.0, 0.5])),
+        (',', &["1,000円", "2,500円"], json!([1000, 2500])),
+        (',', &["150.000 ₫", "99.000 ₫"], json!([150_000, 99_000])),
+        (',', &["1.234,50 EUR", "2 €", "200,00-"], json!([1234.5, 2.0, -200.0])),
+        (',', &["CHF 1'234.50", "CHF 12.–"], json!([1234.5, 12.0])),
+        (',', &["₹1,23,456.00", "Rs. 5"], json!([123_456.0, 5.0])),
+        (',', &["US$1,234.50", "US$(2.00)"], json!([1234.5, -2.0])),
+        (',', &["RM10.50", "RM3"], json!([10.5, 3.0])),
+        (',', &["100.00 CR", "40.00 DR"], json!([100.0, -40.0])),
+        (',', &["12.3%", "20 %"], json!([0.123, 0.2])),
+        (',', &["AB123", "10XL", "R2"], json!(["AB123", "10XL", "R2"])),
+        (',', &["R1", "R2"], json!(["R1", "R2"])),
+        (',', &["15 juin 2026", "1 de agosto de 2026"], json!(["2026-06-15", "2026-08-01"])),
+        (',', &["Jun 30, 2026 11:10:11 PM PDT"], json!(["2026-06-30 23:10:11"])),
         (',', &["1.200", "3"], json!([1.2, 3.0])),
         (',', &["1", "n/a", "#DIV/0!", ""], json!([1, null, null, null])),
         (',', &["1", "2", "12E3"], json!(["1", "2", "12E3"])),
@@ -119,6 +132,12 @@ fn what_is_in_doubt_stays_as_written_and_a_query_of_it_is_warned() {
         (';', ["1.200", "3"], "thousands from decimals in `1.200` on line 2"),
         (',', ["1,5", "2.5"], "mixes decimal commas"),
         (',', ["$1", "€2"], "another unit"),
+        (',', ["€1.200", "€3"], "thousands from decimals"),
+        (',', ["15", "20%"], "percentages with plain numbers"),
+        (',', ["5.00", "2.00 CR"], "could mean plus or minus"),
+        (',', ["Bs 12.50", "Bs 3.00"], "form of `Bs 12.50` on line 2"),
+        (',', ["1 kg", "500 g"], "do not add up"),
+        (',', ["15 czerwca 2026", "1 lipca 2026"], "cannot be read as dates"),
         (',', ["01/02/2026", "03/04/2026"], "day first or month first"),
         (',', ["13/01/2026", "01/13/2026"], "no one order"),
         (',', ["30.06.26", "29.06.26"], "day first or year first"),
@@ -132,8 +151,6 @@ fn what_is_in_doubt_stays_as_written_and_a_query_of_it_is_warned() {
     assert_eq!(user.rows("t.csv", "SELECT count(sku) FROM t"), json!([[3]]));
 
     with("a,b,c\nx,1,2\ny,3\n").sql("t.csv", "SELECT count(*) FROM t").ok().has("too few fields");
-    let subtotals = with("sku,qty,note\na,1,x\nSubtotal,1,\nb,2,y\n");
-    subtotals.sql("t.csv", "SELECT sum(qty) FROM t").ok().has("look like totals");
 }
 
 #[test]
@@ -195,4 +212,35 @@ fn json_lines_have_a_column_for_each_key() {
             "rows": [[9_007_199_254_740_993_i64, "007", 1, null, null, null], [null, "TEA", null, "[\"a\"]", 2.5, "a"]],
         })
     );
+}
+
+#[test]
+fn codes_are_not_merged_as_numbers() {
+    let user = with("Seller SKU,item,ean\n123,1001.1,4006381333931\n456,1001.10,4.00638E+12\n");
+    let codes = user.rows("t.csv", r#"SELECT "Seller SKU", item FROM t"#);
+    assert_eq!(codes, json!([["123", "1001.1"], ["456", "1001.10"]]));
+    user.sql("t.csv", "SELECT ean FROM t").ok().has("a spreadsheet has dropped");
+
+    user.write("shop/sold.csv", "sku,shelf,qty\n0123,0123,1\n123,123,10\n");
+    user.write("shop/costs.csv", "sku,shelf,cost\n123,123,2\n");
+    let joined = |on: &str| format!("SELECT sum(qty) FROM sold JOIN costs {on}");
+    assert_eq!(user.rows("shop", &joined("USING (sku)")), json!([[10]]));
+    user.sql("shop", &joined("USING (shelf)")).ok().has("CAST the numbers AS TEXT");
+    let cast = joined("ON sold.shelf = CAST(costs.shelf AS TEXT)");
+    assert_eq!(user.rows("shop", &cast), json!([[10]]));
+}
+
+#[test]
+fn a_wrong_guess_at_a_query_is_told_what_to_write() {
+    let user = with(ORDERS);
+    user.sql("t.csv", "SELECT units FROM t").error().has("The columns of t are: sku, qty, date.");
+    for query in [".tables", "describe t"] {
+        user.sql("t.csv", query).error().has("use .schema");
+    }
+    let over = |least: Value| {
+        let query = "SELECT sku FROM t GROUP BY 1 HAVING sum(qty) > $1";
+        user.call("sql", json!({ "database": "t.csv", "query": query, "params": [least] })).ok()
+    };
+    over("5".into()).has("pass 5 without quotes");
+    over(5.into()).has("TEA").lacks("warnings");
 }

@@ -128,3 +128,18 @@ fn a_call_writes_only_with_the_argument_that_its_tool_named() {
     user.call("write_if_told", json!({ "told": true })).ok();
     assert!(user.path("told").exists());
 }
+
+#[test]
+fn dates_and_money_are_saved_as_what_they_are() {
+    let server = Postgres::get();
+    let user = user().with(&["--db", &format!("pg={}", server.url(&server.database("")))]);
+    let query = "SELECT date '2026-06-30' AS a, timestamp '2026-06-30 12:00' AS b,
+                        '2026-02-30' AS c, CAST(-1234.5 AS money) AS d";
+    user.call("sql", json!({ "database": "pg", "query": query, "saveTo": "out.xlsx" })).ok();
+    Ran::of(user.program("unzip").args(["-p", "out.xlsx", "xl/worksheets/sheet1.xml"]))
+        .succeeded()
+        .has("<v>46203</v>")
+        .has("<v>46203.5</v>")
+        .has("<t>2026-02-30</t>")
+        .has("<v>-1234.5</v>");
+}

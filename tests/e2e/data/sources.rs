@@ -101,8 +101,10 @@ fn a_directory_has_a_table_for_each_export_and_names_those_that_failed() {
     user.write("shop/README.txt", "Orders, as exported\nby the till, daily\n");
     user.write("shop/~$lock.xlsx", "x");
     user.write("shop/july.csv", "a,b\n1,2,3\n");
+    user.write("shop/august.ods", "PK");
     user.schema("shop")
         .has("tables and views: 2")
+        .has("august.ods is left out: of workbooks, only XLSX")
         .has("\"orders_2\"")
         .has("WARNING: july.csv is left out: line 2 has 3 fields")
         .lacks("lock");

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rust_xlsxwriter::{ExcelDateTime, Format, Formula, Workbook};
+use rust_xlsxwriter::{ExcelDateTime, Format, Formula, Workbook, Worksheet, XlsxError};
 use serde_json::json;
 
 use crate::support::{Has, User};
@@ -72,4 +72,56 @@ fn a_workbook_is_refused_if_it_expands_too_far_or_further_than_it_says() {
     let user = shop();
     user.write("cut.xlsx", &fs::read(user.path("shop.xlsx")).unwrap()[..3000]);
     user.sql("cut.xlsx", ".schema").error().has("export it again");
+}
+
+fn with_sheet(fill: impl FnOnce(&mut Worksheet) -> Result<(), XlsxError>) -> User {
+    let mut workbook = Workbook::new();
+    fill(workbook.add_worksheet().set_name("t").unwrap()).unwrap();
+    let user = User::new();
+    user.write("t.xlsx", workbook.save_to_buffer().unwrap());
+    user
+}
+
+#[test]
+fn merged_cells_name_groups_and_fill_rows_but_repeat_no_amount() {
+    let user = with_sheet(|sheet| {
+        let plain = Format::new();
+        sheet.merge_range(0, 0, 1, 0, "SKU", &plain)?.merge_range(0, 1, 0, 2, "May", &plain)?;
+        sheet.write_row(1, 1, ["Units", "Postage"])?.write_column(2, 1, [3, 4, 9])?;
+        sheet.merge_range(2, 0, 3, 0, "A", &plain)?.merge_range(2, 2, 3, 2, "", &plain)?;
+        sheet.write(2, 2, 5)?.write(4, 0, "B")?.write(4, 2, 6).map(drop)
+    });
+    let units = user.rows("t.xlsx", r#"SELECT SKU, sum("May Units") FROM t GROUP BY 1"#);
+    assert_eq!(units, json!([["A", 7], ["B", 9]]));
+    let postage = user.sql("t.xlsx", r#"SELECT sum("May Postage") FROM t"#);
+    postage.ok().has("[[11]]").has("in its first row only");
+}
+
+#[test]
+fn a_formula_without_its_value_and_a_total_of_visible_rows_are_warned_of() {
+    let user = with_sheet(|sheet| {
+        sheet.write_row(0, 0, ["sku", "qty", "amount"])?;
+        sheet.write_column(1, 0, ["A", "B", "C"])?.write_column(1, 1, [1, 20, 4])?;
+        sheet.write_column(1, 2, ["=B2*2", "=B3*2", "=B4*2"].map(Formula::new))?;
+        let visible = Formula::new("=SUBTOTAL(109,B2:B4)").set_result("5");
+        sheet.set_row_hidden(2)?.write(4, 1, visible).map(drop)
+    });
+    user.sql("t.xlsx", "SELECT sum(qty), sum(amount) FROM t")
+        .ok()
+        .has("[[25,null]]")
+        .has("hidden or filtered out")
+        .has("saved without their values");
+}
+
+#[test]
+fn a_cells_format_gives_its_scale_and_currency() {
+    let user = with_sheet(|sheet| {
+        let shown = |code: &str| Format::new().set_num_format(code);
+        sheet.write_row(0, 0, ["cost", "discount"])?.write(2, 1, "20%")?;
+        sheet.write_with_format(1, 0, 10, &shown("[$€-407]#,##0.00"))?;
+        sheet.write_with_format(2, 0, 1500, &shown("[$¥-411]#,##0"))?;
+        sheet.write_with_format(1, 1, 0.15, &shown("0%")).map(drop)
+    });
+    assert_eq!(user.rows("t.xlsx", "SELECT discount FROM t"), json!([[0.15], [0.2]]));
+    user.sql("t.xlsx", "SELECT sum(cost) FROM t").ok().has("mixes € with another unit (`¥`");
 }

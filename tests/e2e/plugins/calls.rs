@@ -63,6 +63,18 @@ fn the_model_is_offered_schemas_made_from_types_and_doc_comments() {
             "start": { "type": "string", "format": "date", "description": "First day, such as 2026-06-01" },
             "end": { "type": "string", "format": "date", "description": "Last day, included, such as 2026-06-30" },
             "limit": { "type": "integer", "minimum": 1, "maximum": 1000, "description": "How many SKUs to return; 10 by default" },
+            "table": { "type": "string", "description": "By default orders, or the only table" },
+            "columns": {
+                "type": "object",
+                "properties": { "sku": { "type": "string" }, "qty": { "type": "string" }, "date": { "type": "string" } },
+                "additionalProperties": false,
+                "description": "The names of the columns, where they are not sku, qty and date",
+            },
+            "dateOrder": {
+                "type": "string",
+                "enum": ["dmy", "mdy", "ymd"],
+                "description": "How to read a date such as 06/07/2026, if the data does not show it. Ask the user; never guess.",
+            },
         },
         "required": ["start", "end"],
         "additionalProperties": false,

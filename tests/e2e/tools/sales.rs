@@ -74,7 +74,7 @@ fn the_limit_is_ten_by_default() {
     assert_eq!(top.json(), rows(&[("sku12", 12)]));
     assert_eq!(
         user.call("query_sales", json!({ "start": "2020-01-01", "end": "2020-12-31" })).json(),
-        rows(&[])
+        json!({ "rows": [], "notes": ["No order is in this range. The table's dates run from 2026-06-09 to 2026-06-09."] })
     );
 }
 
@@ -228,7 +228,8 @@ fn a_day_whose_midnight_comes_twice_starts_at_the_first() {
     );
     let user = User::new().with(&["--db", &format!("sales={}", server.url(&name))]);
     let on = |day| user.call("query_sales", json!({ "start": day, "end": day })).json();
-    assert_eq!([on("2026-10-24"), on("2026-10-25")], [rows(&[]), rows(&[("x", 1)])]);
+    assert_eq!(on("2026-10-24")["rows"], json!([]));
+    assert_eq!(on("2026-10-25"), rows(&[("x", 1)]));
 }
 
 #[test]
@@ -238,4 +239,19 @@ fn a_bad_range_is_an_error() {
     ask("2026-06-30", "2026-06-01").has("reversed");
     ask("2026-02-01", "2026-02-30").has(r#"end: "2026-02-30" is not a "date""#);
     ask("06/01/2026", "2026-06-30").has("such as 2026-06-01");
+}
+
+#[test]
+fn monthly_files_count_together_and_a_payout_is_no_order() {
+    let user = User::new().with(&["--db", "sales=shop"]);
+    user.write("shop/orders May.csv", "sku,qty,date\n7,1,2026-05-31\n7,2,2026-06-01\n");
+    user.write("shop/orders June.csv", "sku,qty,date\n7,3,2026-06-02\n,,2026-06-14\n");
+    let found = june(&user).json();
+    assert_eq!((&found["rows"], found.get("warnings")), (&rows(&[("7", 5)])["rows"], None));
+    found["notes"][0].as_str().unwrap().has("orders_June, orders_May");
+
+    user.write("shop/orders June (1).csv", "sku,qty,date\n7,3,2026-06-02\n");
+    june(&user).ok().has("counted twice");
+    user.write("shop/returns.csv", "sku,qty,date\n7,1,2026-06-03\n");
+    june(&user).error().has("Name the right one");
 }

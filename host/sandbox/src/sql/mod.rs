@@ -1,5 +1,6 @@
 //! Read-only queries: on a database that the user bound, under `sql:NAME`, and on files, under `read:`.
 
+mod catalog;
 mod local;
 pub(crate) mod locks;
 mod postgres;

@@ -15,7 +15,9 @@ use rusqlite::{ErrorCode, OpenFlags, Statement};
 use url::Url;
 
 use super::local::{LocalFile, Reading};
-use super::{MAX_RESULT_BYTES, ONE_STATEMENT, READ_ONLY, Sink, check_param_count, too_slow};
+use super::{
+    MAX_RESULT_BYTES, ONE_STATEMENT, READ_ONLY, Sink, catalog, check_param_count, too_slow,
+};
 use crate::Limits;
 use crate::bindings::queries::Warning;
 use crate::bindings::sql::Value;
@@ -134,8 +136,10 @@ impl Connection {
 
         let sink = self.step(statement, params, start, &sink_nanoseconds);
         self.files.iter().try_for_each(|(_, file)| file.check_unchanged())?;
-        let sink = sink.map_err(|error| self.explain(error, &limits))?;
-        let warnings = self.warnings(&reads.lock());
+        let sink = sink.map_err(|error| self.explain(error, statement, &limits))?;
+        // The lock is not held on, since a look at the schema notes reads too.
+        let reads = std::mem::take(&mut *reads.lock());
+        let warnings = self.warnings(&reads, statement);
         Ok((sink, warnings))
     }
 
@@ -181,10 +185,14 @@ impl Connection {
         Ok(sink)
     }
 
-    fn explain(&self, error: anyhow::Error, limits: &Limits) -> anyhow::Error {
+    fn explain(&self, error: anyhow::Error, statement: &str, limits: &Limits) -> anyhow::Error {
         match error.downcast_ref() {
             Some(rusqlite::Error::MultipleStatement) => anyhow!(ONE_STATEMENT),
-            Some(rusqlite::Error::SqlInputError { msg, .. }) => anyhow!("{msg}"),
+            Some(rusqlite::Error::SqlInputError { msg, .. }) => {
+                let is_unknown = msg.starts_with("no such column");
+                let columns = is_unknown.then(|| catalog::columns(&self.sqlite, statement));
+                anyhow!("{msg}{}", columns.flatten().unwrap_or_default())
+            }
             Some(failure) => match failure.sqlite_error_code() {
                 Some(ErrorCode::OperationInterrupted) => too_slow(limits),
                 Some(ErrorCode::AuthorizationForStatementDenied | ErrorCode::ReadOnly) => {
@@ -199,19 +207,20 @@ impl Connection {
     /// Their names come from files and sheets, so a model may well guess wrong.
     fn imported_tables(&self) -> Option<String> {
         self.files.iter().find(|(_, file)| file.import.is_some())?;
-        let list = "SELECT group_concat(iif(schema = 'main', name, schema || '.' || name), ', ')
-                    FROM (SELECT * FROM pragma_table_list WHERE name NOT GLOB 'sqlite_*' ORDER BY name)";
-        let tables: String = self.sqlite.query_row(list, [], |row| row.get(0)).ok()?;
+        let tables = catalog::tables(&self.sqlite)?;
         let left_out =
-            self.warnings(&HashSet::new()).into_iter().map(|it| format!(" {}.", it.text));
+            self.warnings(&HashSet::new(), "").into_iter().map(|it| format!(" {}.", it.text));
         Some(format!(". The tables are: {tables:.4000}.{}", left_out.collect::<String>()))
     }
 
-    fn warnings(&self, reads: &HashSet<Read>) -> Vec<Warning> {
+    fn warnings(&self, reads: &HashSet<Read>, statement: &str) -> Vec<Warning> {
         let all = self.files.iter();
         let all = all.flat_map(|(schema, file)| file.warnings.iter().map(move |it| (schema, it)));
         let relevant = all.filter(|(schema, warning)| {
             let Some(table) = &warning.table else { return true };
+            if let (true, Some(column)) = (warning.is_about_joins, &warning.column) {
+                return catalog::may_join_to_numbers(&self.sqlite, statement, table, column);
+            }
             reads.iter().any(|read| {
                 read.table.eq_ignore_ascii_case(table)
                     && read.schema.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(schema))

@@ -1,7 +1,9 @@
 //! One reader for each format.
 
 mod delimited;
+mod formulas;
 mod json_lines;
+mod merges;
 mod workbook;
 
 use std::fs::File;

@@ -1,15 +1,20 @@
 //! XLSX, a cell at a time.
 
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{self, BufReader, Read};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use calamine::{DataRef, ExcelDateTime, Reader, SheetType, Style, Xlsx};
+use calamine::{DataRef, Dimensions, ExcelDateTime, Reader, SheetType, Style, Xlsx};
+use memchr::memmem;
 use zip::ZipArchive;
 
+use super::formulas::Formulas;
+use super::merges::Merges;
 use super::{Sheet, Visit};
+use crate::format::NOT_XLSX;
 use crate::number::EXACT_DIGITS;
-use crate::row::{Cell, Row};
+use crate::row::{Cell, Hint, Row};
+use crate::unit::Unit;
 
 const MAX_EXPANDED_BYTES: u64 = 1 << 30;
 /// These parts are held in memory, where a style takes many times its XML.
@@ -18,21 +23,69 @@ const MAX_STYLES_BYTES: u64 = 16 << 20;
 
 const DAMAGED: &str = "it is not a whole XLSX workbook; export it again, as XLSX or CSV";
 
-pub(crate) struct Workbook<'a>(Xlsx<BufReader<&'a File>>);
+pub(crate) struct Workbook<'a> {
+    xlsx: Xlsx<BufReader<&'a File>>,
+    traits: Traits,
+}
+
+/// What a search of the XML shows, so that a workbook of plain cells is parsed only once.
+#[derive(Default)]
+struct Traits {
+    may_have_formulas: bool,
+    may_have_merges: bool,
+    is_uncalculated: bool,
+}
 
 impl<'a> Workbook<'a> {
     pub(crate) fn new(file: &'a File) -> Result<Self> {
-        check_expansion(file)?;
-        Ok(Self(Xlsx::new(BufReader::new(file)).map_err(damaged)?))
+        let mut archive = ZipArchive::new(BufReader::new(file)).map_err(damaged)?;
+        check_parts(&mut archive)?;
+        let traits = Traits::of(&mut archive).map_err(damaged)?;
+        Ok(Self { xlsx: Xlsx::new(BufReader::new(file)).map_err(damaged)?, traits })
     }
 
     pub(crate) fn sheet_names(&self) -> Vec<String> {
-        let sheets = self.0.sheets_metadata().iter();
+        let sheets = self.xlsx.sheets_metadata().iter();
         sheets.filter(|it| it.typ == SheetType::WorkSheet).map(|it| it.name.clone()).collect()
     }
 
-    pub(crate) fn sheet<'b>(&'b mut self, name: &'b str) -> impl Sheet + use<'a, 'b> {
-        Worksheet { workbook: self, name }
+    pub(crate) fn sheet<'b>(&'b mut self, name: &'b str) -> Result<impl Sheet + use<'a, 'b>> {
+        let Self { xlsx, traits } = self;
+        let mut sheet = Worksheet { xlsx, name, formulas: Formulas::default(), merges: Vec::new() };
+        if traits.may_have_formulas {
+            sheet.formulas =
+                Formulas::of(sheet.xlsx, name, traits.is_uncalculated).map_err(damaged)?;
+        }
+        if traits.may_have_merges {
+            sheet.merges = sheet.xlsx.merge_cells_by_sheet_name(name).map_err(damaged)?;
+        }
+        Ok(sheet)
+    }
+}
+
+impl Traits {
+    fn of(archive: &mut ZipArchive<BufReader<&File>>) -> io::Result<Self> {
+        /// Longer than anything that is looked for.
+        const OVERLAP: usize = 32;
+        let mut traits = Self::default();
+        for index in 0..archive.len() {
+            let mut part = archive.by_index(index)?;
+            let name = part.name_raw().to_ascii_lowercase();
+            if !name.ends_with(b".xml") || name.ends_with(b"sharedstrings.xml") {
+                continue;
+            }
+            let mut xml = Vec::new();
+            while part.by_ref().take(1 << 16).read_to_end(&mut xml)? > 0 {
+                let has = |texts: &[&str]| {
+                    texts.iter().any(|it| memmem::find(&xml, it.as_bytes()).is_some())
+                };
+                traits.may_have_formulas |= has(&["<f>", "<f ", ":f>", ":f "]);
+                traits.may_have_merges |= has(&["mergeCell "]);
+                traits.is_uncalculated |= has(&["fullCalcOnLoad=\"1", "fullCalcOnLoad=\"true"]);
+                xml.drain(..xml.len().saturating_sub(OVERLAP));
+            }
+        }
+        Ok(traits)
     }
 }
 
@@ -41,8 +94,7 @@ fn damaged(cause: impl std::fmt::Display) -> anyhow::Error {
 }
 
 /// Goes by the sizes that the archive declares, since `zip` reads no further than those.
-fn check_expansion(file: &File) -> Result<()> {
-    let mut archive = ZipArchive::new(BufReader::new(file)).map_err(damaged)?;
+fn check_parts(archive: &mut ZipArchive<BufReader<&File>>) -> Result<()> {
     let over = |what: &str, limit: u64| {
         format!("{what} to over the limit of {} MiB; export it as CSV", limit >> 20)
     };
@@ -52,6 +104,9 @@ fn check_expansion(file: &File) -> Result<()> {
         total = total.saturating_add(part.size());
         ensure!(total <= MAX_EXPANDED_BYTES, over("it expands", MAX_EXPANDED_BYTES));
         let name = part.name_raw().to_ascii_lowercase();
+        // Of ODS, XLSB and Numbers.
+        let others = ["content.xml", "xl/workbook.bin", "index/document.iwa"];
+        ensure!(!others.iter().any(|other| other.as_bytes() == name), NOT_XLSX);
         if name.ends_with(b"sharedstrings.xml") {
             ensure!(part.size() <= MAX_STRINGS_BYTES, over("its text expands", MAX_STRINGS_BYTES));
         } else if name.ends_with(b"styles.xml") {
@@ -62,34 +117,51 @@ fn check_expansion(file: &File) -> Result<()> {
 }
 
 struct Worksheet<'a, 'b> {
-    workbook: &'b mut Workbook<'a>,
+    xlsx: &'b mut Xlsx<BufReader<&'a File>>,
     name: &'b str,
+    formulas: Formulas,
+    merges: Vec<Dimensions>,
 }
 
 impl Sheet for Worksheet<'_, '_> {
     fn scan(&mut self, visit: Visit<'_>) -> Result<()> {
-        let mut cells = self.workbook.0.worksheet_cells_reader(self.name).map_err(damaged)?;
-        let paddings: Vec<_> = cells.styles().iter().map(padding).collect();
+        let mut cells = self.xlsx.worksheet_cells_reader(self.name).map_err(damaged)?;
+        let looks: Vec<_> = cells.styles().iter().map(|it| (padding(it), currency(it))).collect();
+        let mut merges = Merges::new(&self.merges);
         let mut row = Row::default();
         while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(damaged)? {
-            let (line, column) = cell.get_position();
-            let line = u64::from(line) + 1;
+            let place = cell.get_position();
+            let (line, column) = (u64::from(place.0) + 1, place.1 as usize);
             if line != row.line {
                 ensure!(line > row.line, damaged("its rows are out of order"));
+                merges.fill(&mut row)?;
                 if visit(&row)?.is_break() {
                     return Ok(());
                 }
                 row.start(line);
+                row.sums_its_column = self.formulas.is_sum(place.0);
             }
-            let padding = paddings.get(style).copied().flatten();
-            set(&mut row, column as usize, cell.get_value(), padding)?;
+            if self.formulas.lacks_value(place, cell.get_value()) {
+                row.set(column, Cell::Unsaved)?;
+                continue;
+            }
+            let (padding, currency) = looks.get(style).copied().unwrap_or_default();
+            set(&mut row, column, cell.get_value(), padding)?;
+            if let (Some(unit), Cell::Integer(_) | Cell::Real(_)) = (currency, row.cell(column)) {
+                row.hints.push((column, Hint::Currency(unit)));
+            }
         }
+        merges.fill(&mut row)?;
         visit(&row).map(drop)
     }
 
     fn description(&self) -> String {
         format!("the sheet `{}`", self.name)
     }
+}
+
+fn currency(style: &Style) -> Option<Unit> {
+    Unit::of_format(&style.number_format.as_ref()?.format_code)
 }
 
 /// How many digits a format such as `00000` shows, which is how a sheet keeps a code's zeros.

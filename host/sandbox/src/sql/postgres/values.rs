@@ -64,9 +64,23 @@ pub(super) fn value(text: Option<&str>, kind: &Type) -> Result<Value> {
         Type::INT2 | Type::INT4 | Type::INT8 | Type::OID => Value::Integer(text.parse()?),
         Type::FLOAT4 | Type::FLOAT8 => Value::Real(text.parse()?),
         Type::NUMERIC => numeric(text),
+        Type::MONEY => money(text),
         Type::BYTEA => Value::Blob(hex::decode(text.trim_start_matches("\\x"))?),
         _ => Value::Text(text.to_owned()),
     })
+}
+
+/// The server's locale chooses the marks, and always writes all of its decimals. Three digits
+/// after the last mark could be thousands or decimals, so that stays text.
+fn money(text: &str) -> Value {
+    let body = text.trim_matches(|c: char| !c.is_ascii_digit());
+    let digits = |text: &str| text.replace(|c: char| !c.is_ascii_digit(), "");
+    let sign = if text.contains(['-', '−', '(']) { "-" } else { "" };
+    match body.rsplit_once(['.', ',']) {
+        None => numeric(&format!("{sign}{}", digits(body))),
+        Some((_, last)) if last.len() == 3 => Value::Text(text.to_owned()),
+        Some((whole, last)) => numeric(&format!("{sign}{}.{last}", digits(whole))),
+    }
 }
 
 /// A number where one holds it exactly, and otherwise its digits.
