@@ -22,6 +22,12 @@ impl Document {
         Self::starting(head).or(is_notebook.then_some(Self::Notebook))
     }
 
+    /// Whether a PDF or workbook is likely to have this name. Most ZIP archives are neither.
+    pub fn is_binary_name(name: &Path) -> bool {
+        let known = ["pdf", "xlsx", "xlsm", "xlsb", "xls", "ods"];
+        name.extension().is_some_and(|it| known.iter().any(|known| it.eq_ignore_ascii_case(known)))
+    }
+
     /// For bytes with no name, which are never taken for a notebook.
     pub fn starting(head: &[u8]) -> Option<Self> {
         // A careless server prints a mark or a blank line before the file.

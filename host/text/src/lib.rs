@@ -116,6 +116,25 @@ fn is_mostly_utf8(sample: &[u8]) -> bool {
 fn guess(sample: &[u8], is_last: bool) -> &'static Encoding {
     // ISO-2022-JP is all ASCII, and its escapes look like a terminal's.
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(sample, is_last);
+    detector.feed(&without_lone_signs(sample), is_last);
     detector.guess(None, Utf8Detection::Deny)
+}
+
+/// chardetng scores letters, so the `£` of `£12` counts for nothing in windows-1252, and for `Ł` in
+/// windows-1250. A sign that is in no word tells no language, so it is given as a space.
+fn without_lone_signs(sample: &[u8]) -> Vec<u8> {
+    let mut words = sample.to_vec();
+    for (at, byte) in sample.iter().enumerate() {
+        let before = sample[..at].last().unwrap_or(&b' ');
+        // From 0x40 on a byte can be the second of a character, as a digit can be the fourth.
+        let is_lone = before.is_ascii()
+            && !before.is_ascii_alphabetic()
+            && sample.get(at + 1).is_none_or(|&after| after < 0x40)
+            && !matches!(sample[..at], [.., 0x80..=0xff, b'0'..=b'9']);
+        let is_initial = !before.is_ascii_digit() && sample[at + 1..].starts_with(b". ");
+        if matches!(byte, 0xa0..=0xbf | 0xd7) && is_lone && !is_initial {
+            words[at] = b' ';
+        }
+    }
+    words
 }

@@ -6,6 +6,11 @@ use mortise_text::Encoding;
 use scraper::node::Element;
 use scraper::{Html, Node};
 
+use crate::table::Table;
+
+/// A few bytes of HTML can span a thousand cells.
+const MAX_SPANNED_CELLS: usize = 1_000_000;
+
 const UNSEEN: &[&str] = &["noscript", "script", "style", "svg", "template"];
 const PARAGRAPHS: &[&str] = &["blockquote", "dl", "figure", "hr", "p", "table", "title"];
 const LINES: &[&str] = &[
@@ -43,7 +48,8 @@ pub fn declared_encoding(page: &Html) -> Option<&'static Encoding> {
     labels.find_map(|label| Encoding::for_label(label.as_bytes())).map(Encoding::output_encoding)
 }
 
-pub fn to_text(page: &Html) -> String {
+/// With why the rest was left out, if it was.
+pub fn to_text(page: &Html) -> (String, Option<String>) {
     let mut writer = Writer::default();
     for edge in page.tree.root().traverse() {
         let (Edge::Open(node) | Edge::Close(node)) = edge;
@@ -56,8 +62,11 @@ pub fn to_text(page: &Html) -> String {
             (Node::Text(text), true) => writer.words(text),
             _ => {}
         }
+        if writer.spanned_cells > MAX_SPANNED_CELLS {
+            return (writer.text, Some("its tables span more than a million cells".into()));
+        }
     }
-    writer.text
+    (writer.text, None)
 }
 
 /// Gaps are owed rather than written, so that empty elements leave none.
@@ -66,16 +75,22 @@ struct Writer {
     text: String,
     owed_breaks: usize,
     owes_space: bool,
+    /// Whether a superscript or subscript has just ended, which a letter or digit must not join.
+    ends_small: bool,
     /// What starts the next line, such as a bullet.
     marker: String,
     /// For each open list, its next number if it is ordered.
     lists: Vec<Option<usize>>,
+    /// Those that are open.
+    tables: Vec<Table>,
+    spanned_cells: usize,
     preformatted: usize,
     unseen: usize,
 }
 
 impl Writer {
     fn element(&mut self, element: &Element, opens: bool) {
+        self.follow_tables(element, opens);
         match (element.name(), opens) {
             ("h1" | "h2" | "h3" | "h4" | "h5" | "h6", _) => {
                 self.gap(2);
@@ -105,6 +120,8 @@ impl Writer {
             ("code", _) => self.push("`"),
             ("del" | "s", _) => self.push("~~"),
             ("sup", true) => self.push("^"),
+            ("sub", true) if self.text.ends_with(char::is_numeric) => self.push("_"),
+            ("sup", false) => self.ends_small = true,
             ("a", _) => match element.attr("href") {
                 Some(_) if opens => self.push("["),
                 Some(address) => self.text.extend(["](", address, ")"]),
@@ -117,6 +134,22 @@ impl Writer {
             }
             (name, _) if PARAGRAPHS.contains(&name) => self.gap(2),
             (name, _) if LINES.contains(&name) => self.gap(1),
+            _ => {}
+        }
+    }
+
+    /// Writes an empty cell for each place that another one spans.
+    fn follow_tables(&mut self, element: &Element, opens: bool) {
+        match (element.name(), opens, self.tables.last_mut()) {
+            ("table", true, _) => self.tables.push(Table::default()),
+            ("table", false, _) => drop(self.tables.pop()),
+            ("thead" | "tbody" | "tfoot", true, Some(table)) => table.start_section(),
+            ("tr", true, Some(table)) => table.start_row(),
+            ("td" | "th", true, Some(table)) if self.preformatted == 0 => {
+                let spanned = table.place(element);
+                self.spanned_cells += spanned;
+                (0..spanned).for_each(|_| self.words(" | "));
+            }
             _ => {}
         }
     }
@@ -149,6 +182,8 @@ impl Writer {
     }
 
     fn push(&mut self, text: &str) {
+        self.owes_space |=
+            std::mem::take(&mut self.ends_small) && text.starts_with(char::is_alphanumeric);
         let gap =
             match (std::mem::take(&mut self.owed_breaks), std::mem::take(&mut self.owes_space)) {
                 _ if self.text.is_empty() => "",

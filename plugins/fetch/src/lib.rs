@@ -3,6 +3,7 @@
 mod body;
 mod html;
 mod parse;
+mod table;
 
 use std::io::Read;
 use std::path::Path;
@@ -135,5 +136,6 @@ fn readable(body: &[u8], content_type: &str) -> Option<Readable> {
         is_lossy = decoded.is_lossy;
         page = parse::parse(&decoded.text);
     }
-    Some(Readable { text: html::to_text(&page.html), left_out: page.cut, encoding, is_lossy })
+    let (text, cut) = html::to_text(&page.html);
+    Some(Readable { text, left_out: cut.or(page.cut), encoding, is_lossy })
 }

@@ -18,7 +18,7 @@ const BUFFER_BYTES: u64 = 256 << 10;
 const HEAD_BYTES: u64 = 4096;
 
 const NOTEBOOK_NOTE: &str =
-    "These are the notebook's cells. edit works on its JSON, whose lines grep shows.";
+    "These are the notebook's cells. edit takes a cell's text, or the JSON that grep shows.";
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {

@@ -30,7 +30,7 @@ fn python(script: &str) -> Vec<u8> {
 }
 
 /// A PDF whose `pages` each draw `content`, a Python expression. It has no table of its objects.
-fn pdf(content: &str, pages: usize) -> Vec<u8> {
+pub fn pdf(content: &str, pages: usize) -> Vec<u8> {
     python(&format!(
         r#"stream = zlib.compress({content}, 1)
 font = b"/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
@@ -108,12 +108,62 @@ fn a_workbook_reads_the_same_in_each_format() {
 fn a_notebook_is_its_cells_for_a_model_and_its_json_for_a_script() {
     let user = User::new();
     user.write("a.ipynb", notebook());
-    user.call("read", json!({ "path": "a.ipynb" })).ok().has(CELLS).has("edit works on its JSON");
+    user.call("read", json!({ "path": "a.ipynb" })).ok().has(CELLS).has("edit takes a cell's text");
     user.call("read", json!({ "path": "a.ipynb", "offset": 99 })).error().has("past the end");
     user.call("bash", json!({ "command": "tool read --path a.ipynb > copy" })).ok();
     assert_eq!(user.read("copy").trim_end(), notebook());
     user.write("merged.ipynb", "<<<<<<< HEAD\n{}");
     assert_eq!(user.call("read", json!({ "path": "merged.ipynb" })).ok(), "<<<<<<< HEAD\n{}");
+}
+
+#[test]
+fn a_notebook_is_edited_by_the_text_that_read_shows_or_by_its_json() {
+    let user = User::new();
+    let edit = |old: &str, new: &str| {
+        user.write("a.ipynb", notebook());
+        user.call("edit", json!({ "path": "a.ipynb", "oldText": old, "newText": new }))
+    };
+    let two_lines = "\"y = '\\\\n'\\n\",\n        \"1 / y\"";
+    for (old, new, old_json, new_json) in [
+        ("(\"é\")\n1 /", "(\"e\")\n1 /", "é", "e"),
+        ("1 / 0\n", "y = '\\n'\n1 / y\n", "\"1 / 0\"", two_lines),
+        ("1 / 0", "f(\"a\")", "1 / 0", r#"f(\"a\")"#),
+        ("1 / 0", r#"f(\"a\")"#, "1 / 0", r#"f(\"a\")"#),
+        ("# Sales", "# \"Sales\"\n", "# Sales", r#"# \"Sales\"\n"#),
+        ("\"markdown\"", "\"raw\"", "markdown", "raw"),
+    ] {
+        edit(old, new).ok();
+        assert!(user.read("a.ipynb") == notebook().replace(old_json, new_json), "{old} to {new}");
+    }
+    for (old, new, cause) in [
+        ("1 / 0\n[Output]", "", "Copy it from within one cell"),
+        ("(", "[", "it matches in cells 1, 2"),
+        ("<Figure>", "\"", "would not be valid"),
+    ] {
+        edit(old, new).error().has(cause);
+        assert!(user.read("a.ipynb") == notebook());
+    }
+}
+
+#[test]
+fn a_search_parses_the_documents_that_a_glob_picks_and_names_the_others() {
+    let user = User::new();
+    for name in ["reportlab.pdf", "scan.pdf", "openpyxl.xlsx"] {
+        user.write(name, sample(name));
+    }
+    user.write("text.xls", "Total\t1\n");
+    let grep = |glob: &str| user.call("grep", json!({ "pattern": "(?i)total", "glob": glob })).ok();
+    assert_eq!(
+        grep("*.pdf"),
+        "reportlab.pdf:3: Total due\t4711.00\n\n[Could not be read: scan.pdf]"
+    );
+    grep("*.xls*").has("openpyxl.xlsx:9: total").has("text.xls:1: Total");
+    for glob in ["", "!*.md"] {
+        assert_eq!(
+            grep(glob),
+            "text.xls:1: Total\t1\n\n[Documents are searched only by path or glob, so not these: openpyxl.xlsx, reportlab.pdf, scan.pdf]"
+        );
+    }
 }
 
 #[test]

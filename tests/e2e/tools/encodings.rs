@@ -56,6 +56,30 @@ fn a_legacy_file_is_read_searched_edited_and_written_in_its_own_encoding() {
 }
 
 #[test]
+fn a_sign_is_not_taken_for_another_alphabets_letter() {
+    let user = User::new();
+    let western =
+        ["£12.50", "Café,£3", "Men’s (£)", "¥100", "12,50 €", "20°C", "1½", "© 2026", "±5"];
+    let others = [
+        ("CP1250", "Łódź,12 zł"),
+        ("CP1250", "Ł. Nowak"),
+        ("ISO-8859-2", "Šťastný žák"),
+        ("CP1251", "Чай и кофе"),
+    ];
+    for (iconv, cells) in western.map(|it| ("CP1252", it)).into_iter().chain(others) {
+        for rows in [1, 500] {
+            user.write("a.csv", encoded(&user, iconv, &format!("A,{cells}\r\n").repeat(rows)));
+            let read = user.call("read", json!({ "path": "a.csv", "limit": 1 }));
+            read.ok().has(&format!("A,{cells}\n"));
+        }
+    }
+    let path = user.write("a.csv", b"A,\xa312.50\nB,\xa33.00\n");
+    user.call("grep", json!({ "pattern": "£3" })).ok().has("a.csv:2: B,£3.00");
+    user.call("edit", json!({ "path": "a.csv", "oldText": "£3.00", "newText": "£4.00" })).ok();
+    assert_eq!(fs::read(path).unwrap(), b"A,\xa312.50\nB,\xa34.00\n");
+}
+
+#[test]
 fn one_cut_character_does_not_garble_a_utf8_log() {
     let user = User::new();
     let log = ["café prêt\n".as_bytes(), b"cut \xe2\x82\n", "déjà vu\n".as_bytes()].concat();

@@ -36,6 +36,16 @@ fn a_pages_structure_survives_with_no_padding() {
 }
 
 #[test]
+fn a_cell_stays_in_its_column_beside_those_that_span() {
+    let page = "<table><thead><tr><th rowspan=9>k<th colspan=2>price<th>n<tbody>\
+        <tr><td rowspan=0>a<td rowspan=2 colspan=2>1<td>2<tr><td>3<tr><td>4<td>2<sup>3</sup>5</table>";
+    let expected = "| k | price | | n\n| a | 1 | | 2\n| | | | 3\n| | 4 | 2^3 5";
+    assert_eq!(fetch(200, "text/html", page, 0).ok(), expected);
+    let wide = format!("<table><tr><td colspan=1000 rowspan=0>{}", "<tr><td>".repeat(2000));
+    fetch(200, "text/html", wide, 0).ok().has("span more than a million cells");
+}
+
+#[test]
 fn what_cannot_be_shown_is_an_error_that_says_why() {
     fetch(404, "text/html", "<p>No such page", 0).error().has("HTTP 404").has("No such page");
     fetch(200, "application/wasm", b"\0asm", 0).error().has("not text (application/wasm)");

@@ -7,6 +7,7 @@ mod fetch;
 mod ignored;
 mod lost_work;
 mod names;
+mod pdf_layout;
 mod read;
 mod sales;
 mod search;

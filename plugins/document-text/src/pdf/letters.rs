@@ -30,6 +30,8 @@ pub struct Letter {
     /// Grows from one line to the next.
     pub baseline: f64,
     pub size: f64,
+    /// For letters that have been joined, the mark of the superscript or subscript that they end in.
+    pub open_mark: Option<char>,
 }
 
 #[derive(Default)]
@@ -72,7 +74,8 @@ impl Letters {
         let origin = Vec2::new(x, y);
         let start = along.dot(origin);
         let baseline = along.cross(origin);
-        self.letters.push(Letter { text, direction, start, end: start + length, baseline, size });
+        let end = start + length;
+        self.letters.push(Letter { text, direction, start, end, baseline, size, open_mark: None });
     }
 
     fn text_of(&mut self, glyph: &Glyph<'_>) -> String {

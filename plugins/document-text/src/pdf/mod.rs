@@ -2,6 +2,8 @@
 
 mod layout;
 mod letters;
+mod phrase;
+mod table;
 
 use std::fmt::Write as _;
 use std::io::Write;
@@ -14,6 +16,7 @@ use hayro_interpret::{
 };
 
 use self::letters::Letters;
+use self::table::Tables;
 
 /// For the drawing instructions of all pages. The call's memory limit stops a larger stream sooner.
 const MAX_EXPANDED_BYTES: usize = 128 << 20;
@@ -29,6 +32,7 @@ pub fn print(bytes: Vec<u8>, out: &mut impl Write) -> Result<()> {
     let mut has_images = false;
     let mut has_unnamed = false;
     let mut expanded = 0;
+    let mut tables = Tables::default();
     for (number, page) in (1..).zip(pages.iter()) {
         expanded += page.page_stream().map_or(0, <[u8]>::len);
         ensure!(
@@ -52,7 +56,7 @@ pub fn print(bytes: Vec<u8>, out: &mut impl Write) -> Result<()> {
 
         let gap = if number > 1 { "\n" } else { "" };
         writeln!(pending, "{gap}[Page {number} of {}]", pages.len())?;
-        let text = layout::text(drawn.letters);
+        let text = layout::text(drawn.letters, &mut tables);
         if text.chars().any(|c| c != letters::UNNAMED && !c.is_whitespace()) {
             has_text = true;
             pending.push_str(&text);

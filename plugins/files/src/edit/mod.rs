@@ -1,5 +1,6 @@
 //! `edit`.
 
+mod notebook;
 mod search;
 
 use std::ops::Range;
@@ -8,6 +9,7 @@ use mortise_sdk::{Context, Output, Result, bail, ensure, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::notebook::Notebook;
 use crate::document::{Document, change};
 use crate::encoding::Change;
 use crate::line_breaks::{Unified, keep_line_breaks};
@@ -22,7 +24,9 @@ struct Args {
     #[schemars(length(min = 1, max = 1000))]
     edits: Option<Vec<Edit>>,
     // The flat form of one edit, which models learnt from older tools. It is taken, and not taught.
+    /// For a single edit
     old_text: Option<String>,
+    /// For a single edit
     new_text: Option<String>,
 }
 
@@ -53,7 +57,11 @@ fn edit(Args { path, edits, old_text, new_text }: Args) -> Result<Output> {
     let unchanged = || format!("{target} was not changed");
     change(&target, |draft| {
         let document = Document::open(&target)?;
-        let changes = locate(&document, &edits).with_context(unchanged)?;
+        let changes = match Notebook::of(&target, &document) {
+            Some(notebook) => notebook.locate(&edits),
+            None => locate(&document, edits.iter().enumerate()),
+        };
+        let changes = changes.with_context(unchanged)?;
         let text = apply(&document.text, &changes).with_context(unchanged)?;
         let bytes = document.saved.encode(&document.text, &changes, &text);
         let bytes =
@@ -64,8 +72,11 @@ fn edit(Args { path, edits, old_text, new_text }: Args) -> Result<Output> {
     })
 }
 
-/// In the file's order, with its line breaks.
-fn locate(document: &Document, edits: &[Edit]) -> Result<Vec<Change>> {
+/// In the file's order, with its line breaks. Each edit comes with its index in the call.
+fn locate<'a>(
+    document: &Document,
+    edits: impl Iterator<Item = (usize, &'a Edit)>,
+) -> Result<Vec<Change>> {
     let (file, unified) = (&document.text, Unified::new(&document.text));
     let is_binary = file.contains(&0) && str::from_utf8(file).is_err();
     let plain = |text: &str| {
@@ -76,7 +87,7 @@ fn locate(document: &Document, edits: &[Edit]) -> Result<Vec<Change>> {
     };
 
     let mut places: Vec<(Range<usize>, String, usize)> = Vec::new();
-    for (index, edit) in edits.iter().enumerate() {
+    for (index, edit) in edits {
         let (old, new) = (plain(&edit.old_text), plain(&edit.new_text));
         ensure!(
             !is_binary || (old.is_ascii() && new.is_ascii()),

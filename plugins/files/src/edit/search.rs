@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use memchr::memmem;
-use mortise_sdk::{Result, bail, ensure};
+use mortise_sdk::{Error, Result, anyhow, bail, ensure};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::line_breaks::Unified;
@@ -16,6 +16,16 @@ const MAX_LINE_COMPARED: usize = 300;
 
 pub fn only_match(file: &Unified, old: &str, new: &str) -> Result<Range<usize>> {
     ensure!(!old.is_empty(), "it is empty. Quote the text next to the place, or use write.");
+    let places = places(file, old);
+    match &places[..] {
+        [place] => Ok(place.clone()),
+        [] => bail!("it is not in the file. {}", hint(file, old, new)),
+        _ => Err(ambiguous("at lines", places.iter().map(|it| file.line_number(it.start)))),
+    }
+}
+
+/// The first few places that have `old`, which is not empty.
+pub fn places(file: &Unified, old: &str) -> Vec<Range<usize>> {
     // A model cannot see whether an accent was saved apart from its letter.
     let is_found = |form: &str| memmem::find(&file.text, form.as_bytes()).is_some();
     let other_form = (!old.is_ascii() && !is_found(old))
@@ -27,24 +37,17 @@ pub fn only_match(file: &Unified, old: &str, new: &str) -> Result<Range<usize>> 
     let finder = memmem::Finder::new(old);
     // From the next byte rather than the match's end, since matches can overlap.
     let after = |&at: &usize| finder.find(&file.text[at + 1..]).map(|next| at + 1 + next);
-    let starts: Vec<_> =
-        std::iter::successors(finder.find(&file.text), after).take(MAX_PLACES_NAMED + 1).collect();
-    match starts[..] {
-        [start] => Ok(start..start + old.len()),
-        [] => bail!("it is not in the file. {}", hint(file, old, new)),
-        _ => {
-            let lines: Vec<_> = starts
-                .iter()
-                .take(MAX_PLACES_NAMED)
-                .map(|&at| file.line_number(at).to_string())
-                .collect();
-            let more = if starts.len() > MAX_PLACES_NAMED { " and more" } else { "" };
-            bail!(
-                "it matches at lines {}{more}. Add the text around it until it matches once.",
-                lines.join(", ")
-            )
-        }
-    }
+    let starts = std::iter::successors(finder.find(&file.text), after);
+    starts.take(MAX_PLACES_NAMED + 1).map(|start| start..start + old.len()).collect()
+}
+
+pub fn ambiguous(unit: &str, mut numbers: impl Iterator<Item = usize>) -> Error {
+    let named: Vec<_> = numbers.by_ref().take(MAX_PLACES_NAMED).map(|it| it.to_string()).collect();
+    let more = if numbers.next().is_some() { " and more" } else { "" };
+    anyhow!(
+        "it matches {unit} {}{more}. Add the text around it until it matches once.",
+        named.join(", ")
+    )
 }
 
 fn hint(file: &Unified, old: &str, new: &str) -> String {

@@ -40,7 +40,7 @@ struct Args {
     limit: Option<usize>,
 }
 
-/// Searches inside files, giving path:line: text for each match. Use it to find where something is. Obeys .gitignore and skips binary files, but searches a PDF or spreadsheet given as path. Up to 500 characters a line and 50 KiB. Example: {"pattern":"fn \\w+_test","glob":"*.rs"}
+/// Searches inside files, giving path:line: text for each match. Use it to find where something is. Obeys .gitignore and skips binary files, but searches a PDF or spreadsheet picked by path or glob. Up to 500 characters a line and 50 KiB. Example: {"pattern":"fn \\w+_test","glob":"*.rs"}
 #[tool(needs = ["read:*", "env:HOME"])]
 fn grep(args: Args) -> Result<Output> {
     let pattern = Pattern::new(
@@ -58,6 +58,7 @@ fn grep(args: Args) -> Result<Output> {
 
     let glob = args.glob.as_deref().filter(|glob| !glob.is_empty());
     let is_exclusion = glob.is_some_and(|glob| glob.starts_with('!'));
+    search.parses_documents = glob.is_some() && !is_exclusion;
     let glob =
         glob.map(|glob| Glob::new(glob.trim_start_matches('!'), &root.path, false)).transpose()?;
     let mut walk = Walk::new(&root.path)?;

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::path::Path;
 
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder};
 use mortise_sdk::process::Filter;
@@ -26,6 +27,9 @@ pub struct Search<'a> {
     searcher: Searcher,
     matches: Matches<'a>,
     binary: Vec<String>,
+    /// Parsing is slow, so a walk does it only for the documents that a glob picks.
+    pub parses_documents: bool,
+    unparsed: Vec<String>,
     /// The files with matches that are not UTF-8, each with its encoding.
     other_encoding: Vec<String>,
 }
@@ -42,6 +46,8 @@ impl<'a> Search<'a> {
                 .build(),
             matches: Matches::new(pattern, limit_or(args.limit, 100)),
             binary: Vec::new(),
+            parses_documents: false,
+            unparsed: Vec::new(),
             other_encoding: Vec::new(),
         }
     }
@@ -56,6 +62,15 @@ impl<'a> Search<'a> {
 
     /// Searches a file that a walk found. Without its `contents`, this opens it.
     pub fn file(&mut self, path: &str, contents: Option<&[u8]>) -> io::Result<()> {
+        if Document::is_binary_name(Path::new(path))
+            && let (true, mut bytes) = open(path)?
+        {
+            if self.parses_documents {
+                return self.document(path, &mut bytes);
+            }
+            self.unparsed.push(show(path).into_owned());
+            return Ok(());
+        }
         let Some(bytes) = contents else { return self.stream(path, &mut File::open(path)?) };
         let pattern = self.pattern;
         // Most files end here, with no look at their encoding.
@@ -115,15 +130,9 @@ impl<'a> Search<'a> {
     /// Searches the one file that the model asked for. A PDF or spreadsheet has the lines that `read`
     /// shows. A notebook keeps those of its JSON, which `edit` works on.
     pub fn named_file(&mut self, path: &str) -> io::Result<()> {
-        let mut file = File::open(path)?;
-        let mut head = Vec::new();
-        file.by_ref().take(64).read_to_end(&mut head)?;
-        let mut bytes = head.as_slice().chain(file);
-        if Document::starting(&head).is_some() {
-            let mut text = Filter::start(Document::COMMAND, bytes).map_err(io::Error::other)?;
-            self.stream(path, &mut text)?;
-        } else {
-            self.stream(path, &mut bytes)?;
+        match open(path)? {
+            (true, mut bytes) => self.document(path, &mut bytes)?,
+            (false, mut bytes) => self.stream(path, &mut bytes)?,
         }
         if let Some(name) = self.binary.pop() {
             self.note_cut_short(&name);
@@ -131,11 +140,17 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
+    fn document(&mut self, path: &str, bytes: &mut dyn Read) -> io::Result<()> {
+        self.stream(path, &mut Filter::start(Document::COMMAND, bytes).map_err(io::Error::other)?)
+    }
+
     pub fn finish(self, unreadable: &[String]) -> Listing {
         let mut listing = self.matches.listing;
         if self.matches.found == 0 {
             listing.note_some("Skipped for their NUL bytes", &self.binary);
         }
+        listing
+            .note_some("Documents are searched only by path or glob, so not these", &self.unparsed);
         listing.note_some("Could not be read", unreadable);
         listing.note_some("Not UTF-8", &self.other_encoding);
         listing
@@ -145,4 +160,12 @@ impl<'a> Search<'a> {
         let note = format!("{name} has NUL bytes, so it was not searched to its end.");
         self.matches.listing.note(note);
     }
+}
+
+/// Whether the file starts as a PDF or workbook does, and all of its bytes.
+fn open(path: &str) -> io::Result<(bool, impl Read + use<>)> {
+    let mut file = File::open(path)?;
+    let mut head = Vec::new();
+    file.by_ref().take(64).read_to_end(&mut head)?;
+    Ok((Document::starting(&head).is_some(), io::Cursor::new(head).chain(file)))
 }
