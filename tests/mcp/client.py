@@ -30,7 +30,7 @@ def at_terminal(*arguments):
             break
         last = screen.rsplit(b"\n", 1)[-1]
         if last.startswith(b"? The MCP server") and last.endswith(b" "):
-            os.write(keyboard, b"1\n")
+            os.write(keyboard, b"\n" if b"(if empty" in last else b"1\n")
     print("$ mortise", *arguments, "\n" + screen.decode(), file=sys.stderr)
     return process.wait(), screen.decode()
 

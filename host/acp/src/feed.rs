@@ -150,10 +150,15 @@ impl Feed {
 
     /// An editor hides standard error, so one that has no notices gets this in the conversation.
     fn remark(&mut self, severity: NoticeSeverity, text: &str) {
+        let (title, rest) = text.split_once('\n').unwrap_or((text, ""));
+        let rest = Some(rest.lines().map(one_line).collect::<Vec<_>>().join("\n"));
+        let rest = rest.filter(|rest| !rest.is_empty());
         if self.has_notices {
-            self.send(SessionUpdate::Notice(Notice::new(severity, one_line(text))));
+            let notice = Notice::new(severity, one_line(title)).description(rest);
+            self.send(SessionUpdate::Notice(notice));
         } else {
-            self.say(&format!("> Mortise: {}", literal(text)));
+            let rest = rest.map(|rest| format!("\n\n{}", fenced("", &rest)));
+            self.say(&format!("> Mortise: {}{}", literal(title), rest.unwrap_or_default()));
         }
     }
 

@@ -98,10 +98,11 @@ impl Question {
         let options =
             (0..listed.len()).map(|place| (place.to_string(), Response::Item(place))).collect();
         let mut field = StringPropertySchema::new().title("Answer");
-        if !listed.is_empty() {
+        let is_list = !listed.is_empty();
+        if is_list {
             field = field.one_of(listed).default_value(choice.selected.to_string());
         }
-        let schema = ElicitationSchema::new().property(FIELD, field, true);
+        let schema = ElicitationSchema::new().property(FIELD, field, is_list);
         let form = ElicitationFormMode::new(ElicitationSessionScope::new(session.clone()), schema);
         let request = CreateElicitationRequest::new(form, spelt_out(&choice.title));
         let request = Some(wire::request("elicitation/create", request));
@@ -193,8 +194,9 @@ fn label(Item { label, detail }: &Item) -> String {
 fn filled_in(result: Value) -> Option<String> {
     let CreateElicitationResponse { action, .. } = serde_json::from_value(result).ok()?;
     let ElicitationAction::Accept(accepted) = action else { return None };
-    match accepted.content?.remove(FIELD)? {
-        ElicitationContentValue::String(text) => Some(text),
+    match accepted.content.and_then(|mut content| content.remove(FIELD)) {
+        Some(ElicitationContentValue::String(text)) => Some(text),
+        None => Some(String::new()),
         _ => None,
     }
 }

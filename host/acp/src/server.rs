@@ -191,6 +191,8 @@ impl<'a> Server<'a> {
         }
         let mut setup = self.setup.clone();
         setup.tools.workspace = Some(cwd);
+        // A server may have to ask as it starts, and a question needs a session that the editor knows.
+        setup.tools.starts_no_servers = true;
         for server in servers {
             setup.tools.mcp_servers.push(mcp::server(server)?);
         }

@@ -131,7 +131,7 @@ async fn choose(Choice { title, items, takes_text, .. }: &Choice) -> Response {
     loop {
         let typed = ask_line(&format!("? {} ", one_line(title))).await;
         match typed.parse::<usize>() {
-            _ if typed.is_empty() => return Response::Cancel,
+            _ if typed.is_empty() && !items.is_empty() => return Response::Cancel,
             Ok(number) if (1..=items.len()).contains(&number) => return Response::Item(number - 1),
             _ if *takes_text => return Response::Text(typed),
             _ => say("Give a number from the list, or nothing to cancel.\n"),

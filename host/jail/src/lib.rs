@@ -120,6 +120,12 @@ impl Jail {
         environment::inherited(&self.settings)
     }
 
+    /// The harmless copies of the user's settings files for `tool`, which is `npm` or `uv`. One that
+    /// a workspace could have written is left out.
+    pub fn settings_of(&self, tool: &str) -> Vec<String> {
+        self.platform.settings_of(&self.settings, tool)
+    }
+
     /// The first program called `name` on `path` that could run inside.
     pub fn which(&self, name: &OsStr, path: &OsStr, policy: &Policy) -> Option<PathBuf> {
         candidates(name, path)

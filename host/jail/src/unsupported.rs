@@ -28,6 +28,10 @@ pub(crate) struct Jail {}
 
 impl Jail {
     /// A program that runs here at all runs unjailed, and sees every file.
+    pub(crate) fn settings_of(&self, _: &Settings, _: &str) -> Vec<String> {
+        Vec::new()
+    }
+
     pub(crate) fn locate(&self, _: &Settings, path: &Path, _: &Policy) -> Option<PathBuf> {
         path.canonicalize().ok()
     }

@@ -26,7 +26,7 @@ pub struct Options {
     pub workspace: Option<PathBuf>,
     /// Plugin files and directories.
     pub plugins: Vec<PathBuf>,
-    /// MCP servers, besides the user's own. Each takes the place of one of the same name.
+    /// MCP servers, besides the user's own. Of two with one name, the user's is used.
     pub mcp_servers: Vec<McpServer>,
     /// Files with more of them, in the `mcpServers` JSON that agents share.
     pub mcp_configs: Vec<PathBuf>,
@@ -48,7 +48,8 @@ pub struct Options {
     pub publish: Vec<u16>,
     /// No tool will be called, so a guard that is broken or not granted is no reason to stop.
     pub inspect_only: bool,
-    /// Leave the MCP servers whose tools are not known yet to [`Mortise::start_server`](crate::Mortise::start_server).
+    /// Leave the MCP servers whose tools are not known yet to [`Mortise::start_server`](crate::Mortise::start_server),
+    /// or to a conversation's first prompt.
     pub starts_no_servers: bool,
     /// The one tool that the user is calling by hand, which their bare `allow` rules also reach.
     pub called_tool: Option<String>,

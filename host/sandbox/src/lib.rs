@@ -33,7 +33,9 @@ pub use mortise_jail::Published;
 pub use mortise_tables::Cache as ImportCache;
 pub use net::{PublicAddresses, SecretSource};
 pub use plugin::{Finished, Plugin};
-pub use process::{CommandComponent, CommandOwner, Commands, Job, Phase, Pipes, Resident, Startup};
+pub use process::{
+    CommandComponent, CommandOwner, Commands, Job, Phase, Pipes, Resident, Startup, mirrors,
+};
 pub use registry::Registration;
 pub use resources::{JailOptions, PluginResources, RunResources};
 pub use sql::Database;

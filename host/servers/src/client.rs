@@ -14,8 +14,9 @@ use serde_json::Value;
 use url::Url;
 
 use crate::connection::{Connection, Greeting};
-use crate::fill::{Filler, Keys};
+use crate::fill::Filler;
 use crate::local::{Local, Program};
+use crate::redact::Keys;
 use crate::remote::{LoginNeeded, Remote};
 use crate::{Listing, McpServer, McpTransport, Secrets};
 
@@ -32,6 +33,8 @@ pub struct Client {
     live: Mutex<Option<Arc<Live>>>,
     /// What the server last listed, until it is taken.
     fresh: Mutex<Option<Listing>>,
+    /// How its last start failed, without the digits, which differ from one time to the next.
+    last_failure: Mutex<Option<String>>,
 }
 
 /// Dropping it ends the server.
@@ -52,7 +55,7 @@ pub enum Download {
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The server is ended, so that it cannot hold up the next call too.
-    #[error("it gave no answer in {} s{printed}", limit.as_secs_f64())]
+    #[error("it gave no answer in {} s, which its `call_seconds` can change{printed}", limit.as_secs_f64())]
     Time { limit: Duration, printed: String },
     #[error(transparent)]
     Login(LoginNeeded),
@@ -63,8 +66,8 @@ pub enum Error {
 impl Client {
     /// Does no I/O.
     pub fn new(server: Arc<McpServer>, directory: PathBuf, secrets: Secrets) -> Self {
-        let starting = Default::default();
-        Self { server, directory, secrets, starting, live: None.into(), fresh: None.into() }
+        let (starting, live, fresh, last_failure) = Default::default();
+        Self { server, directory, secrets, starting, live, fresh, last_failure }
     }
 
     /// Where a local server's standard error goes.
@@ -85,6 +88,7 @@ impl Client {
             }
         }
         let scratch = Self::scratch(directory);
+        Resident::tidy_home(&scratch).or_debug("tidy a server's home");
         for empty in [&scratch.join(Resident::HOME), &scratch, directory] {
             std::fs::remove_dir(empty).or_debug("remove a server's directory");
         }
@@ -180,7 +184,9 @@ impl Client {
         self.live.lock().take_if(is_useless);
         let running = self.live.lock().clone();
         let Some(live) = running else {
-            let (live, listing) = self.start(gate, download).await?;
+            let (live, listing) =
+                self.start(gate, download).await.map_err(|it| self.abridge(it))?;
+            self.last_failure.lock().take();
             *self.fresh.lock() = Some(listing);
             return Ok(Arc::clone(self.live.lock().insert(live.into())));
         };
@@ -210,6 +216,7 @@ impl Client {
             Ok((connection, listing)) => Ok((Live { connection, program, keys }, listing)),
             Err(error) => {
                 let error = self.explain(error, program.as_ref(), &keys).await;
+                program.iter().for_each(|program| program.name_lacking(gate));
                 Err(match program.as_ref().and_then(Program::doubt_download) {
                     Some(said) => {
                         Error::Failed(format!("{error}\nIts download had ended:\n{said}"))
@@ -217,6 +224,17 @@ impl Client {
                     None => error,
                 })
             }
+        }
+    }
+
+    /// A start that fails as the last one did is told in its first line.
+    fn abridge(&self, error: Error) -> Error {
+        let Error::Failed(text) = &error else { return error };
+        let gist = text.replace(|c: char| c.is_ascii_digit(), "");
+        let is_same = self.last_failure.lock().replace(gist.clone()) == Some(gist);
+        match text.split_once(":\n").filter(|_| is_same) {
+            Some((opening, _)) => Error::Failed(format!("{opening} as it did before.")),
+            None => error,
         }
     }
 

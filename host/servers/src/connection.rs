@@ -18,8 +18,8 @@ use rmcp::{ClientHandler, ErrorData, Peer, RoleClient};
 use serde_json::{Map, Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::fill::Keys;
 use crate::form;
+use crate::redact::Keys;
 
 /// How often a server may answer one request by asking for more.
 const MAX_ROUNDS: usize = 16;

@@ -29,6 +29,10 @@ pub struct McpServer {
     pub offer: McpOffer,
     /// The time limit of a call. By default two minutes.
     pub seconds: Option<u16>,
+    /// If given, its only tools. These are its own names for them, and a final `*` is any ending.
+    pub enabled_tools: Option<Vec<String>>,
+    /// Tools that are left out, named in the same way.
+    pub disabled_tools: Vec<String>,
     /// The file that describes it. Its home and its login are closed to a namesake from another.
     pub file: Option<PathBuf>,
 }
@@ -95,7 +99,15 @@ impl McpServer {
             "" => "server",
             name => name,
         };
-        Self { name: name.into(), transport, offer: McpOffer::Auto, seconds: None, file: None }
+        Self {
+            name: name.into(),
+            transport,
+            offer: McpOffer::Auto,
+            seconds: None,
+            enabled_tools: None,
+            disabled_tools: Vec::new(),
+            file: None,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -105,6 +117,14 @@ impl McpServer {
     /// How the names of its tools and prompts start.
     pub fn prefix(&self) -> String {
         format!("{PREFIX}{}__", self.name)
+    }
+
+    /// Whether the user leaves in the tool that the server calls `tool`.
+    pub fn enables(&self, tool: &str) -> bool {
+        let matches =
+            |it: &String| it.strip_suffix('*').map_or(it == tool, |it| tool.starts_with(it));
+        self.enabled_tools.as_ref().is_none_or(|all| all.iter().any(matches))
+            && !self.disabled_tools.iter().any(matches)
     }
 
     /// Changes with what is run or reached. Stored grants hold for one digest, as for one build of

@@ -1,21 +1,18 @@
-//! Fills the secrets and variables into a server's description, and keeps them out of what it says.
+//! Fills the secrets and variables into a server's description.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use mortise_policy::is_name;
 use mortise_sandbox::RunResources;
-use serde_json::Value;
 
 use crate::McpServer;
-use crate::keys::is_credential;
+use crate::keys::{Found, is_credential, keys_in, keys_in_argument};
+use crate::redact::Keys;
 
 /// Looks up a stored secret by name.
 pub type Secrets = Arc<dyn Fn(&str) -> Result<Option<String>> + Send + Sync>;
-
-/// Anything shorter would be found in ordinary text.
-const MIN_REDACTED_BYTES: usize = 6;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Part<'a> {
@@ -58,6 +55,33 @@ pub(crate) fn is_plain(text: &str) -> bool {
     parts(text).iter().all(|part| matches!(part, Part::Text(_)))
 }
 
+/// The name of the first secret in `text`.
+pub(crate) fn first_secret(text: &str) -> Option<&str> {
+    parts(text)
+        .into_iter()
+        .find_map(|it| if let Part::Secret(name) = it { Some(name) } else { None })
+}
+
+/// `text` with control characters in place of its placeholders, and all else where it was.
+pub(crate) fn masked(mut text: &str) -> String {
+    let mut masked = String::new();
+    while let Some(start) = text.find(['{', '$']) {
+        let (before, rest) = text.split_at(start);
+        masked += before;
+        text = match placeholder(rest) {
+            Some((_, after)) => {
+                masked += &"\u{7f}".repeat(rest.len() - after.len());
+                after
+            }
+            None => {
+                masked += &rest[..1];
+                &rest[1..]
+            }
+        };
+    }
+    masked + text
+}
+
 /// The secrets and variables of the user's that `server` is given, in words.
 pub fn borrowed(server: &McpServer) -> BTreeSet<String> {
     let describe = |part| match part {
@@ -74,18 +98,40 @@ pub(crate) struct Filler<'a> {
     pub(crate) keys: Keys,
 }
 
-/// What a server was given that the model must not see, by name.
-#[derive(Clone, Default)]
-pub(crate) struct Keys(BTreeMap<String, String>);
-
 impl<'a> Filler<'a> {
     pub(crate) fn new(run: &'a RunResources, secrets: &'a Secrets) -> Self {
         Self { run, secrets, keys: Keys::default() }
     }
 
     pub(crate) fn fill(&mut self, text: &str) -> Result<String> {
+        self.fill_named("", text)
+    }
+
+    /// For the value of a variable or header, which can hold keys as it stands.
+    pub(crate) fn fill_named(&mut self, name: &str, text: &str) -> Result<String> {
+        self.note(keys_in(name, text), text);
+        self.substitute(name, text)
+    }
+
+    /// For an argument that comes after `before`.
+    pub(crate) fn fill_argument(&mut self, before: &str, text: &str) -> Result<String> {
+        self.note(keys_in_argument(before, text), text);
+        self.substitute(if before.starts_with('-') { before } else { "" }, text)
+    }
+
+    fn note(&mut self, found: Vec<Found>, text: &str) {
+        for (name, place) in found {
+            self.keys.add(name.trim_start_matches('-'), "", &text[place]);
+        }
+    }
+
+    fn substitute(&mut self, label: &str, text: &str) -> Result<String> {
         let mut filled = String::new();
         for part in parts(text) {
+            // As in `Password={{secret:NAME}}`.
+            let inner =
+                filled.strip_suffix('=').and_then(|it| it.rsplit([';', ' ', '?', '&']).next());
+            let label = inner.unwrap_or(label).to_owned();
             filled += &match part {
                 Part::Text(text) => text.to_owned(),
                 Part::Workspace => self.run.workspace.to_string_lossy().into_owned(),
@@ -94,63 +140,20 @@ impl<'a> Filler<'a> {
                     let secret = (self.secrets)(name)?.with_context(|| {
                         format!("the secret {name} is not stored; the user can run `mortise secret set {name}`")
                     })?;
-                    self.keys.add(name, &secret);
+                    self.keys.add(name, &label, &secret);
                     secret
                 }
                 Part::Variable { name, default } => {
                     let value = self.run.variables.get(name).map(String::as_str).or(default);
                     let value = value.with_context(|| format!("the variable {name} is not set"))?;
-                    self.keys.add_if_credential(name, value);
+                    match is_credential(name, value) {
+                        true => self.keys.add(name, &label, value),
+                        false => self.note(keys_in(&label, value), value),
+                    }
                     value.to_owned()
                 }
             };
         }
         Ok(filled)
-    }
-
-    /// For the value of a variable or header, which can be a key as it stands.
-    pub(crate) fn fill_named(&mut self, name: &str, text: &str) -> Result<String> {
-        let value = self.fill(text)?;
-        if is_plain(text) {
-            self.keys.add_if_credential(name, value.trim_start_matches("Bearer "));
-        }
-        Ok(value)
-    }
-}
-
-impl Keys {
-    fn add(&mut self, name: &str, value: &str) {
-        mortise_log::conceal(value);
-        if value.len() >= MIN_REDACTED_BYTES {
-            self.0.insert(name.to_owned(), value.to_owned());
-        }
-    }
-
-    fn add_if_credential(&mut self, name: &str, value: &str) {
-        if is_credential(name, value) {
-            self.add(name, value);
-        }
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub(crate) fn redact(&self, text: &mut String) {
-        for (name, key) in &self.0 {
-            if text.contains(key) {
-                *text = text.replace(key, &format!("[redacted {name}]"));
-            }
-        }
-    }
-
-    pub(crate) fn redact_json(&self, value: &mut Value) {
-        match value {
-            _ if self.is_empty() => {}
-            Value::String(text) => self.redact(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| self.redact_json(field)),
-            _ => {}
-        }
     }
 }

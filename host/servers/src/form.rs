@@ -56,25 +56,34 @@ impl Form<'_> {
             return self.several(&title, field).await.map(Some);
         }
         let mut options = listed(field);
-        let takes_text = options.is_empty();
+        if options.is_empty() {
+            return self.text(&title, field, is_required).await;
+        }
         if let Some(default) = field.get("default") {
             let place = options.iter().position(|(_, value)| value.as_ref() == Some(default));
             let option = place.map(|place| options.remove(place));
             options.insert(0, option.unwrap_or_else(|| (label(default), Some(default.clone()))));
         }
         options.extend((!is_required).then(|| ("Leave it out".into(), None)));
-        // Text is asked for apart from any list, where a typed `1` would be taken for an option.
-        if !options.is_empty() {
-            let labels = options.iter().map(|(label, _)| label.clone());
-            let labels = labels.chain(takes_text.then(|| "Type an answer".into())).collect();
-            let InquiryReply::Option(place) = self.ask(&title, labels).await? else { return None };
-            if let Some((_, value)) = options.get(place) {
-                return Some(value.clone());
-            }
-        }
+        let labels = options.iter().map(|(label, _)| label.clone()).collect();
+        let InquiryReply::Option(place) = self.ask(&title, labels).await? else { return None };
+        options.get(place).map(|(_, value)| value.clone())
+    }
+
+    /// With no list, in which typing would filter, and a `1` would be taken for an option.
+    async fn text(&self, title: &str, field: &Value, is_required: bool) -> Option<Option<Value>> {
+        let default = field.get("default").filter(|it| !it.is_null());
+        let title = match default {
+            Some(default) => format!("{title} (if empty, {})", label(default)),
+            None if is_required => title.to_owned(),
+            None => format!("{title} (if empty, left out)"),
+        };
         let mut text = title.clone();
         loop {
             let InquiryReply::Text(typed) = self.ask(&text, Vec::new()).await? else { return None };
+            if typed.is_empty() {
+                return (default.is_some() || !is_required).then(|| default.cloned());
+            }
             match parse(field, typed) {
                 Ok(value) => return Some(Some(value)),
                 Err(wanted) => text = format!("{title} (give {wanted})"),

@@ -10,6 +10,7 @@ mod form;
 mod keys;
 mod listing;
 mod local;
+mod redact;
 mod remote;
 mod written;
 
@@ -21,6 +22,6 @@ pub use description::{
 pub use fill::{Secrets, borrowed};
 pub use keys::take_keys;
 pub use listing::{Listing, Prompt, PromptArgument, Tool};
-pub use local::{implied_grants, launcher_of};
+pub use local::{Implied, Wants, download_terms, launcher_of};
 pub use remote::LoginNeeded;
 pub use written::Written;

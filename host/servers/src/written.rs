@@ -34,6 +34,10 @@ pub struct Written {
     #[serde(alias = "tool_timeout_sec", skip_serializing_if = "Option::is_none")]
     call_seconds: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    enabled_tools: Option<Vec<String>>,
+    #[serde(alias = "disabledTools", skip_serializing_if = "Vec::is_empty")]
+    disabled_tools: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     enabled: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     disabled: Option<bool>,
@@ -73,6 +77,8 @@ impl Written {
         let mut server = McpServer::new(name, transport);
         server.offer = self.offer.unwrap_or_default();
         server.seconds = self.call_seconds.map(|seconds| seconds as u16);
+        server.enabled_tools.clone_from(&self.enabled_tools);
+        server.disabled_tools.clone_from(&self.disabled_tools);
         Ok(Some(server))
     }
 }
@@ -85,6 +91,8 @@ impl From<&McpServer> for Written {
         let common = Self {
             offer: Some(server.offer).filter(|offer| *offer != McpOffer::Auto),
             call_seconds: server.seconds.map(f64::from),
+            enabled_tools: server.enabled_tools.clone(),
+            disabled_tools: server.disabled_tools.clone(),
             ..Self::default()
         };
         match server.transport.clone() {

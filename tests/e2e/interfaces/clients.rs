@@ -30,6 +30,7 @@ scenarios! { acp:
     forms_take_a_reason_and_a_long_list,
     context_is_attached_and_stays_data,
     the_editors_mcp_server_answers_from_its_jail,
+    a_servers_questions_reach_the_editor_and_its_namesake_gives_way,
     a_wrong_or_late_answer_grants_nothing,
     bad_requests_get_errors_and_the_session_goes_on,
 }

@@ -51,3 +51,16 @@ fn the_page_is_private_and_replaces_neither_a_link_s_target_nor_a_session() {
     assert_eq!(user.read(decoy), "mine");
     user.run(&["session", "export", "s.jsonl", "-o", "s.jsonl"]).failed(1).has("is a session");
 }
+
+#[test]
+fn it_replaces_an_earlier_export_and_no_other_file() {
+    let user = User::new();
+    let model = ModelServer::replaying(vec![says("hello")]);
+    user.prompt(&model).succeeded();
+    user.write("index.html", "<!doctype html>\nmine");
+    user.run(&["session", "export", "-o", "index.html"]).failed(1).has("not an earlier export");
+    user.read("index.html").has("mine");
+    for _ in 0..2 {
+        user.run(&["session", "export", "-o", "page.html"]).succeeded();
+    }
+}

@@ -24,7 +24,7 @@ fn add_proposes_the_paths_in_the_arguments_and_remove_takes_all_back() {
 
     let mut terminal = Terminal::run(add());
     terminal.expect(&format!("is granted write:{}/notes", user.home.display()));
-    terminal.expect("[y/N]").type_line("y").expect("Added t: 11 tools offered directly");
+    terminal.expect("[y/N]").type_line("y").expect("Added t: 13 tools offered directly");
     let (code, screen) = terminal.finish();
     assert_eq!(code, 0);
     screen.lacks("hunter2");
@@ -74,7 +74,7 @@ fn import_takes_each_agents_servers_and_moves_their_keys() {
     let pi = json!({ "pi": server(json!({ "WHERE": "$PLACE$$" })), "runs": server(json!({ "KEY": "!pass x" })) });
     user.write("../.pi/agent/mcp.json", json!({ "mcpServers": pi }).to_string());
     let codex = format!(
-        "[mcp_servers.codex]\ncommand = {PYTHON:?}\nargs = [{script:?}]\nenv_vars = [\"PLACE\"]\ndisabled_tools = [\"x\"]"
+        "[mcp_servers.codex]\ncommand = {PYTHON:?}\nargs = [{script:?}]\nenv_vars = [\"PLACE\"]\nenvFile = \"x\""
     );
     user.write("../.codex/config.toml", codex);
 
@@ -82,7 +82,7 @@ fn import_takes_each_agents_servers_and_moves_their_keys() {
     ran.stderr
         .has("old SSE transport")
         .has("comes from a command")
-        .has("`disabled_tools`, which is not carried over");
+        .has("`envFile`, which is not carried over");
     let said = ran.succeeded();
     said.has("Added here")
         .has("Added from-claude")
@@ -106,6 +106,31 @@ fn import_takes_each_agents_servers_and_moves_their_keys() {
     );
     assert_eq!([&variables("pi")["WHERE"], &variables("codex")["PLACE"]], ["Oslo$", "Oslo"]);
     user.run(&["mcp", "import", "codex", "--yes"]).succeeded().has("There is no server to import");
+}
+
+#[test]
+fn import_leaves_out_what_the_other_agent_does() {
+    let user = User::new();
+    let script = script(&user);
+    let server = json!({ "command": PYTHON, "args": [script] });
+    let claude = json!({
+        "mcpServers": { "off": server, "barred": server, "t": server },
+        "projects": { user.workspace.to_str().unwrap(): { "disabledMcpServers": ["off"] } },
+    });
+    user.write("../.claude.json", claude.to_string());
+    let denies = |rules: &[&str]| json!({ "permissions": { "deny": rules } }).to_string();
+    user.write("../.claude/settings.json", denies(&["mcp__t__write", "mcp__barred", "Bash"]));
+    user.write(".claude/settings.local.json", denies(&["mcp__t__mis*"]));
+    let codex = format!(
+        "[mcp_servers.c]\ncommand = {PYTHON:?}\nargs = [{script:?}]\nenabled_tools = [\"echo\"]"
+    );
+    user.write("../.codex/config.toml", codex);
+
+    let ran = user.run(&["mcp", "import", "--yes"]);
+    ran.stderr.has("`off` is left out").has("`barred` is left out");
+    ran.succeeded().has("goes without the tool write").has("Added c: 1 tool ").lacks("Added off");
+    let listed = user.run(&["mcp", "list", "t"]).succeeded();
+    listed.has("mcp__t__read").lacks("mcp__t__write").lacks("misbehave");
 }
 
 #[test]

@@ -29,7 +29,21 @@ fn a_crash_fails_its_call_with_the_end_of_standard_error() {
 
 #[test]
 fn a_hang_fails_its_call_at_the_time_limit() {
-    result_of("hang", "call_seconds = 8").has("no answer in 8 s").has("about to hang");
+    result_of("hang", "call_seconds = 8")
+        .has("no answer in 8 s")
+        .has("call_seconds")
+        .has("about to hang");
+}
+
+#[test]
+fn a_start_that_fails_as_before_is_told_in_short() {
+    let user = with_server("");
+    user.run(&["mcp", "list", "t"]).succeeded();
+    user.write(directory(&user).join("tmp/home/broken"), "");
+    let model = model_calling(&[("echo", json!({})), ("echo", json!({}))]);
+    user.prompt(&model).succeeded();
+    model.results()[0].has("Traceback");
+    model.results()[1].has("stderr.log, ends as it did before").lacks("Traceback");
 }
 
 #[test]

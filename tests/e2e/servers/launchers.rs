@@ -56,16 +56,28 @@ fn npx_and_uvx_use_the_users_mirror_once_and_then_need_no_registry() {
     let registry = registry(&user);
     user.write("../.npmrc", format!("registry={}\n", registry.url("/")));
     user.write("../.config/uv/uv.toml", format!("index-url = {:?}\n", registry.url("/simple")));
-    let grant = format!("net:127.0.0.1:{}", registry.port);
     for launcher in ["npx", "uvx"] {
-        let add = |package| {
-            user.run(&["mcp", "add", launcher, "--yes", "--allow", &grant, "--", launcher, package])
-        };
+        let add = |package| user.run(&["mcp", "add", launcher, "--yes", "--", launcher, package]);
         add("missing").failed(1).has("Its download had ended");
-        add("probe").succeeded().has("tools offered");
+        let mirror = format!("your mirror 127.0.0.1:{}", registry.port);
+        add("probe").succeeded().has(&mirror).has("tools offered");
         let before = registry.requests().len();
         let called = user.call(&format!("mcp__{launcher}__echo"), json!({ "text": "echoed" }));
         assert_eq!((called.ok().as_str(), registry.requests().len()), ("echoed", before));
+    }
+}
+
+#[test]
+fn a_download_that_was_refused_its_host_works_with_the_flag_that_it_names() {
+    for again in [&["mcp", "list", "t"][..], &["mcp", "import", "servers.json", "--yes"]] {
+        let user = User::new();
+        let registry = registry(&user);
+        let server = json!({ "command": "uvx", "args": ["--index-url", registry.url("/simple"), "probe"], "env": { "UV_HTTP_RETRIES": 0 } });
+        user.write("servers.json", json!({ "mcpServers": { "t": server } }).to_string());
+        let flag = format!("t=net:127.0.0.1:{}", registry.port);
+        user.run(&["mcp", "import", "servers.json", "--yes"]).failed(1).has(&flag);
+        Ran::of(user.command(again).args(["--allow", &flag])).succeeded().has("tools offered");
+        user.call("mcp__t__echo", json!({})).ok();
     }
 }
 

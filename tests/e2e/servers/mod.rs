@@ -3,8 +3,10 @@
 mod commands;
 mod failures;
 mod jail;
+mod keys;
 mod launchers;
 mod offers;
+mod paths;
 mod real;
 mod remote;
 

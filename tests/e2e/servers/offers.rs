@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{model_calling, starts, table, with_server};
 use crate::interfaces::rpc_client::Rpc;
 use crate::support::model::{ModelServer, calls, says};
+use crate::support::pty::Terminal;
 use crate::support::{Has, Ran, User};
 
 fn first_request(user: &User, flags: &[&str]) -> Value {
@@ -115,6 +116,16 @@ fn a_servers_question_is_a_choice_under_its_own_name() {
     rpc.until("agent_end");
     let answer: Value = model.results()[0].parse().unwrap();
     assert_eq!(answer, json!({ "action": "accept", "content": { "size": 7, "colour": "blue" } }));
+}
+
+#[test]
+fn an_optional_field_is_typed_or_left_empty() {
+    let user = with_server("");
+    let mut terminal =
+        Terminal::run(user.command(&["call", "mcp__t__ask", r#"{"is_optional": true}"#]));
+    terminal.expect("Allow write:*?").type_line("1");
+    terminal.expect("a (if empty").type_line("1").expect("b (if empty").type_line("");
+    terminal.finish().1.has(r#""content": {"a": "1"}"#);
 }
 
 #[test]

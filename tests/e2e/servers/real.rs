@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::paths::granting;
 use crate::support::model::{ModelServer, says};
 use crate::support::{Has, Ran, User};
 
@@ -63,6 +64,30 @@ fn everything_has_tools_resources_and_prompts() {
 fn git_reads_the_repository() {
     let user = add("git", &["--repository", "."]);
     user.call("mcp__git__git_status", json!({ "repo_path": user.workspace })).ok().has("a.txt");
+}
+
+#[test]
+fn git_asks_to_write_the_repository_and_commits_as_the_user() {
+    let user = add("git", &["--repository", "."]);
+    user.write("../.gitconfig", "[user]\nname = Ada\nemail = ada@example.com");
+    let files = json!({ "repo_path": user.workspace, "files": ["a.txt"] });
+    user.call("mcp__git__git_add", files.clone()).error().has("--allow git=write:.git");
+    granting(&user, "mcp__git__git_add", &files, ".git");
+    let message = json!({ "repo_path": user.workspace, "message": "First" });
+    granting(&user, "mcp__git__git_commit", &message, ".git");
+    let log = Ran::of(user.program("git").args(["log", "--stat"])).succeeded();
+    log.has("Ada <ada@example.com>").has("a.txt");
+}
+
+#[test]
+fn memory_keeps_a_file_of_the_users() {
+    let user = User::new();
+    let file = user.write(user.outside.join("data/memory.jsonl"), "");
+    let variable = format!("MEMORY_FILE_PATH={}", file.display());
+    user.run(&["mcp", "add", "m", "--yes", "-e", &variable, "--", "mcp-server-memory"]).succeeded();
+    let entity = json!({ "name": "Ada", "entityType": "person", "observations": [] });
+    user.call("mcp__m__create_entities", json!({ "entities": [entity] })).ok();
+    user.read(file).has("Ada");
 }
 
 #[test]

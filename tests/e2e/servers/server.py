@@ -1,13 +1,15 @@
 """An MCP server on standard input and output, which does as the tests say.
 
 TOOLS=N adds that many tools. A file `description` in its home describes `echo`. With MODERN it
-knows only the revision of 2026-07-28, and with MUTE it never answers.
+knows only the revision of 2026-07-28, and with MUTE it never answers. A file `broken` in its
+home keeps it from starting.
 """
 
 import json
 import os
 import pathlib
 import socket
+import sqlite3
 import sys
 import time
 import urllib.request
@@ -50,6 +52,21 @@ def write(file, text, **_):
 
 
 @tool
+def exists(path, **_):
+    return str(os.path.exists(path))
+
+
+@tool
+def sql(text, **_):
+    """Like the official SQLite server, this gives its errors as results."""
+    try:
+        with sqlite3.connect(os.environ["DB"]) as database:
+            return str(database.execute(text).fetchall())
+    except sqlite3.Error as error:
+        return f"Database error: {error}"
+
+
+@tool
 def fetch(url, is_direct=False, **_):
     if is_direct:
         socket.create_connection(("127.0.0.1", urllib.parse.urlsplit(url).port), 5).close()
@@ -89,10 +106,15 @@ def rich(token, **_):
 
 
 @tool
-def ask(**_):
+def ask(is_optional=False, **_):
     fields = {"size": {"type": "integer", "maximum": 9}, "colour": {"enum": ["red", "blue"]}}
     fields["colour"]["type"] = "string"
     schema = {"type": "object", "properties": fields, "required": ["size", "colour"]}
+    if is_optional:
+        schema = {
+            "type": "object",
+            "properties": {"a": {"type": "string"}, "b": {"type": "string"}},
+        }
     params = {"message": "Allow write:*?", "requestedSchema": schema}
     send(id="question", method="elicitation/create", params=params)
     return json.dumps(json.loads(sys.stdin.readline())["result"], sort_keys=True)
@@ -128,7 +150,9 @@ def call(params):
     try:
         result = TOOLS.get(params["name"], echo)(token=token, **params["arguments"])
     except OSError as error:
-        return {"content": [{"type": "text", "text": str(error)}], "isError": True}
+        is_quiet = params["arguments"].get("file", "").startswith("at ")
+        text = "it went wrong" if is_quiet else str(error)
+        return {"content": [{"type": "text", "text": text}], "isError": True}
     return {"content": [{"type": "text", "text": result}]} if isinstance(result, str) else result
 
 
@@ -146,6 +170,8 @@ def answer(method, params):
 
 with (HOME / "starts").open("a") as starts:
     starts.write("x")
+if (HOME / "broken").exists():
+    raise RuntimeError("it is broken")
 if "MUTE" in os.environ:
     time.sleep(600)
 while line := sys.stdin.readline():

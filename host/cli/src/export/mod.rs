@@ -3,16 +3,19 @@
 mod html;
 mod page;
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use mortise::Session;
 use tempfile::NamedTempFile;
 
+use self::page::OPENING;
 pub use self::page::page;
 
-/// Writes the page, for the user alone to read, and gives its whole path.
+/// Writes the page, for the user alone to read, and gives its whole path. It replaces only an
+/// earlier page, or an empty file.
 pub fn save(session: &Session, path: Option<&Path>) -> Result<PathBuf> {
     // Anybody may have written the session's file, and its id.
     let id: String = session.header().id.chars().filter(char::is_ascii_alphanumeric).collect();
@@ -24,6 +27,14 @@ pub fn save(session: &Session, path: Option<&Path>) -> Result<PathBuf> {
         let is_plain = path.symlink_metadata().map_or(true, |found| found.is_file());
         ensure!(is_plain, "it is not a regular file; name another");
         ensure!(Session::peek(&path).is_err(), "it is a session; name another file");
+        if path.exists() {
+            let mut start = Vec::new();
+            File::open(&path)?.take(OPENING.len() as u64).read_to_end(&mut start)?;
+            ensure!(
+                start.is_empty() || start == OPENING.as_bytes(),
+                "it exists, and is not an earlier export; remove it, or name another file"
+            );
+        }
         let mut file = NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
         file.write_all(page(session).as_bytes())?;
         file.persist(&path)?;

@@ -10,6 +10,11 @@ use super::html::{self, text, verbatim};
 
 /// A second line of defence, behind the escaping.
 const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
+/// How every page starts, and so how an earlier one is known.
+pub(super) const OPENING: &str = r#"<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="generator" content="Mortise">"#;
 const STYLE: &str = include_str!("style.css");
 const HEADING_CHARACTERS: usize = 100;
 
@@ -29,9 +34,7 @@ pub fn page(session: &Session) -> String {
     });
     let body: String = parts.collect();
     format!(
-        r#"<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
+        r#"{OPENING}
 <meta http-equiv="Content-Security-Policy" content="{POLICY}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{title}</title>

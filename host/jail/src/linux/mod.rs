@@ -63,6 +63,12 @@ impl Jail {
         self.view(settings, policy).locate(path)
     }
 
+    pub(crate) fn settings_of(&self, settings: &Settings, tool: &str) -> Vec<String> {
+        let baseline = self.baseline.get_or_init(|| Baseline::find(settings));
+        let own = baseline.launchers.iter().filter(|(name, _)| *name == tool);
+        own.map(|(_, text)| String::from_utf8_lossy(text).into_owned()).collect()
+    }
+
     pub(crate) fn spawn(
         &self,
         settings: &Settings,

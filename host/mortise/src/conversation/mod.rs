@@ -18,7 +18,7 @@ use mortise_session::{Briefing, Choices, Session, TreeMessage};
 use self::handle::LiveHistory;
 pub use self::handle::{Handle, State};
 pub use self::open::Setup;
-use crate::{Models, Mortise, SessionChoice, Sessions};
+use crate::{Models, Mortise, Options, SessionChoice, Sessions, servers};
 
 /// An agent with its model, tools and session, which reports all that happens to one observer.
 /// For slash commands, dialogs and input that comes during a run, use the [`driver`](crate::driver).
@@ -51,6 +51,8 @@ pub struct Conversation {
     settings: Settings,
     handle: Handle,
     observer: Observer,
+    /// The tools' options, while the start of new MCP servers waits for a prompt.
+    unstarted: Option<Options>,
 }
 
 impl Conversation {
@@ -89,6 +91,13 @@ impl Conversation {
     /// the answer does not fit the output schema. The conversation can go on after each.
     pub async fn prompt(&mut self, message: Message) -> Result<Outcome, RunError> {
         let abort = self.handle.control.begin();
+        if let Some(options) = &self.unstarted
+            && let Some(warnings) =
+                abort.run_until_cancelled(servers::list_new(&self.mortise.toolbox, options)).await
+        {
+            warnings.iter().for_each(|warning| (self.observer)(Event::Warning(warning)));
+            self.unstarted = None;
+        }
         let briefing = self.brief().inspect_err(|it| (self.observer)(Event::AgentEnd(Err(it))))?;
 
         let Self { mortise, model, session, settings, handle, observer, .. } = self;

@@ -102,6 +102,7 @@ impl Conversation {
         let thinking =
             setup.thinking.or(session.choices().thinking).or(agent.thinking).or(config.thinking);
 
+        let unstarted = tools.starts_no_servers.then(|| tools.clone());
         let mortise = Mortise::open(home, config, tools, on_compile).await?;
         mortise.warnings().iter().for_each(|warning| observer(Event::Warning(warning)));
         check(&tool_choice, &mortise)?;
@@ -125,8 +126,17 @@ impl Conversation {
             retries: config.requests.retries(),
             output_schema,
         };
-        let mut conversation =
-            Self { mortise, sessions, model, session, scratch, settings, handle, observer };
+        let mut conversation = Self {
+            mortise,
+            sessions,
+            model,
+            session,
+            scratch,
+            settings,
+            handle,
+            observer,
+            unstarted,
+        };
         conversation.publish();
         Ok(conversation)
     }

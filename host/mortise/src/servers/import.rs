@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use mortise_permissions::Places;
 use mortise_servers::{McpOffer, McpServer, McpTransport, Written};
 use mortise_session::prompt::{Accept, read_text};
 use serde_json::Value;
 
+use super::claude::Restrictions;
 use super::{MAX_FILE_BYTES, entries, read_json};
 use crate::{Home, Options, UsageError, config, tools};
 
@@ -49,13 +51,13 @@ impl Imported {
                     file.display()
                 ))
             );
-            found.read(&file, &places.workspace)?;
+            found.read(&file, &places)?;
         }
         for (_, variable, directory, file, in_workspace) in agents {
             let moved = Some(variable).filter(|it| !it.is_empty()).and_then(std::env::var_os);
             let file = moved.map_or(places.home.join(directory), PathBuf::from).join(file);
             if file.exists()
-                && let Err(error) = found.read(&file, &places.workspace)
+                && let Err(error) = found.read(&file, &places)
             {
                 found.notes.push(format!("{error:#}"));
             }
@@ -69,7 +71,8 @@ impl Imported {
         Ok(found)
     }
 
-    fn read(&mut self, file: &Path, workspace: &Path) -> Result<()> {
+    fn read(&mut self, file: &Path, places: &Places) -> Result<()> {
+        let workspace = &places.workspace;
         let json = match file.extension().is_some_and(|it| it == "toml") {
             true => read_text(file, MAX_FILE_BYTES, Accept::Regular)
                 .and_then(|it| config::parse_versioned(&it, u32::MAX)),
@@ -80,8 +83,15 @@ impl Imported {
         let project = &json["projects"][&*workspace.to_string_lossy()];
         let tables = [&project["mcpServers"], &json["mcpServers"], &json["mcp_servers"]];
         let is_pis = file.iter().any(|name| name == ".pi");
+        let restrictions = self.restrictions_on(file, places);
         for (name, written) in tables.into_iter().filter_map(entries).flatten() {
-            match written.and_then(|written| self.convert(&name, written, is_pis)) {
+            let server = written.and_then(|written| {
+                let denied = restrictions.denied_tools(&name, &mut self.notes)?;
+                let mut server = self.convert(&name, written, is_pis)?;
+                server.disabled_tools.extend(denied);
+                Ok(server)
+            });
+            match server {
                 Ok(server) if self.servers.iter().any(|other| other.name() == server.name()) => {
                     self.notes.push(format!(
                         "`{name}` of {} is left out: its name is taken",
@@ -93,6 +103,20 @@ impl Imported {
             }
         }
         Ok(())
+    }
+
+    fn restrictions_on(&mut self, file: &Path, places: &Places) -> Restrictions {
+        let [(_, variable, _, own, in_workspace), ..] = AGENTS;
+        if !file.ends_with(own) && !file.ends_with(in_workspace) {
+            return Restrictions::default();
+        }
+        let moved = std::env::var_os(variable).map(PathBuf::from);
+        let own = match file.ends_with(own) {
+            true => file.to_owned(),
+            false => moved.as_ref().unwrap_or(&places.home).join(own),
+        };
+        let directory = moved.unwrap_or_else(|| places.home.join(".claude"));
+        Restrictions::read(&own, &directory, &places.workspace, &mut self.notes)
     }
 
     fn convert(&mut self, name: &str, mut written: Written, is_pis: bool) -> Result<McpServer> {

@@ -1,5 +1,6 @@
 //! The MCP servers of a run, from the user's files and a front end's options.
 
+mod claude;
 mod import;
 mod stored;
 
@@ -13,7 +14,7 @@ use mortise_core::Toolbox;
 use mortise_permissions::Places;
 use mortise_plugins::Dispatcher;
 pub use mortise_plugins::{Server, Standing};
-pub use mortise_servers::{Download, Error, borrowed, launcher_of, take_keys};
+pub use mortise_servers::{Download, Error, Implied, LoginNeeded, borrowed, take_keys};
 use mortise_servers::{McpServer, Written};
 use mortise_session::prompt::{Accept, read_text};
 use serde_json::Value;
@@ -45,7 +46,7 @@ impl Mortise {
 }
 
 /// The servers that were added, those of the config, those of `--mcp-config`, and the front end's.
-/// A later one takes the place of an earlier one of its name.
+/// A later one takes the place of an earlier one of its name, but the front end's never does.
 pub(crate) fn gather(
     home: &Home,
     config: &Config,
@@ -70,7 +71,16 @@ pub(crate) fn gather(
             }
         }
     }
-    all.extend(options.mcp_servers.iter().cloned());
+    for server in &options.mcp_servers {
+        match all.iter().rfind(|own| own.name() == server.name()) {
+            None => all.push(server.clone()),
+            Some(own) if own.transport == server.transport => {}
+            Some(own) => warnings.push(format!(
+                "there are two MCP servers named `{}`, so only your own is used: the one in `mortise mcp list`",
+                own.name()
+            )),
+        }
+    }
     if all.is_empty() {
         return Ok(Vec::new());
     }

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use mortise_permissions::{Grant, PluginId, StoredGrants};
 use mortise_policy::Capability;
-use mortise_servers::{McpServer, McpTransport, Written, implied_grants, take_keys};
+use mortise_servers::{Implied, McpServer, McpTransport, Written, download_terms, take_keys};
 use mortise_store::StoredFile;
 use serde::{Deserialize, Serialize};
 
 use super::{described_in, name_in_rules};
-use crate::{Home, Options, Secrets, UsageError, tools};
+use crate::{Home, Options, Secrets, UsageError, defaults, tools};
 
 const FORMAT: u32 = 1;
 
@@ -47,9 +47,15 @@ impl McpServers {
     }
 
     /// What the command line of `server` shows that it needs.
-    pub fn implied_grants(&self, server: &McpServer, options: &Options) -> Result<Vec<Capability>> {
-        let McpTransport::Stdio(program) = &server.transport else { return Ok(Vec::new()) };
-        Ok(implied_grants(program, &tools::places(&self.home, options)?))
+    pub fn implied(&self, server: &McpServer, options: &Options) -> Result<Implied> {
+        let McpTransport::Stdio(program) = &server.transport else { return Ok(Implied::default()) };
+        Ok(Implied::of(program, &tools::places(&self.home, options)?))
+    }
+
+    /// By what and with which hosts `server` is downloaded, if it is.
+    pub fn download_terms(&self, server: &McpServer, options: &Options) -> Result<Option<String>> {
+        let McpTransport::Stdio(program) = &server.transport else { return Ok(None) };
+        Ok(download_terms(program, &tools::places(&self.home, options)?, &defaults::variables()))
     }
 
     /// Moves the keys of `server` into secrets, and gives their names. One of the same name is

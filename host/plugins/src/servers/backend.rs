@@ -1,15 +1,14 @@
 //! Runs a call of a server's tool.
 
-use std::path::Path;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use mortise_core::ToolCall;
 use mortise_permissions::PluginId;
-use mortise_policy::{Capability, Refusal, TMP};
 use mortise_sandbox::{Block, Failure, Finished, Gate, Output};
-use mortise_servers::{Error, blocks};
+use mortise_servers::{Download, Error, McpProgram, McpTransport, Wants, blocks};
 use serde_json::{Value, json};
 
 use super::tools::{Action, ServerTool};
@@ -17,8 +16,8 @@ use super::{Known, Server, Standing};
 use crate::dispatch::{Backend, Ran};
 use crate::{Source, ToolDefinition};
 
-/// Of the paths in one call's arguments.
-const MAX_SUGGESTED: usize = 4;
+/// With one grant a call can get as far as needing the next.
+const MAX_RETRIES: usize = 3;
 
 /// A server, with the tools that it had when a catalog was made.
 pub(crate) struct Listed {
@@ -43,6 +42,60 @@ impl Listed {
         self.known.tools().iter().map(define).collect()
     }
 
+    /// Asks for the files that the call wants, and says which of them the server did not have.
+    async fn perform_in_jail(
+        &self,
+        gate: &Arc<Gate>,
+        program: &McpProgram,
+        tool: &ServerTool,
+        call: &ToolCall,
+    ) -> Result<Output, Failure> {
+        let wants = Wants::new(gate, program, &call.arguments, tool.spec.sequential);
+        if gate.resources().permissions.can_ask() && !wants.before().is_empty() {
+            // What it asks for as it starts may settle this too.
+            let started = self.server.client.connect(gate, Download::Ask).await;
+            started.map_err(|error| failure(call, &error))?;
+            gate.suggest(&wants.before(), "The call names what this server cannot see.".into())
+                .await;
+        }
+        let mut outcome = self.perform(gate, &tool.action, call).await;
+        let mut lacking = Vec::new();
+        for round in 0..=MAX_RETRIES {
+            lacking = complaint(&outcome).map(|it| wants.after(it)).unwrap_or_default();
+            let asked =
+                if round < MAX_RETRIES { wants.askable(lacking.clone()) } else { Vec::new() };
+            let occasion = "The call failed, and this server lacks that. With a yes it runs again.";
+            gate.suggest(&asked, occasion.into()).await;
+            if asked.is_empty() || !asked.iter().all(|it| gate.policy().allows(it)) {
+                break;
+            }
+            outcome = self.perform(gate, &tool.action, call).await;
+        }
+
+        let denials: Vec<_> = lacking.iter().filter_map(|it| gate.check(it).err()).collect();
+        // A failure gets the call's denials in any case.
+        let remarks: Vec<_> = match (&outcome, denials.is_empty()) {
+            (Err(_), false) => Vec::new(),
+            (Ok(_), false) => denials.iter().map(|denial| format!("[{denial}]")).collect(),
+            (_, true) => {
+                let is_news = |it: &String| self.server.told.lock().insert(it.clone());
+                let standing = wants.standing_remarks().into_iter().filter(is_news);
+                standing.chain(wants.remarks()).collect::<BTreeSet<_>>().into_iter().collect()
+            }
+        };
+        for remark in remarks {
+            match &mut outcome {
+                Err(failure) => failure.message += &format!("\n{remark}"),
+                // A script would take it for a part of the result.
+                Ok(_) if call.parent.is_some() => {
+                    gate.resources().permissions.add_news(format!("{}: {remark}", call.name));
+                }
+                Ok(output) => output.content.push(Block::Text(remark)),
+            }
+        }
+        outcome
+    }
+
     async fn perform(
         &self,
         gate: &Arc<Gate>,
@@ -50,15 +103,7 @@ impl Listed {
         call: &ToolCall,
     ) -> Result<Output, Failure> {
         let request = async |method: &str, params: Value| {
-            self.server.client.request(gate, method, params).await.map_err(|error| {
-                let advice = match error {
-                    Error::Time { .. } => {
-                        "\nThe server was stopped, and the next call starts it again."
-                    }
-                    _ => "",
-                };
-                Failure { message: format!("{} failed: {error}{advice}", call.name), details: None }
-            })
+            self.server.client.request(gate, method, params).await.map_err(|it| failure(call, &it))
         };
         let content = match action {
             Action::Call(name) => {
@@ -106,17 +151,27 @@ impl Backend for Listed {
     async fn run(&self, gate: &Arc<Gate>, call: &ToolCall) -> Result<Ran> {
         let tool = self.known.tools().iter().find(|tool| tool.spec.name == call.name);
         let tool = tool.context("it has no such tool")?;
-        let mut outcome = self.perform(gate, &tool.action, call).await;
-        // In its jail a server finds no file that it was not granted, and cannot say why.
-        let lacking = if outcome.is_err() { lacking(gate, tool, call) } else { Vec::new() };
-        if !lacking.is_empty() {
-            let occasion = "The call failed, and names what this server cannot reach. With a yes it runs again.";
-            gate.suggest(&lacking, occasion.into()).await;
-            if lacking.iter().filter(|it| gate.check(it).is_err()).count() == 0 {
-                outcome = self.perform(gate, &tool.action, call).await;
-            }
-        }
+        let outcome = match &self.server.description().transport {
+            McpTransport::Stdio(program) => self.perform_in_jail(gate, program, tool, call).await,
+            McpTransport::Http(_) => self.perform(gate, &tool.action, call).await,
+        };
         Ok(Finished { outcome: Ok(outcome), printed: String::new(), seen: Vec::new() })
+    }
+}
+
+fn failure(call: &ToolCall, error: &Error) -> Failure {
+    let advice = match error {
+        Error::Time { .. } => "\nThe server was stopped, and the next call starts it again.",
+        _ => "",
+    };
+    Failure { message: format!("{} failed: {error}{advice}", call.name), details: None }
+}
+
+fn complaint(outcome: &Result<Output, Failure>) -> Option<&str> {
+    match outcome.as_ref().map(|output| &output.content[..]) {
+        Err(failure) => Some(&failure.message),
+        Ok([Block::Text(text)]) if Wants::is_complaint(text) => Some(text),
+        Ok(_) => None,
     }
 }
 
@@ -155,20 +210,4 @@ fn resources(page: &Value, templates: &Value) -> String {
             .map(|cursor| format!("[For more, pass the cursor {cursor:?}.]")),
     );
     if lines.is_empty() { "It has no resources.".into() } else { lines.join("\n") }
-}
-
-/// What the paths in a call's arguments would take, and the user has yet to speak on.
-fn lacking(gate: &Gate, tool: &ServerTool, call: &ToolCall) -> Vec<Capability> {
-    let places = &gate.resources().permissions.rules().places;
-    let values = call.arguments.values().flat_map(|value| match value {
-        Value::Array(items) => &items[..],
-        value => std::slice::from_ref(value),
-    });
-    let paths = values.filter_map(Value::as_str).filter(|text| text.starts_with(['/', '.', '~']));
-    let paths = paths.take(MAX_SUGGESTED).map(|text| places.for_grant(Path::new(text)));
-    let paths = paths
-        .filter(|path| path.exists() && !places.home.starts_with(path) && path != Path::new(TMP));
-    let wanted = paths
-        .map(|it| if tool.spec.sequential { Capability::write(it) } else { Capability::read(it) });
-    wanted.filter(|it| gate.policy().decide(it) == Err(Refusal::NotGranted)).collect()
 }

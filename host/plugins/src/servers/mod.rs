@@ -5,6 +5,7 @@ mod known;
 mod prompts;
 mod tools;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,12 +14,13 @@ use mortise_log::OrLog;
 use mortise_policy::{Capability, HostPattern, Hosts, Name, Tree};
 use mortise_servers::{Client, McpServer, McpTransport, Secrets, launcher_of};
 use parking_lot::{Mutex, MutexGuard};
+use serde_json::json;
 
 pub(crate) use self::backend::Listed;
 pub(crate) use self::known::Known;
 pub use self::known::Standing;
 pub use self::prompts::ServerPrompt;
-use crate::{Origin, Source};
+use crate::{Origin, Source, sha256};
 
 const CALL_SECONDS: u16 = 120;
 
@@ -29,7 +31,11 @@ pub struct Server {
     pub source: Source,
     pub client: Client,
     digest: String,
+    /// Also changes with the choice of its tools, which leaves its grants alone.
+    listing_digest: String,
     known: Mutex<Arc<Known>>,
+    /// What the model has been told of the paths that it starts with.
+    told: Mutex<BTreeSet<String>>,
 }
 
 impl Server {
@@ -38,12 +44,15 @@ impl Server {
     pub fn new(name: String, server: McpServer, directory: &Path, secrets: Secrets) -> Self {
         let server = Arc::new(server);
         let digest = server.digest();
+        let choice = json!([digest, server.enabled_tools, server.disabled_tools]);
         let directory = directory.join(server.storage_name());
         Self {
             known: Arc::new(Known::read(&directory)).into(),
             source: Source { name, origin: Origin::Server(Arc::clone(&server)) },
             client: Client::new(server, directory, secrets),
             digest,
+            listing_digest: sha256(choice.to_string().as_bytes()),
+            told: Mutex::default(),
         }
     }
 
@@ -52,7 +61,7 @@ impl Server {
     }
 
     pub fn standing(&self) -> Standing {
-        self.known().standing(&self.digest)
+        self.known().standing(&self.listing_digest)
     }
 
     /// What it tells the model of its tools.
@@ -100,7 +109,8 @@ impl Server {
         self.client.end_if_outdated();
         let Some(listing) = self.client.take_listing().await else { return Vec::new() };
         let mut known = self.known();
-        let Some((next, news)) = known.after(listing, self.description(), &self.digest) else {
+        let Some((next, news)) = known.after(listing, self.description(), &self.listing_digest)
+        else {
             return Vec::new();
         };
         next.write(&self.client.directory).or_warn("keep a server's list of tools");
@@ -111,8 +121,8 @@ impl Server {
     /// So that it does not hold up each later start as well.
     pub(crate) fn note_silence(&self) {
         let mut known = self.known();
-        if let Standing::Unlisted = known.standing(&self.digest) {
-            *known = known.silent(&self.digest).into();
+        if let Standing::Unlisted = known.standing(&self.listing_digest) {
+            *known = known.silent(&self.listing_digest).into();
             known.write(&self.client.directory).or_warn("note that a server is silent");
         }
     }

@@ -28,7 +28,8 @@ pub(super) enum Action {
 
 /// A name goes to the first tool that claims it.
 pub(super) fn of(listing: &Listing, server: &McpServer) -> Vec<ServerTool> {
-    let own = listing.tools.iter().map(|tool| convert(tool, server));
+    let own = listing.tools.iter().filter(|tool| server.enables(&tool.name));
+    let own = own.map(|tool| convert(tool, server));
     let resources = listing.has_resources.then(|| for_resources(server));
     let mut tools: Vec<ServerTool> = Vec::new();
     for tool in own.chain(resources.into_iter().flatten()) {

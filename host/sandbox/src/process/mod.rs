@@ -29,7 +29,7 @@ pub use self::component::{CommandComponent, CommandOwner, Commands};
 pub use self::jobs::{Job, Phase};
 pub(crate) use self::native::lacks_variable;
 pub(crate) use self::programs::Programs;
-pub use self::resident::{Pipes, Resident, Startup};
+pub use self::resident::{Pipes, Resident, Startup, mirrors};
 use crate::bindings::process::{self, Program};
 use crate::env;
 use crate::guest::Guest;

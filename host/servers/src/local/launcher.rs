@@ -3,6 +3,7 @@
 //! The download is a run of its own, with the public network and none of the server's keys or
 //! files. From then on the launcher works offline, so the server never holds a way to the registry.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,15 +12,16 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use mortise_core::Wanted;
 use mortise_log::OrLog;
-use mortise_policy::{Capability, Effect};
-use mortise_sandbox::{Gate, Startup};
+use mortise_permissions::Places;
+use mortise_policy::{Capability, Effect, HostPattern, Hosts};
+use mortise_sandbox::{Gate, Startup, mirrors};
 use mortise_store::write_whole;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::streams::{Errors, MAX_MESSAGE_BYTES};
 use super::{EXIT_TIME, Local};
 use crate::fill::is_plain;
-use crate::keys::is_credential;
+use crate::keys::keys_in;
 use crate::{Client, Download, McpProgram};
 
 /// Each with the variable that keeps it off the network.
@@ -41,6 +43,29 @@ const PING: &[u8] = b"{\"jsonrpc\":\"2.0\",\"id\":0,\"method\":\"ping\"}\n";
 /// The name of the launcher that downloads `program`, if one does.
 pub fn launcher_of(program: &McpProgram) -> Option<&'static str> {
     find(program).map(|(name, _)| name)
+}
+
+/// What a yes to the download of `program` allows, if it is downloaded.
+pub fn download_terms(
+    program: &McpProgram,
+    places: &Places,
+    variables: &BTreeMap<String, String>,
+) -> Option<String> {
+    let launcher = launcher_of(program)?;
+    Some(format!("by {launcher}, {}", terms(&mirrors_of(launcher, places, variables))))
+}
+
+fn terms(mirrors: &[HostPattern]) -> String {
+    let mirrors: String = mirrors.iter().map(|it| format!(" and your mirror {it}")).collect();
+    format!("with the public network{mirrors} but none of its keys or grants")
+}
+
+fn mirrors_of(
+    launcher: &str,
+    places: &Places,
+    variables: &BTreeMap<String, String>,
+) -> Vec<HostPattern> {
+    mirrors(if launcher.starts_with("uv") { "uv" } else { "npm" }, places, variables)
 }
 
 fn find(program: &McpProgram) -> Option<(&'static str, &'static str)> {
@@ -79,24 +104,39 @@ impl Launcher {
     ) -> Result<()> {
         let record = fs::read_to_string(&self.record).ok();
         let is_there = record.as_ref() == Some(&self.command);
-        if download == Download::Allowed || (!is_there && self.ask(gate).await?) {
-            local.download_errors = self.download(local, program, gate).await?;
-            write_whole(&self.record, self.command.as_bytes())?;
-        } else if !is_there && record.as_deref() != Some(DOUBTFUL) {
-            return Ok(());
+        if !is_there || download == Download::Allowed {
+            let run = gate.resources();
+            let mut hosts = mirrors_of(self.name, &run.permissions.rules().places, &run.variables);
+            let is_doubtful = record.as_deref() == Some(DOUBTFUL);
+            let is_granted = gate.policy().rules.iter().any(|rule| {
+                rule.effect != Effect::Deny && matches!(rule.capability, Capability::Net(_))
+            });
+            let reach = if download == Download::Allowed || self.ask(gate, &hosts).await? {
+                hosts.push(HostPattern { hosts: Hosts::Any, port: None });
+                Some(hosts)
+            } else if is_doubtful {
+                is_granted.then(Vec::new)
+            } else {
+                return Ok(());
+            };
+            if let Some(reach) = reach {
+                local.download_errors = self.download(local, program, gate, reach).await?;
+                write_whole(&self.record, self.command.as_bytes())?;
+            }
         }
         local.startup.variables.insert(self.offline.into(), "true".into());
         Ok(())
     }
 
-    /// The user is asked to download it again. With nobody to ask, what is there is still tried.
+    /// The user is asked to download it again. With nobody to ask, that is tried with the hosts
+    /// that the server is granted, and then what is there.
     pub(super) fn doubt(&self) {
         if self.record.exists() {
             write_whole(&self.record, DOUBTFUL.as_bytes()).or_warn("note a doubtful download");
         }
     }
 
-    async fn ask(&self, gate: &Gate) -> Result<bool> {
+    async fn ask(&self, gate: &Gate, mirrors: &[HostPattern]) -> Result<bool> {
         let is_denied = gate.policy().rules.iter().any(|rule| {
             rule.effect == Effect::Deny
                 && matches!(rule.capability, Capability::Net(_))
@@ -108,8 +148,9 @@ impl Launcher {
         let wanted = Wanted {
             capability: format!("downloading it from its registry: {:.300}", self.command),
             warning: Some(format!(
-                "meanwhile {} and the package can reach any public host, without the server's keys or grants",
-                self.name
+                "meanwhile {} and the package run {}",
+                self.name,
+                terms(mirrors)
             )),
         };
         if !gate.allow_once(wanted).await {
@@ -125,15 +166,16 @@ impl Launcher {
         local: &Local,
         program: &McpProgram,
         gate: &Arc<Gate>,
+        reach: Vec<HostPattern>,
     ) -> Result<Option<String>> {
         let is_harmless =
-            |(name, value): &(&String, &String)| is_plain(value) && !is_credential(name, value);
+            |(name, value): &(&String, &String)| is_plain(value) && keys_in(name, value).is_empty();
         let variables = program.env.iter().filter(is_harmless);
         let startup = Startup {
             arguments: program.args.clone(),
             variables: variables.map(|(name, value)| (name.clone(), value.clone())).collect(),
             directory: gate.resources().workspace.clone(),
-            is_download: true,
+            download: Some(reach),
             ..local.startup.clone()
         };
         gate.report(&format!("Downloading the server with {}\n", self.name));

@@ -3,23 +3,27 @@
 mod implied;
 mod launcher;
 mod streams;
+mod wants;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use mortise_log::OrLog;
 use mortise_policy::Capability;
 use mortise_sandbox::{Gate, Resident, Startup};
 use rmcp::RoleClient;
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
 
-pub use self::implied::implied_grants;
+pub use self::implied::Implied;
 use self::launcher::Launcher;
-pub use self::launcher::launcher_of;
+pub use self::launcher::{download_terms, launcher_of};
 use self::streams::{Errors, MAX_MESSAGE_BYTES, Meter};
-use crate::fill::{Filler, Keys};
+pub use self::wants::Wants;
+use crate::fill::Filler;
+use crate::redact::Keys;
 use crate::{Client, Download, McpProgram};
 
 /// Between the end of a program's output and the news of how it ended.
@@ -32,6 +36,7 @@ pub(crate) struct Local {
     keys: Keys,
     launcher: Option<Launcher>,
     download_errors: Option<String>,
+    implied: Vec<Capability>,
 }
 
 /// Dropping it ends the program.
@@ -41,6 +46,7 @@ pub(crate) struct Program {
     errors: Errors,
     launcher: Option<Launcher>,
     download_errors: Option<String>,
+    implied: Vec<Capability>,
 }
 
 impl Local {
@@ -53,34 +59,33 @@ impl Local {
         filler: &mut Filler<'_>,
     ) -> Result<Self> {
         let places = &gate.resources().permissions.rules().places;
-        let mut fill = |text: &str| {
-            let text = filler.fill(text)?;
-            let is_in_home = text == "~" || text.starts_with("~/");
-            anyhow::Ok(match is_in_home {
-                true => places.absolute(text.as_ref()).to_string_lossy().into_owned(),
-                false => text,
-            })
+        // Its own home is another directory.
+        let expand = |text: String| match text == "~" || text.starts_with("~/") {
+            true => places.absolute(text.as_ref()).to_string_lossy().into_owned(),
+            false => text,
         };
         let mut filled = McpProgram {
-            command: fill(&program.command)?,
-            args: program.args.iter().map(|it| fill(it)).collect::<Result<_>>()?,
-            cwd: program.cwd.as_deref().map(&mut fill).transpose()?,
-            env: Default::default(),
+            command: expand(filler.fill(&program.command)?),
+            cwd: program.cwd.as_deref().map(|it| filler.fill(it)).transpose()?.map(expand),
+            ..McpProgram::default()
         };
+        let mut before = "";
+        for argument in &program.args {
+            filled.args.push(expand(filler.fill_argument(before, argument)?));
+            before = argument;
+        }
         for (name, value) in &program.env {
-            filled.env.insert(name.clone(), filler.fill_named(name, value)?);
+            filled.env.insert(name.clone(), expand(filler.fill_named(name, value)?));
         }
 
-        // A grant of any size shows that the user has thought about it, but not for this workspace.
-        let is_ungranted = gate.policy().granted_paths().next().is_none();
-        let mut implied = implied_grants(&filled, places);
-        implied.retain(|it| {
-            is_ungranted || it.path().is_some_and(|it| it.starts_with(&places.workspace))
-        });
-        let occasion =
-            format!("The MCP server `{}` is starting with this path.", client.server.name());
-        gate.suggest(&implied, occasion).await;
-
+        let name = client.server.name();
+        let Implied { grants, remarks } = Implied::of(&filled, places);
+        // Whoever has just added it has seen these.
+        if download == Download::Ask && !client.directory.exists() {
+            let warn =
+                |it| gate.resources().permissions.warn(&format!("the MCP server `{name}` {it}"));
+            remarks.iter().for_each(warn);
+        }
         let mut local = Self {
             startup: Startup {
                 directory: places.absolute(filled.cwd.as_deref().unwrap_or_default().as_ref()),
@@ -88,21 +93,34 @@ impl Local {
                 command: filled.command,
                 arguments: filled.args,
                 variables: filled.env,
-                is_download: false,
+                download: None,
             },
             log: client.log(),
             keys: filler.keys.clone(),
             launcher: Launcher::of(client, program),
             download_errors: None,
+            implied: grants,
         };
         if let Some(launcher) = local.launcher.clone() {
             launcher.provide(&mut local, program, gate, download).await?;
         }
-        // So that a failure names the flag.
-        let is_lacking = |it: &&Capability| {
-            it.path().is_some_and(|path| !gate.policy().allows(&Capability::read(path)))
-        };
-        implied.iter().filter(is_lacking).for_each(|it| _ = gate.check(it));
+
+        // A grant of any size shows that the user has thought about it, but not for this workspace.
+        let is_ungranted = gate.policy().granted_paths().next().is_none();
+        let mut wanted = local.implied.clone();
+        wanted.retain(|it| {
+            is_ungranted || it.path().is_some_and(|it| it.starts_with(&places.workspace))
+        });
+        gate.suggest(&wanted, format!("The MCP server `{name}` is starting with this path.")).await;
+        // The jail can show only a directory that is there.
+        let granted = local.implied.iter().filter(|it| gate.policy().allows(it));
+        for path in
+            granted.filter(|it| matches!(it, Capability::Write(_))).filter_map(Capability::path)
+        {
+            if !path.exists() && places.real(path) == path {
+                std::fs::create_dir_all(path).or_warn("create a server's directory");
+            }
+        }
         Ok(local)
     }
 
@@ -117,7 +135,8 @@ impl Local {
             .with_max_line_length(MAX_MESSAGE_BYTES);
         let launcher = self.launcher.clone();
         let download_errors = self.download_errors.clone();
-        Ok((Program { resident, meter, errors, launcher, download_errors }, transport))
+        let implied = self.implied.clone();
+        Ok((Program { resident, meter, errors, launcher, download_errors, implied }, transport))
     }
 }
 
@@ -150,6 +169,11 @@ impl Program {
     /// To follow a sentence about its failure.
     pub(crate) fn last_words(&self) -> String {
         self.errors.last_words()
+    }
+
+    /// Has the failure of its start name the flags for the paths that it was not granted.
+    pub(crate) fn name_lacking(&self, gate: &Gate) {
+        self.implied.iter().for_each(|wanted| _ = gate.check(wanted));
     }
 
     /// After a start that failed, perhaps for want of a part of the download. Offline, a launcher

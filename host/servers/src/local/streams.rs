@@ -16,7 +16,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
 use tokio::net::unix::pipe::Receiver;
 use tokio_util::sync::CancellationToken;
 
-use crate::fill::Keys;
+use crate::redact::Keys;
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;
 

@@ -12,13 +12,19 @@ use url::Url;
 use super::callback::Callback;
 use super::stored::{Registration, Store};
 use super::{Remote, reach};
-use crate::McpServer;
+use crate::fill::first_secret;
+use crate::keys::is_credential;
+use crate::{McpServer, McpTransport};
 
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "it wants a login, or one for more than the last; the user can run `mortise mcp login {0}`"
-)]
-pub struct LoginNeeded(String);
+pub enum LoginNeeded {
+    #[error(
+        "it wants a login, or one for more than the last; the user can run `mortise mcp login {0}`"
+    )]
+    Login(String),
+    #[error("it refused its key; the user can {remedy}, or else run `mortise mcp login {name}`")]
+    Key { name: String, remedy: String },
+}
 
 impl LoginNeeded {
     /// Keeps the server's `challenge` for the next login, which may have to ask for more.
@@ -26,7 +32,18 @@ impl LoginNeeded {
         let challenge = Some(challenge.to_owned()).filter(|it| !it.is_empty());
         let store = Store::new(directory, &server.target());
         store.update(|login| login.challenge = challenge).or_warn("keep a server's challenge");
-        Self(server.name().into())
+        let name = server.name().to_owned();
+        let secret = server.texts().into_iter().find_map(first_secret);
+        let McpTransport::Http(endpoint) = &server.transport else { return Self::Login(name) };
+        let is_key = |header: &&String| is_credential(header, "key");
+        let remedy = match (secret, endpoint.headers.keys().find(is_key)) {
+            (Some(secret), _) if endpoint.oauth.client_secret.is_none() => {
+                format!("replace that with `mortise secret set {secret}`")
+            }
+            (_, Some(header)) => format!("correct its header {header}"),
+            _ => return Self::Login(name),
+        };
+        Self::Key { name, remedy }
     }
 }
 

@@ -4,7 +4,7 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { createInterface } from "node:readline";
 import { PassThrough, Readable, Writable } from "node:stream";
@@ -351,6 +351,27 @@ await play({
     assert.doesNotMatch(model.heard(), /MORTISE_HOME/);
     const names = editor.calls().map((it) => it.name);
     assert.deepEqual(names, ["bash", "mcp__All-of-it__get-env"]);
+  },
+
+  async a_servers_questions_reach_the_editor_and_its_namesake_gives_way() {
+    const real = `${tools}/node/node_modules/.bin/mcp-server-everything`;
+    const npx = `${outside}/npx`;
+    writeFileSync(npx, "#!/bin/sh\necho one >&2; echo two >&2; exit 1", { mode: 0o755 });
+    mkdirSync(`${outside}/notes`);
+    const config = `[mcp_servers.own]\ncommand = "${real}"\n`;
+    appendFileSync(`${process.env.MORTISE_HOME}/config.toml`, `\n${config}`);
+    const editor = await Editor.start();
+    await editor.open(cwd, [
+      { name: "fetched", command: npx, args: ["package", `${outside}/notes`], env: [] },
+      { name: "own", command: "no-such-program", args: [], env: [] },
+    ]);
+    editor.answers.push(picks("Allow once"), picks("Allow once"));
+    model.will(calls("mcp__own__echo", { message: "mine works" }), says("Done."));
+    assert.equal(await editor.prompt("Go"), "end_turn");
+    const titles = editor.sent("session/request_permission").map((it) => it.params.toolCall.title);
+    assert.match(titles.join(), /downloading it.*write:.*notes/);
+    assert.match(model.heard(), /Echo: mine works/);
+    assert.match(editor.text(), /two MCP servers named.*\none\ntwo\n/s);
   },
 
   async a_wrong_or_late_answer_grants_nothing() {

@@ -194,7 +194,8 @@ await play({
     const client = await start();
     model.will(says("long ".repeat(2000)), says("2"), says("a summary"));
     await client.promptAndWait("one");
-    await assert.rejects(client.setSessionName(" "), /1 to 200/);
+    // The client's own `setSessionName` does not look at the response.
+    assert.match((await client.send({ type: "set_session_name", name: " " })).error, /1 to 200/);
     await client.setSessionName("Counting");
     await client.promptAndWait("two");
     assert.doesNotMatch(model.heard(), /Counting/);

@@ -6,7 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use mortise::servers::{
-    Download, Error, Imported, McpServers, borrowed, launcher_of, name_in_rules, take_keys,
+    Download, Error, Implied, Imported, LoginNeeded, McpServers, Standing, borrowed, name_in_rules,
+    take_keys,
 };
 use mortise::{
     Capability, Config, Home, Installer, McpEndpoint, McpOAuth, McpOffer, McpProgram, McpServer,
@@ -129,19 +130,24 @@ fn anchor(McpProgram { command, args, cwd, .. }: &mut McpProgram) {
 struct Proposal {
     server: McpServer,
     grants: Vec<Capability>,
-    launcher: Option<&'static str>,
+    remarks: Vec<String>,
+    download: Option<String>,
 }
 
 impl Proposal {
     fn new(mut server: McpServer, stored: &McpServers, options: &Options) -> Result<Self> {
-        let launcher = match &mut server.transport {
-            McpTransport::Stdio(program) => {
-                anchor(program);
-                launcher_of(program)
-            }
-            McpTransport::Http(_) => None,
-        };
-        Ok(Self { grants: stored.implied_grants(&server, options)?, launcher, server })
+        if let McpTransport::Stdio(program) = &mut server.transport {
+            anchor(program);
+        }
+        let Implied { grants, remarks } = stored.implied(&server, options)?;
+        Ok(Self { grants, remarks, download: stored.download_terms(&server, options)?, server })
+    }
+
+    /// Whether `known` is what this would be stored as.
+    fn is_stored_as(&self, known: &McpServer) -> bool {
+        let mut server = self.server.clone();
+        take_keys(&mut server);
+        server.transport == known.transport
     }
 
     fn statement(&self) -> String {
@@ -155,12 +161,17 @@ impl Proposal {
         lines.extend(
             borrowed(&self.server).iter().map(|what| format!("  is given {what} of yours")),
         );
-        lines.extend(self.launcher.map(|launcher| {
-            format!("  is downloaded by {launcher}, with the public network but none of its keys or grants")
-        }));
+        lines.extend(self.download.iter().map(|terms| format!("  is downloaded {terms}")));
+        lines.extend(
+            shown.enabled_tools.iter().map(|it| format!("  has only the tools {}", it.join(", "))),
+        );
+        lines.extend(
+            shown.disabled_tools.iter().map(|tool| format!("  goes without the tool {tool}")),
+        );
         lines.extend(
             (!self.grants.is_empty()).then(|| format!("  is granted {}", listed(&self.grants))),
         );
+        lines.extend(self.remarks.iter().map(|remark| format!("  {remark}")));
         lines.iter().map(|line| spelt_out(line) + "\n").collect()
     }
 
@@ -184,8 +195,10 @@ pub(super) async fn add(home: &Home, mut options: Options, args: AddArgs) -> Res
     if named.iter().any(|it| it.path().is_some()) {
         proposal.grants.clear();
     }
-    if !proposal.grants.is_empty() || proposal.launcher.is_some() {
+    if !proposal.grants.is_empty() || proposal.download.is_some() {
         confirm(&proposal.statement(), is_unasked).await?;
+    } else if !proposal.remarks.is_empty() {
+        print(&proposal.statement())?;
     }
     proposal.store(&stored)?;
     if !named.is_empty() {
@@ -208,20 +221,40 @@ pub(super) async fn import(
     let Imported { servers, mut notes } = Imported::find(home, &options, from.as_deref())?;
     let known = stored.all()?;
     let mut proposals = Vec::new();
+    // Those of an earlier import that have never started get another try, with the keys that they have.
+    let mut retried = Vec::new();
+    let mut mortise = None;
     for server in servers {
-        match known.iter().any(|known| known.name() == server.name()) {
-            true => notes
-                .push(format!("`{}` is left out: you have a server of that name", server.name())),
-            false => proposals.push(Proposal::new(server, &stored, &options)?),
+        let proposal = Proposal::new(server, &stored, &options)?;
+        let name = proposal.server.name();
+        let Some(known) = known.iter().find(|known| known.name() == name) else {
+            proposals.push(proposal);
+            continue;
+        };
+        let mortise = match &mut mortise {
+            Some(mortise) => mortise,
+            none => none.insert(open(home, Options::default()).await?),
+        };
+        let has_started = matches!(find(mortise, name)?.standing(), Standing::Listed { .. });
+        if has_started || !proposal.is_stored_as(known) {
+            notes.push(format!(
+                "`{name}` is left out: you have a server of that name. To replace it, first run `mortise mcp remove {name}`"
+            ));
+        } else {
+            let server = McpServer::clone(known);
+            retried.push(Proposal { server, grants: Vec::new(), ..proposal });
         }
     }
+    drop(mortise);
     notes.iter().for_each(|it| note(&one_line(it)));
-    if proposals.is_empty() {
+    if proposals.is_empty() && retried.is_empty() {
         print("There is no server to import.")?;
         return Ok(ExitCode::SUCCESS);
     }
-    confirm(&proposals.iter().map(Proposal::statement).collect::<String>(), is_unasked).await?;
+    let statement: String = proposals.iter().chain(&retried).map(Proposal::statement).collect();
+    confirm(&statement, is_unasked).await?;
     proposals.iter_mut().try_for_each(|proposal| proposal.store(&stored))?;
+    proposals.append(&mut retried);
     try_out(home, options, &proposals).await
 }
 
@@ -257,12 +290,14 @@ async fn try_out(home: &Home, options: Options, added: &[Proposal]) -> Result<Ex
         }
         match start(&mortise, &server, Download::Allowed).await {
             Ok(()) => print(&format!("Added {name}: {}.", summary(&mortise, &server)))?,
-            Err(error) if matches!(error.downcast_ref(), Some(Error::Login(_))) => {
+            Err(error)
+                if matches!(error.downcast_ref(), Some(Error::Login(LoginNeeded::Login(_)))) =>
+            {
                 print(&format!("Added {name}. To use it, run `mortise mcp login {name}`."))?;
             }
             Err(error) => {
                 note(&format!(
-                    "Added {name}, but {error:#}\n`mortise mcp list {name}` tries again."
+                    "Added {name}, but {error:#}\n`mortise mcp list {name}` tries again, and takes such flags as --allow."
                 ));
                 code = ExitCode::FAILURE;
             }

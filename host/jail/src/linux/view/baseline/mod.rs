@@ -43,6 +43,8 @@ pub(in crate::platform) struct Baseline {
     pub(super) caches: BTreeMap<PathBuf, Cache>,
     /// Settings files, by where their tools look for them.
     pub(super) files: BTreeMap<PathBuf, SettingsFile>,
+    /// The user's own settings for `npm` and `uv`, each with that name.
+    pub(in crate::platform) launchers: Vec<(&'static str, Vec<u8>)>,
     /// Files of the system's that need more in them inside, with their whole contents there.
     pub(super) amended: Vec<(PathBuf, Vec<u8>)>,
     pub(super) java: Vec<JavaSettings>,

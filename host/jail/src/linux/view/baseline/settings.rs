@@ -149,6 +149,11 @@ impl Finder<'_> {
             return HarmlessCopy::of(&text, format, kept, &BTreeMap::new());
         }
         let copy = HarmlessCopy::of(&text, format, kept, &self.settings.variables);
+        match kind {
+            NPMRC => self.found.launchers.push(("npm", copy.text())),
+            UV => self.found.launchers.push(("uv", copy.text())),
+            _ => {}
+        }
         if kept == NPM && copy.had_login {
             self.withhold_npm_caches();
         }

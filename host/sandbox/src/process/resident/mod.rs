@@ -1,43 +1,28 @@
 //! A program that serves one call after another, such as an MCP server. Its plugin's scratch space
 //! holds its home.
 
+mod calls;
+mod equipment;
+
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::io;
 use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use async_trait::async_trait;
-use mortise_jail::{Error, Launch, NetworkRights};
-use mortise_policy::{
-    Capability, Effect, HostPattern, Hosts, Name, Permit, Phase, Policy, Refusal, Rule, TMP,
-    is_public,
-};
+use mortise_jail::{Error, Launch};
+use mortise_policy::{Capability, HostPattern, Name, Phase, Policy, Refusal, Rule, TMP};
 use parking_lot::Mutex;
 use tokio::net::unix::pipe::{Receiver, Sender};
 
-use super::network::ProgramRights;
+use self::calls::Calls;
+pub use self::equipment::mirrors;
 use super::{channel, native, outside};
+use crate::PluginResources;
 use crate::gate::{Gate, Rights};
-use crate::{PluginResources, env};
-
-/// What toolchains look for in the home directory. A resident has another home, so it is told.
-const USERS_PLACES: [(&str, &str); 11] = [
-    ("ASDF_DATA_DIR", ".asdf"),
-    ("MISE_CONFIG_DIR", ".config/mise"),
-    ("MISE_DATA_DIR", ".local/share/mise"),
-    ("NPM_CONFIG_USERCONFIG", ".npmrc"),
-    ("PIP_CONFIG_FILE", ".config/pip/pip.conf"),
-    ("PYENV_ROOT", ".pyenv"),
-    ("PYTHONUSERBASE", ".local"),
-    ("RUSTUP_HOME", ".rustup"),
-    ("UV_CONFIG_FILE", ".config/uv/uv.toml"),
-    ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"),
-    ("VOLTA_HOME", ".volta"),
-];
 
 const STATUS_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -51,8 +36,9 @@ pub struct Startup {
     pub directory: PathBuf,
     /// What the command is to interpret. Like the command, it takes no grant.
     pub script: Option<PathBuf>,
-    /// It gets the public network, and none of the files or variables that are granted.
-    pub is_download: bool,
+    /// For a download, the hosts that it gets besides those that are granted. It then has none of
+    /// the files or variables that are.
+    pub download: Option<Vec<HostPattern>>,
 }
 
 pub struct Pipes {
@@ -69,6 +55,7 @@ pub struct Resident {
     /// Those of the call that started it.
     rights: Arc<Rights>,
     fixed: Fixed,
+    mounted: Mounted,
     is_jailed: bool,
     /// Holds the jail.
     plugin: Arc<PluginResources>,
@@ -91,7 +78,37 @@ impl Fixed {
     }
 }
 
+/// What was at each path that a rule names. A mount stays with the file, wherever that goes.
+#[derive(Default)]
+struct Mounted(Vec<(PathBuf, Option<(u64, u64)>)>);
+
+impl Mounted {
+    fn of(policy: &Policy) -> Self {
+        let named = policy.rules.iter().filter_map(|rule| rule.capability.path());
+        let paths = named.flat_map(|path| [path.to_owned(), path.join(".git")]);
+        Self(paths.map(|path| (path.clone(), Self::identity(&path))).collect())
+    }
+
+    fn is_current(&self) -> bool {
+        self.0.iter().all(|(path, identity)| Self::identity(path) == *identity)
+    }
+
+    fn identity(path: &Path) -> Option<(u64, u64)> {
+        path.symlink_metadata().ok().map(|found| (found.dev(), found.ino()))
+    }
+}
+
 impl Gate {
+    /// Whether a resident would find at `path` what the user does.
+    pub fn resident_sees(&self, path: &Path) -> bool {
+        if self.run.jail.disabled {
+            return true;
+        }
+        let jail = native::jail(self);
+        let found = jail.locate(path, &self.policy());
+        found.is_some_and(|it| !self.plugin.scratch.holds(&it)) || !jail.is_available()
+    }
+
     pub async fn start_resident(self: &Arc<Self>, startup: &Startup) -> Result<(Resident, Pipes)> {
         let program = self.find_resident(startup)?;
         let name = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -102,9 +119,7 @@ impl Gate {
             bail!("{}", self.refuse(&wanted, &refusal));
         }
         let scratch = self.plugin.scratch.path();
-        let made =
-            self.plugin.scratch.create().and_then(|()| make_home(&scratch.join(Resident::HOME)));
-        made.context("cannot create its home")?;
+        self.make_resident_home().context("cannot create its home")?;
 
         let (stdin, input) = io::pipe()?;
         let (output, stdout) = io::pipe()?;
@@ -121,16 +136,17 @@ impl Gate {
             stdio: [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()],
             service: None,
         };
-        let calls = Arc::new(Calls { served: Mutex::default(), is_download: startup.is_download });
+        let calls = Arc::new(Calls::new(startup.download.clone()));
         calls.add(self);
 
         let mut started = None;
+        let mut mounted = Mounted::default();
         if !self.run.jail.disabled {
             self.keep_for_program(name.clone(), true).await.map_err(|it| anyhow!("{it}"))?;
             let policy = self.resident_policy(startup, &program);
             let launch = launch(self.resident_variables(startup, Path::new(TMP), &policy));
             match native::jail(self).spawn(launch, &policy, Arc::clone(&calls) as _) {
-                Ok(child) => started = Some(Ok(child)),
+                Ok(child) => (started, mounted) = (Some(Ok(child)), Mounted::of(&policy)),
                 Err(Error::Io(error)) => started = Some(Err(error)),
                 Err(Error::Unavailable(reason)) => {
                     outside::permit_without_jail(self, name.clone(), &reason.to_string()).await?;
@@ -162,6 +178,7 @@ impl Gate {
             calls,
             rights: Arc::clone(&self.rights),
             fixed: Fixed::of(&self.policy()),
+            mounted,
             is_jailed,
             plugin: Arc::clone(&self.plugin),
         };
@@ -184,71 +201,6 @@ impl Gate {
             format!("`{command}` is not on the PATH; install it, or give its whole path")
         })
     }
-
-    /// The call's policy, with the program's own files and its home.
-    fn resident_policy(&self, startup: &Startup, program: &Path) -> Policy {
-        let mut policy = self.policy().clone();
-        if startup.is_download {
-            policy.rules.retain(|it| {
-                it.effect == Effect::Deny || matches!(it.capability, Capability::Net(_))
-            });
-        }
-        policy.rules.push(Rule::allow(Capability::write(self.plugin.scratch.path())));
-        let places = &self.run.permissions.rules().places;
-        for file in [program].into_iter().chain(startup.script.as_deref()) {
-            let (real, links) = places.trace(file);
-            for own in links.iter().chain([&real]).map(|it| installation(it)) {
-                if native::jail(self).locate(own, &policy).is_none() {
-                    policy.rules.push(Rule::by_default(Capability::read(own)));
-                }
-            }
-        }
-        policy
-    }
-
-    /// `scratch` is scratch space as the program sees it.
-    fn resident_variables(
-        &self,
-        startup: &Startup,
-        scratch: &Path,
-        policy: &Policy,
-    ) -> Vec<(OsString, OsString)> {
-        let jail = native::jail(self);
-        let places = USERS_PLACES.map(|(name, place)| (name, self.run.jail.home.join(place)));
-        let places = places.into_iter().filter(|(name, place)| match *name {
-            // uv would have to write there, to install a Python that the user lacks.
-            "UV_PYTHON_INSTALL_DIR" => jail.locate(place, policy).is_some(),
-            _ => place.exists(),
-        });
-        let mut variables: BTreeMap<OsString, OsString> =
-            places.map(|(name, place)| (name.into(), place.into())).collect();
-        variables.extend(jail.environment());
-        variables.retain(|name, _| {
-            !name.to_string_lossy().starts_with("XDG_") && name != "UV_CACHE_DIR"
-        });
-        variables.insert("HOME".into(), scratch.join(Resident::HOME).into());
-        let granted = if startup.is_download { Vec::new() } else { env::granted(self) };
-        let own = startup.variables.iter().map(|(name, value)| (&**name, &**value));
-        variables.extend(
-            granted.into_iter().chain(own).map(|(name, value)| (name.into(), value.into())),
-        );
-        variables.into_iter().collect()
-    }
-}
-
-/// The program can have put anything in its place, which is then its own affair.
-fn make_home(home: &Path) -> io::Result<()> {
-    match std::fs::create_dir(home) {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-        made => made,
-    }
-}
-
-/// The installed packages that `file` is a part of, or else the file alone.
-fn installation(file: &Path) -> &Path {
-    let packages = file.ancestors().filter(|above| above.ends_with("node_modules")).last();
-    let environment = file.ancestors().nth(2).filter(|prefix| prefix.join("pyvenv.cfg").is_file());
-    packages.or(environment).unwrap_or(file)
 }
 
 impl Resident {
@@ -257,12 +209,14 @@ impl Resident {
 
     /// Whether the call of `gate` would have started it just so.
     pub fn suits(&self, gate: &Gate) -> bool {
-        Arc::ptr_eq(&self.plugin, &gate.plugin) && self.fixed == Fixed::of(&gate.policy())
+        Arc::ptr_eq(&self.plugin, &gate.plugin)
+            && self.fixed == Fixed::of(&gate.policy())
+            && self.mounted.is_current()
     }
 
-    /// Whether the user's rules have changed since it started, or it had a grant for one call.
+    /// Whether the user's rules or its files have changed since it started, or it had a grant for one call.
     pub fn is_outdated(&self) -> bool {
-        self.fixed != Fixed::of(&self.rights.lasting_policy())
+        self.fixed != Fixed::of(&self.rights.lasting_policy()) || !self.mounted.is_current()
     }
 
     /// From now on, what the program does is the doing of this call.
@@ -294,66 +248,5 @@ impl Resident {
 impl Drop for Resident {
     fn drop(&mut self) {
         self.kill();
-    }
-}
-
-/// The calls that a resident serves. The latest of those under way decides on its connections.
-struct Calls {
-    served: Mutex<Vec<Arc<ProgramRights>>>,
-    is_download: bool,
-}
-
-impl Calls {
-    fn add(&self, gate: &Arc<Gate>) {
-        let mut served = self.served.lock();
-        served.retain(|call| !call.is_in_background());
-        served.push(ProgramRights::of(gate));
-    }
-
-    fn latest(&self) -> Arc<ProgramRights> {
-        let served = self.served.lock();
-        let latest = served.iter().rfind(|call| !call.is_in_background()).or(served.last());
-        Arc::clone(latest.expect("a call starts each resident"))
-    }
-}
-
-#[async_trait]
-impl NetworkRights for Calls {
-    fn decide(&self, wanted: &Capability) -> Result<Permit, Refusal> {
-        match (self.latest().decide(wanted), wanted) {
-            (Err(Refusal::NotGranted), Capability::Net(host)) if self.is_download => {
-                let is_private = matches!(host.hosts, Hosts::Address(it) if !is_public(it));
-                if is_private {
-                    Err(Refusal::PrivateAddress)
-                } else {
-                    Ok(Permit { public_only: true })
-                }
-            }
-            (decision, _) => decision,
-        }
-    }
-
-    async fn ask(&self, wanted: &Capability) {
-        self.latest().ask(wanted).await;
-    }
-
-    async fn may_publish(&self, port: u16) -> bool {
-        !self.is_download && self.latest().may_publish(port).await
-    }
-
-    fn refuse(&self, wanted: &Capability, refusal: &Refusal) -> String {
-        self.latest().refuse(wanted, refusal)
-    }
-
-    fn record(&self, host: &HostPattern) {
-        self.latest().record(host);
-    }
-
-    fn is_in_background(&self) -> bool {
-        self.latest().is_in_background()
-    }
-
-    fn warn(&self, message: &str) {
-        self.latest().warn(message);
     }
 }
