@@ -90,7 +90,7 @@ impl ToolDefinition {
             spec: ToolSpec {
                 name: name.to_owned(),
                 description: "Bind a database to see what it does and needs.".into(),
-                parameters: serde_json::json!({ "type": "object" }),
+                parameters: serde_json::json!({ "type": "object", "properties": {} }),
                 sequential: false,
             },
             needs: vec![Capability::Sql(Name::Any)],

@@ -172,7 +172,9 @@ fn has_two_levels(rows: &[Row]) -> bool {
         && values(lower).next().is_none()
         && lower.filled_columns().any(is_in_group)
         && (names.len() < lower.filled_count()
-            || upper.filled_columns().any(|column| lower.cell(column) == Cell::Empty))
+            || upper
+                .filled_columns()
+                .any(|column| [Cell::Empty, upper.cell(column)].contains(&lower.cell(column))))
 }
 
 fn joined(upper: &Row, lower: &Row) -> Result<Row> {

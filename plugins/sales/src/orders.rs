@@ -15,8 +15,11 @@ const MAX_DESCRIBED: usize = 12;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Columns {
+    /// The product
     sku: Option<String>,
+    /// Units sold
     qty: Option<String>,
+    /// The order's day
     date: Option<String>,
 }
 

@@ -29,7 +29,10 @@ fn add_proposes_the_paths_in_the_arguments_and_remove_takes_all_back() {
     assert_eq!(code, 0);
     screen.lacks("hunter2");
     user.read(user.mortise_home.join("mcp.json")).has("{{secret:t.MY_TOKEN}}").lacks("hunter2");
-    assert_eq!(user.call("mcp__t__read", json!({ "file": at(&note) })).ok(), "a note");
+    user.call("mcp__t__read", json!({ "file": at(&note) }))
+        .ok()
+        .has("a note\n")
+        .has("holds all your files");
     user.call("mcp__t__read", json!({ "file": at(key) })).error();
 
     user.run(&["mcp", "remove", "t"]).succeeded().has("is still in");

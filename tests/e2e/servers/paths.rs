@@ -28,7 +28,7 @@ fn it_starts_again_when_a_granted_file_or_directory_is_replaced() {
     let write = || call_of("write", json!({ "file": at(user.path("notes/b.txt")), "text": "x" }));
     let model =
         ModelServer::replaying((0..3).flat_map(|_| [read(), write(), says("done")]).collect());
-    let flags = ["--allow", "t=read:a.txt", "--allow", "t=write:notes"];
+    let flags = ["--mode", "rpc", "--allow", "t=read:a.txt", "--allow", "t=write:notes"];
     let mut rpc = Rpc::of(user.command(&flags), &model);
     rpc.ask("go");
     fs::rename(user.write("next.txt", "new"), &file).unwrap();

@@ -64,7 +64,7 @@ fn a_sign_is_not_taken_for_another_alphabets_letter() {
         ("CP1250", "Łódź,12 zł"),
         ("CP1250", "Ł. Nowak"),
         ("ISO-8859-2", "Šťastný žák"),
-        ("CP1251", "Чай и кофе"),
+        ("CP1251", "Чай с лимоном и молотый кофе"),
     ];
     for (iconv, cells) in western.map(|it| ("CP1252", it)).into_iter().chain(others) {
         for rows in [1, 500] {

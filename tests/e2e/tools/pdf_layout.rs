@@ -34,7 +34,7 @@ fn table(lines: &str, headings: f64, values: f64) -> String {
 
 #[test]
 fn an_empty_cell_keeps_its_place_however_the_columns_are_aligned() {
-    let lines = "good\tnone\tdue\tpaid\n001\t\t100\n002\t\t\t7\n\t\t25\t3000\n\t\t\t4\n";
+    let lines = "good\tnone\tdue\tdone\n001\t\t100\n002\t\t\t7\n\t\t25\t3000\n\t\t\t4\n";
     for headings in [LEFT, CENTRE, RIGHT] {
         for values in [LEFT, CENTRE, RIGHT] {
             // Without the empty column, no heading is as near to another's values as to its own.
@@ -47,7 +47,7 @@ fn an_empty_cell_keeps_its_place_however_the_columns_are_aligned() {
 
 #[test]
 fn a_table_keeps_its_columns_past_a_line_that_crosses_them() {
-    let lines = "good\tnone\tdue\tpaid\n001\t5\t100
+    let lines = "good\tnone\tdue\tdone\n001\t5\t100
 A line of prose that runs across the columns.\n002\t\t\t7\n003\t\t\t8\n";
     assert_eq!(read(&table(lines, RIGHT, RIGHT)), lines);
 }

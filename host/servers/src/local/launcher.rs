@@ -17,6 +17,7 @@ use mortise_policy::{Capability, Effect, HostPattern, Hosts};
 use mortise_sandbox::{Gate, Startup, mirrors};
 use mortise_store::write_whole;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use url::Url;
 
 use super::streams::{Errors, MAX_MESSAGE_BYTES};
 use super::{EXIT_TIME, Local};
@@ -66,6 +67,18 @@ fn mirrors_of(
     variables: &BTreeMap<String, String>,
 ) -> Vec<HostPattern> {
     mirrors(if launcher.starts_with("uv") { "uv" } else { "npm" }, places, variables)
+}
+
+/// The proxy never sees a connection to loopback, so a registry there is refused without a trace.
+/// This notes the denial of one that the command names, and that its download has `said` it failed on.
+fn name_local_registry(program: &McpProgram, gate: &Gate, said: &str) {
+    let words = program.args.iter().flat_map(|word| word.split('='));
+    let urls = words.chain(program.env.values().map(String::as_str)).flat_map(Url::parse);
+    for host in urls.filter_map(|url| HostPattern::of(&url)) {
+        if host.is_loopback() && said.contains(&host.to_string()) {
+            _ = gate.check(&Capability::Net(host));
+        }
+    }
 }
 
 fn find(program: &McpProgram) -> Option<(&'static str, &'static str)> {
@@ -121,6 +134,10 @@ impl Launcher {
             };
             if let Some(reach) = reach {
                 local.download_errors = self.download(local, program, gate, reach).await?;
+                local
+                    .download_errors
+                    .iter()
+                    .for_each(|said| name_local_registry(program, gate, said));
                 write_whole(&self.record, self.command.as_bytes())?;
             }
         }

@@ -137,6 +137,8 @@ impl Totals {
                 (self.doubtful, self.suspects) = Default::default();
                 self.has_label_aside = false;
             }
+            // A sum that takes in a subtotal is met only by chance.
+            Role::Suspect if label == Label::None && counts_aside => return Role::Data,
             Role::Suspect if label == Label::None => self.suspects.add(row),
             Role::Suspect | Role::Doubtful => self.has_label_aside |= fit.hits > 0,
             Role::Data | Role::Total => {}

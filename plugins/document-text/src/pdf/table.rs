@@ -62,8 +62,10 @@ impl Columns {
         if rows[0].len() < 2 || !columns.take(&rows[0]) {
             return None;
         }
-        let below = rows.array_windows().take_while(|[above, row]| {
-            distance(&above[0], &row[0]) < TABLE_GAP && columns.take(row)
+        let below = (1..rows.len()).take_while(|&at| {
+            let (above, row) = (&rows[..at], &rows[at]);
+            distance(&above[at - 1][0], &row[0]) < TABLE_GAP
+                && (columns.take(row) || (columns.bridge(row, above) && columns.take(row)))
         });
         let count = 1 + below.count();
         Some((columns, &rows[..count]))
@@ -96,6 +98,20 @@ impl Columns {
             }
         }
         fits
+    }
+
+    /// Joins a heading to the narrow values beside it, if a wider one in `row` reaches both.
+    fn bridge(&mut self, row: &Row, above: &[Row]) -> bool {
+        let mut reached = row.iter().map(|cell| self.under(&(cell.start..cell.end)));
+        let Some(pair) = reached.find(|it| it.len() == 2 && row.len() > 1) else { return false };
+        let in_pair = |cell: &Phrase| Some(self.place(cell)).filter(|place| pair.contains(place));
+        let headed: Vec<_> = above[0].iter().filter_map(in_pair).collect();
+        let mut values = above[1..].iter().flatten().filter_map(in_pair);
+        let is_one_column = headed.len() == 1 && values.all(|place| place != headed[0]);
+        if is_one_column {
+            self.0[pair.start].end = self.0.remove(pair.start + 1).end;
+        }
+        is_one_column
     }
 
     /// A heading on the left of a wide column does not reach the numbers on its right.
