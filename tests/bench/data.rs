@@ -87,7 +87,7 @@ fn export(user: &User) {
         || format!("{}\n", user.call("sql", save.clone()).json()["rowCount"]),
         || {
             let count = "SELECT max(rowid) FROM orders";
-            sqlite3(user, &["-csv", "imported.sqlite", ".once other.csv", all, count])
+            sqlite3(user, &["-csv", "imported.sqlite", ".output other.csv", all, ".output", count])
                 .replace('\r', "")
         },
     );

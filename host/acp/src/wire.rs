@@ -82,8 +82,11 @@ pub fn read() -> Receiver<Incoming> {
     let runtime = tokio::runtime::Handle::current();
     std::thread::spawn(move || {
         for line in JsonLines::new(io::stdin().lock()) {
-            let line = line.map_err(|cause| (Value::Null, error(ErrorCode::ParseError, cause)));
-            match line.and_then(|fields| sort(fields).map_err(|id| (id, invalid()))) {
+            let sorted = match line {
+                Ok(fields) => sort(fields).map_err(|id| (id, invalid())),
+                Err(cause) => Err((Value::Null, error(ErrorCode::ParseError, cause))),
+            };
+            match sorted {
                 Ok(None) => {}
                 Ok(Some(message)) => {
                     if sender.blocking_send(message).is_err() {

@@ -115,7 +115,7 @@ impl ConfigSources<'_> {
     /// With `~` expanded.
     fn path(&self, value: &BString) -> Option<PathBuf> {
         let context = Context { home_dir: Some(self.home), ..Default::default() };
-        gix_config::Path::from(value.clone()).interpolate(context).ok().map(PathBuf::from)
+        gix_config::Path::from(value.clone()).interpolate(context).ok()
     }
 
     /// The file that `config` names in an include.

@@ -84,7 +84,7 @@ fn any_jumble_of_codes_gives_a_result_with_none() {
     ];
     let jumble: String =
         noise(300_000).iter().map(|&it| parts[usize::from(it) % parts.len()]).collect();
-    for output in [jumble.replace('\0', ""), jumble.replace('\n', "").replace('\0', ""), jumble] {
+    for output in [jumble.replace('\0', ""), jumble.replace(['\n', '\0'], ""), jumble] {
         shown(&user, output).lacks("\x1b");
     }
 }
