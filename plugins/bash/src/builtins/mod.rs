@@ -123,7 +123,8 @@ pub fn check(name: &[u8], arguments: &[Bytes], is_complete: bool) -> Result<bool
                 .try_for_each(|name| crate::syntax::check_variable(&name.to_str_lossy()))?;
         }
         _ if jobs::is_command(name) => {
-            if !is_complete || jobs::Request::parse(name, arguments).is_none() {
+            let is_understood = is_complete && jobs::Request::parse(name, arguments).is_some();
+            if !is_understood {
                 return lacks();
             }
         }

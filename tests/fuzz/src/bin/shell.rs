@@ -5,13 +5,13 @@
 //! off, and a word that holds a command is passed over.
 //!
 //! The plugin is a `cdylib`, so its modules are compiled in. They use base64, bstr, calendar, hex,
-//! jiff, md_5, memchr, mortise_sdk, prefilter, regex_automata, regex_syntax, rustix, serde_json
-//! and sha2.
+//! jiff, md_5, memchr, mortise_sdk, mortise_text, prefilter, regex_automata, regex_syntax, rustix,
+//! serde_json and sha2.
 //!
 //! Seeds: tests/fuzz/seeds/shell/*
 
 #![no_main]
-#![expect(dead_code, reason = "most of the plugin is never run here")]
+#![expect(dead_code, unused_imports, reason = "most of the plugin is never run here")]
 
 #[path = "../../../../plugins/bash/src"]
 mod plugin {
@@ -19,17 +19,21 @@ mod plugin {
     pub mod escapes;
     pub mod expand;
     pub mod explain;
+    pub mod jobs;
     pub mod listing;
+    pub mod needs;
     pub mod paths;
     pub mod pattern;
     pub mod plan;
     pub mod regex;
     pub mod runtime;
+    pub mod service;
     pub mod shell;
     pub mod stale;
     pub mod stream;
     pub mod syntax;
     pub mod tool;
+    pub mod transcript;
     pub mod utilities;
 }
 
