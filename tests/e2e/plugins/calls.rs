@@ -66,7 +66,11 @@ fn the_model_is_offered_schemas_made_from_types_and_doc_comments() {
             "table": { "type": "string", "description": "By default orders, or the only table" },
             "columns": {
                 "type": "object",
-                "properties": { "sku": { "type": "string" }, "qty": { "type": "string" }, "date": { "type": "string" } },
+                "properties": {
+                    "sku": { "type": "string", "description": "The product" },
+                    "qty": { "type": "string", "description": "Units sold" },
+                    "date": { "type": "string", "description": "The order's day" },
+                },
                 "additionalProperties": false,
                 "description": "The names of the columns, where they are not sku, qty and date",
             },
