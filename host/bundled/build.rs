@@ -7,7 +7,9 @@ use std::{env, fs};
 use sha2::{Digest, Sha256};
 
 /// In the order that their tools are offered. Each is the package `NAME-plugin`.
-const PLUGINS: &[&str] = &["files", "bash", "fetch", "sql", "sales", "chart", "time"];
+const PLUGINS: &[&str] = &["files", "bash", "fetch", "sql", "sales", "chart", "time", "agent"];
+/// Users may have had these names before Mortise did, as they may any command's.
+const GIVE_WAY: &[&str] = &["chart", "agent"];
 /// Each has one tool, of its own name, and is not compiled until a database is bound.
 const NEED_A_DATABASE: &[&str] = &["chart"];
 /// Commands of the shell. Each is the package `NAME-command`.
@@ -41,9 +43,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             fs::write(&copy, miniz_oxide::deflate::compress_to_vec(&wasm, 6))?;
             let sha256 = hex::encode(Sha256::digest(wasm));
             let needs_database = NEED_A_DATABASE.contains(name);
+            let gives_way = is_command || GIVE_WAY.contains(name);
             writeln!(
                 list,
-                "Bundled {{ name: {name:?}, deflated: include_bytes!({copy:?}), sha256: {sha256:?}, is_command: {is_command}, needs_database: {needs_database} }},"
+                "Bundled {{ name: {name:?}, deflated: include_bytes!({copy:?}), sha256: {sha256:?}, is_command: {is_command}, needs_database: {needs_database}, gives_way: {gives_way} }},"
             )?;
         }
     }

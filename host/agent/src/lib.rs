@@ -12,9 +12,10 @@ mod schema;
 mod spending;
 
 use std::num::NonZero;
+use std::time::Duration;
 
 use mortise_core::{
-    Event, History, Limit, Message, Model, Observer, Outcome, RunError, StopReason, ThinkingLevel,
+    Event, History, Limit, Message, Milestone, Model, Observer, Outcome, RunError, StopReason, ThinkingLevel,
     ToolChoice, Toolbox,
 };
 use tokio_util::sync::CancellationToken;
@@ -25,6 +26,9 @@ pub use crate::retry::Retries;
 use crate::review::Setbacks;
 pub use crate::schema::OutputSchema;
 pub use crate::spending::Spending;
+
+/// How long plugins have to hear of the end of a run that the user aborted.
+const PARTING_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -59,6 +63,7 @@ impl Agent<'_> {
             Err(RunError::Aborted) => Ok(Outcome::Aborted),
             outcome => outcome,
         };
+        self.settle(outcome.as_ref()).await;
         self.sync().await;
         (self.observer)(Event::AgentEnd(outcome.as_ref()));
         outcome
@@ -78,15 +83,16 @@ impl Agent<'_> {
         let mut setbacks = Setbacks::default();
         let mut turns = 0;
         loop {
+            turns += 1;
             (self.observer)(Event::TurnStart);
             let (occasion, opening) = match setbacks.correction.take() {
                 _ if !prompts.is_empty() => (Occasion::Prompt, std::mem::take(&mut prompts)),
                 Some(correction) => (Occasion::Correction, vec![correction]),
                 None => (Occasion::Results, Vec::new()),
             };
-            for message in opening.into_iter().chain(self.control.take_steering()) {
-                self.record(&message)?;
-            }
+            self.enter(opening).await?;
+            self.reach(Milestone::TurnStart(turns)).await;
+            self.enter(self.control.take_steering()).await?;
             self.abort.run_until_cancelled(self.control.keep_pace()).await;
             let reply = self.ask(&mut asking, occasion).await?;
             self.record(&Message::Assistant(reply.clone()))?;
@@ -99,18 +105,46 @@ impl Agent<'_> {
                 StopReason::Stop | StopReason::ToolUse => Some(Outcome::Answered(reply.text())),
             };
             (self.observer)(Event::TurnEnd);
+            self.reach(Milestone::TurnEnd(turns, &reply)).await;
 
             if self.abort.is_cancelled() {
                 return Err(RunError::Aborted);
             }
-            turns += 1;
             let reached = self.settings.max_turns.as_ref().filter(|max| turns >= max.value.get());
-            match setbacks.review(&reply, ending, self.settings.output_schema.as_ref())? {
+            let ending = setbacks.review(&reply, ending, self.settings.output_schema.as_ref())?;
+            if let Some(outcome) = ending.as_ref().filter(|_| self.control.is_empty()) {
+                self.reach(Milestone::Settling(outcome)).await;
+            }
+            match ending {
                 Some(outcome) if self.control.is_empty() => return Ok(outcome),
                 _ if let Some(limit) = reached => return Ok(self.out_of_turns(limit)),
                 Some(_) => prompts = self.control.take_follow_ups(),
                 None => {}
             }
+        }
+    }
+
+    async fn enter(&mut self, prompts: Vec<Message>) -> Result<(), RunError> {
+        for prompt in &prompts {
+            self.record(prompt)?;
+            self.reach(Milestone::Prompt(prompt)).await;
+        }
+        Ok(())
+    }
+
+    async fn reach(&mut self, milestone: Milestone<'_>) {
+        self.abort.run_until_cancelled(self.history.reach(milestone)).await;
+    }
+
+    async fn settle(&mut self, result: Result<&Outcome, &RunError>) {
+        let overdue = async {
+            self.abort.cancelled().await;
+            tokio::time::sleep(PARTING_TIME).await;
+        };
+        tokio::select! {
+            biased;
+            () = self.history.reach(Milestone::Settled(result)) => {}
+            () = overdue => {}
         }
     }
 

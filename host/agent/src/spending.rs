@@ -10,6 +10,8 @@ use parking_lot::Mutex;
 pub struct Spending {
     cap: Option<Limit<Dollars>>,
     account: Arc<Mutex<Account>>,
+    /// The account that this one is a part of.
+    whole: Option<Box<Self>>,
 }
 
 #[derive(Debug, Default)]
@@ -24,11 +26,17 @@ impl Spending {
         Self { cap, ..Self::default() }
     }
 
+    /// A new account with a cap of its own, which also counts towards this one.
+    pub fn part(&self, cap: Option<Limit<Dollars>>) -> Self {
+        Self { whole: Some(self.clone().into()), ..Self::new(cap) }
+    }
+
     pub fn cap(&self) -> Option<&Limit<Dollars>> {
-        self.cap.as_ref()
+        self.cap.as_ref().or_else(|| self.whole.as_ref()?.cap())
     }
 
     pub(crate) fn add(&self, usage: &Usage) {
+        self.whole.iter().for_each(|whole| whole.add(usage));
         let mut account = self.account.lock();
         match usage.cost {
             Some(cost) if cost.total > 0.0 || usage.prompt() > 0 => {
@@ -40,6 +48,7 @@ impl Spending {
 
     /// Whether another request may be sent.
     pub(crate) fn check(&self) -> Result<(), RunError> {
+        self.whole.iter().try_for_each(|whole| whole.check())?;
         let Some(cap) = &self.cap else { return Ok(()) };
         let Account { spent, has_gap } = *self.account.lock();
         if spent >= cap.value.get() {

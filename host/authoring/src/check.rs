@@ -102,7 +102,7 @@ fn leak(needs: &[Capability]) -> Option<String> {
     let source = needs.iter().find(|need| {
         matches!(
             need,
-            Capability::Read(_) | Capability::Write(_) | Capability::Sql(_) | Capability::Hooks
+            Capability::Read(_) | Capability::Write(_) | Capability::Sql(_) | Capability::Hooks | Capability::Conversation | Capability::Steer
         )
     })?;
     let sink = needs.iter().find(|need| matches!(need, Capability::Net(_)))?;

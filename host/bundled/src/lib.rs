@@ -10,6 +10,8 @@ pub struct Bundled {
     pub is_command: bool,
     /// It has one tool, of its own name, which is of no use without a bound database.
     pub needs_database: bool,
+    /// A user's plugin may have its name, or that of one of its tools, and is then used instead.
+    pub gives_way: bool,
 }
 
 pub static PLUGINS: &[Bundled] = &include!(concat!(env!("OUT_DIR"), "/plugins.rs"));

@@ -59,4 +59,14 @@ pub enum Event<'a> {
     },
     /// Something that the user should know, though work goes on.
     Warning(&'a str),
+    /// A plugin's own text for the user. Show it under the plugin's name.
+    Notice {
+        plugin: &'a str,
+        text: &'a str,
+    },
+    /// A plugin's item in the status line, which `None` removes.
+    Status {
+        plugin: &'a str,
+        text: Option<&'a str>,
+    },
 }

@@ -5,7 +5,7 @@ use std::io;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{Content, Dollars, Limit, Message, Model, ModelError, ToolCall, ToolResult, Usage};
+use crate::{AssistantMessage, Content, Dollars, Limit, Message, Model, ModelError, ToolCall, ToolResult, Usage};
 
 #[async_trait]
 pub trait History: Send + Sync {
@@ -33,6 +33,9 @@ pub trait History: Send + Sync {
     fn instructions_for(&self, _call: &ToolCall, _result: &ToolResult) -> Vec<Content> {
         Vec::new()
     }
+
+    /// Lets plugins act on where the run has got to. The run waits for that.
+    async fn reach(&mut self, _milestone: Milestone<'_>) {}
 
     /// Once this returns, the message outlives the process.
     fn append(&mut self, message: &Message) -> io::Result<()>;
@@ -64,6 +67,18 @@ pub trait History: Send + Sync {
     /// Records that the server refuses this context, so that a manual compaction keeps none of it.
     /// Gives the shell command that asks for one, if the history is saved.
     fn note_refusal(&mut self) -> io::Result<Option<String>>;
+}
+
+/// Turns count from 1.
+#[derive(Clone, Copy, Debug)]
+pub enum Milestone<'a> {
+    /// A message of the user's has entered.
+    Prompt(&'a Message),
+    TurnStart(u32),
+    TurnEnd(u32, &'a AssistantMessage),
+    /// The run is about to end with this, unless a message is queued first.
+    Settling(&'a Outcome),
+    Settled(Result<&'a Outcome, &'a RunError>),
 }
 
 /// A place in a session, by ids. It is part of the undo store's format.
@@ -132,6 +147,29 @@ pub enum Outcome {
     /// The model had this many turns, and was not done.
     OutOfTurns(u32),
     Aborted,
+}
+
+impl Outcome {
+    /// Empty if there is none.
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Answered(text) | Self::CutShort(text) | Self::Terminated(text) => text,
+            Self::OutOfTurns(_) | Self::Aborted => "",
+        }
+    }
+
+    /// How a run ended, in the word that programs and plugins are told.
+    pub fn name(result: Result<&Self, &RunError>) -> &'static str {
+        match result {
+            Ok(Self::Answered(_)) => "answered",
+            Ok(Self::CutShort(_)) => "length",
+            Ok(Self::Terminated(_)) => "terminated",
+            Ok(Self::OutOfTurns(_)) => "max_turns",
+            Ok(Self::Aborted) => "aborted",
+            Err(RunError::CostCap { .. }) => "max_cost",
+            Err(_) => "error",
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

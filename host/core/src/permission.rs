@@ -35,19 +35,27 @@ pub trait Approver: Send + Sync {
     /// Tells the user that their answer could not be carried out in full.
     fn warn(&self, message: &str);
 
-    /// Puts an MCP server's question, so that it cannot pass for one of Mortise's. `None` cancels it.
+    /// Puts a plugin's or a server's question, so that it cannot pass for one of Mortise's. `None`
+    /// cancels it.
     async fn inquire(&self, _inquiry: &Inquiry) -> Option<InquiryReply> {
         None
     }
 }
 
-/// An MCP server's question. All but `server` is its own text, and no answer grants anything.
+/// A plugin's or an MCP server's question. All but `from` is its own text, and no answer grants anything.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Inquiry {
-    pub server: String,
+    pub from: Inquirer,
     pub text: String,
     /// With none, it asks for text.
     pub options: Vec<String>,
+}
+
+/// By its name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Inquirer {
+    Plugin(String),
+    Server(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

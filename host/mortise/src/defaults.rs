@@ -46,6 +46,7 @@ const HIDDEN: &[&str] = &[
 pub(crate) fn grants(places: &Places) -> Vec<Capability> {
     let mut grants =
         [Capability::Sql, Capability::Exec, Capability::Tool].map(|kind| kind(Name::Any)).to_vec();
+    grants.push(Capability::Model);
     grants.extend(["HOME", "TZ"].map(|name| Capability::Env(Name::Exact(name.into()))));
     let workspace = &places.workspace;
     if !places.home.starts_with(workspace) {

@@ -108,6 +108,16 @@ impl Home {
         self.cache.join("compiled")
     }
 
+    /// Agent files that a sub-agent can take as its role.
+    pub(crate) fn roles(&self) -> PathBuf {
+        self.config.join("agents")
+    }
+
+    /// The skills and templates that plugins bring, as files.
+    pub(crate) fn plugin_texts(&self) -> PathBuf {
+        self.cache.join("texts")
+    }
+
     pub(crate) fn imports(&self) -> PathBuf {
         self.cache.join("imports")
     }
@@ -146,6 +156,8 @@ impl Home {
             self.state(),
             self.sessions(),
             self.compiled(),
+            self.roles(),
+            self.plugin_texts(),
             self.imports(),
             self.trust_records(),
             self.logs(),

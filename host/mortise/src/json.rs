@@ -26,7 +26,7 @@ pub struct JsonEvents {
 }
 
 impl JsonEvents {
-    /// The lines, each with its LF, that stand for `event`. A warning has none.
+    /// The lines, each with its LF, that stand for `event`. A warning, a notice and a status have none.
     pub fn lines(&mut self, event: Event<'_>) -> String {
         self.records(event).iter().map(json_line).collect()
     }
@@ -101,7 +101,9 @@ impl JsonEvents {
                 "type": "auto_retry_end", "success": error.is_none(), "attempt": attempt,
                 "finalError": error.map(ToString::to_string),
             })),
-            Event::Usage(_) | Event::Warning(_) => return Vec::new(),
+            Event::Usage(_) | Event::Warning(_) | Event::Notice { .. } | Event::Status { .. } => {
+                return Vec::new();
+            }
         };
         vec![record]
     }
@@ -158,15 +160,7 @@ impl JsonEvents {
     }
 
     fn end(&mut self, result: Result<&Outcome, &RunError>) -> Vec<Value> {
-        let outcome = match result {
-            Ok(Outcome::Answered(_)) => "answered",
-            Ok(Outcome::CutShort(_)) => "length",
-            Ok(Outcome::Terminated(_)) => "terminated",
-            Ok(Outcome::OutOfTurns(_)) => "max_turns",
-            Ok(Outcome::Aborted) => "aborted",
-            Err(RunError::CostCap { .. }) => "max_cost",
-            Err(_) => "error",
-        };
+        let outcome = Outcome::name(result);
         self.reply = 0;
         let Totals { usage, denials } = std::mem::take(&mut self.totals);
         let end = json!({

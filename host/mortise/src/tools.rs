@@ -142,6 +142,7 @@ fn discovery(home: &Home, named: &[PathBuf], places: &Places) -> Discovery {
             sha256: plugin.sha256,
             is_command: plugin.is_command,
             needs_database: plugin.needs_database,
+            gives_way: plugin.gives_way,
         },
     });
     // A file keeps its own name even if it is a link, since that is the plugin's name.

@@ -90,7 +90,7 @@ impl Interview<'_> {
         self.ask(question).await.map(drop)
     }
 
-    /// Puts an MCP server's own question, which takes its turn like any other.
+    /// Puts a plugin's or an MCP server's own question, which takes its turn like any other.
     pub async fn inquire(self, inquiry: &Inquiry) -> Option<InquiryReply> {
         self.approver.inquire(inquiry).await
     }

@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::Result;
 use mortise_core::{Approver, ToolCall};
-use mortise_policy::{Capability, Effect, Phase, Policy, Rule, UserRule};
+use mortise_policy::{Capability, Effect, Phase, Policy, Refusal, Rule, UserRule};
 use parking_lot::{Mutex, MutexGuard};
 
 pub use crate::grants::{Grant, StoredGrants};
@@ -50,6 +50,8 @@ pub struct Asker {
     pub call: Option<Arc<ToolCall>>,
     /// The real directory that it sees as `/tmp`.
     pub scratch: Option<PathBuf>,
+    /// It runs for a sub-agent that may not write.
+    pub is_read_only: bool,
 }
 
 impl Asker {
@@ -147,10 +149,16 @@ impl Permissions {
     pub fn policy(&self, asker: &Asker, needs: &[Capability]) -> Policy {
         let mut policy = self.rules.policy(asker, needs);
         policy.rules.extend(self.granted(asker));
-        if self.is_planning() {
-            policy.phase = Phase::Planning { scratch: asker.scratch.clone() };
+        if let Some(cause) = self.why_read_only(asker) {
+            policy.phase = Phase::ReadOnly { scratch: asker.scratch.clone(), cause };
         }
         policy
+    }
+
+    /// Why `asker` can change nothing but its scratch space, if that is so.
+    pub fn why_read_only(&self, asker: &Asker) -> Option<Refusal> {
+        let by_caller = asker.is_read_only.then_some(Refusal::ReadOnlyAgent);
+        by_caller.or(self.is_planning().then_some(Refusal::Planning))
     }
 
     /// What grants give `asker` now. Its own answer was given with its denials in force, so that

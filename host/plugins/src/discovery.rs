@@ -38,7 +38,7 @@ impl Discovery {
         }
         let files = sources[self.bundled.len()..].iter();
         let taken: HashSet<_> = files.map(|source| source.name.clone()).collect();
-        sources.retain(|source| !(source.is_bundled_command() && taken.contains(&source.name)));
+        sources.retain(|source| !(source.gives_way() && taken.contains(&source.name)));
         Ok(sources)
     }
 }

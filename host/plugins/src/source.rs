@@ -29,6 +29,7 @@ pub enum Origin {
         sha256: &'static str,
         is_command: bool,
         needs_database: bool,
+        gives_way: bool,
     },
     File(PathBuf),
     Server(Arc<McpServer>),
@@ -74,9 +75,14 @@ impl Source {
         matches!(self.origin, Origin::Server(_))
     }
 
-    /// Such a one is compiled when it first runs, and gives way to a file of the same name.
+    /// Such a one is compiled when it first runs.
     pub(crate) fn is_bundled_command(&self) -> bool {
         matches!(self.origin, Origin::Bundled { is_command: true, .. })
+    }
+
+    /// Whether a file can take its name, or that of one of its tools, unasked.
+    pub(crate) fn gives_way(&self) -> bool {
+        matches!(self.origin, Origin::Bundled { gives_way: true, .. })
     }
 
     /// Such a one is not compiled until a database is bound.

@@ -12,8 +12,8 @@ use crate::{HostPattern, Hosts, Tree};
 const MAX_LENGTH: usize = 4200;
 
 const FORMS: &str = "use read:PATH, write:PATH, net:HOST[:PORT], sql:NAME, exec:PROGRAM, \
-                     secret:NAME@HOST, env:NAME, tool:NAME, state or hooks; or for programs, \
-                     publish:PORT, empty:PATH or unjailed:PROGRAM";
+                     secret:NAME@HOST, env:NAME, tool:NAME, state, hooks, model, conversation or \
+                     steer; or for programs, publish:PORT, empty:PATH or unjailed:PROGRAM";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -33,6 +33,12 @@ pub enum Capability {
     Tool(Name),
     State,
     Hooks,
+    /// Using the conversation's model, alone or as a sub-agent.
+    Model,
+    /// Reading the conversation, and hearing its events.
+    Conversation,
+    /// Changing the conversation's course. Implies reading it.
+    Steer,
     /// A port that a program listens on, reached from the machine's loopback.
     Publish(u16),
     /// Programs see the hidden `.env` files there as empty, in place of being refused.
@@ -83,7 +89,8 @@ impl Capability {
             (Unjailed(a), Unjailed(b)) => a.covers(b),
             (Publish(a), Publish(b)) => a == b,
             (Secret { name: a, host: at }, Secret { name: b, host }) => a == b && at.covers(host),
-            (State, State) | (Hooks, Hooks) => true,
+            (State, State) | (Hooks, Hooks) | (Model, Model) => true,
+            (Conversation | Steer, Conversation) | (Steer, Steer) => true,
             _ => false,
         }
     }
@@ -108,7 +115,8 @@ impl Capability {
         use Capability::*;
         match (self, other) {
             (Read(a), Read(b) | Write(b)) | (Write(a), Write(b)) => a.covers_any_spelling(b),
-            (Write(_), Read(_)) => false,
+            (Write(_), Read(_)) | (Steer, Conversation) => false,
+            (Conversation, Steer) => true,
             _ => self.covers(other),
         }
     }
@@ -124,6 +132,7 @@ impl Capability {
             | Self::Tool(name)
             | Self::Unjailed(name) => usize::from(*name != Name::Any),
             Self::State | Self::Hooks | Self::Publish(_) => 0,
+            Self::Model | Self::Conversation | Self::Steer => 0,
         }
     }
 
@@ -138,6 +147,7 @@ impl Capability {
             | Self::Tool(name)
             | Self::Unjailed(name) => *name == Name::Any,
             Self::Secret { .. } | Self::State | Self::Hooks | Self::Publish(_) => false,
+            Self::Model | Self::Conversation | Self::Steer => false,
         }
     }
 
@@ -161,6 +171,13 @@ impl Capability {
             ),
             Self::Tool(Name::Any) => Some("lends it every tool, with all that those may do"),
             Self::Tool(_) => Some("lends it that tool, with all that the tool may do"),
+            Self::Model => Some("lets it use your model, at your cost"),
+            Self::Conversation => {
+                Some("shows it the conversation, with every file and result that is in it")
+            }
+            Self::Steer => Some(
+                "shows it the conversation, and lets it tell the model what to do with every tool",
+            ),
             _ => None,
         }
     }
@@ -211,6 +228,9 @@ fn parse(text: &str) -> Result<Capability, &'static str> {
     match text.split_once(':') {
         None if text == "state" => Ok(Capability::State),
         None if text == "hooks" => Ok(Capability::Hooks),
+        None if text == "model" => Ok(Capability::Model),
+        None if text == "conversation" => Ok(Capability::Conversation),
+        None if text == "steer" => Ok(Capability::Steer),
         Some(("read", path)) => path.parse().map(Capability::Read),
         Some(("write", path)) => path.parse().map(Capability::Write),
         Some(("net", host)) => host.parse().map(Capability::Net),
@@ -270,6 +290,9 @@ impl fmt::Display for Capability {
             Self::Tool(name) => write!(f, "tool:{name}"),
             Self::State => f.write_str("state"),
             Self::Hooks => f.write_str("hooks"),
+            Self::Model => f.write_str("model"),
+            Self::Conversation => f.write_str("conversation"),
+            Self::Steer => f.write_str("steer"),
             Self::Publish(port) => write!(f, "publish:{port}"),
             Self::Empty(tree) => write!(f, "empty:{tree}"),
             Self::Unjailed(name) => write!(f, "unjailed:{name}"),

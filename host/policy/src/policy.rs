@@ -23,17 +23,17 @@ pub enum Phase {
     #[default]
     Working,
     /// Whatever the rules say, nothing but scratch space can be changed.
-    Planning { scratch: Option<PathBuf> },
+    ReadOnly { scratch: Option<PathBuf>, cause: Refusal },
 }
 
 impl Phase {
-    fn forbids(&self, wanted: &Capability) -> bool {
-        let Self::Planning { scratch } = self else { return false };
+    fn check(&self, wanted: &Capability) -> Result<(), Refusal> {
+        let Self::ReadOnly { scratch, cause } = self else { return Ok(()) };
         let is_scratch = |path: &Path| scratch.as_ref().is_some_and(|top| path.starts_with(top));
         match wanted {
-            Capability::Write(_) => !wanted.path().is_some_and(is_scratch),
-            Capability::Unjailed(_) => true,
-            _ => false,
+            Capability::Write(_) if wanted.path().is_some_and(is_scratch) => Ok(()),
+            Capability::Write(_) | Capability::Unjailed(_) => Err(cause.clone()),
+            _ => Ok(()),
         }
     }
 }
@@ -55,12 +55,13 @@ pub enum Refusal {
     /// The tool that started this command does not have it.
     CallerLacks,
     Planning,
+    ReadOnlyAgent,
 }
 
 impl Refusal {
     /// Whether the user has yet to speak on it, and so can be asked.
     pub fn is_open(&self) -> bool {
-        !matches!(self, Self::Undeclared | Self::Denied(_) | Self::CallerLacks | Self::Planning)
+        matches!(self, Self::NotGranted | Self::Protected(_) | Self::PrivateAddress)
     }
 }
 
@@ -78,6 +79,7 @@ impl fmt::Display for Refusal {
             }
             Self::PrivateAddress => f.write_str("a wildcard reaches public addresses only"),
             Self::Planning => f.write_str("nothing is changed until the user agrees to a plan"),
+            Self::ReadOnlyAgent => f.write_str("this sub-agent can change nothing but /tmp"),
         }
     }
 }
@@ -107,9 +109,7 @@ impl Policy {
         if !self.needs.iter().any(|need| need.declares(wanted)) {
             return Err(Refusal::Undeclared);
         }
-        if self.phase.forbids(wanted) {
-            return Err(Refusal::Planning);
-        }
+        self.phase.check(wanted)?;
         let rule = self.deciding_rule(wanted);
         if let Some(Rule { effect: Effect::Deny, capability }) = rule {
             return Err(Refusal::Denied(capability.clone()));

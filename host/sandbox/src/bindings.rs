@@ -8,12 +8,20 @@ wasmtime::component::bindgen!({
         "mortise:plugin/asking.request-all": async,
         "mortise:plugin/asking.suggest": async,
         "mortise:plugin/calls.[static]call.start": async,
+        "mortise:plugin/conversation": async,
         "mortise:plugin/grants.request": async,
+        "mortise:plugin/model.ask": async,
+        "mortise:plugin/model.[static]agent.start": async,
         "mortise:plugin/outside.run": async,
         "mortise:plugin/process.spawn": async,
         "mortise:plugin/queries.run": async,
+        "mortise:plugin/scoped-state": async,
         "mortise:plugin/sql.query": async,
         "mortise:plugin/state": async,
+        "mortise:plugin/steering": async,
+        "mortise:plugin/user.choose": async,
+        "mortise:plugin/user.confirm": async,
+        "mortise:plugin/user.input": async,
         // These trap on a handle that is not the guest's.
         "mortise:plugin/calls.[method]call.ended": trappable,
         "mortise:plugin/calls.[static]call.finish": async | trappable,
@@ -22,6 +30,7 @@ wasmtime::component::bindgen!({
         "mortise:plugin/files.[static]batch.finish": trappable,
         "mortise:plugin/jobs.has-leftovers": trappable,
         "mortise:plugin/jobs.keep": trappable,
+        "mortise:plugin/model.[static]agent.finish": async | trappable,
         "mortise:plugin/process.wait": trappable,
         "mortise:plugin/process.[method]channel.read": trappable,
         "mortise:plugin/process.[method]channel.write": trappable,
@@ -43,6 +52,7 @@ wasmtime::component::bindgen!({
         "mortise:plugin/calls.call": crate::calls::Call,
         "mortise:plugin/drafts.draft": crate::files::Draft,
         "mortise:plugin/files.batch": crate::files::Batch,
+        "mortise:plugin/model.agent": crate::model::Agent,
         "mortise:plugin/process.channel": crate::process::Channel,
         "mortise:plugin/process.child": crate::process::Child,
         "mortise:plugin/served.service": crate::process::served::Service,
@@ -53,4 +63,7 @@ wasmtime::component::bindgen!({
 pub use exports::mortise::plugin::tools::{Block, Failure, Image, Output};
 pub(crate) use exports::mortise::plugin::{hooks, tools};
 pub(crate) use mortise::plugin::*;
-pub use registry::{Hook as HookRegistration, Tool as ToolRegistration};
+pub use registry::{
+    Hook as HookRegistration, SlashCommand as CommandRegistration, Tool as ToolRegistration,
+};
+pub use steering::Queue;

@@ -17,15 +17,21 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 use wasmtime::component::Resource;
 
+use crate::SubAgent;
 use crate::bindings::calls::{self, Offer, Picture, Reply};
 use crate::gate::Gate;
 use crate::guest::Guest;
 use crate::limits::{MAX_CALL_DEPTH, MAX_NESTED_CALLS};
 use crate::process::Channel;
 
+const NOT_A_TOOL: &str = "only a tool or a command can call tools";
+
 /// The dispatcher, as one call meets it.
 pub trait Tools: Send + Sync {
     fn offered(&self) -> Arc<[ToolSpec]>;
+
+    /// Those of them that do not use the model themselves.
+    fn for_agent(&self) -> Vec<AgentTool>;
 
     /// Why `name` is not on offer, if it is not.
     fn check(&self, name: &str) -> Result<(), String>;
@@ -33,8 +39,23 @@ pub trait Tools: Send + Sync {
     fn dispatch(&self, call: ToolCall, caller: NestedCaller) -> PendingResult;
 }
 
-pub struct NestedCaller {
+pub struct AgentTool {
+    pub spec: ToolSpec,
+    /// Otherwise only the shell reaches it.
+    pub is_in_request: bool,
+    /// It changes nothing, or is still of use when it is kept from writing.
+    pub can_only_read: bool,
+}
+
+/// The call that makes another.
+pub struct Parent {
     pub gate: Arc<Gate>,
+    /// Present if it is not the tool that makes the call, but a sub-agent that the tool started.
+    pub agent: Option<Arc<SubAgent>>,
+}
+
+pub struct NestedCaller {
+    pub parent: Parent,
     pub scheduler: Scheduler,
     pub cancel: CancellationToken,
 }
@@ -42,12 +63,13 @@ pub struct NestedCaller {
 /// The calls that one call makes. They run within its turn, in a queue of their own.
 pub(crate) struct NestedCalls {
     /// Absent for hooks and `init`.
-    tools: Option<Arc<dyn Tools>>,
+    pub(crate) tools: Option<Arc<dyn Tools>>,
     /// Of the call that makes them. The model's own are at 0.
     depth: usize,
     scheduler: Scheduler,
     started: AtomicU64,
-    running: TaskTracker,
+    /// With its sub-agents.
+    pub(crate) running: TaskTracker,
 }
 
 impl NestedCalls {
@@ -100,18 +122,44 @@ impl EndSignal {
 }
 
 impl Gate {
-    async fn start_call(self: &Arc<Self>, name: String, arguments: &str) -> Result<Call, String> {
-        let nested = &self.nested;
-        let (Some(tools), Some(parent)) = (&nested.tools, &self.asker.call) else {
-            return Err("only a tool can call tools".into());
-        };
-        if nested.depth >= MAX_CALL_DEPTH {
+    /// Why this call could not call `name`, whatever it was granted.
+    pub(crate) fn check_call(&self, name: &str) -> Result<(), String> {
+        let tools = self.nested.tools.as_ref().ok_or(NOT_A_TOOL)?;
+        if self.nested.depth >= MAX_CALL_DEPTH {
             return Err(format!(
                 "{name:.100} did not run: calls can be {MAX_CALL_DEPTH} deep. Do tools call each other in a circle?"
             ));
         }
+        tools.check(name)?;
+        match self.is_within_agent(name) {
+            true => Ok(()),
+            false => Err(format!("{name} did not run: this sub-agent does not have it")),
+        }
+    }
+
+    fn is_within_agent(&self, tool: &str) -> bool {
+        self.agent.as_ref().is_none_or(|agent| agent.has(tool))
+    }
+
+    /// Gives `call` an id beneath this call's, and a place in its queue. Sub-agents share that, so that
+    /// what runs alone still does.
+    pub(crate) fn dispatch(
+        self: &Arc<Self>,
+        call: ToolCall,
+        agent: Option<Arc<SubAgent>>,
+        cancel: CancellationToken,
+    ) -> Result<PendingResult, String> {
+        let NestedCalls { tools, scheduler, started, .. } = &*self.nested;
+        let (tools, own) = tools.as_ref().zip(self.asker.call.as_ref()).ok_or(NOT_A_TOOL)?;
+        let id = format!("{}/{}", own.id, started.fetch_add(1, Relaxed) + 1);
+        let call = ToolCall { id, parent: Some(own.id.clone()), ..call };
+        let parent = Parent { gate: Arc::clone(self), agent };
+        Ok(tools.dispatch(call, NestedCaller { parent, scheduler: scheduler.clone(), cancel }))
+    }
+
+    async fn start_call(self: &Arc<Self>, name: String, arguments: &str) -> Result<Call, String> {
         // The user is not asked about a tool that is not there.
-        tools.check(&name)?;
+        self.check_call(&name)?;
         self.require(&calling(&name)).await.map_err(|denial| denial.to_string())?;
         check_json_width(arguments.as_bytes()).map_err(|error| error.to_string())?;
         let place = Arc::new(self.usage.start_call().ok_or_else(|| {
@@ -120,19 +168,11 @@ impl Gate {
             )
         })?);
 
-        let id = format!("{}/{}", parent.id, nested.started.fetch_add(1, Relaxed) + 1);
-        let call =
-            ToolCall { parent: Some(parent.id.clone()), ..ToolCall::parse(id, &name, arguments) };
         let cancel = self.clock.child_stop();
-        let caller = NestedCaller {
-            gate: Arc::clone(self),
-            scheduler: nested.scheduler.clone(),
-            cancel: cancel.clone(),
-        };
-        let pending = tools.dispatch(call, caller);
+        let pending = self.dispatch(ToolCall::parse("", &name, arguments), None, cancel.clone())?;
 
         let end_signal = Arc::<Mutex<EndSignal>>::default();
-        let result = nested.running.spawn({
+        let result = self.nested.running.spawn({
             let gate = Arc::clone(self);
             let end_signal = Arc::clone(&end_signal);
             // A cancelled call keeps its place until it has stopped.
@@ -150,7 +190,7 @@ impl Gate {
     }
 }
 
-fn calling(tool: &str) -> Capability {
+pub(crate) fn calling(tool: &str) -> Capability {
     Capability::Tool(Name::Exact(tool.to_owned()))
 }
 
@@ -168,14 +208,14 @@ fn reply(result: ToolResult) -> Reply {
 
 impl calls::Host for Guest {
     fn is_nested(&mut self) -> bool {
-        self.gate.nested.depth > 0
+        self.gate.is_for_tool
     }
 
     fn offers(&mut self) -> Vec<Offer> {
         let Some(tools) = &self.gate.nested.tools else { return Vec::new() };
         let policy = self.gate.policy();
         let is_in_reach = |spec: &&ToolSpec| {
-            policy.decide(&calling(&spec.name)).err().is_none_or(|refusal| refusal.is_open())
+            self.gate.is_within_agent(&spec.name) && policy.decide(&calling(&spec.name)).err().is_none_or(|refusal| refusal.is_open())
         };
         let describe = |spec: &ToolSpec| Offer {
             name: spec.name.clone(),

@@ -16,7 +16,8 @@ use crate::files::Files;
 use crate::gate::Gate;
 use crate::limits::{MAX_HANDLES, MAX_RANDOM_BYTES, MAX_TRANSFER_BYTES, MemoryBudget};
 use crate::registry::Registry;
-use crate::{net, sql, state};
+use crate::user::Attention;
+use crate::{model, net, sql, state};
 
 const MAX_PROGRESS_BYTES: usize = 64 << 10;
 
@@ -26,6 +27,8 @@ pub(crate) struct Guest {
     pub(crate) files: Files,
     pub(crate) connections: sql::Connections,
     pub(crate) state: Option<state::Store>,
+    pub(crate) attention: Attention,
+    pub(crate) model_uses: model::Uses,
     /// The commands that it serves to its native programs.
     pub(crate) service: Weak<mortise_jail::Service>,
     /// When it started its first jailed program, by the clock that dates files.
@@ -67,6 +70,8 @@ impl Guest {
             files: Files::new(Arc::clone(gate)),
             connections: sql::Connections::default(),
             state: None,
+            attention: Attention::default(),
+            model_uses: model::Uses::default(),
             service: Weak::new(),
             first_program: None,
             registry: None,

@@ -5,6 +5,7 @@ mod asking;
 mod bindings;
 mod calls;
 mod clock;
+mod conversation;
 mod engine;
 mod env;
 mod fault;
@@ -12,6 +13,7 @@ mod files;
 mod gate;
 mod guest;
 mod limits;
+mod model;
 mod net;
 mod plugin;
 mod process;
@@ -21,9 +23,13 @@ mod sql;
 mod state;
 mod stdio;
 mod supervisor;
+mod user;
 
-pub use bindings::{Block, Failure, HookRegistration, Image, Output, ToolRegistration};
-pub use calls::{NestedCaller, Tools};
+pub use bindings::{
+    Block, CommandRegistration, Failure, HookRegistration, Image, Output, Queue, ToolRegistration,
+};
+pub use calls::{AgentTool, NestedCaller, Parent, Tools};
+pub use conversation::{Conversation, Part, Steering};
 pub use engine::{Code, Linked, Sandbox};
 pub use fault::Fault;
 pub use files::{Scratch, Seen};
@@ -31,6 +37,7 @@ pub use gate::{CallContext, Closed, Gate};
 pub use limits::Limits;
 pub use mortise_jail::Published;
 pub use mortise_tables::Cache as ImportCache;
+pub use model::{AgentOptions, AgentTools, SubAgent, Task};
 pub use net::{PublicAddresses, SecretSource};
 pub use plugin::{Finished, Plugin};
 pub use process::{

@@ -69,10 +69,11 @@ impl Plugin {
             .map_err(|fault| anyhow!("its init {fault}"))?
             .map_err(|cause| anyhow!(cause))?;
         ensure!(!accepted.is_empty(), "it registers no tools");
-        let has_hook = accepted.iter().any(|one| matches!(one, Registration::Hook(_)));
+        let has_hook =
+            accepted.iter().any(|one| matches!(one, Registration::Hook(_) | Registration::Command(_)));
         ensure!(
             !has_hook || self.hooks.is_some(),
-            "it registers a hook, but does not export `hooks`"
+            "it registers a hook or a command, but does not export `hooks`"
         );
         Ok(accepted)
     }
@@ -105,7 +106,7 @@ impl Plugin {
         finished
     }
 
-    /// Like [`Self::execute`], for a hook. It takes and gives JSON.
+    /// Like [`Self::execute`], for a hook or a slash command. It takes and gives JSON.
     pub async fn run_hook(
         &self,
         gate: &Arc<Gate>,

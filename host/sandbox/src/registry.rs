@@ -1,8 +1,8 @@
-//! `register-tool` and `register-hook`.
+//! What a plugin registers: tools, hooks, slash commands, and the files of skills and templates.
 
 use crate::bindings::registry;
 use crate::guest::Guest;
-use crate::{HookRegistration, ToolRegistration};
+use crate::{CommandRegistration, HookRegistration, ToolRegistration};
 
 const MAX_REGISTRATIONS: usize = 128;
 /// For all the text of one registration. A tool's goes to the model with every request.
@@ -12,13 +12,17 @@ const MAX_NEEDS: usize = 64;
 pub enum Registration {
     Tool(ToolRegistration),
     Hook(HookRegistration),
+    Command(CommandRegistration),
+    Text { path: String, text: String },
 }
 
 impl Registration {
-    fn name(&self) -> &str {
+    fn name(&self) -> String {
         match self {
-            Self::Tool(tool) => &tool.name,
-            Self::Hook(hook) => &hook.name,
+            Self::Tool(tool) => tool.name.clone(),
+            Self::Hook(hook) => hook.name.clone(),
+            Self::Command(command) => format!("/{}", command.name),
+            Self::Text { path, .. } => path.clone(),
         }
     }
 
@@ -28,6 +32,8 @@ impl Registration {
                 (tool.description.len() + tool.parameters.len() + tool.options.len(), &tool.needs)
             }
             Self::Hook(hook) => (hook.event.len() + hook.options.len(), &hook.needs),
+            Self::Command(it) => (it.description.len() + it.options.len(), &it.needs),
+            Self::Text { text, .. } => (text.len(), &Vec::new()),
         };
         let name = self.name();
         if name.len() + texts + needs.iter().map(String::len).sum::<usize>() > MAX_BYTES {
@@ -57,7 +63,7 @@ impl Registry {
         let accepted = self.accepted.as_mut().map_err(|refusal| refusal.clone())?;
         new.check_size()?;
         if accepted.len() == MAX_REGISTRATIONS {
-            return Err(format!("it registers more than {MAX_REGISTRATIONS} tools and hooks"));
+            return Err(format!("it registers more than {MAX_REGISTRATIONS} tools, hooks, commands and texts"));
         }
         if accepted.iter().any(|earlier| earlier.name() == new.name()) {
             return Err(format!("it registers `{}` twice", new.name()));
@@ -82,6 +88,14 @@ impl registry::Host for Guest {
 
     fn register_hook(&mut self, hook: HookRegistration) -> Result<(), String> {
         self.register(Registration::Hook(hook))
+    }
+
+    fn register_command(&mut self, command: CommandRegistration) -> Result<(), String> {
+        self.register(Registration::Command(command))
+    }
+
+    fn register_text(&mut self, path: String, text: String) -> Result<(), String> {
+        self.register(Registration::Text { path, text })
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, OnceLock, Weak};
 
+use mortise_core::Observer;
 use mortise_jail::Published;
 use mortise_permissions::Permissions;
 use parking_lot::Mutex;
@@ -12,7 +13,7 @@ use parking_lot::Mutex;
 use crate::files::{HardLinks, Seen};
 use crate::net::Network;
 use crate::process::{Job, Programs};
-use crate::{Database, ImportCache, Limits, Scratch, SecretSource};
+use crate::{Conversation, Database, ImportCache, Limits, Scratch, SecretSource};
 
 /// What all the calls of a run share.
 pub struct RunResources {
@@ -28,6 +29,10 @@ pub struct RunResources {
     pub jail: JailOptions,
     pub undo_store: PathBuf,
     pub seen: Seen,
+    /// Hears what plugins tell the user, and of hooks that fail.
+    pub observer: Observer,
+    /// It holds these resources. Empty where tools are called with no model.
+    pub conversation: OnceLock<Weak<dyn Conversation>>,
     pub(crate) network: Network,
     pub(crate) job_count: AtomicU32,
     /// What the user has agreed could not be undone, and is not asked about again.
@@ -47,6 +52,8 @@ impl RunResources {
             jail: JailOptions::default(),
             undo_store: PathBuf::new(),
             seen: Seen::default(),
+            observer: Arc::new(|_| {}),
+            conversation: OnceLock::new(),
             network: Network::new(secrets),
             job_count: AtomicU32::new(0),
             accepted_risks: Mutex::default(),

@@ -1,6 +1,6 @@
 //! Puts a server's question to the user, a field at a time.
 
-use mortise_core::{Inquiry, InquiryReply};
+use mortise_core::{Inquirer, Inquiry, InquiryReply};
 use mortise_sandbox::Gate;
 use serde_json::{Map, Value, json};
 
@@ -114,7 +114,7 @@ impl Form<'_> {
     async fn ask(&self, text: &str, options: Vec<String>) -> Option<InquiryReply> {
         let bound = |text: &str| text.chars().take(MAX_TEXT_CHARACTERS).collect();
         let inquiry = Inquiry {
-            server: self.server.into(),
+            from: Inquirer::Server(self.server.into()),
             text: bound(text),
             options: options.iter().map(|option| bound(option)).collect(),
         };

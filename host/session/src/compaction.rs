@@ -53,9 +53,9 @@ impl Default for CompactionSettings {
 
 pub(crate) struct Plan<'a> {
     /// The summary so far.
-    notes: &'a str,
+    pub(crate) notes: &'a str,
     /// What to add to it.
-    older: &'a [Message],
+    pub(crate) older: &'a [Message],
     /// `None` keeps nothing.
     pub(crate) first_kept: Option<usize>,
     pub(crate) result_bytes: Option<usize>,
@@ -200,7 +200,7 @@ fn question(notes: &str, transcript: &str, focus: &str) -> String {
     text
 }
 
-fn transcript(messages: &[Message]) -> String {
+pub(crate) fn transcript(messages: &[Message]) -> String {
     let mut transcript = String::new();
     for message in messages {
         let text = message.text();

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use mortise_core::{
-    Content, Mend, Message, ThinkingLevel, ToolResult, ToolResultMessage, Usage, json_line, random,
+    Content, Mend, Message, StateChange, ThinkingLevel, ToolResult, ToolResultMessage, Usage, json_line, random,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -86,6 +86,11 @@ pub(crate) enum Entry<'a> {
     Mend(Mended),
     Refusal,
     SessionInfo(Named),
+    PluginState(&'a StateChange),
+    /// What plugins have used of the model.
+    PluginUsage {
+        usage: Usage,
+    },
     /// Says nothing. A session goes on from its last line, so this makes a move last.
     Rewind,
 }
@@ -151,6 +156,7 @@ pub(crate) enum Kind {
     Mend,
     Refusal,
     Name,
+    PluginState,
     /// Keeps its place in the tree, and means nothing to this version.
     Other,
 }
@@ -181,6 +187,8 @@ impl Entry<'_> {
             Self::Mend(_) => (Kind::Mend, Usage::default()),
             Self::Refusal => (Kind::Refusal, Usage::default()),
             Self::SessionInfo(_) => (Kind::Name, Usage::default()),
+            Self::PluginState(_) => (Kind::PluginState, Usage::default()),
+            Self::PluginUsage { usage } => (Kind::Other, *usage),
             Self::Rewind => (Kind::Other, Usage::default()),
         }
     }
@@ -219,6 +227,7 @@ impl Outline<'_> {
             ("mend", _) => Kind::Mend,
             ("refusal", _) => Kind::Refusal,
             ("session_info", _) => Kind::Name,
+            ("plugin_state", _) => Kind::PluginState,
             _ => Kind::Other,
         }
     }

@@ -16,5 +16,5 @@ mod tree;
 pub use briefing::{Briefing, Section};
 pub use compaction::CompactionSettings;
 pub use format::Header;
-pub use session::{Choices, Session, SessionWindow, StoredEntry, TreeMessage};
+pub use session::{Choices, Session, SessionWindow, StoredEntry, ToSummarise, TreeMessage};
 pub use shelf::{Listing, Shelf, Stray};

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io;
 
+use mortise_core::StateChange;
 use serde::de::DeserializeOwned;
 
 use crate::briefing::Briefings;
@@ -30,6 +31,12 @@ impl<'a> Branch<'a> {
             model: self.model_at(usize::MAX),
             thinking: thinking.and_then(|(_, change)| change.thinking_level),
         }
+    }
+
+    /// Oldest first.
+    pub(crate) fn state_changes(&self) -> Vec<StateChange> {
+        let is_change = |&at: &usize| self.tree.nodes[at].kind == Kind::PluginState;
+        self.read(self.nodes.iter().copied().filter(is_change)).map(|(_, it)| it).collect()
     }
 
     /// The latest model that has answered, on any branch, or that has not been asked yet.

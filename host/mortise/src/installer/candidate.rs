@@ -95,6 +95,9 @@ impl Need {
                 Capability::Exec(_)
                     | Capability::Tool(_)
                     | Capability::Hooks
+                    | Capability::Model
+                    | Capability::Conversation
+                    | Capability::Steer
                     | Capability::Secret { .. }
             )
     }
@@ -182,12 +185,14 @@ impl Installer {
             &plugin.source.name,
             grants.iter().map(|grant| grant.capability.clone()).collect::<Vec<_>>(),
         );
-        ensure!(
-            plugin.offer.hooks.is_empty() || held.contains(&Capability::Hooks),
-            UsageError(format!(
-                "`{name}` has hooks, and Mortise does not start while those are not granted; pass --allow hooks"
-            ))
-        );
+        for need in plugin.offer.hooks.iter().map(|hook| hook.event.need()) {
+            ensure!(
+                held.iter().any(|capability| capability.covers(&need)),
+                UsageError(format!(
+                    "`{name}` has hooks, and Mortise does not start while those are not granted; pass --allow {need}"
+                ))
+            );
+        }
         self.installed.put(name, wasm, pin.clone(), &grants).map(|()| held)
     }
 

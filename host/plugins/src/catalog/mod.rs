@@ -1,5 +1,6 @@
 //! Which plugins loaded, and which of their tools are on offer.
 
+mod commands;
 mod servers;
 
 use std::borrow::Cow;
@@ -14,6 +15,7 @@ use mortise_core::{ToolCall, ToolSpec};
 use mortise_policy::{Capability, Name, is_name};
 use mortise_servers::PREFIX;
 
+pub use self::commands::PluginCommand;
 use crate::discovery::Stamp;
 use crate::dispatch::{Backend, Schema};
 use crate::servers::Listed;
@@ -65,6 +67,15 @@ impl Tool {
 
     pub(crate) fn is_sequential_in(&self, call: &ToolCall) -> bool {
         self.spec.sequential && !self.only_reads_in(call)
+    }
+
+    /// Whether it is of any use to a caller that may change nothing. The sandbox holds the shell, and
+    /// a tool that writes only on request, to that. Nothing could hold a server's tool.
+    pub(crate) fn can_only_read(&self) -> bool {
+        let runs_programs = self.needs.iter().any(|need| matches!(need, Capability::Exec(_)));
+        !self.spec.sequential
+            || self.writes_with.is_some()
+            || (runs_programs && !self.plugin.source.is_server())
     }
 
     pub(crate) fn needs_in(&self, call: &ToolCall) -> Cow<'_, [Capability]> {
@@ -195,7 +206,7 @@ impl Catalog {
     pub fn check_fit(&self, plugin: &Arc<Entry>) -> Result<()> {
         let mut trial = Self::empty(Arc::clone(&self.cache), self.selection.clone(), &[]);
         let others = self.plugins.iter().filter(|other| {
-            let is_fixed = other.source.file().is_none() && !other.source.is_bundled_command();
+            let is_fixed = other.source.file().is_none() && !other.source.gives_way();
             is_fixed || other.source.name != plugin.source.name
         });
         others.chain([plugin]).try_for_each(|one| trial.add(Arc::clone(one)))
@@ -319,7 +330,7 @@ impl Catalog {
         let taken = format!("the tool name `{name}` is taken by {}", holder.label());
         ensure!(holder.is_bundled(), "{taken}; rename one of the tools");
         ensure!(
-            self.selection.replace.iter().any(|tool| tool == name),
+            holder.gives_way() || self.selection.replace.iter().any(|tool| tool == name),
             "{taken}; rename the tool, or pass --replace {name}"
         );
         Ok(Some(index))

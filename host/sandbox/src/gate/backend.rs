@@ -3,7 +3,7 @@
 use mortise_core::{Denial, Inquiry, InquiryReply, Wanted};
 use mortise_policy::{Capability, HostPattern, Refusal};
 
-use super::Gate;
+use super::{Gate, NotAllowed};
 use crate::{Fault, RunResources};
 
 impl Gate {
@@ -43,6 +43,17 @@ impl Gate {
     /// Asks for something that is no capability.
     pub async fn allow_once(&self, wanted: Wanted) -> bool {
         self.ask_once(wanted, None).await.is_ok()
+    }
+
+    /// Like [`Self::allow_once`], with the reason for a no, in words for the model.
+    pub async fn confirm(&self, wanted: Wanted) -> Result<(), String> {
+        self.ask_once(wanted, None).await.map_err(|no| match no {
+            NotAllowed::Declined(declined) => declined.describe(),
+            NotAllowed::NotAsked if self.rights.can_ask() => {
+                "the user has just refused something else".into()
+            }
+            NotAllowed::NotAsked => "nobody is there to ask".into(),
+        })
     }
 
     /// Like [`Self::require`], for a host with a private address, which no wildcard reaches.

@@ -23,7 +23,7 @@ use crate::calls::NestedCalls;
 use crate::clock::Clock;
 use crate::files::Sightings;
 use crate::limits::Usage;
-use crate::{CommandOwner, Commands, Limits, PluginResources, RunResources, Scratch, Tools};
+use crate::{CommandOwner, Commands, Limits, Parent, PluginResources, RunResources, Scratch, Seen, SubAgent, Tools};
 
 /// What one call of a tool or hook runs with.
 pub struct CallContext<'a> {
@@ -37,8 +37,10 @@ pub struct CallContext<'a> {
     pub tools: Option<Arc<dyn Tools>>,
     /// Shared with its hooks, and with the calls above and beneath it.
     pub recording: Option<Arc<Recording>>,
-    /// The gate of the call that made this one, whose limits this one shares.
-    pub parent: Option<&'a Gate>,
+    /// The call that made this one, whose limits this one shares.
+    pub parent: Option<&'a Parent>,
+    /// The user is not to be interrupted, so whatever is not granted is denied.
+    pub is_quiet: bool,
 }
 
 /// Holds a call's policy, its limits and its receipt.
@@ -53,6 +55,10 @@ pub struct Gate {
     pub(crate) sightings: Arc<Sightings>,
     pub(crate) asker: Arc<Asker>,
     pub(crate) rights: Arc<Rights>,
+    /// The sub-agent that made this call, or one above it.
+    pub(crate) agent: Option<Arc<SubAgent>>,
+    /// A tool reads the result, and not a model.
+    pub(crate) is_for_tool: bool,
     recording: Option<Arc<Recording>>,
     log: Arc<Mutex<Log>>,
 }
@@ -60,14 +66,20 @@ pub struct Gate {
 impl Gate {
     /// Starts the call's clock.
     pub fn new(context: CallContext<'_>) -> Arc<Self> {
-        let CallContext { run, plugin, asker, parent, .. } = context;
+        let CallContext { run, plugin, mut asker, parent, .. } = context;
+        let is_for_tool = parent.is_some_and(|parent| parent.agent.is_none());
+        let agent = parent.and_then(|it| it.agent.clone().or_else(|| it.gate.agent.clone()));
+        asker.is_read_only = agent.as_ref().is_some_and(|agent| agent.is_read_only);
+        let parent = parent.map(|parent| &*parent.gate);
         let parent_clock = parent.map(|parent| Arc::clone(&parent.clock));
         let usage = parent.map_or_else(|| Usage::new(&run.limits), |parent| parent.usage.beneath());
         let policy = run.permissions.policy(&asker, context.needs);
         let asker = Arc::new(asker);
         let above = parent.map(|parent| &*parent.rights);
+        let mut rights = Rights::new(Arc::clone(&run), Arc::clone(&asker), policy, above);
+        rights.is_quiet = context.is_quiet;
         Arc::new(Self {
-            rights: Arc::new(Rights::new(Arc::clone(&run), Arc::clone(&asker), policy, above)),
+            rights: Arc::new(rights),
             clock: Arc::new(Clock::start(context.time_limit, parent_clock)),
             usage: Arc::new(usage),
             nested: Arc::new(NestedCalls::new(context.tools, parent)),
@@ -77,6 +89,8 @@ impl Gate {
             run,
             plugin,
             asker,
+            agent,
+            is_for_tool,
             sightings: Arc::default(),
             log: Arc::default(),
         })
@@ -98,6 +112,7 @@ impl Gate {
             tools: None,
             recording: None,
             parent: None,
+            is_quiet: false,
         })
     }
 
@@ -117,11 +132,18 @@ impl Gate {
             commands: self.commands.clone(),
             recording: self.recording.clone(),
             nested: Arc::clone(&self.nested),
+            agent: self.agent.clone(),
+            is_for_tool: self.is_for_tool,
             clock: Arc::clone(&self.clock),
             usage: Arc::clone(&self.usage),
             sightings: Arc::clone(&self.sightings),
             log: Arc::clone(&self.log),
         }
+    }
+
+    /// What the model that this call is for has seen of files.
+    pub(crate) fn seen(&self) -> &Seen {
+        self.agent.as_ref().map_or(&self.run.seen, |agent| &agent.seen)
     }
 
     pub fn policy(&self) -> RwLockReadGuard<'_, Policy> {

@@ -23,6 +23,8 @@ pub(crate) struct Rights {
     /// Whether the user said no during this call, or one above or beneath it. Nothing more is
     /// then asked, so a script's loop cannot repeat the question.
     is_declined: Arc<AtomicBool>,
+    /// It asks nothing, though the user may be there.
+    pub(super) is_quiet: bool,
 }
 
 /// Why something that can be allowed only once was not.
@@ -40,7 +42,7 @@ impl Rights {
         related: Option<&Self>,
     ) -> Self {
         let is_declined = related.map(|it| Arc::clone(&it.is_declined)).unwrap_or_default();
-        Self { run, asker, policy: policy.into(), allowed_once: Mutex::default(), is_declined }
+        Self { run, asker, policy: policy.into(), allowed_once: Mutex::default(), is_declined, is_quiet: false }
     }
 
     /// The same rights, for a question that an earlier no has no bearing on.
@@ -72,7 +74,11 @@ impl Rights {
 
     /// Whether asking could get the tool any of `wanted`.
     pub(super) fn could_ask(&self, wanted: &[Capability]) -> bool {
-        self.permissions().can_ask() && !self.open_to_asking(wanted).is_empty()
+        self.can_ask() && !self.open_to_asking(wanted).is_empty()
+    }
+
+    pub(crate) fn can_ask(&self) -> bool {
+        self.permissions().can_ask() && !self.is_quiet
     }
 
     /// Asks in one question for those of `wanted` that are open to asking.
@@ -147,7 +153,7 @@ impl Rights {
     }
 
     async fn interview(&self) -> Option<Interview<'_>> {
-        self.permissions().interview(&self.asker).await.filter(|_| !self.is_declined())
+        self.permissions().interview(&self.asker).await.filter(|_| !self.is_declined() && !self.is_quiet)
     }
 
     fn open_to_asking(&self, wanted: &[Capability]) -> Vec<(Capability, Refusal)> {

@@ -110,9 +110,9 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
                 outside::permit_without_jail(&gate, name, &reason.to_string()).await?;
             }
         }
-    } else if gate.run.permissions.is_planning() {
+    } else if let Some(cause) = gate.run.permissions.why_read_only(&gate.asker) {
         // With no jail, nothing could keep a program from writing.
-        bail!("{}", gate.refuse(&exec(name), &Refusal::Planning));
+        bail!("{}", gate.refuse(&exec(name), &cause));
     }
     if started.is_none() {
         gate.keep_for_program(name_of(&path), false).await.map_err(|denial| anyhow!("{denial}"))?;

@@ -1,7 +1,9 @@
 //! A history, and a place in it.
 
+mod compacting;
 mod entries;
 mod places;
+mod plugins;
 mod window;
 
 use std::io;
@@ -14,18 +16,19 @@ use mortise_core::{
     Unanswered, Usage, json_line,
 };
 
+pub use self::compacting::ToSummarise;
 pub use self::entries::StoredEntry;
 pub use self::window::SessionWindow;
 use crate::briefing::Briefings;
 use crate::context::Context;
 use crate::format::{
-    Briefed, Entry, MAX_LINE_BYTES, Mended, ModelChange, Outline, Summary, ThinkingChange,
+    Briefed, Entry, MAX_LINE_BYTES, Mended, ModelChange, Outline, ThinkingChange,
 };
 use crate::log::{Log, READ_BYTES};
 use crate::replay::Branch;
 use crate::scan::Scan;
 use crate::tree::{Node, Tree};
-use crate::{Briefing, CompactionSettings, Header, compaction, mend};
+use crate::{Briefing, CompactionSettings, Header, mend};
 
 pub struct Session {
     pub compaction: CompactionSettings,
@@ -360,35 +363,7 @@ impl History for Session {
         reason: CompactionReason,
         focus: &str,
     ) -> Result<Compaction, RunError> {
-        // What is kept starts at an entry, so keeping nothing needs one that is no message.
-        if self.context.is_refused
-            && self.leaf.is_some_and(|at| self.tree.nodes[at].kind.is_message())
-        {
-            self.write(&Entry::Refusal).map_err(RunError::Session)?;
-        }
-        let plan = self.compaction.plan(&self.context, reason, model.info().context_window);
-        let plan = plan.ok_or(RunError::NothingToCompact)?;
-        let first_kept = plan.first_kept.or(self.leaf).ok_or(RunError::NothingToCompact)?;
-        let (summary, usage) = compaction::summarise(model, &plan, focus).await?;
-        let entry = Summary {
-            summary,
-            first_kept_entry_id: self.tree.nodes[first_kept].id.clone(),
-            tokens_before: self.context.tokens,
-            result_bytes: plan.result_bytes,
-            keeps_new_images: plan.result_bytes.is_some(),
-            usage,
-        };
-        let node = self.write(&Entry::Compaction(&entry)).map_err(RunError::Session)?;
-        self.move_to(Some(node)).map_err(RunError::Session)?;
-        let Summary { summary, first_kept_entry_id, tokens_before, .. } = entry;
-        let estimated_tokens_after = self.context.tokens;
-        Ok(Compaction {
-            summary,
-            first_kept_entry_id,
-            tokens_before,
-            estimated_tokens_after,
-            usage,
-        })
+        self.compact_with(model, reason, focus, None).await
     }
 
     fn mended(&self, mends: &[Mend]) -> Option<Vec<Message>> {

@@ -25,6 +25,9 @@ pub fn list(installer: &Installer) -> Result<()> {
         for hook in &plugin.offer.hooks {
             line(&hook.name, &hook.needs, "  [a hook]".into())?;
         }
+        for command in &plugin.offer.commands {
+            line(&format!("/{}", command.name), &command.needs, String::new())?;
+        }
     }
     Ok(())
 }
@@ -42,28 +45,24 @@ pub fn info(installer: &Installer, name: &str) -> Result<()> {
     Ok(print(&one_line(&format!("Stored grants: {}", listed(&grants))))?)
 }
 
-/// Each tool and hook, with its needs and all of its description, since the model will read all of it.
+/// All that it registers, with the needs and the whole description, since the model will read all of it.
 pub fn contents(offer: &Offer) -> String {
-    let tools = offer.tools.iter().map(|tool| {
-        (
-            &tool.spec.name,
-            tool.spec.description.split_whitespace().collect::<Vec<_>>().join(" "),
-            &tool.needs,
-        )
-    });
-    let hooks = offer
-        .hooks
-        .iter()
-        .map(|hook| (&hook.name, format!("A hook: {:?}.", hook.event), &hook.needs));
-    let item = |(name, description, needs): (&String, String, &Vec<_>)| {
+    let item = |name: &str, description: &str, needs: &[Capability]| {
+        let description = description.split_whitespace().collect::<Vec<_>>().join(" ");
         format!("  {name}: {}\n    needs {}\n", spelt_out(&description), spelt_out(&listed(needs)))
     };
+    let tools = offer.tools.iter().map(|it| item(&it.spec.name, &it.spec.description, &it.needs));
+    let hooks =
+        offer.hooks.iter().map(|it| item(&it.name, &format!("A hook: {:?}.", it.event), &it.needs));
+    let commands =
+        offer.commands.iter().map(|it| item(&format!("/{}", it.name), &it.description, &it.needs));
+    let texts = offer.texts.keys().map(|path| format!("  {path}: Text for the model.\n"));
     let command = if offer.is_command {
         "  A shell command, with only what both it and the shell are granted.\n"
     } else {
         ""
     };
-    tools.chain(hooks).map(item).collect::<String>() + command + "\n"
+    tools.chain(hooks).chain(commands).chain(texts).collect::<String>() + command + "\n"
 }
 
 fn heading(installer: &Installer, pins: &BTreeMap<String, Pin>, plugin: &Entry) -> String {

@@ -66,7 +66,7 @@ impl Files {
 
     /// The model need not read again a file that it has itself removed.
     pub(super) fn note_removal(&self, place: &Place) {
-        if self.gate.run.seen.knows(&self.key(place)) {
+        if self.gate.seen().knows(&self.key(place)) {
             self.note(place, MISSING.into(), Evidence::Made);
         }
     }
@@ -84,7 +84,7 @@ impl Files {
             }
         }
         let sightings = std::mem::take(&mut self.notes().sightings);
-        self.gate.run.seen.add(&sightings);
+        self.gate.seen().add(&sightings);
         sightings
     }
 
@@ -151,7 +151,7 @@ impl Files {
 
     fn sight(&mut self, place: &Place) -> io::Result<Sight> {
         let version = version_of(self.existing(place)?.as_ref())?;
-        Ok(self.gate.run.seen.sight(&self.key(place), &version))
+        Ok(self.gate.seen().sight(&self.key(place), &version))
     }
 
     fn note_use(&self, place: &Place, how: Use) {

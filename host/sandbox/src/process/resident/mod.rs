@@ -152,8 +152,8 @@ impl Gate {
                     outside::permit_without_jail(self, name.clone(), &reason.to_string()).await?;
                 }
             }
-        } else if self.run.permissions.is_planning() {
-            bail!("{}", self.refuse(&wanted, &Refusal::Planning));
+        } else if let Some(cause) = self.run.permissions.why_read_only(&self.asker) {
+            bail!("{}", self.refuse(&wanted, &cause));
         }
         let is_jailed = started.is_some();
         if !is_jailed {
