@@ -50,14 +50,18 @@ impl Question {
                 let call = request.question.call.as_ref().and_then(|it| feed.calls.id_of(&it.id));
                 (title, Some(in_full(&request)), call, answers(&request, has_forms))
             }
-            DialogKind::Choice(choice) if fits_buttons(&choice) => {
+            // An editor may answer a request for permission by itself.
+            DialogKind::Inquiry(choice) if has_forms => {
+                return Some(Self::form(dialog, &choice, session));
+            }
+            DialogKind::Choice(choice) | DialogKind::Inquiry(choice) if fits_buttons(&choice) => {
                 // A plugin or a server may have worded it, and it must not pass for a grant.
                 (format!("Question: {}", choice.title), None, None, items(&choice))
             }
             DialogKind::Choice(choice) if has_forms => {
                 return Some(Self::form(dialog, &choice, session));
             }
-            DialogKind::Choice(Choice { title, items, .. }) => {
+            DialogKind::Choice(Choice { title, items, .. }) | DialogKind::Inquiry(Choice { title, items, .. }) => {
                 feed.show(&Output::Table(Table { title, items }));
                 let advice =
                     "This editor cannot ask that. For a command, type your choice after its name.";

@@ -126,8 +126,13 @@ impl Control {
         }
     }
 
+    /// How many messages are queued.
+    pub fn waiting(&self) -> usize {
+        self.shared.lock().len()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
-        self.shared.lock().len() == 0
+        self.waiting() == 0
     }
 
     pub(crate) fn take_steering(&self) -> Vec<Message> {

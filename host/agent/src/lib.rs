@@ -90,7 +90,10 @@ impl Agent<'_> {
                 Some(correction) => (Occasion::Correction, vec![correction]),
                 None => (Occasion::Results, Vec::new()),
             };
-            self.enter(opening).await?;
+            match occasion {
+                Occasion::Prompt => self.enter(opening).await?,
+                _ => opening.iter().try_for_each(|correction| self.record(correction))?,
+            }
             self.reach(Milestone::TurnStart(turns)).await;
             self.enter(self.control.take_steering()).await?;
             self.abort.run_until_cancelled(self.control.keep_pace()).await;

@@ -33,6 +33,18 @@ impl JsonOutput {
     /// A tool never waits for the reader, so what it does while it runs is all that can be left out:
     /// its live output, and the calls that it makes, each of them whole.
     pub fn send(&self, event: Event<'_>) {
+        match event {
+            Event::Notice { plugin, text } => {
+                self.tell(json!({ "method": "notify", "message": format!("{plugin}: {text}") }));
+            }
+            Event::Status { plugin, text } => {
+                self.tell(json!({ "method": "setStatus", "statusKey": plugin, "statusText": text }));
+            }
+            event => self.send_of_agent(event),
+        }
+    }
+
+    fn send_of_agent(&self, event: Event<'_>) {
         let mut state = self.0.lock();
         match event {
             Event::ToolExecutionStart(ToolCall { id, parent: Some(parent), .. })

@@ -49,6 +49,9 @@ impl Remarks {
 pub fn remark(event: Event<'_>) {
     let text = match event {
         Event::Warning(warning) => return note(&format!("warning: {warning}")),
+        Event::Notice { plugin, text } => {
+            return text.lines().for_each(|line| note(&one_line(&format!("{plugin}: {line}"))));
+        }
         Event::AutoRetryStart { attempt, max_attempts, delay, error } => {
             format!(
                 "warning: {error}; retry {attempt} of {max_attempts} in {:.1} s",

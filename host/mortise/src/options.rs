@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use mortise_core::Approver;
+use mortise_core::{Approver, Observer};
 use mortise_plugins::Catalog;
 use mortise_policy::UserRule;
 use mortise_servers::{McpServer, PREFIX};
@@ -55,6 +55,10 @@ pub struct Options {
     pub called_tool: Option<String>,
     /// A private directory to keep scratch space in. Without one, each run starts with empty space.
     pub scratch: Option<PathBuf>,
+    /// The tools are served to other agents, so the bundled ones that need a conversation are left out.
+    pub is_for_clients: bool,
+    /// Hears plugins' notices. A conversation puts its own here.
+    pub observer: Option<Observer>,
     /// Without one, whatever is not granted is denied.
     pub approver: Option<Arc<dyn Approver>>,
 }

@@ -9,11 +9,11 @@ use anyhow::{Context, Result};
 use jiff::ZonedDateTime;
 use mortise_agent::OutputSchema;
 use mortise_core::{
-    Content, Dollars, Message, Observer, ThinkingLevel, ToolCall, ToolResult, Toolbox,
+    Content, Dollars, Event, Message, Observer, ThinkingLevel, ToolCall, ToolResult, Toolbox,
 };
 use mortise_git::Repository;
 use mortise_plugins::Dispatcher;
-use mortise_policy::Refusal;
+use mortise_policy::{Capability, Refusal};
 use mortise_session::prompt::{
     Accept, Files, Layers, Library, MAX_TEXT_BYTES, Skill, Warned, Withheld, read_text,
 };
@@ -22,7 +22,8 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::task::spawn_blocking;
 
-use crate::{Home, config, skills};
+use crate::roles::Roles;
+use crate::{Home, config, plugin_texts, skills};
 
 const FORMAT: u32 = 1;
 
@@ -38,12 +39,12 @@ const PLANNING: &str = "Only plan for now: tools can read, and can change nothin
 pub(crate) struct AgentFile {
     #[serde(rename = "version")]
     _version: Option<u32>,
-    description: String,
+    pub(crate) description: String,
     #[serde(default)]
-    instructions: String,
+    pub(crate) instructions: String,
     /// What `--context` starts from.
     #[serde(default)]
-    context: BTreeMap<String, String>,
+    pub(crate) context: BTreeMap<String, String>,
     pub(crate) tools: Option<Vec<String>>,
     pub(crate) model: Option<String>,
     pub(crate) thinking: Option<ThinkingLevel>,
@@ -55,21 +56,23 @@ impl AgentFile {
     /// With no path, the default agent.
     pub(crate) async fn load(path: Option<PathBuf>) -> Result<Self> {
         let Some(path) = path else { return Ok(toml::from_str(DEFAULT_AGENT)?) };
-        let load = move || {
-            let text = read_text(&path, MAX_TEXT_BYTES, Accept::Any);
-            let file = text.and_then(|text| config::parse_versioned(&text, FORMAT));
-            file.with_context(|| format!("cannot use the agent file {}", path.display()))
-        };
-        spawn_blocking(load).await?
+        spawn_blocking(move || Self::read(&path)).await?
+    }
+
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let text = read_text(path, MAX_TEXT_BYTES, Accept::Any);
+        let file = text.and_then(|text| config::parse_versioned(&text, FORMAT));
+        file.with_context(|| format!("cannot use the agent file {}", path.display()))
     }
 }
 
 pub(crate) struct Prompt {
     pub(crate) library: Library,
     pub(crate) skills: Vec<Skill>,
-    layers: Layers,
-    /// The list of skills, if there are any and a tool can read them.
-    offer: Option<Section>,
+    pub(crate) layers: Layers,
+    pub(crate) roles: Roles,
+    /// The lists of skills and of roles, if there are any and a tool can use them.
+    offers: Vec<Section>,
     warned: Mutex<Warned>,
     context: BTreeMap<String, String>,
 }
@@ -86,11 +89,17 @@ impl Prompt {
         let skills = library.skills();
         let can_read = toolbox.specs().iter().any(|tool| tool.name == "read");
         let offer = Section { name: "the list of skills".into(), text: Skill::offer(&skills) };
+        let skill_offer = Some(offer).filter(|offer| can_read && !offer.text.is_empty());
+        let roles = Roles::gather(home, toolbox);
+        let can_delegate = toolbox.catalog().offered().any(|it| it.needs.contains(&Capability::Model));
+        let role_offer = can_delegate.then(|| roles.offer(|it| observer(Event::Warning(it)))).flatten();
+        let role_offer = role_offer.map(|text| Section { name: "the list of roles".into(), text });
         let prompt = Self {
             library,
             skills,
             layers: Layers { description: agent.description, instructions: agent.instructions },
-            offer: Some(offer).filter(|offer| can_read && !offer.text.is_empty()),
+            roles,
+            offers: skill_offer.into_iter().chain(role_offer).collect(),
             warned: Mutex::default(),
             context: agent.context.into_iter().chain(context).collect(),
         };
@@ -111,7 +120,7 @@ impl Prompt {
 
     fn instructions(&self) -> Vec<Section> {
         let mut warned = self.warned.lock();
-        self.library.instructions(&mut warned).into_iter().chain(self.offer.clone()).collect()
+        self.library.instructions(&mut warned).into_iter().chain(self.offers.clone()).collect()
     }
 
     pub(crate) fn nested_instructions(
@@ -131,6 +140,14 @@ impl Prompt {
         toolbox: &Dispatcher,
         schema: Option<&OutputSchema>,
     ) -> String {
+        let mut context = self.surroundings(toolbox);
+        context.extend(toolbox.context().await);
+        context.extend(schema.map(OutputSchema::instruction));
+        self.layers.render(briefing, &context)
+    }
+
+    /// The runtime context that a sub-agent has too.
+    pub(crate) fn surroundings(&self, toolbox: &Dispatcher) -> Vec<String> {
         let run = toolbox.resources();
         let mut context = vec![format!("Working directory: {}", run.workspace.display())];
         let databases = run.databases.iter();
@@ -138,9 +155,7 @@ impl Prompt {
             databases.map(|(name, database)| format!("Database: {name} ({})", database.dialect())),
         );
         context.extend(self.context.iter().map(|(key, value)| format!("{key}: {value}")));
-        context.extend(toolbox.context().await);
-        context.extend(schema.map(OutputSchema::instruction));
-        self.layers.render(briefing, &context)
+        context
     }
 }
 
@@ -156,7 +171,11 @@ fn library(home: &Home, toolbox: &Arc<Dispatcher>, observer: &Observer) -> Libra
     skill_directories
         .extend(upwards.flat_map(|it| skills::SHARED_DIRECTORIES.map(|name| it.join(name))));
     skill_directories.extend(skills::user_directories(home));
-    let template_directories = vec![templates.clone(), workspace.join(".mortise/prompts")];
+    let mut template_directories = vec![templates.clone(), workspace.join(".mortise/prompts")];
+    for directory in plugin_texts::directories(home, &toolbox.catalog()) {
+        skill_directories.push(directory.join("skills"));
+        template_directories.push(directory.join("prompts"));
+    }
 
     let own_directory = own.clone();
     let policy = Arc::clone(toolbox);

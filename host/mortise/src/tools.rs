@@ -14,9 +14,12 @@ use mortise_policy::{Capability, Name};
 use mortise_sandbox::{Database, ImportCache, JailOptions, Published, RunResources, Scratch};
 use mortise_undo::Undo;
 
-use crate::{Config, Home, Options, Secrets, UsageError, config, defaults, servers, skills, sweep};
+use crate::{Config, Home, Options, Secrets, UsageError, config, defaults, plugin_texts, servers, skills, sweep};
 
-/// Also gives what the user should be told of the MCP servers.
+/// The bundled plugin whose tools need a user and a model.
+const FOR_CONVERSATIONS: &str = "agent";
+
+/// Also gives what the user should be told of the MCP servers and the plugins' texts.
 pub(crate) async fn open(
     home: &Home,
     config: &Config,
@@ -34,7 +37,8 @@ pub(crate) async fn open(
     };
     let named: Vec<_> =
         config.plugins.iter().chain(&options.plugins).map(|path| places.absolute(path)).collect();
-    let discovery = discovery(home, &named, &places);
+    let mut discovery = discovery(home, &named, &places);
+    discovery.bundled.retain(|it| !(options.is_for_clients && it.name == FOR_CONVERSATIONS));
     let sources = discovery.sources().map_err(|error| UsageError(format!("{error:#}")))?;
 
     // Any other plugin file is covered by its directory.
@@ -50,10 +54,13 @@ pub(crate) async fn open(
         .chain(options.mcp_configs.iter().map(|file| places.absolute(file)))
         .chain(defaults::database_files(&databases, &places))
         .collect();
-    let rules = rules(home, config, &options, &places, &in_use);
+    let mut rules = rules(home, config, &options, &places, &in_use);
     let catalog =
         Catalog::load(Cache::open(home.compiled())?, sources, selection, on_compile).await?;
-    let mut warnings = Vec::new();
+    let mut warnings = plugin_texts::unpack(home, &catalog);
+    for directory in plugin_texts::directories(home, &catalog) {
+        rules.give_own_place(&Capability::read(directory));
+    }
     let catalog =
         catalog.with_servers(servers::gather(home, config, &options, &places, &mut warnings)?);
     options.check_names(&catalog, true)?;
@@ -71,6 +78,7 @@ pub(crate) async fn open(
     let secrets = Box::new(move |name: &str| secrets.get(name));
     let mut run = RunResources::new(places.workspace.clone(), permissions, secrets);
     run.databases = databases;
+    run.observer = options.observer.clone().unwrap_or(run.observer);
     run.imports = ImportCache::at(home.imports());
     run.undo_store = places.real(&home.undo_store());
     run.variables = defaults::variables();

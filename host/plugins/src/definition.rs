@@ -1,8 +1,11 @@
 //! What a plugin registered, once checked.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use mortise_core::ToolSpec;
-use mortise_policy::{Capability, Name};
-use mortise_sandbox::{HookRegistration, Registration, ToolRegistration};
+use mortise_policy::{Capability, Name, is_name};
+use mortise_sandbox::{CommandRegistration, HookRegistration, Registration, ToolRegistration};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -11,13 +14,21 @@ use crate::dispatch::Schema;
 /// The limit that every model API shares.
 pub(crate) const MAX_NAME_LENGTH: usize = 64;
 pub(crate) const DEFAULT_SECONDS: u16 = 30;
+/// The user waits for every hook.
+const HOOK_SECONDS: u16 = 10;
 const MAX_SECONDS: u16 = 3600;
+const MAX_PATH_BYTES: usize = 200;
 
 /// All that one component offers.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Offer {
     pub tools: Vec<ToolDefinition>,
     pub hooks: Vec<HookDefinition>,
+    #[serde(default)]
+    pub commands: Vec<CommandDefinition>,
+    /// The files of its skills and templates, by their paths.
+    #[serde(default)]
+    pub texts: BTreeMap<String, String>,
     /// It is a `wasi:cli` component, and so a shell command.
     pub is_command: bool,
 }
@@ -38,10 +49,24 @@ pub struct ToolDefinition {
 pub struct HookDefinition {
     pub name: String,
     pub event: HookEvent,
-    /// Starts with `hooks`.
+    /// Starts with what its event needs.
     pub needs: Vec<Capability>,
     /// The tools whose calls it sees; all, if empty.
     pub tools: Vec<String>,
+    /// Absent for the default.
+    pub seconds: Option<u16>,
+}
+
+/// A slash command.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CommandDefinition {
+    pub name: String,
+    pub description: String,
+    pub argument_hint: String,
+    pub needs: Vec<Capability>,
+    pub seconds: u16,
+    /// It is asked what its argument could be.
+    pub completes: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +75,31 @@ pub enum HookEvent {
     BeforeCall,
     AfterCall,
     Context,
+    Input,
+    BeforeSwitch,
+    BeforeCompact,
+    SessionStart,
+    ModelChange,
+    Prompt,
+    TurnStart,
+    TurnEnd,
+    AfterCompact,
+    Settling,
+    Settled,
+    Exit,
+}
+
+impl HookEvent {
+    /// What a hook on this event must be granted.
+    pub fn need(self) -> Capability {
+        use HookEvent::*;
+        match self {
+            BeforeCall | AfterCall | Context => Capability::Hooks,
+            Input | BeforeSwitch | BeforeCompact => Capability::Steer,
+            SessionStart | ModelChange | Prompt | TurnStart | TurnEnd | AfterCompact | Settling
+            | Settled | Exit => Capability::Conversation,
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -60,6 +110,8 @@ struct Options {
     works_unbound: bool,
     writes_with: Option<String>,
     tools: Vec<String>,
+    argument_hint: Option<String>,
+    completes: bool,
 }
 
 impl Offer {
@@ -67,17 +119,23 @@ impl Offer {
         match registration {
             Registration::Tool(tool) => self.tools.push(ToolDefinition::parse(tool)?),
             Registration::Hook(hook) => self.hooks.push(HookDefinition::parse(hook)?),
+            Registration::Command(it) => self.commands.push(CommandDefinition::parse(it)?),
+            Registration::Text { path, text } => {
+                check_text_path(path)?;
+                self.texts.insert(path.clone(), text.clone());
+            }
         }
         Ok(())
     }
 
-    /// Every need of every tool and hook, each once.
+    /// Every need of every tool, hook and command, each once.
     pub fn needs(&self) -> Vec<Capability> {
         let all = self
             .tools
             .iter()
             .flat_map(|tool| &tool.needs)
-            .chain(self.hooks.iter().flat_map(|hook| &hook.needs));
+            .chain(self.hooks.iter().flat_map(|hook| &hook.needs))
+            .chain(self.commands.iter().flat_map(|command| &command.needs));
         let mut seen = std::collections::HashSet::new();
         all.filter(|&need| seen.insert(need)).cloned().collect()
     }
@@ -110,11 +168,6 @@ impl ToolDefinition {
         Schema::vet(&parameters).map_err(bad_schema)?;
 
         let seconds = options.time_limit.unwrap_or(DEFAULT_SECONDS);
-        if !(1..=MAX_SECONDS).contains(&seconds) {
-            return Err(format!(
-                "tool `{name}` has bad options: timeLimit is from 1 to {MAX_SECONDS} seconds"
-            ));
-        }
         // The calls that a tool makes run in its turn, whatever they do.
         let runs_alone = options.sequential
             || needs.iter().any(|need| matches!(need, Capability::Exec(_) | Capability::Tool(_)));
@@ -144,15 +197,51 @@ impl HookDefinition {
     fn parse(
         HookRegistration { name, event, needs, options }: &HookRegistration,
     ) -> Result<Self, String> {
-        let (mut needs, Options { tools, .. }) = parse_common("hook", name, needs, options)?;
-        let event = serde_json::from_value(event.as_str().into())
+        let (mut needs, Options { tools, time_limit: seconds, .. }) = parse_common("hook", name, needs, options)?;
+        let event: HookEvent = serde_json::from_value(event.as_str().into())
             .map_err(|error| format!("hook `{name}` has a bad event: {error:.200}"))?;
         if let Some(need) = needs.iter().find(|need| matches!(need, Capability::Tool(_))) {
             return Err(format!("hook `{name}` needs {need}, but only a tool can call tools"));
         }
-        needs.retain(|need| *need != Capability::Hooks);
-        needs.insert(0, Capability::Hooks);
-        Ok(Self { name: name.clone(), event, needs, tools })
+        needs.retain(|need| *need != event.need());
+        needs.insert(0, event.need());
+        Ok(Self { name: name.clone(), event, needs, tools, seconds })
+    }
+
+    pub(crate) fn time_limit(&self) -> Duration {
+        Duration::from_secs(self.seconds.unwrap_or(HOOK_SECONDS).into())
+    }
+}
+
+impl CommandDefinition {
+    fn parse(
+        CommandRegistration { name, description, needs, options }: &CommandRegistration,
+    ) -> Result<Self, String> {
+        let (needs, options) = parse_common("command", name, needs, options)?;
+        Ok(Self {
+            name: name.clone(),
+            description: description.clone(),
+            argument_hint: options.argument_hint.unwrap_or_default(),
+            needs,
+            seconds: options.time_limit.unwrap_or(DEFAULT_SECONDS),
+            completes: options.completes,
+        })
+    }
+}
+
+/// It becomes a path on the disk, so no part of it may lead elsewhere.
+fn check_text_path(path: &str) -> Result<(), String> {
+    let parts: Vec<_> = path.split('/').collect();
+    let has_place = match parts[..] {
+        ["prompts", file] => file.ends_with(".md"),
+        ["skills", _, _, ..] => true,
+        _ => false,
+    };
+    match has_place && path.len() <= MAX_PATH_BYTES && parts.into_iter().all(is_name) {
+        true => Ok(()),
+        false => Err(format!(
+            "`{path:.100}` is no place for a text: use prompts/NAME.md or skills/NAME/FILE, with letters, digits, _, - and ."
+        )),
     }
 }
 
@@ -178,10 +267,15 @@ fn parse_common(
             "{kind} `{name}` needs {need}, which only the user can name; use exec:"
         ));
     }
-    let options = match options.trim() {
+    let options: Options = match options.trim() {
         "" => Options::default(),
         json => serde_json::from_str(json)
             .map_err(|error| format!("{kind} `{name}` has bad options: {error}"))?,
     };
+    if options.time_limit.is_some_and(|seconds| !(1..=MAX_SECONDS).contains(&seconds)) {
+        return Err(format!(
+            "{kind} `{name}` has bad options: timeLimit is from 1 to {MAX_SECONDS} seconds"
+        ));
+    }
     Ok((needs, options))
 }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod catalog;
+mod choices;
 mod definition;
 mod discovery;
 mod dispatch;
@@ -12,10 +13,11 @@ mod servers;
 mod source;
 
 pub use cache::{Cache, sha256};
-pub use catalog::{Catalog, Problem, Selection, Tool, Withheld};
-pub use definition::{HookDefinition, HookEvent, Offer, ToolDefinition};
+pub use catalog::{Catalog, PluginCommand, Problem, Selection, Tool, Withheld};
+pub use choices::ToolChoices;
+pub use definition::{CommandDefinition, HookDefinition, HookEvent, Offer, ToolDefinition};
 pub use discovery::Discovery;
-pub use dispatch::{AfterCall, Dispatcher};
+pub use dispatch::{AfterCall, CommandReply, Completion, Dispatcher};
 pub use entry::Entry;
 pub use installed::{Hold, Installed, Pin};
 pub use resources::{BUNDLED_SCRATCH, Resources, ScratchPlace};

@@ -8,7 +8,7 @@ use mortise_sandbox::{Job, PluginResources, RunResources, Scratch};
 use mortise_servers::Client;
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::Source;
+use crate::{Source, ToolChoices};
 
 /// The name of the bundled plugins' scratch space, in a directory where it is kept.
 pub const BUNDLED_SCRATCH: &str = "bundled";
@@ -28,6 +28,7 @@ pub struct Resources {
     pub(crate) state_directory: PathBuf,
     /// Holds a directory for each MCP server.
     pub server_directory: PathBuf,
+    pub(crate) tool_choices: ToolChoices,
     plugins: Mutex<Plugins>,
 }
 
@@ -45,6 +46,7 @@ impl Resources {
             run: Arc::new(run),
             state_directory,
             server_directory,
+            tool_choices: ToolChoices::default(),
             plugins: Plugins::new(place).into(),
         }
     }

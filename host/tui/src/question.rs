@@ -12,7 +12,7 @@ use crate::statement::{self, Part, wording};
 use crate::theme::{BAD, BOLD, CAUTION, DIM, PLAIN};
 
 /// Longer than the gap between two keys of somebody typing, and shorter than reading a question.
-const STILL_TIME: Duration = Duration::from_millis(500);
+pub const STILL_TIME: Duration = Duration::from_millis(500);
 
 pub struct Asking {
     id: DialogId,

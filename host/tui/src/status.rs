@@ -1,9 +1,12 @@
-//! The status line: model, context used, tokens and cost.
+//! The status line: model, context used, tokens and cost. The plugins' items go beneath it.
+
+use std::collections::BTreeMap;
 
 use mortise::State;
 use mortise::wording::count;
 
 use crate::line::{GUTTER, Line};
+use crate::text::gist;
 use crate::theme::{CAUTION, DIM};
 
 /// From here on, compaction is near.
@@ -27,4 +30,10 @@ pub fn line(state: &State, width: usize) -> Line {
     let name = name.indented().clipped(room);
     let gap = Line::blank(room + GUTTER - name.width());
     name.then(&gap).then(&figures).clipped(width)
+}
+
+/// `None` if there are no `items`, which go by their plugins' names.
+pub fn of_plugins(items: &BTreeMap<String, String>, width: usize) -> Option<Line> {
+    let items: Vec<_> = items.iter().map(|(plugin, text)| format!("{plugin}: {}", gist(text, width))).collect();
+    (!items.is_empty()).then(|| Line::new(&items.join(" · "), DIM).indented().clipped(width))
 }

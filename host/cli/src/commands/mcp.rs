@@ -56,7 +56,7 @@ pub async fn run(home: &Home, options: Options, args: McpArgs) -> Result<ExitCod
         return servers::run(home, options, command).await;
     }
     // A client's user is not at this terminal, so nothing is asked there.
-    let mut options = Options { approver: None, ..options };
+    let mut options = Options { approver: None, is_for_clients: true, ..options };
     // The client has the token, but its model must not find it in the workspace.
     let token_file = args.token_file.iter().filter_map(|file| file.canonicalize().ok());
     let hide = |file| UserRule { plugin: None, capability: Capability::read(file) };

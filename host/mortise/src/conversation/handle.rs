@@ -1,16 +1,11 @@
 //! The part of a conversation that can be used while it is busy.
 
-use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use async_trait::async_trait;
 use mortise_agent::{Control, Switches};
-use mortise_core::{
-    Compaction, CompactionReason, Content, History, Mend, Message, Model, ModelInfo, Position,
-    RunError, ThinkingLevel, ToolCall, ToolResult, Unanswered, Usage,
-};
+use mortise_core::{Content, Message, Model, ModelInfo, ThinkingLevel, Usage};
 use mortise_plugins::Dispatcher;
 use mortise_session::prompt::split_words;
 use mortise_session::prompt::{Input, PromptCommand};
@@ -89,6 +84,15 @@ impl Handle {
             user.content.splice(..1, content);
         }
         Ok(message)
+    }
+
+    /// Like `compose_async`, after the `input` hooks. `None` if one of those has dealt with it.
+    pub(crate) async fn compose_reviewed(&self, input: Input) -> Result<Option<Message>> {
+        let is_running = self.lock().is_streaming;
+        match self.tools.review_input(input.text, is_running).await? {
+            Some(text) => self.compose_async(Input { text, ..input }).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     async fn server_prompt(&self, text: &str) -> Result<Option<Vec<Content>>> {
@@ -226,100 +230,5 @@ impl State {
             context_tokens: session.context_tokens(),
             usage: session.usage(),
         }
-    }
-}
-
-/// A session for the length of a run, with the handle's state kept in step.
-pub(super) struct LiveHistory<'a> {
-    session: &'a mut Session,
-    handle: &'a Handle,
-    /// It may learn its window during the run.
-    model: &'a dyn Model,
-}
-
-impl<'a> LiveHistory<'a> {
-    pub(super) fn new(session: &'a mut Session, handle: &'a Handle, model: &'a dyn Model) -> Self {
-        handle.lock().is_streaming = true;
-        Self { session, handle, model }
-    }
-
-    fn publish(&self) {
-        *self.handle.window() = self.session.window();
-        let mut state = self.handle.lock();
-        state.model.context_window = self.model.info().context_window;
-        state.message_count = self.session.context().len();
-        state.context_tokens = self.session.context_tokens();
-        state.usage = self.session.usage();
-    }
-}
-
-impl Drop for LiveHistory<'_> {
-    fn drop(&mut self) {
-        self.handle.lock().is_streaming = false;
-    }
-}
-
-#[async_trait]
-impl History for LiveHistory<'_> {
-    fn context(&self) -> &[Message] {
-        self.session.context()
-    }
-
-    fn tokens(&self) -> u64 {
-        self.session.tokens()
-    }
-
-    fn unanswered(&self) -> Unanswered {
-        self.session.unanswered()
-    }
-
-    fn position(&self) -> Option<Position> {
-        self.session.position()
-    }
-
-    fn id(&self) -> &str {
-        self.session.id()
-    }
-
-    fn epoch(&self) -> &str {
-        self.session.epoch()
-    }
-
-    fn instructions_for(&self, call: &ToolCall, result: &ToolResult) -> Vec<Content> {
-        let nested = self.handle.prompt.nested_instructions(call, result, self.session.context());
-        self.handle.take_news().chain(nested).collect()
-    }
-
-    fn append(&mut self, message: &Message) -> io::Result<()> {
-        self.session.append(message).inspect(|()| self.publish())
-    }
-
-    async fn sync(&mut self) -> io::Result<()> {
-        self.session.sync().await
-    }
-
-    fn should_compact(&self, reason: CompactionReason, window: Option<u64>) -> bool {
-        self.session.should_compact(reason, window)
-    }
-
-    async fn compact(
-        &mut self,
-        model: &dyn Model,
-        reason: CompactionReason,
-        focus: &str,
-    ) -> Result<Compaction, RunError> {
-        self.session.compact(model, reason, focus).await.inspect(|_| self.publish())
-    }
-
-    fn mended(&self, mends: &[Mend]) -> Option<Vec<Message>> {
-        self.session.mended(mends)
-    }
-
-    fn mend(&mut self, mends: &[Mend]) -> io::Result<()> {
-        self.session.mend(mends)
-    }
-
-    fn note_refusal(&mut self) -> io::Result<Option<String>> {
-        self.session.note_refusal()
     }
 }

@@ -1,8 +1,13 @@
 //! An agent with its model, tools and session.
 
+mod events;
 mod handle;
+mod history;
+mod link;
 mod open;
+mod sub_agent;
 mod undo;
+mod view;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -15,8 +20,12 @@ use mortise_core::{
 };
 use mortise_session::{Briefing, Choices, Session, TreeMessage};
 
-use self::handle::LiveHistory;
+pub(crate) use self::events::Arrival;
+use self::events::Unheard;
 pub use self::handle::{Handle, State};
+use self::history::LiveHistory;
+pub(crate) use self::link::Request;
+use self::link::{Current, Link};
 pub use self::open::Setup;
 use crate::{Models, Mortise, Options, SessionChoice, Sessions, servers};
 
@@ -50,6 +59,8 @@ pub struct Conversation {
     scratch: String,
     settings: Settings,
     handle: Handle,
+    pub(crate) link: Arc<Link>,
+    unheard: Unheard,
     observer: Observer,
     /// The tools' options, while the start of new MCP servers waits for a prompt.
     unstarted: Option<Options>,
@@ -98,16 +109,18 @@ impl Conversation {
             warnings.iter().for_each(|warning| (self.observer)(Event::Warning(warning)));
             self.unstarted = None;
         }
+        abort.run_until_cancelled(self.catch_up()).await;
         let briefing = self.brief().inspect_err(|it| (self.observer)(Event::AgentEnd(Err(it))))?;
 
-        let Self { mortise, model, session, settings, handle, observer, .. } = self;
-        let history = &mut LiveHistory::new(session, handle, &**model);
+        let Self { mortise, model, session, settings, handle, link, observer, .. } = self;
+        let history = &mut LiveHistory::new(session, link, &**model);
         let system =
             handle.prompt.system(&briefing, &mortise.toolbox, settings.output_schema.as_ref());
         // If this is aborted, so is the run, before its first request.
         let system = abort.run_until_cancelled(system).await;
         let (model, tools, control) = (&**model, mortise.tools(), &handle.control);
         let system = &system.unwrap_or_default();
+        link.system_prompt.lock().clone_from(system);
         Agent { model, tools, history, system, settings, control, observer, abort }
             .run(message)
             .await
@@ -119,9 +132,9 @@ impl Conversation {
     ///
     /// If there is too little to compact, the model fails, or it is aborted. Nothing changes then.
     pub async fn compact(&mut self, focus: &str) -> Result<Compaction, RunError> {
-        let Self { mortise, model, session, settings, handle, observer, .. } = self;
+        let Self { mortise, model, session, settings, handle, link, observer, .. } = self;
         let (model, tools, control) = (&**model, mortise.tools(), &handle.control);
-        let (history, abort) = (&mut LiveHistory::new(session, handle, model), control.begin());
+        let (history, abort) = (&mut LiveHistory::new(session, link, model), control.begin());
         let mut agent =
             Agent { model, tools, history, system: "", settings, control, observer, abort };
         let compaction = agent.compact(CompactionReason::Manual, focus).await;
@@ -138,6 +151,7 @@ impl Conversation {
         let model = self.models().connect(name)?;
         open::check_price(&self.settings.spending, &*model)?;
         self.model = model;
+        self.unheard.model_change = true;
         self.publish();
         Ok(())
     }
@@ -145,6 +159,7 @@ impl Conversation {
     /// `None` leaves it to the provider.
     pub fn set_thinking(&mut self, level: Option<ThinkingLevel>) {
         self.settings.thinking = level;
+        self.unheard.model_change = true;
         self.publish();
     }
 
@@ -161,7 +176,7 @@ impl Conversation {
     pub fn start_anew(&mut self) {
         let mut header = self.sessions.header();
         header.scratch.clone_from(&self.scratch);
-        self.switch(self.sessions.create(header, self.session.path().is_some()));
+        self.switch(self.sessions.create(header, self.session.path().is_some()), Arrival::New);
     }
 
     /// Goes on with another session, by its path or id, and with its model. If that is out of reach,
@@ -179,6 +194,7 @@ impl Conversation {
         let mut session = self.sessions.open(&SessionChoice::File(path), None)?;
         let model = session.model();
         let thinking = session.choices().thinking;
+        let before = (self.model.info().clone(), self.settings.thinking);
         let restore = |model| {
             let model = self.models().restore(&model)?;
             open::check_price(&self.settings.spending, &*model)?;
@@ -192,11 +208,12 @@ impl Conversation {
             )),
             None => {}
         }
+        self.unheard.model_change |= before != (self.model.info().clone(), self.settings.thinking);
         if session.header().scratch != self.scratch {
             self.scratch.clone_from(&session.header().scratch);
             self.mortise.toolbox.move_scratch(&self.sessions.scratch(&self.scratch));
         }
-        self.switch(session);
+        self.switch(session, Arrival::Resume);
         Ok(())
     }
 
@@ -208,7 +225,7 @@ impl Conversation {
     /// If the session has no such entry.
     pub fn branch(&mut self, id: Option<&str>) -> Result<()> {
         self.session.branch(id)?;
-        self.publish();
+        self.arrive(Arrival::Move);
         Ok(())
     }
 
@@ -218,7 +235,7 @@ impl Conversation {
     ///
     /// If the copy cannot be written.
     pub fn fork(&mut self) -> Result<()> {
-        self.switch(self.sessions.fork(&self.session, self.session.path().is_some())?);
+        self.switch(self.sessions.fork(&self.session, self.session.path().is_some())?, Arrival::Fork);
         Ok(())
     }
 
@@ -244,14 +261,15 @@ impl Conversation {
         self.session.brief(briefing).map_err(RunError::Session)
     }
 
-    fn switch(&mut self, mut session: Session) {
+    fn switch(&mut self, mut session: Session, arrival: Arrival) {
         self.sessions.record(&self.session);
         session.compaction = self.session.compaction;
         self.session = session;
-        self.publish();
+        self.arrive(arrival);
     }
 
     fn publish(&mut self) {
+        *self.link.current.lock() = Current::of(&self.model, &self.settings, &self.session);
         *self.handle.window() = self.session.window();
         *self.handle.lock() = State::of(&self.session, &*self.model, self.settings.thinking);
         self.session

@@ -11,7 +11,7 @@ use mortise_session::Session;
 use mortise_session::prompt::{Accept, MAX_TEXT_BYTES, read_text};
 use parking_lot::Mutex;
 
-use super::{Conversation, Handle, State};
+use super::{Arrival, Conversation, Current, Handle, Link, State, Unheard};
 use crate::model::of_session;
 use crate::prompt::{AgentFile, Prompt};
 use crate::{
@@ -102,6 +102,7 @@ impl Conversation {
         let thinking =
             setup.thinking.or(session.choices().thinking).or(agent.thinking).or(config.thinking);
 
+        tools.observer = Some(observer.clone());
         let unstarted = tools.starts_no_servers.then(|| tools.clone());
         let mortise = Mortise::open(home, config, tools, on_compile).await?;
         mortise.warnings().iter().for_each(|warning| observer(Event::Warning(warning)));
@@ -126,6 +127,7 @@ impl Conversation {
             retries: config.requests.retries(),
             output_schema,
         };
+        let link = Link::new(handle.clone(), observer.clone(), Current::of(&model, &settings, &session));
         let mut conversation = Self {
             mortise,
             sessions,
@@ -134,10 +136,12 @@ impl Conversation {
             scratch,
             settings,
             handle,
+            link,
+            unheard: Unheard::default(),
             observer,
             unstarted,
         };
-        conversation.publish();
+        conversation.arrive(Arrival::Start);
         Ok(conversation)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::Conversation;
+use super::{Arrival, Conversation};
 use crate::undo::{Changes, Direction, Proposal};
 
 const OFF: &str = "undo is off, by --no-undo or by config.toml";
@@ -25,7 +25,7 @@ impl Conversation {
     /// Moves the files and this conversation, and gives what was done.
     pub async fn carry_out(&mut self, proposal: Proposal) -> Result<Proposal> {
         let done = proposal.carry_out(Some(&mut self.session)).await;
-        self.publish();
+        self.arrive(Arrival::Move);
         done
     }
 

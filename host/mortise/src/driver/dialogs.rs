@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
-use mortise_core::{Answer, Approver, Event, Inquiry, InquiryReply, Question, ToolCall};
+use mortise_core::{Answer, Approver, Event, Inquirer, Inquiry, InquiryReply, Question, ToolCall};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
@@ -21,11 +21,14 @@ pub struct Dialog {
     pub kind: DialogKind,
 }
 
-/// A front end must show the two so that neither can pass for the other.
+/// A front end must show these so that none can pass for another.
 #[derive(Clone, Debug)]
 pub enum DialogKind {
     Permission(PermissionRequest),
+    /// One of Mortise's own commands asks.
     Choice(Choice),
+    /// A plugin or an MCP server asks, at a time of its choosing. No answer grants anything.
+    Inquiry(Choice),
 }
 
 /// A tool wants what it was not granted.
@@ -61,9 +64,12 @@ pub enum Response {
 
 impl From<&Inquiry> for Choice {
     /// The title starts with Mortise's own words for who asks.
-    fn from(Inquiry { server, text, options }: &Inquiry) -> Self {
+    fn from(Inquiry { from, text, options }: &Inquiry) -> Self {
         Self {
-            title: format!("The MCP server `{server}` asks: {text}"),
+            title: match from {
+                Inquirer::Plugin(name) => format!("The plugin `{name}` asks: {text}"),
+                Inquirer::Server(name) => format!("The MCP server `{name}` asks: {text}"),
+            },
             items: options.iter().map(|option| Item::new(option, "")).collect(),
             selected: 0,
             takes_text: options.is_empty(),
@@ -87,8 +93,8 @@ impl DialogKind {
         match (self, response) {
             (_, Response::Cancel) => true,
             (Self::Permission(it), Response::Permission(answer)) => it.question.offers(answer),
-            (Self::Choice(choice), Response::Item(place)) => *place < choice.items.len(),
-            (Self::Choice(choice), Response::Text(_)) => choice.takes_text,
+            (Self::Choice(choice) | Self::Inquiry(choice), Response::Item(place)) => *place < choice.items.len(),
+            (Self::Choice(choice) | Self::Inquiry(choice), Response::Text(_)) => choice.takes_text,
             _ => false,
         }
     }
@@ -203,7 +209,7 @@ impl Approver for Shared {
     }
 
     async fn inquire(&self, inquiry: &Inquiry) -> Option<InquiryReply> {
-        self.open_dialog(DialogKind::Choice(inquiry.into())).await.into_reply()
+        self.open_dialog(DialogKind::Inquiry(inquiry.into())).await.into_reply()
     }
 
     fn warn(&self, message: &str) {

@@ -30,6 +30,8 @@ pub(super) enum Step {
 pub(super) enum Job {
     Prompt(Box<Message>),
     Command(Call, String),
+    /// A plugin's command, with its argument, or what is left to do when an `input` hook has taken a prompt.
+    Plugin(Option<(String, String)>),
     /// All that follows the first `!`.
     Shell(String),
     Action(Action),
@@ -46,7 +48,8 @@ pub(super) struct Ticket {
 struct Composing {
     ticket: Ticket,
     destination: Destination,
-    work: Work<'static, Message>,
+    /// Gives nothing if an `input` hook has dealt with it.
+    work: Work<'static, Option<Message>>,
 }
 
 #[derive(Clone, Copy)]
@@ -264,6 +267,9 @@ impl Inbox {
             (Line::Command(Run::WhenIdle(call), argument), None) => {
                 return Ok(Some(Job::Command(call, argument.into())));
             }
+            (Line::Plugin(name, argument), None) => {
+                return Ok(Some(Job::Plugin(Some((name.into(), argument.into())))));
+            }
             (Line::Shell(command), None) => return Ok(Some(Job::Shell(command.into()))),
             (_, Some(busy)) if when_busy.is_none() => bail!(busy),
             (Line::Prompt, None | Some(Busy::Running)) => {
@@ -280,7 +286,7 @@ impl Inbox {
     fn compose(&mut self, id: ActionId, input: Input, destination: Destination) {
         let ticket = Ticket { id, text: Some(input.text.clone()) };
         let handle = self.handle();
-        let work = Box::pin(async move { handle.compose_async(input).await });
+        let work = Box::pin(async move { handle.compose_reviewed(input).await });
         self.composing = Some(Composing { ticket, destination, work });
     }
 
@@ -288,10 +294,16 @@ impl Inbox {
     fn deliver(
         &self,
         id: ActionId,
-        message: Message,
+        message: Option<Message>,
         destination: Destination,
         busy: Option<Busy>,
     ) -> Result<Option<Job>> {
+        let Some(message) = message else {
+            if busy.is_some() {
+                self.reply(id, Reply::Done);
+            }
+            return Ok(busy.is_none().then_some(Job::Plugin(None)));
+        };
         let queue = match (destination, busy) {
             (Destination::Run(_), None) => return Ok(Some(Job::Prompt(message.into()))),
             (Destination::Run(queue), Some(busy)) => queue.ok_or(busy)?,

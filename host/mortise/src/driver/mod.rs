@@ -39,6 +39,7 @@ mod commands;
 mod controller;
 mod dialogs;
 mod inbox;
+mod plugins;
 mod protocol;
 mod shell;
 
@@ -109,6 +110,7 @@ impl Driver {
             }
         };
         controller.quit();
+        controller.cancel_dialogs();
         Ok(Ended { conversation: serve.await?, stopped_by })
     }
 
@@ -123,9 +125,11 @@ impl Driver {
             match self.inbox.next(None).await {
                 Step::Start(ticket, job) => self.perform(&mut conversation, ticket, job).await,
                 Step::Abort(id) => self.inbox.reply(id, Reply::Done),
-                Step::End => return Ok(Some(conversation)),
+                Step::End => break,
             }
         }
+        conversation.close().await;
+        Ok(Some(conversation))
     }
 
     async fn open(
@@ -142,12 +146,14 @@ impl Driver {
         };
         let on_compile = |source: &Source| shared.emit(Update::Compiling(source));
         let opening = Conversation::open(home, config, setup, observer, &on_compile);
-        let Some(conversation) = self.while_busy(Busy::WithCommand, opening).await.transpose()?
+        let Some(mut conversation) = self.while_busy(Busy::WithCommand, opening).await.transpose()?
         else {
             return Ok(None);
         };
         shared.set_handle(Some(conversation.handle()));
         shared.emit(Update::Opened(&conversation));
+        conversation.link.take_requests();
+        self.serve_plugins(&mut conversation, &mut Vec::new()).await;
         shared.emit(Update::Idle);
         Ok(Some(conversation))
     }
@@ -156,13 +162,19 @@ impl Driver {
         let shared = Arc::clone(&self.shared);
         shared.emit(Update::Working);
         let mut attachments = std::mem::take(&mut self.attachments);
-        let context = Context { conversation, shared: &shared, attachments: &mut attachments };
+        let mut context = Context { conversation, shared: &shared, attachments: &mut attachments };
         let result = match job {
             Job::Prompt(message) => {
-                self.inbox.reply(ticket.id, Reply::Started);
                 self.prompt(context, ticket.id, *message).await;
                 None
             }
+            Job::Plugin(typed) => match self.run_for_plugin(&mut context, typed).await {
+                Ok(Some(message)) => {
+                    self.prompt(context, ticket.id, message).await;
+                    None
+                }
+                done => Some(done.map(|_| Reply::Done)),
+            },
             Job::Command(call, argument) => Some(self.command(call(context, argument)).await),
             Job::Action(Action::Bash { command, is_private }) => {
                 Some(self.bash(context, &command, is_private).await)
@@ -175,6 +187,7 @@ impl Driver {
             Some(Err(error)) => self.inbox.refuse(ticket, error),
             None => {}
         }
+        self.serve_plugins(conversation, &mut attachments).await;
         self.attachments = attachments;
         shared.emit(Update::Idle);
         if let Some(id) = self.abort.take() {
@@ -183,6 +196,7 @@ impl Driver {
     }
 
     async fn prompt(&mut self, context: Context<'_>, id: ActionId, mut message: Message) {
+        self.inbox.reply(id, Reply::Started);
         if let Message::User(user) = &mut message {
             user.content.append(context.attachments);
             user.content.extend(context.conversation.handle().take_news());
@@ -212,13 +226,11 @@ impl Driver {
     async fn sequel(&mut self, handle: &Handle) -> Option<Message> {
         let shared = Arc::clone(&self.shared);
         let FrontEnd { kind, can_answer, .. } = shared.front_end;
-        if kind == Kind::Keyboard {
-            // What was typed while the run settled would otherwise wait for another prompt.
-            let mut late = handle.take_queued().into_iter();
-            if let Some(first) = late.next() {
-                late.for_each(|message| handle.follow_up(message));
-                return Some(first);
-            }
+        // What was typed while the run settled would otherwise wait for another prompt.
+        if kind == Kind::Keyboard
+            && let Some(late) = plugins::first_queued(handle)
+        {
+            return Some(late);
         }
         // A run of one prompt shows its answer only at its end, and that answer is the plan.
         if kind == Kind::OneShot || !can_answer || !handle.is_planning() {

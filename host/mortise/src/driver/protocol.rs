@@ -285,6 +285,7 @@ pub struct SlashCommand {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CommandSource {
     BuiltIn,
+    Plugin,
     Template,
     Skill,
 }
@@ -294,6 +295,7 @@ impl CommandSource {
     pub fn name(self) -> &'static str {
         match self {
             Self::BuiltIn => "builtin",
+            Self::Plugin => "extension",
             Self::Template => "prompt",
             Self::Skill => "skill",
         }

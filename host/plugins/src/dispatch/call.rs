@@ -3,30 +3,29 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mortise_core::{
-    Caller, Event, Observer, PendingResult, Progress, ToolCall, ToolResult, ToolSpec, Turn,
-};
-use mortise_sandbox::{CallContext, Gate, NestedCaller, Tools};
+use mortise_core::{Caller, Event, Observer, Progress, ToolCall, ToolResult, Turn, Wanted};
+use mortise_sandbox::{CallContext, Gate, Parent};
 use mortise_undo::Recording;
 
 use super::arguments::validate;
 use super::changes;
-use super::hooks::Watched;
+use super::hooks::{Judged, Watched};
 use super::loaded::Loaded;
 use super::output::{self, Reader};
 use super::partial::Partial;
+use super::reentry::Reentry;
 use crate::Tool;
 
 /// How long the hooks have to review the output of a call that the user aborted.
 const REVIEW_TIME: Duration = Duration::from_secs(2);
 
 /// Takes a place in the caller's queue at once. The turn comes back with the result, for the caller
-/// to end. `parent` is the gate of the call that makes this one.
+/// to end.
 pub(super) fn dispatch(
     loaded: Arc<Loaded>,
     call: ToolCall,
     caller: Caller,
-    parent: Option<Arc<Gate>>,
+    parent: Option<Parent>,
     recording: Option<Arc<Recording>>,
 ) -> impl Future<Output = (ToolResult, Option<Turn>)> + Send {
     // The turn comes before the hooks, so that a guard sees what the calls before this have done.
@@ -44,7 +43,7 @@ struct Dispatch {
     loaded: Arc<Loaded>,
     call: ToolCall,
     caller: Caller,
-    parent: Option<Arc<Gate>>,
+    parent: Option<Parent>,
     recording: Option<Arc<Recording>>,
 }
 
@@ -80,12 +79,12 @@ impl Dispatch {
         let closed = gate.close(!has_succeeded).await;
 
         let receipt = closed.receipt.clone();
-        let reader = if self.parent.is_some() { Reader::Tool } else { Reader::Model };
+        let reader = self.reader();
         let finish = async {
             let ran = ran.map_err(|cause| self.did_not_load(tool, &cause))?;
             let ran = ran.ok_or_else(|| self.stopped())?;
             let result = output::result(&call.name, ran, closed, &partial, reader).await;
-            Ok::<_, String>(self.loaded.after_call(self.watched(&call), result, reader).await)
+            Ok::<_, String>(self.paused(self.loaded.after_call(self.watched(&call), result, reader)).await)
         };
         Ok(match cancel.run_until_cancelled(finish).await {
             Some(Ok(result)) => result,
@@ -108,7 +107,7 @@ impl Dispatch {
     /// The tool, ready to run, and the call as validation and the guards have left it.
     async fn admit(&self) -> Result<(&Tool, Arc<ToolCall>), String> {
         let Self { loaded, call, .. } = self;
-        let tool = loaded.catalog.find(&call.name)?;
+        let tool = loaded.find(&call.name)?;
         if let Some(cause) = &call.malformed {
             return Err(self.refused(&format!(
                 "its arguments are not a valid JSON object ({cause:.500}). Send the call again."
@@ -117,12 +116,40 @@ impl Dispatch {
         let invalid =
             |violations| self.refused(&format!("its arguments are not valid.{violations}"));
         let arguments = validate(tool, call.arguments.clone()).await.map_err(invalid)?;
-        let arguments = loaded.before_call(tool, self.watched(call), arguments).await;
-        let arguments = arguments.map_err(|cause| self.refused(&cause))?;
-        tool.backend().prepare().await.map_err(|cause| self.did_not_load(tool, &cause))?;
-
+        let judged = self.paused(loaded.before_call(tool, self.watched(call), arguments)).await;
+        let Judged { arguments, doubts } = judged.map_err(|cause| self.refused(&cause))?;
         let bare = ToolCall::parse(&call.id, &call.name, "");
-        Ok((tool, Arc::new(ToolCall { arguments, parent: call.parent.clone(), ..bare })))
+        let call = Arc::new(ToolCall { arguments, parent: call.parent.clone(), ..bare });
+        if !doubts.is_empty() {
+            self.confirm(tool, &call, doubts.join("; ")).await?;
+        }
+        tool.backend().prepare().await.map_err(|cause| self.did_not_load(tool, &cause))?;
+        Ok((tool, call))
+    }
+
+    /// A hook has its own time limit, and may wait for the user, so the calls above do not count it.
+    async fn paused<T>(&self, hooks: impl Future<Output = T>) -> T {
+        match self.parent.as_ref().filter(|_| !self.loaded.hooks.is_empty()) {
+            Some(parent) => parent.gate.paused(hooks).await,
+            None => hooks.await,
+        }
+    }
+
+    /// Shows the user the call as it would run, for a guard that would not decide.
+    async fn confirm(&self, tool: &Tool, call: &Arc<ToolCall>, doubt: String) -> Result<(), String> {
+        let (name, shown) = (call.name.clone(), Some(Arc::clone(call)));
+        let context = self.loaded.context(tool.backend(), name, shown, &[], tool.time_limit);
+        let gate = Gate::new(CallContext { parent: self.parent.as_ref(), ..context });
+        let wanted = Wanted { capability: "running this call".into(), warning: Some(doubt.clone()) };
+        let answer = gate.confirm(wanted).await;
+        answer.map_err(|no| self.refused(&format!("{doubt}. That takes the user's yes, and {no}.")))
+    }
+
+    fn reader(&self) -> Reader {
+        match self.parent {
+            Some(Parent { agent: None, .. }) => Reader::Tool,
+            _ => Reader::Model,
+        }
     }
 
     fn gate(&self, tool: &Tool, call: &Arc<ToolCall>, partial: &Arc<Partial>) -> Arc<Gate> {
@@ -132,15 +159,17 @@ impl Dispatch {
         let call_for_questions = Some(Arc::clone(call));
         // By the call as it took its turn, whatever a hook has made of it since.
         let needs = tool.needs_in(&self.call);
+        // A tool that made this call gets a whole result or none.
+        let partial = (self.reader() == Reader::Model).then(|| Arc::clone(partial));
         Gate::new(CallContext {
-            progress: progress(Arc::clone(call), Arc::clone(&observer), Arc::clone(partial)),
+            progress: progress(Arc::clone(call), Arc::clone(&observer), partial),
             tools: Some(Arc::new(Reentry {
                 loaded: Arc::clone(loaded),
                 observer,
                 recording: recording.clone(),
             })),
             recording: recording.clone(),
-            parent: parent.as_deref(),
+            parent: parent.as_ref(),
             ..loaded.context(tool.backend(), name, call_for_questions, &needs, tool.time_limit)
         })
     }
@@ -172,39 +201,14 @@ impl Dispatch {
     }
 }
 
-fn progress(call: Arc<ToolCall>, observer: Observer, partial: Arc<Partial>) -> Progress {
+pub(super) fn progress(
+    call: Arc<ToolCall>,
+    observer: Observer,
+    partial: Option<Arc<Partial>>,
+) -> Progress {
     Arc::new(move |text| {
+        partial.iter().for_each(|partial| partial.add(text));
         let parent_id = call.parent.as_deref();
-        // A tool that made this call gets a whole result or none.
-        if parent_id.is_none() {
-            partial.add(text);
-        }
         observer(Event::ToolExecutionUpdate { call_id: &call.id, parent_id, text });
     })
-}
-
-/// The way back in, for the calls that a tool makes.
-struct Reentry {
-    loaded: Arc<Loaded>,
-    observer: Observer,
-    recording: Option<Arc<Recording>>,
-}
-
-impl Tools for Reentry {
-    fn offered(&self) -> Arc<[ToolSpec]> {
-        self.loaded.reachable()
-    }
-
-    fn check(&self, name: &str) -> Result<(), String> {
-        self.loaded.catalog.find(name).map(drop)
-    }
-
-    fn dispatch(&self, call: ToolCall, nested: NestedCaller) -> PendingResult {
-        let NestedCaller { gate, scheduler, cancel } = nested;
-        let caller =
-            Caller { scheduler, cancel, observer: Arc::clone(&self.observer), position: None };
-        let pending =
-            dispatch(Arc::clone(&self.loaded), call, caller, Some(gate), self.recording.clone());
-        Box::pin(async { pending.await.0 })
-    }
 }

@@ -9,15 +9,17 @@ use mortise_undo::Recording;
 const MAX_NAMED: usize = 8;
 
 pub(super) async fn add_to(result: &mut ToolResult, recording: &Arc<Recording>) {
-    let changes = match recording.is_open() {
-        false => recording.finish(),
-        true => {
-            let recording = Arc::clone(recording);
-            tokio::task::spawn_blocking(move || recording.finish()).await.unwrap_or_default()
-        }
-    };
+    let changes = finish(recording).await;
     result.content.extend(remark(&changes).map(Content::text));
     *result.receipt.changes = changes;
+}
+
+pub(super) async fn finish(recording: &Arc<Recording>) -> FileChanges {
+    if !recording.is_open() {
+        return recording.finish();
+    }
+    let recording = Arc::clone(recording);
+    tokio::task::spawn_blocking(move || recording.finish()).await.unwrap_or_default()
 }
 
 /// A model may not know what its command deleted. It need not know of git's bookkeeping.

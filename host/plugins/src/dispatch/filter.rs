@@ -19,10 +19,19 @@ impl Dispatcher {
         let work = async {
             entry.command().await?.filter(name, input, max_bytes, limits, time_limit).await
         };
-        // With a thread and a runtime of its own, since the caller's may be the one that it blocks.
-        let run =
-            || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work);
-        let joined = std::thread::scope(|scope| scope.spawn(run).join());
-        joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        block_on(work)
     }
+}
+
+/// With a thread and a runtime of its own, since the caller's may be the one that it blocks.
+pub(super) fn block_on<T: Send>(work: impl Future<Output = Result<T>> + Send) -> Result<T> {
+    let run = || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let outcome = runtime.block_on(work);
+        // A guest that is stuck in the kernel is left behind.
+        runtime.shutdown_background();
+        outcome
+    };
+    let joined = std::thread::scope(|scope| scope.spawn(run).join());
+    joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

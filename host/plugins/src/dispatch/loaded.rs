@@ -12,11 +12,11 @@ use mortise_sandbox::{CallContext, CommandComponent, CommandOwner, Commands};
 
 use super::Backend;
 use super::hooks::Hook;
-use crate::{Catalog, Resources};
+use crate::{Catalog, Resources, Tool};
 
 pub(super) struct Loaded {
     pub(super) catalog: Arc<Catalog>,
-    pub(super) specs: Arc<[ToolSpec]>,
+    specs: Arc<[ToolSpec]>,
     reachable: OnceLock<Arc<[ToolSpec]>>,
     /// In the order of their plugins.
     pub(super) hooks: Vec<Hook>,
@@ -34,10 +34,34 @@ impl Loaded {
         })
     }
 
-    /// What a tool can call, which can be more than the model is offered.
+    /// What the model is offered.
+    pub(super) fn specs(&self) -> Arc<[ToolSpec]> {
+        self.chosen(&self.specs)
+    }
+
+    /// What a tool can call, which can be more than that.
     pub(super) fn reachable(&self) -> Arc<[ToolSpec]> {
         let specs = || self.catalog.reachable().map(|tool| tool.spec.clone()).collect();
-        Arc::clone(self.reachable.get_or_init(specs))
+        self.chosen(self.reachable.get_or_init(specs))
+    }
+
+    fn chosen(&self, specs: &Arc<[ToolSpec]>) -> Arc<[ToolSpec]> {
+        let choices = &self.resources.tool_choices;
+        if choices.is_empty() {
+            return Arc::clone(specs);
+        }
+        specs.iter().filter(|spec| choices.left_out_by(&spec.name).is_none()).cloned().collect()
+    }
+
+    /// The tool of this name, if it can be called now, or else what to do instead.
+    pub(super) fn find(&self, name: &str) -> Result<&Tool, String> {
+        let tool = self.catalog.find(name)?;
+        match self.resources.tool_choices.left_out_by(name) {
+            Some(plugin) => Err(format!(
+                "The tool `{name}` is not offered: the plugin `{plugin}` has turned it off for now."
+            )),
+            None => Ok(tool),
+        }
     }
 
     /// What the tool or hook called `name` runs with, but for what only a tool has. `time_limit`
@@ -54,7 +78,7 @@ impl Loaded {
         let plugin = self.resources.of(backend.source());
         let scratch = plugin.scratch.real_path().map(ToOwned::to_owned);
         CallContext {
-            asker: Asker { plugin: backend.id(), name, call, scratch },
+            asker: Asker { plugin: backend.id(), name, call, scratch, is_read_only: false },
             time_limit: run.limits.time.unwrap_or(time_limit),
             commands: Some(Arc::clone(self) as _),
             run,
@@ -64,6 +88,7 @@ impl Loaded {
             tools: None,
             recording: None,
             parent: None,
+            is_quiet: false,
         }
     }
 }

@@ -4,6 +4,7 @@ mod arguments;
 mod backend;
 mod call;
 mod changes;
+mod commands;
 mod effort;
 mod filter;
 mod hooks;
@@ -11,6 +12,7 @@ mod images;
 mod loaded;
 mod output;
 mod partial;
+mod reentry;
 mod repair;
 mod servers;
 
@@ -20,17 +22,18 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use mortise_core::{Caller, Message, PendingResult, Receipt, ToolCall, ToolSpec, Toolbox};
+use mortise_core::{Caller, Message, PendingResult, Position, Receipt, ToolCall, ToolSpec, Toolbox};
 use mortise_permissions::Permission;
 use mortise_policy::Refusal;
 use mortise_sandbox::{Job, RunResources};
-use mortise_undo::Undo;
+use mortise_undo::{Recording, Undo};
 use parking_lot::RwLock;
 
 pub(crate) use self::arguments::Schema;
 pub(crate) use self::backend::{Backend, Ran};
+pub use self::commands::{CommandReply, Completion};
 use self::loaded::Loaded;
-use crate::{Catalog, Discovery, Resources};
+use crate::{Catalog, Discovery, Resources, ToolChoices};
 
 /// Work to do after each call that is not nested, before its caller gets the result.
 pub type AfterCall =
@@ -79,6 +82,10 @@ impl Dispatcher {
         &self.resources.run
     }
 
+    pub fn tool_choices(&self) -> &ToolChoices {
+        &self.resources.tool_choices
+    }
+
     pub fn permissions(&self) -> Vec<Permission> {
         let plugins: Vec<_> = self.catalog().plugins.iter().map(|plugin| plugin.id()).collect();
         self.resources().permissions.list(&plugins)
@@ -109,12 +116,18 @@ impl Dispatcher {
         Arc::clone(&self.loaded.read())
     }
 
+    /// For all that `name` is about to change in files. `None` if undo is off.
+    fn record(&self, name: &str, position: Option<Position>) -> Option<Arc<Recording>> {
+        self.undo.as_ref().map(|undo| undo.record(name, position).into())
+    }
+
     async fn take_in(&self, catalog: &Arc<Catalog>) -> Result<()> {
         // A plugin that was just installed brings its grants.
         self.resources().permissions.read_again()?;
         let loaded = Loaded::new(catalog, &self.resources);
         loaded.check_hooks().await?;
         *self.loaded.write() = loaded;
+        self.tool_choices().retain(|plugin| catalog.plugins.iter().any(|it| it.source.name == plugin));
         Ok(())
     }
 }
@@ -131,7 +144,7 @@ impl Drop for Dispatcher {
 #[async_trait]
 impl Toolbox for Dispatcher {
     fn specs(&self) -> Arc<[ToolSpec]> {
-        Arc::clone(&self.loaded().specs)
+        self.loaded().specs()
     }
 
     fn recall(&self, context: &[Message]) {
@@ -139,8 +152,7 @@ impl Toolbox for Dispatcher {
     }
 
     fn dispatch(&self, call: ToolCall, caller: &Caller) -> PendingResult {
-        let recording =
-            self.undo.as_ref().map(|it| it.record(&call.name, caller.position.clone()).into());
+        let recording = self.record(&call.name, caller.position.clone());
         let pending = call::dispatch(self.loaded(), call, caller.clone(), None, recording);
         let after_call = Arc::clone(&self.after_call);
         Box::pin(async move {
@@ -154,7 +166,7 @@ impl Toolbox for Dispatcher {
 
     async fn context(&self) -> Vec<String> {
         let loaded = self.loaded();
-        [loaded.catalog.server_context(), loaded.context_from_hooks().await].concat()
+        [loaded.catalog.server_context(), loaded.catalog.command_context(), loaded.context_from_hooks().await].concat()
     }
 
     async fn refresh(&self) -> Vec<String> {

@@ -46,7 +46,7 @@ impl Dispatcher {
 
     fn errand(&self, server: &Arc<Server>) -> Errand {
         let name = format!("{}*", server.description().prefix());
-        let recording = self.undo.as_ref().map(|undo| Arc::new(undo.record(&name, None)));
+        let recording = self.record(&name, None);
         let needs = server.needs();
         let context =
             self.loaded().context(&server.listed(), name, None, &needs, server.start_time());
@@ -68,7 +68,7 @@ impl Errand {
         let Self { gate, recording } = self;
         let denials = gate.close(outcome.is_err()).await.unexplained;
         if let Some(recording) = recording {
-            tokio::task::spawn_blocking(move || recording.finish()).await?;
+            super::changes::finish(&recording).await;
         }
         outcome.map_err(|error| {
             let said = format!("{error:#}");

@@ -7,6 +7,7 @@ mod receipt;
 mod reply;
 mod shared;
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anstyle::Style;
@@ -39,6 +40,8 @@ pub struct Transcript {
     pub finished: Vec<Line>,
     /// What was sent while it could neither run nor steer.
     pub waiting: Vec<String>,
+    /// The plugins' status items, by their names.
+    pub statuses: BTreeMap<String, String>,
     stream: Option<Stream>,
     /// Some of a reply has been shown that is not in the history yet.
     is_mid_reply: bool,
@@ -101,6 +104,11 @@ impl Transcript {
                 ));
             }
             Event::Warning(warning) => self.warn(warning),
+            Event::Notice { plugin, text } => self.note(&format!("{plugin}: {text}")),
+            Event::Status { plugin, text: Some(text) } => {
+                self.statuses.insert(plugin.into(), text.into());
+            }
+            Event::Status { plugin, text: None } => _ = self.statuses.remove(plugin),
             _ => {}
         }
     }

@@ -96,7 +96,10 @@ impl Ui {
             _ if self.editor.before_cursor().starts_with('!') => {
                 vec![hint("Runs as you, outside the jail. With !! the model is not told.", CAUTION)]
             }
-            (_, Some(state)) => vec![status::line(&state, width)],
+            (_, Some(state)) => {
+                let items = status::of_plugins(&self.transcript.lock().statuses, width);
+                [status::line(&state, width)].into_iter().chain(items).collect()
+            }
             (_, None) => vec![Line::default()],
         }
     }

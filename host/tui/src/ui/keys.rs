@@ -47,7 +47,9 @@ impl Ui {
             self.search = None;
             return;
         }
-        if let Some(picker) = &mut self.picker {
+        if let Some(picker) = &mut self.picker
+            && picker.takes_key(time)
+        {
             if let Some(response) = picker.press(key) {
                 // This fails only if the dialog has just been closed.
                 _ = self.controller.respond(picker.id, response);

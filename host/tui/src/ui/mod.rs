@@ -145,6 +145,9 @@ impl Ui {
                 match kind {
                     DialogKind::Permission(it) => self.asking = Some(Asking::new(id, it)),
                     DialogKind::Choice(it) => self.picker = Some(Picker::new(id, it)),
+                    DialogKind::Inquiry(it) => {
+                        self.picker = Some(Picker::foreign(id, it, !self.editor.is_empty()));
+                    }
                 }
             }
             Notice::DialogClosed => self.close_dialog(),

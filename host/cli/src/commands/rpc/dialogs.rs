@@ -38,7 +38,7 @@ impl OpenDialog {
             DialogKind::Permission(request) => {
                 ("permission", answers(request), permission(request))
             }
-            DialogKind::Choice(choice) => {
+            DialogKind::Choice(choice) | DialogKind::Inquiry(choice) => {
                 ("choice", items(choice), json!({ "title": choice.title }))
             }
         };
@@ -47,7 +47,7 @@ impl OpenDialog {
         record["id"] = name.as_str().into();
         record["method"] = if options.is_empty() { "input" } else { "select" }.into();
         record["options"] = names(&options).into();
-        let takes_text = matches!(kind, DialogKind::Choice(choice) if choice.takes_text);
+        let takes_text = matches!(kind, DialogKind::Choice(it) | DialogKind::Inquiry(it) if it.takes_text);
         *self.0.lock() = Some(Shown { id: *id, name, options, takes_text });
         stdout().write(&json_line(&record));
     }

@@ -51,6 +51,8 @@ pub(super) fn plugins(context: &Context<'_>) {
         });
         let hooks = plugin.offer.hooks.iter();
         let hooks = hooks.map(|hook| Item::new(&hook.name, needs(&hook.needs) + "; a hook"));
+        let commands = plugin.offer.commands.iter();
+        let commands = commands.map(|it| Item::new(format!("/{}", it.name), needs(&it.needs)));
         let origin = match plugin.source.file() {
             Some(path) => path.to_string_lossy(),
             None if plugin.is_in_shell() => {
@@ -59,7 +61,7 @@ pub(super) fn plugins(context: &Context<'_>) {
             None if plugin.source.is_server() => "an MCP server".into(),
             None => "bundled".into(),
         };
-        table(context, &format!("{} ({origin})", plugin.source.name), tools.chain(hooks));
+        table(context, &format!("{} ({origin})", plugin.source.name), tools.chain(hooks).chain(commands));
     }
     for problem in &catalog.problems {
         context.shared.emit(Update::Agent(Event::Warning(&problem.to_string())));

@@ -1,4 +1,4 @@
-//! The registry of slash commands: Mortise's own, and the user's templates and skills.
+//! The registry of slash commands: Mortise's own, the plugins', and the user's templates and skills.
 //!
 //! A command shows things with [`Shared::note`] and `Update::Output`, and asks with
 //! [`Shared::choose`], so a row in [`BUILT_IN`] gives it to every front end.
@@ -16,10 +16,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use mortise_core::Content;
+use mortise_plugins::CommandDefinition;
 
 use super::Kind::{self, Editor, Keyboard, OneShot, Program};
 use super::controller::Shared;
 use super::{Action, CommandSource, Item, Reply, SlashCommand, Update};
+use crate::conversation::Arrival;
 use crate::undo::Direction;
 use crate::{Conversation, Input, UsageError};
 
@@ -102,6 +104,8 @@ static BUILT_IN: &[BuiltIn] = &[
         Box::pin(it.perform(Action::Compact { focus }))
     })
     .takes("[FOCUS]"),
+    BuiltIn::new("name", "Name this session", |it, name| Box::pin(sessions::name(it, name)))
+        .takes("[NAME]"),
     BuiltIn::new("new", "Start a new session", |it, _| Box::pin(sessions::new(it))).needs(Program),
     BuiltIn::new("resume", "Go on with another session", |it, name| {
         Box::pin(sessions::resume(it, name))
@@ -158,8 +162,6 @@ impl BuiltIn {
     }
 
     fn check(&self, kind: Kind, argument: &str, input: &Input) -> Result<(), UsageError> {
-        let has_attachments =
-            !(input.files.is_empty() && input.images.is_empty() && input.piped.is_empty());
         let fault = match self.needs {
             Keyboard if kind < Keyboard => "works only at the terminal",
             Program if kind == Editor => {
@@ -169,18 +171,24 @@ impl BuiltIn {
                 "needs a conversation that goes on; for one prompt, use --session, --fork or --from"
             }
             _ if self.argument_hint.is_empty() && !argument.is_empty() => "takes nothing after it",
-            _ if has_attachments && !matches!(self.run, Run::BeforePrompt(_)) => {
-                "takes no files, images or piped input"
-            }
+            _ if has_attachments(input) && !matches!(self.run, Run::BeforePrompt(_)) => NO_ATTACHMENTS,
             _ => return Ok(()),
         };
         Err(UsageError(format!("/{} {fault}", self.name)))
     }
 }
 
+const NO_ATTACHMENTS: &str = "takes no files, images or piped input";
+
+fn has_attachments(input: &Input) -> bool {
+    !(input.files.is_empty() && input.images.is_empty() && input.piped.is_empty())
+}
+
 /// What a submission is.
 pub(super) enum Line<'a> {
     Command(Run, &'a str),
+    /// The name of a plugin's command, and its argument.
+    Plugin(&'a str, &'a str),
     /// All that follows the first `!`.
     Shell(&'a str),
     /// Which may start with a template or a skill.
@@ -200,6 +208,10 @@ pub(super) fn parse<'a>(shared: &Shared, input: &'a Input) -> Result<Line<'a>> {
         command.check(kind, argument, input)?;
         return Ok(Line::Command(command.run, argument));
     }
+    if shared.handle().is_some_and(|it| it.tools.catalog().slash_command(name).is_some()) {
+        ensure!(!has_attachments(input), UsageError(format!("/{name} {NO_ATTACHMENTS}")));
+        return Ok(Line::Plugin(name, argument));
+    }
     let is_path = || name.contains('/') || Path::new("/").join(name).exists();
     ensure!(
         kind != Keyboard
@@ -210,7 +222,8 @@ pub(super) fn parse<'a>(shared: &Shared, input: &'a Input) -> Result<Line<'a>> {
     Ok(Line::Prompt)
 }
 
-/// Those that this front end can use: Mortise's own, then the templates and skills of other names.
+/// Those that this front end can use: Mortise's own, the plugins', and then the templates and skills
+/// of other names.
 pub(super) fn list(shared: &Shared) -> Vec<SlashCommand> {
     let usable = BUILT_IN.iter().filter(|command| command.needs <= shared.front_end.kind);
     let own = usable.map(|command| SlashCommand {
@@ -219,14 +232,26 @@ pub(super) fn list(shared: &Shared) -> Vec<SlashCommand> {
         description: command.description.into(),
         source: CommandSource::BuiltIn,
     });
-    let prompts = shared.handle().into_iter().flat_map(|handle| handle.commands());
-    let prompts = prompts.filter(|it| BuiltIn::named(&it.name).is_none()).map(|it| SlashCommand {
+    let mut commands: Vec<_> = own.collect();
+    let Some(handle) = shared.handle() else { return commands };
+    let is_taken = |commands: &[SlashCommand], name: &str| {
+        BuiltIn::named(name).is_some() || commands.iter().any(|it| it.name.eq_ignore_ascii_case(name))
+    };
+    for command in handle.tools.catalog().slash_commands() {
+        let full_name = command.full_name();
+        let CommandDefinition { name, argument_hint, description, .. } = command.definition;
+        let name = if is_taken(&commands, &name) { full_name } else { name };
+        commands.push(SlashCommand { name, argument_hint, description, source: CommandSource::Plugin });
+    }
+    let mut prompts = handle.commands();
+    prompts.retain(|it| !is_taken(&commands, &it.name));
+    commands.extend(prompts.into_iter().map(|it| SlashCommand {
         source: if it.is_skill { CommandSource::Skill } else { CommandSource::Template },
         name: it.name,
         argument_hint: it.argument_hint,
         description: it.description,
-    });
-    own.chain(prompts).collect()
+    }));
+    commands
 }
 
 pub(super) fn completions(shared: &Shared, line: &str) -> Vec<Item> {
@@ -236,9 +261,19 @@ pub(super) fn completions(shared: &Shared, line: &str) -> Vec<Item> {
     };
     match split(line) {
         Some(("", "")) if line == "/" => list(shared).into_iter().map(item).collect(),
-        Some((name, "")) => BuiltIn::named(name).map_or_else(Vec::new, |it| (it.completions)()),
-        _ => Vec::new(),
+        Some((name, before)) => match BuiltIn::named(name) {
+            Some(command) if before.is_empty() => (command.completions)(),
+            Some(_) => Vec::new(),
+            None => of_plugin(shared, name, before).unwrap_or_default(),
+        },
+        None => Vec::new(),
     }
+}
+
+fn of_plugin(shared: &Shared, name: &str, before: &str) -> Option<Vec<Item>> {
+    let tools = shared.handle()?.tools;
+    let completions = tools.complete(&tools.catalog().slash_command(name)?, before).into_iter();
+    Some(completions.map(|it| Item::new(it.label, it.detail.unwrap_or_default())).collect())
 }
 
 /// The name and the argument of `/NAME ARGUMENT`.
@@ -275,18 +310,22 @@ impl<'a> Context<'a> {
                 return Ok(Reply::Session(self.conversation.session(), state));
             }
             Action::NewSession => {
+                self.conversation.check_switch(Arrival::New).await?;
                 self.conversation.start_anew();
                 self.announce_switch();
             }
             Action::Resume(name) => {
+                self.conversation.check_switch(Arrival::Resume).await?;
                 self.conversation.resume(&name)?;
                 self.announce_switch();
             }
             Action::CloneSession => {
+                self.conversation.check_switch(Arrival::Fork).await?;
                 self.conversation.fork()?;
                 self.announce_switch();
             }
             Action::Fork(entry) => {
+                self.conversation.check_switch(Arrival::Fork).await?;
                 let text = sessions::fork_before(self.conversation, &entry)?;
                 self.announce_switch();
                 return Ok(Reply::Forked(text));

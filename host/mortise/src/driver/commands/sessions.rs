@@ -1,4 +1,4 @@
-//! `/new`, `/resume`, `/tree` and `/fork`.
+//! `/name`, `/new`, `/resume`, `/tree` and `/fork`.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -8,6 +8,7 @@ use anyhow::{Context as _, Result};
 use mortise_core::Message;
 
 use super::Context;
+use crate::conversation::Arrival;
 use crate::driver::controller::Shared;
 use crate::driver::{Choice, Item, Reply, Response, Update};
 use crate::wording::{first_words, typed};
@@ -25,7 +26,19 @@ struct Point {
     prompt: Option<String>,
 }
 
+pub(super) async fn name(context: Context<'_>, name: String) -> Result<Reply<'_>> {
+    if !name.is_empty() {
+        context.conversation.set_name(&name)?;
+    }
+    context.shared.note(match context.conversation.session().name() {
+        Some(name) => format!("This session is named {name}."),
+        None => "This session has no name.".into(),
+    });
+    Ok(Reply::Done)
+}
+
 pub(super) async fn new(context: Context<'_>) -> Result<Reply<'_>> {
+    context.conversation.check_switch(Arrival::New).await?;
     context.conversation.start_anew();
     arrive(context, "A new session.".into(), None)
 }
@@ -49,6 +62,7 @@ pub(super) async fn resume(context: Context<'_>, name: String) -> Result<Reply<'
         };
         path = sessions.swap_remove(place).path;
     }
+    context.conversation.check_switch(Arrival::Resume).await?;
     context.conversation.resume(&path)?;
     let note = format!("Resumed the session {}.", context.conversation.session().header().id);
     arrive(context, note, None)
@@ -59,6 +73,7 @@ pub(super) async fn tree(mut context: Context<'_>) -> Result<Reply<'_>> {
     let Some(point) = choose_point(context.shared, "Go on from:", points).await else {
         return Ok(Reply::Done);
     };
+    context.conversation.check_switch(Arrival::Move).await?;
     if !super::undo::move_with_files(&mut context, point.after.as_deref()).await? {
         return Ok(Reply::Done);
     }
@@ -71,6 +86,7 @@ pub(super) async fn fork(context: Context<'_>) -> Result<Reply<'_>> {
     let Some(point) = choose_point(context.shared, "Fork from:", points).await else {
         return Ok(Reply::Done);
     };
+    context.conversation.check_switch(Arrival::Fork).await?;
     context.conversation.fork_after(point.after.as_deref())?;
     let note = format!("Forked into the session {}.", context.conversation.session().header().id);
     arrive(context, note, point.prompt)

@@ -1,0 +1,57 @@
+//! The skills and templates that plugins bring. They are unpacked as files, to be used like the user's.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use mortise_log::OrLog;
+use mortise_plugins::{Catalog, Entry};
+use mortise_store::create_private_directory;
+
+use crate::Home;
+
+/// Each holds one plugin's `skills` and `prompts`.
+pub(crate) fn directories(home: &Home, catalog: &Catalog) -> Vec<PathBuf> {
+    with_texts(catalog).map(|plugin| directory(home, plugin)).collect()
+}
+
+/// Makes those that are missing, and gives what the user should be told of any that could not be.
+pub(crate) fn unpack(home: &Home, catalog: &Catalog) -> Vec<String> {
+    let failure = |plugin: &Entry| {
+        let error = write(&directory(home, plugin), plugin).err()?;
+        Some(format!("the skills and templates of {} are missing: {error:#}", plugin.source.label()))
+    };
+    with_texts(catalog).filter_map(failure).collect()
+}
+
+fn with_texts(catalog: &Catalog) -> impl Iterator<Item = &Entry> {
+    catalog.plugins.iter().map(|plugin| &**plugin).filter(|plugin| !plugin.offer.texts.is_empty())
+}
+
+fn directory(home: &Home, plugin: &Entry) -> PathBuf {
+    home.plugin_texts().join(&plugin.source.name).join(format!("{:.12}", plugin.sha256))
+}
+
+/// All or nothing, in place of those of the plugin's earlier builds.
+fn write(directory: &Path, plugin: &Entry) -> Result<()> {
+    if directory.exists() {
+        return Ok(());
+    }
+    let builds = directory.parent().context("it has no place")?;
+    create_private_directory(builds)?;
+    let draft = tempfile::tempdir_in(builds)?;
+    for (path, text) in &plugin.offer.texts {
+        let file = draft.path().join(path);
+        file.parent().into_iter().try_for_each(fs::create_dir_all)?;
+        fs::write(file, text)?;
+    }
+    // Another Mortise may have just done the same.
+    fs::rename(draft.path(), directory).or_else(|error| if directory.exists() { Ok(()) } else { Err(error) })?;
+    for other in fs::read_dir(builds)?.flatten() {
+        let is_draft = other.file_name().as_encoded_bytes().starts_with(b".");
+        if !is_draft && other.path() != directory {
+            fs::remove_dir_all(other.path()).or_debug("remove a plugin's old texts");
+        }
+    }
+    Ok(())
+}
