@@ -10,6 +10,7 @@ mod plugins;
 mod released;
 mod servers;
 mod shell;
+mod steering;
 mod support;
 mod terminal;
 mod tools;

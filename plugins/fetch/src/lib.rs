@@ -21,11 +21,11 @@ use self::body::Body;
 struct Args {
     /// An http or https URL
     url: String,
-    /// Where to go on in a long page, as its last part said
+    /// Where a long page goes on
     offset: Option<usize>,
 }
 
-/// Gets a web page as readable text with its links, the text of a PDF, spreadsheet or notebook, or plain text, JSON or an image as it is. Use it for documentation and public APIs. The user must allow each host, redirects included. Runs no JavaScript. Returns 50 KiB at a time, of up to 5 MiB. Example: {"url":"https://example.com/docs"}
+/// Gets a web page as text with its links, or a PDF, spreadsheet, notebook, text or image. The user must allow each host. Runs no JavaScript. Returns 50 KiB at a time.
 #[tool(needs = "net:*")]
 fn fetch(Args { url, offset }: Args) -> Result<Output> {
     let mut response = http::get(url.trim())

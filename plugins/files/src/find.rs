@@ -13,14 +13,14 @@ use crate::walk::Walk;
 struct Args {
     /// A glob: *.rs matches names at any depth, src/**/*.test.ts the ends of paths
     pattern: String,
-    /// The directory to search; the workspace by default
+    /// A directory; . by default
     path: Option<String>,
     /// The most results; 1000 by default
     #[schemars(range(min = 1))]
     limit: Option<usize>,
 }
 
-/// Finds files and directories by name, one path to a line. Use it when you know a name but not its place. Obeys .gitignore; ignores case unless the pattern has a capital. Up to 50 KiB. Example: {"pattern":"*.toml"}
+/// Finds files and directories by name. Obeys .gitignore; ignores case unless the pattern has a capital.
 #[tool(needs = ["read:*", "env:HOME"])]
 fn find(Args { pattern, path, limit }: Args) -> Result<Output> {
     let root = Target::to_search(path.as_deref())?;

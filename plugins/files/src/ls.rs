@@ -13,14 +13,14 @@ use crate::walk::Walk;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
-    /// The directory; the workspace by default
+    /// A directory; . by default
     path: Option<String>,
     /// The most entries; 500 by default
     #[schemars(range(min = 1))]
     limit: Option<usize>,
 }
 
-/// Lists one directory in order, dotfiles included, with / after directories. Use it to get your bearings. Entries that .gitignore covers are named apart. Up to 50 KiB. Example: {"path":"src"}
+/// Lists one directory in order, dotfiles included, with / after directories.
 #[tool(needs = ["read:*", "env:HOME"])]
 fn ls(Args { path, limit }: Args) -> Result<Output> {
     let root = Target::to_search(path.as_deref())?;

@@ -22,17 +22,17 @@ const NOTEBOOK_NOTE: &str =
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
-    /// Relative to the workspace, or absolute
+    /// Relative or absolute
     path: String,
     /// The line to start at, from 1
     #[schemars(range(min = 1))]
     offset: Option<u64>,
-    /// The most lines to return
+    /// The most lines
     #[schemars(range(min = 1))]
     limit: Option<u64>,
 }
 
-/// Reads a text file or the text of a PDF, spreadsheet or notebook, or shows a PNG, JPEG, GIF or WebP image. Use it before editing a file. Returns up to 2000 lines or 50 KiB, then the offset to go on from. Example: {"path":"src/main.rs","offset":120,"limit":40}
+/// Reads a text file or the text of a PDF, spreadsheet or notebook, or shows an image. Returns up to 2000 lines or 50 KiB, then the offset to go on from.
 #[tool(needs = ["read:*", "env:HOME"])]
 fn read(Args { path, offset, limit }: Args) -> Result<Output> {
     let target = Target::to_read(&path)?;

@@ -16,13 +16,13 @@ use crate::unseen;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
-    /// Relative to the workspace, or absolute
+    /// Relative or absolute
     path: String,
-    /// The whole text of the file
+    /// All of its text
     content: String,
 }
 
-/// Creates a file and its directories, or replaces all of one that you have read. To change part of a file use edit. All or nothing; an existing file keeps its mode, encoding and line endings. Up to 64 MiB. Example: {"path":"notes/todo.md","content":"# To do\n"}
+/// Creates a file and its directories, or replaces all of one that you have read. To change part of a file use edit. An existing file keeps its mode, encoding and line endings.
 #[tool(needs = ["write:*", "env:HOME"])]
 fn write(Args { path, content }: Args) -> Result<Output> {
     ensure!(

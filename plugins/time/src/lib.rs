@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
-    /// An IANA zone such as Asia/Tokyo, or UTC; the user's own by default
+    /// Such as Asia/Tokyo; the user's own by default
     timezone: Option<String>,
 }
 
@@ -19,7 +19,7 @@ struct Now {
     timezone: String,
 }
 
-/// The date and time now, such as 2026-07-01T09:30:00+09:00, with the weekday. Use it for the time of day, or for the date in another zone.
+/// The date and time now in a zone, with the weekday.
 #[tool(needs = "env:TZ")]
 fn current_time(args: Args) -> Result<Now> {
     let zone = match args.timezone.as_deref().map(str::trim).filter(|name| !name.is_empty()) {

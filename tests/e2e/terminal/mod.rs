@@ -10,6 +10,7 @@ mod history;
 mod limits;
 mod log;
 mod nested;
+mod plugins;
 mod questions;
 mod rendering;
 mod setup;

@@ -18,9 +18,9 @@ use crate::target::Target;
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Args {
-    /// Relative to the workspace, or absolute
+    /// Relative or absolute
     path: String,
-    /// The replacements, in any order
+    /// In any order
     #[schemars(length(min = 1, max = 1000))]
     edits: Option<Vec<Edit>>,
     // The flat form of one edit, which models learnt from older tools. It is taken, and not taught.
@@ -35,11 +35,11 @@ struct Args {
 struct Edit {
     /// Text that occurs once in the file, copied exactly
     old_text: String,
-    /// What to put in its place
+    /// Its replacement
     new_text: String,
 }
 
-/// Replaces parts of a file. Each oldText is matched against the file as it is now, so edits must not overlap. All or nothing; every other byte stays, as do line endings. Up to 64 MiB. Example: {"path":"a.py","edits":[{"oldText":"x = 1","newText":"x = 2"}]}
+/// Replaces parts of a file. Each oldText is matched against the file as it is now, so edits must not overlap. All or nothing. Example: {"path":"a.py","edits":[{"oldText":"x = 1","newText":"x = 2"}]}
 #[tool(needs = ["write:*", "env:HOME"])]
 fn edit(Args { path, edits, old_text, new_text }: Args) -> Result<Output> {
     let mut edits = edits.unwrap_or_default();

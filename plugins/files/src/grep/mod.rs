@@ -22,17 +22,17 @@ const NO_MATCHES: &str = "No matches.";
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Args {
-    /// A regular expression, in ripgrep's syntax
+    /// A regex, as for ripgrep
     pattern: String,
-    /// A file or directory; the workspace by default
+    /// A file or directory; . by default
     path: Option<String>,
-    /// Search only files that match, such as *.ts or !*.md
+    /// Only files such as *.ts or !*.md
     glob: Option<String>,
     /// Ignore letter case
     ignore_case: Option<bool>,
-    /// Take the pattern as plain text
+    /// Plain text, no regex
     literal: Option<bool>,
-    /// Lines to show around each match
+    /// Lines around each match
     #[schemars(range(max = 1000))]
     context: Option<usize>,
     /// The most matches; 100 by default
@@ -40,7 +40,7 @@ struct Args {
     limit: Option<usize>,
 }
 
-/// Searches inside files, giving path:line: text for each match. Use it to find where something is. Obeys .gitignore and skips binary files, but searches a PDF or spreadsheet picked by path or glob. Up to 500 characters a line and 50 KiB. Example: {"pattern":"fn \\w+_test","glob":"*.rs"}
+/// Searches inside files, giving path:line: text for each match. Obeys .gitignore and skips binary files, but searches a PDF or spreadsheet picked by path or glob.
 #[tool(needs = ["read:*", "env:HOME"])]
 fn grep(args: Args) -> Result<Output> {
     let pattern = Pattern::new(
