@@ -1,4 +1,4 @@
-// Write a Mortise tool in C.
+// Write a Mortise plugin in C.
 //
 // stdio and getenv work, within what the tool declared and the user granted, and relative paths
 // start from the workspace. Each call has a fresh instance, so nothing here needs to be freed.
@@ -18,17 +18,25 @@
 // ---- Registering
 
 typedef struct mortise_entry {
-    // For a tool: what the model reads, and a JSON Schema of type object.
+    // For a tool, what the model reads. For a command, what the user does.
     const char *description;
+    // For a tool: a JSON Schema of type object.
     const char *parameters;
-    // For a hook: "before-call", "after-call" or "context".
+    // For a hook: one of the events in wit/plugin.wit, such as "before-call" or "turn-end".
     const char *event;
     const char *needs[MORTISE_MAX_LIST];
-    // A JSON object, such as {"timeLimit": 600} for a tool or {"tools": ["bash"]} for a hook.
+    // A JSON object, such as {"timeLimit": 600} for any of them, {"tools": ["bash"]} for a hook, or
+    // {"argumentHint": "[BRANCH]"} for a command.
     const char *options;
+    // For a command: gets the words before the one being typed, and calls mortise_completion. It
+    // has 1 s, can ask nothing, and can only read.
+    bool (*complete)(const char *before);
 
+    // The macros below fill in the rest.
     const char *name;
     bool (*run)(void);
+    bool is_command;
+    const char *text;
     struct mortise_entry *next;
 } mortise_entry;
 
@@ -38,17 +46,37 @@ void mortise_register(mortise_entry *entry);
 #define MORTISE_JSON(...) #__VA_ARGS__
 
 // Takes the name and fields of a mortise_entry, and is followed by a body that returns bool.
-#define MORTISE_TOOL(identifier, ...)                                                              \
-    static bool mortise_run_##identifier(void);                                                    \
-    __attribute__((constructor)) static void mortise_add_##identifier(void) {                      \
-        static mortise_entry entry = {                                                             \
-            .name = #identifier, .run = mortise_run_##identifier, __VA_ARGS__};                    \
-        mortise_register(&entry);                                                                  \
-    }                                                                                              \
-    static bool mortise_run_##identifier(void)
+#define MORTISE_TOOL(identifier, ...) MORTISE_ENTRY(_##identifier, .name = #identifier, __VA_ARGS__)
 
 // A hook reads its input as arguments, and prints its JSON reply, or nothing to change nothing.
+// Mortise starts only once the plugin is granted what the events of its hooks need.
 #define MORTISE_HOOK MORTISE_TOOL
+
+// A slash command reads mortise_string("argument", ""). What it prints is Markdown for the user.
+#define MORTISE_COMMAND(identifier, ...)                                                           \
+    MORTISE_ENTRY(s_##identifier, .name = #identifier, .is_command = true, __VA_ARGS__)
+
+// A skill's SKILL.md, a prompt template, and any file of a skill, such as "skills/NAME/notes.md".
+// Each takes string literals, and stands on a line of its own outside any function.
+#define MORTISE_SKILL(name, markdown) MORTISE_FILE("skills/" name "/SKILL.md", markdown)
+#define MORTISE_TEMPLATE(name, markdown) MORTISE_FILE("prompts/" name ".md", markdown)
+#define MORTISE_FILE(path, contents) MORTISE_FILE_AT(__LINE__, path, contents)
+
+// What those expand to.
+#define MORTISE_ENTRY(suffix, ...)                                                                 \
+    static bool mortise_run##suffix(void);                                                         \
+    __attribute__((constructor)) static void mortise_add##suffix(void) {                           \
+        static mortise_entry entry = {.run = mortise_run##suffix, __VA_ARGS__};                    \
+        mortise_register(&entry);                                                                  \
+    }                                                                                              \
+    static bool mortise_run##suffix(void)
+#define MORTISE_FILE_AT(line, path, contents) MORTISE_FILE_NUMBERED(line, path, contents)
+#define MORTISE_FILE_NUMBERED(line, path, contents)                                                \
+    static mortise_entry mortise_file##line;                                                       \
+    __attribute__((constructor)) static void mortise_add##line(void) {                             \
+        mortise_register(&mortise_file##line);                                                     \
+    }                                                                                              \
+    static mortise_entry mortise_file##line = {.name = (path), .text = (contents)}
 
 // ---- Arguments. A path is a name, or names and indexes joined by /, such as "items/0/sku".
 
@@ -58,6 +86,15 @@ const char *mortise_string(const char *path, const char *fallback);
 int64_t mortise_integer(const char *path, int64_t fallback);
 double mortise_number(const char *path, double fallback);
 bool mortise_bool(const char *path, bool fallback);
+
+// The same, in any JSON, which may be NULL. What is broken counts as missing.
+const char *mortise_json_in(const char *json, const char *path);
+const char *mortise_string_in(const char *json, const char *path, const char *fallback);
+int64_t mortise_integer_in(const char *json, const char *path, int64_t fallback);
+double mortise_number_in(const char *json, const char *path, double fallback);
+bool mortise_bool_in(const char *json, const char *path, bool fallback);
+// The JSON of each item of a list. Ends with NULL.
+const char **mortise_items(const char *json);
 
 // ---- The result. All text is UTF-8.
 
@@ -72,6 +109,35 @@ const char *mortise_quote(const char *text);
 void mortise_image(const char *media_type, const void *data, size_t length);
 // JSON for front ends, which the model does not see.
 void mortise_details(const char *json);
+// For a command: adds to a prompt that runs after it. Returns true.
+MORTISE_PRINTF bool mortise_prompt(const char *format, ...);
+// For a command's `complete`: offers a word. `detail` may be NULL. Returns true.
+bool mortise_completion(const char *label, const char *detail);
+
+// ---- The user. None of this needs a capability, and no answer grants one.
+
+// A question is closed after `seconds`, unless that is 0. With no answer, these return false.
+bool mortise_confirm(const char *question, uint32_t seconds, bool *is_yes);
+// `options` has 1 to 256, and ends with NULL. `place` counts from 0.
+bool mortise_choose(const char *question, const char *const *options, uint32_t seconds,
+                    size_t *place);
+bool mortise_input(const char *question, uint32_t seconds, const char **text);
+
+typedef enum {
+    MORTISE_NOBODY_THERE,
+    // The user closed this question, or an earlier one of the same call.
+    MORTISE_CANCELLED,
+    MORTISE_TIMED_OUT,
+    MORTISE_INVALID_QUESTION
+} mortise_no_answer;
+
+// Why the last question that had no answer had none.
+mortise_no_answer mortise_why_unanswered(void);
+
+// Shows up to 4,000 characters. The model does not see them.
+MORTISE_PRINTF void mortise_notify(const char *format, ...);
+// Sets the plugin's item in the status line, which outlasts the call, or with NULL removes it.
+void mortise_set_status(const char *text);
 
 // ---- Capabilities
 
@@ -122,11 +188,13 @@ bool mortise_allows(const char *path, mortise_access access);
 // The bits that new files are made without, such as 022.
 uint32_t mortise_umask(void);
 
+// The host fills in {{secret:NAME}} in a header's value, the URL's query, a form or JSON body, and
+// either part of mortise_basic_auth.
 typedef struct {
     // GET by default.
     const char *method;
     const char *url;
-    // Each is "name: value". The host fills in {{secret:NAME}} in a value.
+    // Each is "name: value".
     const char *headers[MORTISE_MAX_LIST];
     mortise_bytes body;
 } mortise_http_request;
@@ -143,6 +211,8 @@ typedef struct {
 bool mortise_http(const mortise_http_request *request, mortise_http_response *response);
 // The values of a header, joined by commas, or NULL. Take set-cookie from `headers` instead.
 const char *mortise_http_header(const mortise_http_response *response, const char *name);
+// A whole header for a request: "authorization: Basic ...".
+const char *mortise_basic_auth(const char *user, const char *password);
 
 typedef struct {
     enum { MORTISE_NULL, MORTISE_INTEGER, MORTISE_REAL, MORTISE_TEXT, MORTISE_BLOB } type;
@@ -176,6 +246,18 @@ bool mortise_sql(const char *database, const char *statement, const mortise_valu
 bool mortise_state_get(const char *key, const char **value);
 bool mortise_state_set(const char *key, const char *value);
 bool mortise_state_swap(const char *key, const char *expected, const char *value, bool *swapped);
+// The keys that start with `prefix`, in order. Ends with NULL.
+bool mortise_state_keys(const char *prefix, const char ***keys);
+
+// A session's state needs a conversation, follows its branches, and holds up to 1 MiB.
+typedef enum { MORTISE_WORKSPACE, MORTISE_SESSION } mortise_scope;
+
+// The same, over values for this workspace or this session alone.
+bool mortise_scoped_get(mortise_scope scope, const char *key, const char **value);
+bool mortise_scoped_set(mortise_scope scope, const char *key, const char *value);
+bool mortise_scoped_swap(mortise_scope scope, const char *key, const char *expected,
+                         const char *value, bool *swapped);
+bool mortise_scoped_keys(mortise_scope scope, const char *prefix, const char ***keys);
 
 typedef struct {
     int status;
@@ -226,5 +308,56 @@ bool mortise_call_start(const char *name, const char *arguments, mortise_pending
 // Waits for the reply, which may be an error.
 mortise_reply mortise_call_finish(mortise_pending_call call);
 void mortise_call_cancel(mortise_pending_call call);
+
+// ---- Reading the conversation. Needs `conversation`. Read the JSON with mortise_string_in and its
+// like.
+
+// An object: sessionId, sessionName, model, thinking, messageCount, contextTokens, contextWindow,
+// cost, isRunning and isPlanning.
+bool mortise_conversation_describe(const char **json);
+
+#define MORTISE_ALL UINT32_MAX
+
+// A list of the `last` so many messages, or MORTISE_ALL. Each has a role and text. An "assistant"
+// also has calls, each with callId, tool and arguments. A "result" has callId, tool and isError.
+bool mortise_conversation_messages(uint32_t last, const char **json);
+// That of the latest run, and empty before the first.
+bool mortise_conversation_system_prompt(const char **text);
+// A list, each with name, description and isChosen.
+bool mortise_conversation_tools(const char **json);
+// A list of the slash commands besides Mortise's own, each with name, description and source.
+bool mortise_conversation_commands(const char **json);
+
+// ---- Steering it. Needs `steer`.
+
+// Queues a message for the model, to enter once the current batch of calls is done. From a command
+// or an "input" hook, it starts a run if there is none.
+bool mortise_steer_send(const char *text);
+// The same, but it enters when the agent would otherwise stop.
+bool mortise_steer_follow_up(const char *text);
+// Leaves only these tools on offer. `names` ends with NULL, or is NULL to take that back.
+bool mortise_steer_choose_tools(const char *const *names);
+// Has one of these run once the agent is idle: /compact [FOCUS], /model NAME, /thinking LEVEL,
+// /name NAME, /new, /plan or /quit.
+bool mortise_steer_run_command(const char *line);
+// Puts text in the user's editor, once the agent is idle.
+bool mortise_steer_draft(const char *text);
+
+// ---- The conversation's model. Needs `model`. The cost counts towards the session.
+
+// One request, with no tools and nothing of the conversation. `instructions` may be NULL.
+bool mortise_model_ask(const char *prompt, const char *instructions, const char **answer);
+// Runs a sub-agent, and waits for it. `options` is NULL, or a JSON object with any of: tools (each
+// needs tool:NAME; by default all that this tool holds), canWrite, role, instructions and maxTurns.
+bool mortise_model_run(const char *task, const char *options, const char **answer);
+
+// A sub-agent under way, so that several can run at once. Finish it or cancel it, once.
+typedef struct {
+    int32_t handle;
+} mortise_agent;
+
+bool mortise_agent_start(const char *task, const char *options, mortise_agent *agent);
+bool mortise_agent_finish(mortise_agent agent, const char **answer);
+void mortise_agent_cancel(mortise_agent agent);
 
 #endif

@@ -1,7 +1,5 @@
 // The contract's exports, and the result of the running call.
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "mortise_internal.h"
@@ -11,6 +9,9 @@ const char *mortise_arguments = "{}";
 static mortise_entry *entries;
 static mortise_buffer text;
 static mortise_buffer images;
+static mortise_buffer prompt;
+// The items of a JSON list.
+static mortise_buffer completions;
 static const char *failure = "the tool failed";
 static const char *details;
 
@@ -34,12 +35,15 @@ void mortise_append(mortise_buffer *buffer, const void *data, size_t length) {
     memset(buffer->bytes.data + needed, 0, 1);
 }
 
-#define FORMATTED(result, format)                                                                  \
-    char *result = NULL;                                                                           \
-    va_list values;                                                                                \
-    va_start(values, format);                                                                      \
-    if (vasprintf(&(result), format, values) < 0) abort();                                         \
-    va_end(values)
+guest_list_string_t mortise_lend_all(const char *const *texts, size_t most) {
+    mortise_buffer all = {0};
+    size_t count = 0;
+    for (; count < most && texts[count]; count++) {
+        guest_string_t one = mortise_lend(texts[count]);
+        mortise_append(&all, &one, sizeof one);
+    }
+    return (guest_list_string_t){(void *)all.bytes.data, count};
+}
 
 bool mortise_print(const char *format, ...) {
     FORMATTED(part, format);
@@ -70,26 +74,64 @@ void mortise_image(const char *media_type, const void *data, size_t length) {
 
 void mortise_details(const char *json) { details = strdup(json); }
 
+bool mortise_prompt(const char *format, ...) {
+    FORMATTED(part, format);
+    mortise_append(&prompt, part, strlen(part));
+    free(part);
+    return true;
+}
+
+__attribute__((format(printf, 1, 2))) static const char *formatted(const char *format, ...) {
+    FORMATTED(result, format);
+    return result;
+}
+
+static const char *quote_or_null(const char *string) {
+    return string ? mortise_quote(string) : "null";
+}
+
+bool mortise_completion(const char *label, const char *detail) {
+    const char *item =
+        formatted("%s{\"label\":%s,\"detail\":%s}", completions.bytes.length ? "," : "",
+                  mortise_quote(label), quote_or_null(detail));
+    mortise_append(&completions, item, strlen(item));
+    return true;
+}
+
+// Adds "completes" to a command's options. The host refuses any that are not an object.
+static const char *options_of(const mortise_entry *entry) {
+    const char *options = entry->options ? entry->options : "{}";
+    const char *members = strchr(options, '{');
+    if (!entry->complete || !members) return options;
+    return formatted("{\"completes\":true%s%s", strchr(members, ':') ? "," : "", members + 1);
+}
+
+static bool offer(const mortise_entry *entry, guest_string_t *error) {
+    guest_string_t name = mortise_lend(entry->name);
+    if (entry->text) {
+        guest_string_t contents = mortise_lend(entry->text);
+        return mortise_plugin_registry_register_text(&name, &contents, error);
+    }
+    guest_list_string_t needs = mortise_lend_all(entry->needs, MORTISE_MAX_LIST);
+    guest_string_t options = mortise_lend(options_of(entry));
+    if (entry->event) {
+        mortise_plugin_registry_hook_t hook = {name, mortise_lend(entry->event), needs, options};
+        return mortise_plugin_registry_register_hook(&hook, error);
+    }
+    guest_string_t description = mortise_lend(entry->description ? entry->description : "");
+    if (entry->is_command) {
+        mortise_plugin_registry_slash_command_t command = {name, description, needs, options};
+        return mortise_plugin_registry_register_command(&command, error);
+    }
+    const char *none = MORTISE_JSON({"type" : "object", "properties" : {}});
+    guest_string_t parameters = mortise_lend(entry->parameters ? entry->parameters : none);
+    mortise_plugin_registry_tool_t tool = {name, description, parameters, needs, options};
+    return mortise_plugin_registry_register_tool(&tool, error);
+}
+
 bool exports_mortise_plugin_tools_init(guest_string_t *error) {
     for (const mortise_entry *entry = entries; entry; entry = entry->next) {
-        guest_string_t texts[MORTISE_MAX_LIST];
-        guest_list_string_t needs = {texts, 0};
-        for (; needs.len < MORTISE_MAX_LIST && entry->needs[needs.len]; needs.len++) {
-            texts[needs.len] = mortise_lend(entry->needs[needs.len]);
-        }
-        guest_string_t name = mortise_lend(entry->name);
-        guest_string_t options = mortise_lend(entry->options ? entry->options : "{}");
-        if (entry->event) {
-            mortise_plugin_registry_hook_t hook = {name, mortise_lend(entry->event), needs,
-                                                   options};
-            if (!mortise_plugin_registry_register_hook(&hook, error)) return false;
-            continue;
-        }
-        const char *none = MORTISE_JSON({"type" : "object", "properties" : {}});
-        mortise_plugin_registry_tool_t tool = {
-            name, mortise_lend(entry->description ? entry->description : ""),
-            mortise_lend(entry->parameters ? entry->parameters : none), needs, options};
-        if (!mortise_plugin_registry_register_tool(&tool, error)) return false;
+        if (!offer(entry, error)) return false;
     }
     return true;
 }
@@ -108,12 +150,30 @@ static bool enter_workspace(const mortise_entry *entry) {
     return true;
 }
 
+// Puts the contract's JSON in the place of what the command printed.
+static bool run_command(const mortise_entry *entry) {
+    const char *before = mortise_string("complete", NULL);
+    if (!(before ? entry->complete && entry->complete(before) : entry->run())) return false;
+    const char *items = completions.bytes.length ? completions.bytes.data : "";
+    const char *reply =
+        before ? formatted("{\"completions\":[%s]}", items)
+               : formatted("{\"text\":%s,\"prompt\":%s}", quote_or_null(text.bytes.data),
+                           quote_or_null(prompt.bytes.data));
+    text.bytes.length = 0;
+    return mortise_print("%s", reply);
+}
+
 static bool run(const guest_string_t *name, const guest_string_t *arguments) {
     const char *wanted = mortise_copy(name->ptr, name->len).data;
+    bool is_command = *wanted == '/';
+    wanted += is_command;
     mortise_arguments = mortise_copy(arguments->ptr, arguments->len).data;
     const mortise_entry *entry = entries;
-    while (entry && strcmp(entry->name, wanted) != 0) entry = entry->next;
-    bool succeeded = entry && enter_workspace(entry) && entry->run();
+    while (entry && (entry->is_command != is_command || strcmp(entry->name, wanted) != 0)) {
+        entry = entry->next;
+    }
+    bool succeeded =
+        entry && enter_workspace(entry) && (is_command ? run_command(entry) : entry->run());
     (void)fflush(NULL);
     return succeeded;
 }

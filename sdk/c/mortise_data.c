@@ -1,4 +1,4 @@
-// Grants, SQL and state.
+// Grants and SQL.
 
 #include <stdio.h>
 
@@ -86,25 +86,4 @@ bool mortise_sql(const char *database, const char *statement, const mortise_valu
                              (void *)cells.bytes.data};
     mortise_plugin_sql_table_free(&found);
     return true;
-}
-
-#define OPTIONAL(text) ((text) ? &(guest_list_u8_t){(uint8_t *)(text), strlen(text)} : NULL)
-
-bool mortise_state_get(const char *key, const char **value) {
-    guest_string_t name = mortise_lend(key), error;
-    guest_option_list_u8_t stored;
-    if (!mortise_plugin_state_get(&name, &stored, &error)) return mortise_relay(error);
-    *value = stored.is_some ? mortise_copy(stored.val.ptr, stored.val.len).data : NULL;
-    return true;
-}
-
-bool mortise_state_set(const char *key, const char *value) {
-    guest_string_t name = mortise_lend(key), error;
-    return mortise_plugin_state_set(&name, OPTIONAL(value), &error) || mortise_relay(error);
-}
-
-bool mortise_state_swap(const char *key, const char *expected, const char *value, bool *swapped) {
-    guest_string_t name = mortise_lend(key), error;
-    return mortise_plugin_state_swap(&name, OPTIONAL(expected), OPTIONAL(value), swapped, &error) ||
-           mortise_relay(error);
 }

@@ -180,3 +180,24 @@ bool mortise_http(const mortise_http_request *request, mortise_http_response *re
     wasi_http_types_incoming_response_drop_own(outcome.val.ok.val.ok);
     return succeeded;
 }
+
+const char *mortise_basic_auth(const char *user, const char *password) {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    static const char start[] = "authorization: Basic ";
+    mortise_buffer login = {0}, header = {0};
+    mortise_append(&login, user, strlen(user));
+    mortise_append(&login, ":", 1);
+    mortise_append(&login, password, strlen(password));
+    mortise_append(&header, start, sizeof start - 1);
+    for (size_t at = 0; at < login.bytes.length; at += 3) {
+        size_t count = login.bytes.length - at < 3 ? login.bytes.length - at : 3;
+        uint8_t bytes[3] = {0};
+        memcpy(bytes, login.bytes.data + at, count);
+        uint32_t bits = (uint32_t)bytes[0] << 16 | (uint32_t)bytes[1] << 8 | bytes[2];
+        for (size_t place = 0; place < 4; place++) {
+            mortise_append(&header, place <= count ? &digits[bits >> (18 - 6 * place) & 63] : "=",
+                           1);
+        }
+    }
+    return header.bytes.data;
+}

@@ -3,6 +3,8 @@
 #ifndef MORTISE_INTERNAL_H
 #define MORTISE_INTERNAL_H
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,6 +31,26 @@ static inline mortise_bytes mortise_copy(const void *data, size_t length) {
 static inline guest_string_t mortise_lend(const char *text) {
     return (guest_string_t){(uint8_t *)text, strlen(text)};
 }
+
+#define OPTIONAL_TEXT(text) ((text) ? &(guest_string_t){(uint8_t *)(text), strlen(text)} : NULL)
+
+// `texts` ends with NULL, or after `most`.
+guest_list_string_t mortise_lend_all(const char *const *texts, size_t most);
+
+// Takes a text of the host's, and gives it with a NUL.
+static inline const char *mortise_keep(guest_string_t text) {
+    const char *copy = mortise_copy(text.ptr, text.len).data;
+    guest_string_free(&text);
+    return copy;
+}
+
+// Declares `result`, and fills it from the arguments that follow `format`.
+#define FORMATTED(result, format)                                                                  \
+    char *result = NULL;                                                                           \
+    va_list values;                                                                                \
+    va_start(values, format);                                                                      \
+    if (vasprintf(&(result), format, values) < 0) abort();                                         \
+    va_end(values)
 
 // Sets the call's error to the host's. Returns false.
 static inline bool mortise_relay(guest_string_t error) {

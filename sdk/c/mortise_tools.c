@@ -2,19 +2,14 @@
 
 #include "mortise_internal.h"
 
-static const char *keep(guest_string_t text) {
-    const char *copy = mortise_copy(text.ptr, text.len).data;
-    guest_string_free(&text);
-    return copy;
-}
-
 const mortise_offer *mortise_offers(size_t *count) {
     mortise_plugin_calls_list_offer_t found;
     mortise_plugin_calls_offers(&found);
     mortise_buffer offers = {0};
     for (size_t at = 0; at < found.len; at++) {
         mortise_plugin_calls_offer_t one = found.ptr[at];
-        mortise_offer offer = {keep(one.name), keep(one.description), keep(one.parameters)};
+        mortise_offer offer = {mortise_keep(one.name), mortise_keep(one.description),
+                               mortise_keep(one.parameters)};
         mortise_append(&offers, &offer, sizeof offer);
     }
     *count = found.len;
@@ -38,12 +33,12 @@ mortise_reply mortise_call_finish(mortise_pending_call call) {
     mortise_buffer images = {0};
     for (size_t at = 0; at < reply.images.len; at++) {
         mortise_plugin_calls_picture_t one = reply.images.ptr[at];
-        mortise_picture image = {keep(one.media_type), one.data.ptr, one.data.len};
+        mortise_picture image = {mortise_keep(one.media_type), one.data.ptr, one.data.len};
         mortise_append(&images, &image, sizeof image);
     }
     return (mortise_reply){
-        .text = keep(reply.text),
-        .details = reply.details.is_some ? keep(reply.details.val) : NULL,
+        .text = mortise_keep(reply.text),
+        .details = reply.details.is_some ? mortise_keep(reply.details.val) : NULL,
         .images = (const void *)images.bytes.data,
         .image_count = reply.images.len,
         .is_error = reply.is_error,

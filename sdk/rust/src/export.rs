@@ -1,4 +1,4 @@
-//! The component's exports, over what `#[tool]` and `#[hook]` collected.
+//! The component's exports, over what the SDK's macros collected.
 
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
@@ -7,8 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::bindings::{hooks, registry, tools};
-use crate::hook::Event;
-use crate::{IntoOutput, Output};
+use crate::{IntoOutput, Output, owned};
 
 pub struct Tool {
     pub name: &'static str,
@@ -35,26 +34,27 @@ pub fn run<A: DeserializeOwned, O: IntoOutput>(
     tool(serde_json::from_str(json).context("the arguments are not valid")?)?.into_output()
 }
 
-pub struct Hook {
-    pub name: &'static str,
-    pub event: &'static str,
-    pub needs: &'static [&'static str],
-    pub tools: &'static [&'static str],
+/// A hook, a command or a text. As a function, it adds no code to a plugin that has none of its kind.
+pub struct Registration {
     pub declared_at: (&'static str, u32),
+    pub register: fn() -> Result<(), String>,
+}
+
+inventory::collect!(Registration);
+
+/// What runs for a hook, or under the name `/NAME` for a command.
+pub struct Handler {
+    pub name: &'static str,
+    pub needs: &'static [&'static str],
     pub run: fn(&str) -> Result<String>,
 }
 
-inventory::collect!(Hook);
-
-pub fn run_hook<E: Event>(json: &str, hook: fn(E) -> Result<E::Reply>) -> Result<String> {
-    Ok(E::encode(hook(serde_json::from_str(json)?)?).to_string())
-}
+inventory::collect!(Handler);
 
 pub(crate) struct Plugin;
 
 impl tools::Guest for Plugin {
     fn init() -> Result<(), String> {
-        let owned = |texts: &[&str]| texts.iter().map(|&text| text.into()).collect();
         for tool in in_source_order(|tool: &Tool| tool.declared_at) {
             registry::register_tool(&registry::Tool {
                 name: tool.name.into(),
@@ -69,15 +69,8 @@ impl tools::Guest for Plugin {
                 .to_string(),
             })?;
         }
-        for hook in in_source_order(|hook: &Hook| hook.declared_at) {
-            registry::register_hook(&registry::Hook {
-                name: hook.name.into(),
-                event: hook.event.into(),
-                needs: owned(hook.needs),
-                options: json!({ "tools": hook.tools }).to_string(),
-            })?;
-        }
-        Ok(())
+        let others = in_source_order(|other: &Registration| other.declared_at);
+        others.into_iter().try_for_each(|other| (other.register)())
     }
 
     fn execute(
@@ -94,10 +87,10 @@ impl tools::Guest for Plugin {
 
 impl hooks::Guest for Plugin {
     fn run(name: String, input: String) -> Result<String, String> {
-        let hook =
-            inventory::iter::<Hook>().find(|hook| hook.name == name).ok_or("no such hook")?;
-        enter_workspace(hook.needs)
-            .and_then(|()| (hook.run)(&input))
+        let handler = inventory::iter::<Handler>().find(|handler| handler.name == name);
+        let handler = handler.ok_or("no such hook or command")?;
+        enter_workspace(handler.needs)
+            .and_then(|()| (handler.run)(&input))
             .map_err(|error| format!("{error:#}"))
     }
 }
@@ -110,7 +103,9 @@ fn in_source_order<T: inventory::Collect>(place: fn(&T) -> (&'static str, u32)) 
 
 /// WASI tells a guest its working directory, but the C library starts from `/` all the same.
 fn enter_workspace(needs: &[&str]) -> Result<()> {
-    if !needs.iter().any(|need| need.starts_with("read:") || need.starts_with("write:")) {
+    let has_files =
+        needs.iter().any(|need| need.starts_with("read:") || need.starts_with("write:"));
+    if !has_files || cfg!(not(target_family = "wasm")) {
         return Ok(());
     }
     let workspace =

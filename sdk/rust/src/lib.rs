@@ -18,17 +18,22 @@
 //!
 //! Build it as a `cdylib` for `wasm32-wasip2`. `std::fs`, `std::env` and `std::time` work, within
 //! what the tool declared and the user granted, and relative paths start from the workspace.
+//! For any other target it is built against the fakes in `testing`, so `cargo test` works.
 
 pub mod asking;
 mod bindings;
+pub mod command;
+pub mod conversation;
 mod date;
 mod export;
 pub mod files;
 mod filter;
+mod handlers;
 pub mod hook;
 #[cfg(feature = "http")]
 pub mod http;
 pub mod jobs;
+pub mod model;
 mod output;
 pub mod process;
 mod query;
@@ -37,11 +42,16 @@ pub mod seen;
 pub mod served;
 pub mod sql;
 pub mod state;
+pub mod steer;
+#[cfg(not(target_family = "wasm"))]
+pub mod testing;
+mod texts;
 pub mod tools;
+pub mod user;
 
 pub use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 pub use date::Date;
-pub use mortise_sdk_macros::{hook, tool};
+pub use mortise_sdk_macros::{command, hook, tool};
 pub use output::{IntoOutput, Output, image_type};
 
 /// Shows the user more text while the call runs. The model does not see it.
@@ -62,11 +72,17 @@ pub fn check(capability: &str) -> Result<()> {
     bindings::grants::check(capability).map_err(Error::msg)
 }
 
-/// What `#[tool]` and `#[hook]` expand to.
+/// A list as the bindings take it.
+fn owned(texts: &[impl AsRef<str>]) -> Vec<String> {
+    texts.iter().map(|text| text.as_ref().to_owned()).collect()
+}
+
+/// What the macros expand to.
 #[doc(hidden)]
 pub mod __private {
     pub use inventory::submit;
 
-    pub use crate::export::{Hook, NoArguments, Tool, run, run_hook};
+    pub use crate::export::{Handler, NoArguments, Registration, Tool, run};
+    pub use crate::handlers::{Command, Hook, completions, register_text, run_command, run_hook};
     pub use crate::schema::schema;
 }

@@ -15,6 +15,7 @@ pub use crate::filter::Filter;
 const READ_BYTES: u32 = 64 << 10;
 
 /// What a program left behind.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Finished {
     pub status: u8,
     pub stdout: Vec<u8>,
@@ -23,6 +24,15 @@ pub struct Finished {
 
 /// Runs a native program from the user's `PATH` to its end, in the workspace, with no input.
 pub fn run(program: &str, arguments: &[&str]) -> Result<Finished> {
+    #[cfg(not(target_family = "wasm"))]
+    let run = crate::testing::run_program;
+    #[cfg(target_family = "wasm")]
+    let run = run_in_jail;
+    run(program, arguments)
+}
+
+#[cfg_attr(not(target_family = "wasm"), allow(dead_code))]
+fn run_in_jail(program: &str, arguments: &[&str]) -> Result<Finished> {
     let environment = environment();
     let path =
         environment.iter().find(|(name, _)| name == b"PATH").map_or(&[][..], |(_, path)| path);

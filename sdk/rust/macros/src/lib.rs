@@ -1,12 +1,12 @@
-//! The `#[tool]` and `#[hook]` attributes. Use them through `mortise-sdk`.
+//! The `#[tool]`, `#[hook]` and `#[command]` attributes. Use them through `mortise-sdk`.
 
 use proc_macro::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
 use syn::punctuated::Punctuated;
 use syn::{
-    Error, Expr, ExprLit, FnArg, ItemFn, Lit, LitInt, LitStr, Meta, Token, parse_macro_input,
+    Error, Expr, ExprLit, FnArg, ItemFn, Lit, LitInt, LitStr, Meta, Path, Token, parse_macro_input,
 };
 
 /// Makes a function a tool.
@@ -30,9 +30,26 @@ pub fn tool(attribute: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// - `needs` and `name` are as for a tool.
 /// - `tools = "bash"` or `tools = ["write", "edit"]` limits it to calls of those tools.
+/// - `time_limit = 60` gives it that many seconds, instead of 10.
 #[proc_macro_attribute]
 pub fn hook(attribute: TokenStream, item: TokenStream) -> TokenStream {
-    expand(attribute, item, &["needs", "tools", "name"], register_hook)
+    expand(attribute, item, &["needs", "tools", "time_limit", "name"], register_hook)
+}
+
+/// Makes a function a slash command.
+///
+/// The function's name is the command's name and its doc comment is the description. It takes no
+/// parameter, or the argument as a `&str`. It returns a `Result` of `()`, of a `String` to show, or
+/// of a `mortise_sdk::command::Reply`.
+///
+/// - `needs`, `time_limit` and `name` are as for a tool.
+/// - `argument_hint = "[BRANCH]"` is shown beside the name.
+/// - `complete = branches` names a `fn(before: &str) -> Result<Vec<T>>`, where `T` is a string or a
+///   `Completion`. It gets the words before the one being typed, has 1 s, and can only read.
+#[proc_macro_attribute]
+pub fn command(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    let keys = ["needs", "time_limit", "argument_hint", "complete", "name"];
+    expand(attribute, item, &keys, register_command)
 }
 
 type Register = fn(&ItemFn, Settings) -> syn::Result<proc_macro2::TokenStream>;
@@ -68,6 +85,8 @@ struct Settings {
     time_limit: Option<u32>,
     writes_with: Option<LitStr>,
     works_unbound: bool,
+    argument_hint: Option<LitStr>,
+    complete: Option<Path>,
 }
 
 impl Settings {
@@ -79,6 +98,8 @@ impl Settings {
             Some("sequential") => self.sequential = true,
             Some("works_unbound") => self.works_unbound = true,
             Some("writes_with") => self.writes_with = Some(meta.value()?.parse()?),
+            Some("argument_hint") => self.argument_hint = Some(meta.value()?.parse()?),
+            Some("complete") => self.complete = Some(meta.value()?.parse()?),
             Some("time_limit") => {
                 self.time_limit = Some(meta.value()?.parse::<LitInt>()?.base10_parse()?)
             }
@@ -100,28 +121,105 @@ fn one_or_more(meta: &ParseNestedMeta<'_>) -> syn::Result<Vec<LitStr>> {
 
 fn register_hook(
     function: &ItemFn,
-    Settings { name, needs, tools, .. }: Settings,
+    Settings { name, needs, tools, time_limit, .. }: Settings,
 ) -> syn::Result<proc_macro2::TokenStream> {
-    let (ident, inputs) = (&function.sig.ident, &function.sig.inputs);
-    let Some(FnArg::Typed(parameter)) = inputs.first() else {
+    let ident = &function.sig.ident;
+    let Some(FnArg::Typed(parameter)) = function.sig.inputs.first() else {
         return Err(Error::new_spanned(
             ident,
-            "a hook takes a BeforeCall, an AfterCall or a Prompt",
+            "a hook takes its event, such as mortise_sdk::hook::BeforeCall",
         ));
     };
     let event = &parameter.ty;
-    Ok(quote! {
+    let time_limit = optional(time_limit);
+    let hook = quote! {
+        ::mortise_sdk::__private::Hook {
+            name: #name,
+            event: <#event as ::mortise_sdk::hook::Event>::NAME,
+            needs: &[#(#needs),*],
+            tools: &[#(#tools),*],
+            time_limit: #time_limit,
+        }
+    };
+    let run = quote!(::mortise_sdk::__private::run_hook::<#event>(__json, #ident));
+    Ok(submit_handler(&name, &needs, &hook, &run))
+}
+
+fn register_command(
+    function: &ItemFn,
+    Settings { name, needs, time_limit, argument_hint, complete, .. }: Settings,
+) -> syn::Result<proc_macro2::TokenStream> {
+    let ident = &function.sig.ident;
+    let description = doc_comment(function);
+    if description.is_empty() {
+        return Err(Error::new_spanned(
+            ident,
+            "a command needs a doc comment: it is what the user reads",
+        ));
+    }
+    let call = match function.sig.inputs.len() {
+        0 => quote!(#ident()),
+        1 => quote!(#ident(__argument)),
+        _ => {
+            return Err(Error::new_spanned(
+                &function.sig.inputs,
+                "a command takes its whole argument as one &str, or nothing",
+            ));
+        }
+    };
+    let completes = complete.is_some();
+    let argument_hint = optional(argument_hint);
+    let time_limit = optional(time_limit);
+    let command = quote! {
+        ::mortise_sdk::__private::Command {
+            name: #name,
+            description: #description,
+            needs: &[#(#needs),*],
+            argument_hint: #argument_hint,
+            completes: #completes,
+            time_limit: #time_limit,
+        }
+    };
+    let completions = match complete {
+        Some(path) => quote!(::mortise_sdk::__private::completions(#path(__before))),
+        None => quote!(::mortise_sdk::Result::Ok(::std::vec::Vec::new())),
+    };
+    let run = quote! {
+        ::mortise_sdk::__private::run_command(
+            __json,
+            |__argument| #call.map(::mortise_sdk::command::Reply::from),
+            |__before| #completions,
+        )
+    };
+    Ok(submit_handler(&format!("/{name}"), &needs, &command, &run))
+}
+
+/// `run` is an expression over `__json`, a name that the author's function is unlikely to have.
+fn submit_handler(
+    name: &str,
+    needs: &[LitStr],
+    definition: &proc_macro2::TokenStream,
+    run: &proc_macro2::TokenStream,
+) -> proc_macro2::TokenStream {
+    quote! {
         ::mortise_sdk::__private::submit! {
-            ::mortise_sdk::__private::Hook {
-                name: #name,
-                event: <#event as ::mortise_sdk::hook::Event>::NAME,
-                needs: &[#(#needs),*],
-                tools: &[#(#tools),*],
+            ::mortise_sdk::__private::Registration {
                 declared_at: (::core::file!(), ::core::line!()),
-                run: |json| ::mortise_sdk::__private::run_hook::<#event>(json, #ident),
+                register: || #definition.register(),
             }
         }
-    })
+        ::mortise_sdk::__private::submit! {
+            ::mortise_sdk::__private::Handler {
+                name: #name,
+                needs: &[#(#needs),*],
+                run: |__json| #run,
+            }
+        }
+    }
+}
+
+fn optional(value: Option<impl ToTokens>) -> proc_macro2::TokenStream {
+    value.map_or_else(|| quote!(None), |value| quote!(Some(#value)))
 }
 
 fn register_tool(
@@ -149,8 +247,8 @@ fn register_tool(
             ));
         }
     };
-    let time_limit = time_limit.map_or_else(|| quote!(None), |seconds| quote!(Some(#seconds)));
-    let writes_with = writes_with.map_or_else(|| quote!(None), |name| quote!(Some(#name)));
+    let time_limit = optional(time_limit);
+    let writes_with = optional(writes_with);
     Ok(quote! {
         ::mortise_sdk::__private::submit! {
             ::mortise_sdk::__private::Tool {

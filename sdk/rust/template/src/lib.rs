@@ -12,3 +12,17 @@ struct Args {
 fn greet(args: Args) -> Result<String> {
     Ok(format!("Hello, {}!", args.name))
 }
+
+#[cfg(test)]
+mod tests {
+    use mortise_sdk::testing::Host;
+    use serde_json::json;
+
+    // Run by `cargo test`. The host also fakes HTTP, SQL, state, the user and the model.
+    #[test]
+    fn greets_by_name() {
+        let host = Host::start();
+        let reply = host.call("greet", &json!({ "name": "Ada" })).unwrap();
+        assert_eq!(reply.text, "Hello, Ada!");
+    }
+}

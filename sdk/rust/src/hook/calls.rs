@@ -1,30 +1,12 @@
-//! Hooks see and change other tools' calls. The type of a `#[hook]` function's parameter says when
-//! it runs. The user must grant the plugin `hooks`.
-//!
-//! ```
-//! #[hook(tools = "bash")]
-//! fn no_force_push(call: BeforeCall) -> Result<Verdict> {
-//!     let command = call.arguments["command"].as_str().unwrap_or_default();
-//!     Ok(if command.contains("push --force") { Verdict::block("Ask the user.") } else { Verdict::Allow })
-//! }
-//! ```
+//! The events that need `hooks`.
 
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// Something that a hook can run on.
-pub trait Event: DeserializeOwned {
-    /// What the hook returns.
-    type Reply;
-    #[doc(hidden)]
-    const NAME: &str;
-    #[doc(hidden)]
-    fn encode(reply: Self::Reply) -> Value;
-}
+use super::Event;
 
 /// A call that is about to run. If the hook fails, the call is blocked.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct BeforeCall {
     pub call_id: String,
@@ -34,10 +16,13 @@ pub struct BeforeCall {
     pub arguments: Value,
 }
 
+#[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
     Allow,
     /// With a reason for the model.
     Block(String),
+    /// With a reason for the user, who must then allow the call. With nobody there, it is blocked.
+    Ask(String),
     /// With new arguments, which are validated again and shown to the other hooks.
     Rewrite(Value),
 }
@@ -45,6 +30,10 @@ pub enum Verdict {
 impl Verdict {
     pub fn block(reason: impl Into<String>) -> Self {
         Self::Block(reason.into())
+    }
+
+    pub fn ask(reason: impl Into<String>) -> Self {
+        Self::Ask(reason.into())
     }
 }
 
@@ -56,13 +45,14 @@ impl Event for BeforeCall {
         match verdict {
             Verdict::Allow => json!({}),
             Verdict::Block(reason) => json!({ "block": reason }),
+            Verdict::Ask(reason) => json!({ "ask": reason }),
             Verdict::Rewrite(arguments) => json!({ "arguments": arguments }),
         }
     }
 }
 
 /// A call that has run. If the hook fails, the result is withheld.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AfterCall {
     pub call_id: String,
@@ -76,6 +66,7 @@ pub struct AfterCall {
 }
 
 /// What the model sees in place of a result.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Replacement {
     pub text: String,
     pub is_error: bool,
@@ -91,7 +82,7 @@ impl Event for AfterCall {
 }
 
 /// A prompt is about to run. The hook returns text for the model to see with it.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Prompt {}
 
 impl Event for Prompt {

@@ -7,22 +7,25 @@
 //!     .json()?;
 //! ```
 
+#[cfg(target_family = "wasm")]
+mod wasi;
+
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use url::{Position, Url};
-use wasip2::http::outgoing_handler;
-use wasip2::http::types::{
-    ErrorCode, Fields, IncomingBody, Method, OutgoingBody, OutgoingRequest, Scheme, http_error_code,
-};
-use wasip2::io::streams::{InputStream, StreamError};
+use url::Url;
+
+#[cfg(target_family = "wasm")]
+use self::wasi::{Body, exchange};
+#[cfg(not(target_family = "wasm"))]
+use crate::testing::http::{Body, exchange};
 
 const MAX_REDIRECTS: usize = 10;
-/// The most that WASI takes in one blocking write.
-const WRITE_BYTES: usize = 4096;
 const SECRET_OPENING: &str = "{{secret:";
 
 pub fn get(url: impl Into<String>) -> Request {
@@ -33,18 +36,23 @@ pub fn post(url: impl Into<String>) -> Request {
     Request::new("POST", url)
 }
 
-/// A placeholder for a header's value, which the host swaps for the secret on its way out.
-/// Needs `secret:NAME@HOST`.
+/// A placeholder that the host swaps for the secret on its way out. It can go in a header's value,
+/// a URL's query, a form or JSON body, or [`basic_auth`]. Needs `secret:NAME@HOST`.
 pub fn secret(name: &str) -> String {
     format!("{SECRET_OPENING}{name}}}}}")
 }
 
+/// The value of an `authorization` header. Either part can be a [`secret`].
+pub fn basic_auth(user: impl AsRef<str>, password: impl AsRef<str>) -> String {
+    format!("Basic {}", STANDARD.encode(format!("{}:{}", user.as_ref(), password.as_ref())))
+}
+
 #[must_use]
 pub struct Request {
-    method: String,
+    pub(crate) method: String,
     url: String,
-    headers: Vec<(String, String)>,
-    body: Option<Vec<u8>>,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) body: Option<Vec<u8>>,
 }
 
 /// Any status is a response. Read the body through [`Read`], or whole.
@@ -54,9 +62,7 @@ pub struct Response {
     pub url: String,
     /// By name, in lower case.
     headers: BTreeMap<String, Header>,
-    // The stream is a child of the body, and so must be dropped first.
-    stream: InputStream,
-    _body: IncomingBody,
+    body: Body,
 }
 
 #[derive(Default)]
@@ -130,71 +136,26 @@ impl Request {
     }
 
     fn send_once(&self, url: &Url) -> Result<Response> {
-        let scheme = match url.scheme() {
-            "http" => Scheme::Http,
-            "https" => Scheme::Https,
-            _ => bail!("{url:.200} is not an http or https URL"),
-        };
+        ensure!(matches!(url.scheme(), "http" | "https"), "{url:.200} is not an http or https URL");
         ensure!(
             url.username().is_empty() && url.password().is_none(),
             "a URL cannot carry a login; use an authorization header"
         );
-        let fields = Fields::new();
-        let length =
-            self.body.as_ref().map(|body| ("content-length".to_owned(), body.len().to_string()));
-        for (name, value) in self.headers.iter().chain(&length) {
-            fields
-                .append(name, value.as_bytes())
-                .with_context(|| format!("cannot send the header `{name}`"))?;
-        }
-        let request = OutgoingRequest::new(fields);
-        (request.set_method(&Method::Other(self.method.clone())))
-            .and(request.set_scheme(Some(&scheme)))
-            .and(request.set_authority(Some(&url[Position::BeforeHost..Position::AfterPort])))
-            .and(
-                request.set_path_with_query(Some(&url[Position::BeforePath..Position::AfterQuery])),
-            )
-            .map_err(|()| anyhow!("cannot send a {} request to {url:.200}", self.method))?;
-
-        let failed = |code| anyhow!("cannot get {url:.200}: {}", describe(&code));
-        let outgoing = self
-            .body
-            .as_ref()
-            .map(|bytes| (bytes, request.body().expect("the body is taken once")));
-        let pending = outgoing_handler::handle(request, None).map_err(failed)?;
-        if let Some((bytes, body)) = outgoing {
-            let stream = body.write().expect("the stream is taken once");
-            // A failed write means a failed request or an early answer, and the response says which.
-            _ = bytes
-                .chunks(WRITE_BYTES)
-                .try_for_each(|chunk| stream.blocking_write_and_flush(chunk));
-            drop(stream);
-            _ = OutgoingBody::finish(body, None);
-        }
-        pending.subscribe().block();
-        let incoming = pending
-            .get()
-            .expect("it is ready")
-            .expect("the response is taken once")
-            .map_err(failed)?;
-        let mut headers = BTreeMap::<_, Header>::new();
-        for (name, value) in incoming.headers().entries() {
-            let header = headers.entry(name.to_ascii_lowercase()).or_default();
-            header.values.push(String::from_utf8_lossy(&value).into_owned());
-            header.joined = header.values.join(", ");
-        }
-        let body = incoming.consume().expect("the body is taken once");
-        Ok(Response {
-            status: incoming.status(),
-            url: url.to_string(),
-            headers,
-            stream: body.stream().expect("the stream is taken once"),
-            _body: body,
-        })
+        exchange(self, url)
     }
 }
 
 impl Response {
+    pub(crate) fn new(status: u16, url: &Url, fields: Vec<(String, Vec<u8>)>, body: Body) -> Self {
+        let mut headers = BTreeMap::<_, Header>::new();
+        for (name, value) in fields {
+            let header = headers.entry(name.to_ascii_lowercase()).or_default();
+            header.values.push(String::from_utf8_lossy(&value).into_owned());
+            header.joined = header.values.join(", ");
+        }
+        Self { status, url: url.to_string(), headers, body }
+    }
+
     /// The values of a repeated header are joined by commas.
     pub fn header(&self, name: &str) -> Option<&str> {
         Some(&self.headers.get(&name.to_ascii_lowercase())?.joined)
@@ -231,28 +192,6 @@ impl Response {
 
 impl Read for Response {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            match self.stream.blocking_read(buffer.len() as u64) {
-                Ok(bytes) if bytes.is_empty() && !buffer.is_empty() => {}
-                Ok(bytes) => return bytes.as_slice().read(buffer),
-                Err(StreamError::Closed) => return Ok(0),
-                Err(StreamError::LastOperationFailed(error)) => {
-                    let cause = http_error_code(&error)
-                        .map_or_else(|| error.to_debug_string(), |code| describe(&code));
-                    return Err(io::Error::other(format!("the response broke off: {cause}")));
-                }
-            }
-        }
-    }
-}
-
-fn describe(code: &ErrorCode) -> String {
-    match code {
-        ErrorCode::HttpRequestDenied | ErrorCode::DestinationIpProhibited => {
-            "the sandbox denied the request".into()
-        }
-        ErrorCode::ConnectionRefused => "the connection was refused".into(),
-        ErrorCode::InternalError(Some(cause)) => cause.clone(),
-        other => other.to_string(),
+        self.body.read(buffer)
     }
 }
