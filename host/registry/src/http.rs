@@ -8,11 +8,12 @@ use reqwest::{Client, RequestBuilder, Response, Url, redirect};
 use crate::{Limit, Progress};
 
 pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(30);
-pub(crate) const USER_AGENT: &str = concat!("mortise/", env!("CARGO_PKG_VERSION"));
+const USER_AGENT: &str = concat!("mortise/", env!("CARGO_PKG_VERSION"));
 const MAX_REDIRECTS: usize = 10;
 
 /// For requests that begin at `first`. A redirect to another host drops the `Authorization` header.
-pub(crate) fn client(first: &Url) -> Result<Client> {
+/// `time_limit` is for a server's silence.
+pub(crate) fn client(first: &Url, time_limit: Duration) -> Result<Client> {
     let redirects = redirect::Policy::custom(|hop| match hop.previous() {
         earlier if earlier.len() > MAX_REDIRECTS => {
             hop.error(format!("it redirects more than {MAX_REDIRECTS} times; check the source"))
@@ -26,7 +27,7 @@ pub(crate) fn client(first: &Url) -> Result<Client> {
         // A proxy would take the request, and any login, off this machine.
         client = client.no_proxy();
     }
-    Ok(client.connect_timeout(TIME_LIMIT).read_timeout(TIME_LIMIT).build()?)
+    Ok(client.connect_timeout(TIME_LIMIT).read_timeout(time_limit).build()?)
 }
 
 pub(crate) async fn send(request: RequestBuilder) -> Result<Response> {

@@ -7,11 +7,15 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use oci_client::Reference;
+use oci_spec::distribution::Reference;
 use reqwest::Url;
 
-use crate::http::is_trustworthy;
+use crate::http::{TIME_LIMIT, is_trustworthy};
 pub use crate::oci::push;
+
+/// The parameters of a URL that are known to choose a file. Any other may be a key or a signature.
+const HARMLESS_PARAMETERS: [&str; 11] =
+    ["at", "dl", "download", "inline", "job", "raw", "ref", "ref_type", "tag", "v", "version"];
 
 /// Told the bytes received so far, and the total if it is known.
 pub type Progress<'a> = &'a (dyn Fn(u64, Option<u64>) + Sync);
@@ -65,14 +69,36 @@ impl Location {
         matches!(self, Self::Oci(reference) if reference.digest().is_some())
     }
 
-    /// Refuses more than `max_bytes`, before reading them where it can.
-    pub async fn fetch(&self, max_bytes: u64, progress: Progress<'_>) -> Result<Vec<u8>> {
-        let fetched = match self {
-            Self::File(path) => read(path, max_bytes),
-            Self::Url(url) => download(url, max_bytes, progress).await,
-            Self::Oci(reference) => oci::pull(reference, max_bytes, progress).await,
+    /// The same, less whatever could be a credential.
+    pub fn shareable(&self) -> Self {
+        let Self::Url(url) = self else { return self.clone() };
+        let is_harmless = |pair: &&str| {
+            HARMLESS_PARAMETERS.contains(&pair.split_once('=').map_or(*pair, |(name, _)| name))
         };
-        fetched.with_context(|| format!("cannot get {self}"))
+        let kept: Vec<_> = url.query().unwrap_or_default().split('&').filter(is_harmless).collect();
+        let query = kept.join("&");
+        let mut url = url.clone();
+        url.set_query((!query.is_empty()).then_some(query.as_str()));
+        url.set_fragment(None);
+        _ = url.set_username("").and(url.set_password(None));
+        Self::Url(url)
+    }
+
+    /// Refuses more than `max_bytes`, before reading them where it can. A registry is asked for the
+    /// bytes that have `sha256` before it is asked for the tag. The caller checks what it gets.
+    pub async fn fetch(
+        &self,
+        sha256: Option<&str>,
+        max_bytes: u64,
+        progress: Progress<'_>,
+    ) -> Result<Vec<u8>> {
+        let limit = Limit::plugin(max_bytes);
+        let fetched = match self {
+            Self::File(path) => read(path, limit),
+            Self::Url(url) => download(url, limit, progress).await,
+            Self::Oci(reference) => oci::pull(reference, sha256, limit, progress).await,
+        };
+        fetched.with_context(|| format!("cannot get {}", self.shareable()))
     }
 }
 
@@ -87,17 +113,17 @@ impl fmt::Display for Location {
     }
 }
 
-fn read(path: &Path, max_bytes: u64) -> Result<Vec<u8>> {
+fn read(path: &Path, limit: Limit) -> Result<Vec<u8>> {
     let found = path.metadata()?;
     ensure!(found.is_file(), "it is not a file");
-    Limit::plugin(max_bytes).check(found.len())?;
+    limit.check(found.len())?;
     Ok(std::fs::read(path)?)
 }
 
-async fn download(url: &Url, max_bytes: u64, progress: Progress<'_>) -> Result<Vec<u8>> {
-    let response = http::send(http::client(url)?.get(url.clone())).await?;
+async fn download(url: &Url, limit: Limit, progress: Progress<'_>) -> Result<Vec<u8>> {
+    let response = http::send(http::client(url, TIME_LIMIT)?.get(url.clone())).await?;
     ensure!(response.status().is_success(), "the server answered {}", response.status());
-    http::body(response, Limit::plugin(max_bytes), progress).await
+    http::body(response, limit, progress).await
 }
 
 #[derive(Clone, Copy)]

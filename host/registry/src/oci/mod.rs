@@ -1,20 +1,18 @@
-//! The CNCF Wasm OCI artifact layout: one `application/wasm` layer, and a config that lists the
-//! component's imports and exports.
+//! Plugins as OCI artifacts. The requests are made here, because client libraries read manifests,
+//! tokens and errors of any size.
 
+mod login;
+mod manifest;
 mod pull;
 mod push;
+mod session;
 
-use anyhow::{Context, Result, anyhow, bail};
-use docker_credential::{CredentialRetrievalError, DockerCredential};
-use oci_client::Reference;
-use oci_client::secrets::RegistryAuth;
-use reqwest::Url;
+use anyhow::{Context, Result, ensure};
+use oci_spec::distribution::Reference;
+use sha2::{Digest, Sha256};
 
 pub(crate) use self::pull::pull;
 pub use self::push::push;
-use crate::http::is_trustworthy;
-
-const LAYER_TYPE: &str = "application/wasm";
 
 pub(crate) fn parse(text: &str) -> Result<Reference> {
     text.parse().with_context(|| {
@@ -22,28 +20,26 @@ pub(crate) fn parse(text: &str) -> Result<Reference> {
     })
 }
 
-/// Whether the registry is on this machine, where it is reached by plain HTTP.
-fn is_local(reference: &Reference) -> bool {
-    Url::parse(&format!("http://{}", reference.registry())).is_ok_and(|url| is_trustworthy(&url))
+/// The digest or tag by which the registry knows the manifest.
+fn version(reference: &Reference) -> &str {
+    reference.digest().or(reference.tag()).unwrap_or("latest")
 }
 
-/// Docker's stored login, from its config or its credential helper.
-fn login(reference: &Reference) -> Result<RegistryAuth> {
-    match docker_credential::get_credential(reference.resolve_registry()) {
-        Ok(DockerCredential::UsernamePassword(user, password)) => {
-            Ok(RegistryAuth::Basic(user, password))
-        }
-        Ok(DockerCredential::IdentityToken(token)) => {
-            Ok(RegistryAuth::Basic("<token>".into(), token))
-        }
-        Err(CredentialRetrievalError::CredentialDecodingError) => {
-            bail!("Docker's login for {0} is damaged; run `docker login {0}`", reference.registry())
-        }
-        // A helper fails when it simply has no login, and a public plugin needs none.
-        Err(_) => Ok(RegistryAuth::Anonymous),
-    }
+fn digest_of(bytes: &[u8]) -> String {
+    format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
 }
 
-fn refused(reference: &Reference) -> anyhow::Error {
-    anyhow!("the registry refused access; run `docker login {}`", reference.registry())
+/// A digest goes into a URL, so it is checked before it is used.
+fn check_form(digest: &str) -> Result<()> {
+    let bytes = digest.strip_prefix("sha256:").and_then(|digits| hex::decode(digits).ok());
+    ensure!(bytes.is_some_and(|bytes| bytes.len() == 32), "only a sha256: digest can be checked");
+    Ok(())
+}
+
+fn verify(bytes: &[u8], digest: &str) -> Result<()> {
+    ensure!(
+        digest == digest_of(bytes),
+        "the download is damaged: it does not have the digest {digest}"
+    );
+    Ok(())
 }
