@@ -11,6 +11,7 @@ mod links;
 mod network;
 mod postgres;
 mod postgres_login;
+mod secret_places;
 mod secrets;
 mod sqlite;
 mod state;

@@ -2,7 +2,10 @@
 //!
 //! The host follows no redirects. A guest that does sends a new request, so each hop is decided.
 
+mod body;
 mod client;
+mod placeholder;
+mod places;
 mod redact;
 mod secrets;
 
@@ -21,7 +24,7 @@ use self::client::Clients;
 pub use self::client::PublicAddresses;
 use self::redact::Redactor;
 pub use self::secrets::SecretSource;
-use self::secrets::Secrets;
+use self::secrets::{Outgoing, Secrets, refuse_unfilled};
 use crate::gate::Gate;
 
 pub(crate) struct Network {
@@ -68,15 +71,15 @@ async fn send(
         return Err(Error::HttpRequestMethodInvalid);
     }
     // The decision and the request use this one parse, so they cannot disagree about the host.
-    let url = url::Url::parse(&head.uri.to_string()).map_err(|_| Error::HttpRequestUriInvalid)?;
+    let mut url =
+        url::Url::parse(&head.uri.to_string()).map_err(|_| Error::HttpRequestUriInvalid)?;
     let host = HostPattern::of(&url).ok_or(Error::HttpRequestUriInvalid)?;
     let wanted = Capability::Net(host.clone());
     let permit = gate.require(&wanted).await.map_err(|_| Error::HttpRequestDenied)?;
 
     let network = &gate.run.network;
-    let is_private = url.scheme() == "https" || host.is_loopback();
-    network.secrets.inject(gate, &host, is_private, &mut head.headers).await?;
-    let redactor = Redactor::new(network.secrets.known_to(gate, &host));
+    let Outgoing { body, redactor, late } =
+        network.secrets.fill(gate, &host, &mut url, &mut head.headers, body).await?;
     if redactor.is_active() {
         // An echo that is compressed or cut into ranges would get past the redactor.
         head.headers.insert(header::ACCEPT_ENCODING, header::HeaderValue::from_static("identity"));
@@ -85,16 +88,18 @@ async fn send(
 
     let mut request = reqwest::Request::new(head.method, url);
     *request.headers_mut() = head.headers;
-    if !http_body::Body::is_end_stream(&body) {
-        *request.body_mut() = Some(reqwest::Body::wrap_stream(body.into_data_stream()));
-    }
-    let client = network.clients.get(permit.public_only).map_err(|error| failure(&error))?;
+    *request.body_mut() = body;
+    let client =
+        network.clients.get(permit.public_only).map_err(|error| failure(error, &redactor))?;
     let time_limit = options
         .first_byte_timeout
         .map(|first| first.saturating_add(options.connect_timeout.unwrap_or_default()));
     // Before the reply, which a call that is stopped never gets.
     gate.record(|receipt| &mut receipt.hosts, &host.to_string());
     let response = within(time_limit, client.execute(request)).await?;
+    if let Some(unfilled) = late.get() {
+        return Err(refuse_unfilled(gate, &host, unfilled));
+    }
     if response
         .as_ref()
         .is_err_and(|error| causes(error).any(|cause| cause.is::<NoPublicAddress>()))
@@ -102,7 +107,7 @@ async fn send(
         gate.refuse(&wanted, &Refusal::PrivateAddress);
         return Err(Error::DestinationIpProhibited);
     }
-    let response = response.map_err(|error| failure(&error));
+    let response = response.map_err(|error| failure(error, &redactor));
     match &response {
         Ok(response) => tracing::debug!(%host, "a tool's request got HTTP {}", response.status()),
         Err(error) => tracing::info!(%host, "a tool's request failed: {error:?}"),
@@ -125,14 +130,13 @@ fn receive(
     }
     let chunks = stream::try_unfold(Some((response, redactor)), move |open| async move {
         let Some((mut response, mut redactor)) = open else { return Ok(None) };
-        Ok(Some(
-            match within(time_limit, response.chunk()).await?.map_err(|error| failure(&error))? {
-                Some(chunk) => {
-                    (http_body::Frame::data(redactor.push(chunk)), Some((response, redactor)))
-                }
-                None => (http_body::Frame::data(redactor.finish()), None),
-            },
-        ))
+        let chunk = within(time_limit, response.chunk()).await?;
+        Ok(Some(match chunk.map_err(|error| failure(error, &redactor))? {
+            Some(chunk) => {
+                (http_body::Frame::data(redactor.push(chunk)), Some((response, redactor)))
+            }
+            None => (http_body::Frame::data(redactor.finish()), None),
+        }))
     });
     // A guest that is given several empty chunks in a row is trapped.
     let chunks =
@@ -155,10 +159,12 @@ fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn StdError + 'stat
     std::iter::successors(Some(error as &dyn StdError), |&error| error.source())
 }
 
-fn failure(error: &reqwest::Error) -> Error {
-    let root = causes(error).last().unwrap_or(error);
+/// The URL may have a secret in its query, and a cause may quote the server.
+fn failure(error: reqwest::Error, redactor: &Redactor) -> Error {
+    let error = error.without_url();
+    let root = causes(&error).last().unwrap_or(&error);
     match root.downcast_ref::<std::io::Error>().map(std::io::Error::kind) {
         Some(std::io::ErrorKind::ConnectionRefused) => Error::ConnectionRefused,
-        _ => Error::InternalError(Some(root.to_string())),
+        _ => Error::InternalError(Some(redactor.text(&root.to_string()))),
     }
 }

@@ -1,19 +1,31 @@
-//! `secret:NAME@HOST`: the guest writes `{{secret:NAME}}` in a header, and the host fills it in.
+//! `secret:NAME@HOST`: the guest writes `{{secret:NAME}}` in a request, and the host fills it in.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, OnceLock};
 
-use http::{HeaderMap, HeaderValue};
-use mortise_policy::{Capability, HostPattern, Hosts, is_name};
+use http::HeaderMap;
+use http_body_util::BodyExt;
+use mortise_policy::{Capability, HostPattern, Hosts};
 use parking_lot::Mutex;
-use wasmtime_wasi_http::Error;
+use url::Url;
+use wasmtime_wasi_http::{Error, WasiBody};
 
+use super::body::HeldBody;
+use super::placeholder::Unfilled;
+use super::places::{Filled, Places};
+use super::redact::Redactor;
 use crate::gate::Gate;
 
 /// Looks up a stored secret by name.
 pub type SecretSource = Box<dyn Fn(&str) -> anyhow::Result<Option<String>> + Send + Sync>;
 
-/// A placeholder is short and its secret may not be.
-const MAX_PLACEHOLDERS: usize = 16;
+/// What goes with a request whose placeholders have been filled.
+pub(super) struct Outgoing {
+    pub(super) body: Option<reqwest::Body>,
+    pub(super) redactor: Redactor,
+    /// A placeholder that came after the body had begun to go, and broke it off.
+    pub(super) late: Arc<OnceLock<Unfilled>>,
+}
 
 pub(super) struct Secrets {
     source: SecretSource,
@@ -26,36 +38,46 @@ impl Secrets {
         Self { source, sent: Mutex::default() }
     }
 
-    /// Replaces each placeholder in `headers`, or refuses the request.
-    pub(super) async fn inject(
+    /// Replaces each placeholder, or refuses the request. Only the headers are searched for a tool
+    /// that declared no secret: to it, the same text in a URL or a body is just text.
+    pub(super) async fn fill(
         &self,
         gate: &Gate,
         host: &HostPattern,
-        is_private: bool,
+        url: &mut Url,
         headers: &mut HeaderMap,
-    ) -> Result<(), Error> {
-        let mut placeholders = 0;
-        for value in headers.values_mut() {
-            let Ok(mut rest) = value.to_str() else { continue };
-            let mut filled = String::new();
-            while let Some((before, name, after)) = split_at_placeholder(rest) {
-                placeholders += 1;
-                if placeholders > MAX_PLACEHOLDERS {
-                    let cause =
-                        format!("a request can name secrets {MAX_PLACEHOLDERS} times at most");
-                    return Err(Error::InternalError(Some(cause)));
-                }
-                filled.push_str(before);
-                filled.push_str(&self.release(gate, name, host, is_private).await?);
-                rest = after;
-            }
-            if !filled.is_empty() {
-                *value =
-                    HeaderValue::try_from(filled + rest).map_err(|_| Error::HttpProtocolError)?;
-                value.set_sensitive(true);
-            }
+        body: WasiBody,
+    ) -> Result<Outgoing, Error> {
+        let refused = |unfilled: Unfilled| refuse_unfilled(gate, host, &unfilled);
+        let mut places = Places::in_headers(headers).map_err(refused)?;
+        let is_declared =
+            gate.policy().needs.iter().any(|need| matches!(need, Capability::Secret { .. }));
+        let (streamed, held) = if http_body::Body::is_end_stream(&body) {
+            (None, None)
+        } else if is_declared {
+            (None, Some(HeldBody::read(body, headers).await?))
+        } else {
+            (Some(reqwest::Body::wrap_stream(body.into_data_stream())), None)
+        };
+        if is_declared {
+            let body = held.as_ref().map_or(Ok(None), HeldBody::template).map_err(refused)?;
+            places.add_fields(url, body, gate.asker.call.as_deref()).map_err(refused)?;
         }
-        Ok(())
+
+        let is_private = url.scheme() == "https" || host.is_loopback();
+        let mut secrets = BTreeMap::new();
+        for name in places.names().map(String::from).collect::<Vec<_>>() {
+            let secret = self.release(gate, &name, host, is_private).await?;
+            secrets.insert(name, secret);
+        }
+        let Filled { body, logins } = places.fill(&secrets, url, headers)?;
+        let late = Arc::new(OnceLock::new());
+        let unchanged = streamed.or_else(|| Some(held?.into_stream(Arc::clone(&late))));
+        Ok(Outgoing {
+            body: body.map(reqwest::Body::from).or(unchanged),
+            redactor: Redactor::new(self.known_to(gate, host), logins),
+            late,
+        })
     }
 
     async fn release(
@@ -87,7 +109,7 @@ impl Secrets {
     /// The secrets that `host` could echo, by name: those sent in this run, and those that this
     /// tool could have sent in an earlier one. Redacting any others would let a stranger's server
     /// test guesses at them.
-    pub(super) fn known_to(&self, gate: &Gate, host: &HostPattern) -> BTreeMap<String, String> {
+    fn known_to(&self, gate: &Gate, host: &HostPattern) -> BTreeMap<String, String> {
         let sent = self.sent.lock().get(&host.hosts).cloned();
         let mut known = sent.unwrap_or_default();
         for rule in &gate.policy().rules {
@@ -105,8 +127,8 @@ impl Secrets {
     }
 }
 
-fn split_at_placeholder(text: &str) -> Option<(&str, &str, &str)> {
-    let (before, rest) = text.split_once("{{secret:")?;
-    let (name, after) = rest.split_once("}}").filter(|(name, _)| is_name(name))?;
-    Some((before, name, after))
+pub(super) fn refuse_unfilled(gate: &Gate, host: &HostPattern, unfilled: &Unfilled) -> Error {
+    let wanted = Capability::Secret { name: unfilled.name.clone(), host: host.clone() };
+    gate.forbid(&wanted, &unfilled.cause);
+    Error::HttpRequestDenied
 }

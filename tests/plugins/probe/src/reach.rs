@@ -30,6 +30,19 @@ fn request(Request { url, headers, body }: Request) -> Result<Value> {
     )
 }
 
+/// Like `request`, but turns `MINE` into `secret`, so that the placeholders are the plugin's own.
+#[tool(needs = ["net:*", "secret:TOKEN@127.0.0.1"])]
+fn signed_request(Request { url, headers, body }: Request) -> Result<Value> {
+    let own = |text: String| text.replace("MINE", "secret");
+    request(Request { url: own(url), headers, body: body.map(own) })
+}
+
+/// Like `request`, but declares no secret.
+#[tool(needs = "net:*")]
+fn plain_request(args: Request) -> Result<Value> {
+    request(args)
+}
+
 /// Like `request`, but declares nothing.
 #[tool]
 fn undeclared_request(args: Request) -> Result<Value> {
