@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use mortise_permissions::{Grant, StoredGrants};
-use mortise_store::{StoredFile, create_private_directory, write_whole};
+use mortise_store::{StoredFile, create_private_directory};
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 
 /// Format 1 had no `hold`.
 const FORMAT: u32 = 2;
@@ -31,6 +32,14 @@ pub enum Hold {
     /// Installed by 0.1.0, which did not record whether the user had named them.
     #[default]
     Unknown,
+}
+
+/// A plugin to install, with all the grants that it is to have.
+pub struct Arrival<'a> {
+    pub name: &'a str,
+    pub wasm: &'a [u8],
+    pub pin: Pin,
+    pub grants: Vec<Grant>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -59,16 +68,28 @@ impl Installed {
 
     /// One rename switches from the old plugin to the new. Grants are tied to hashes, so the new
     /// ones go in before it and the old ones out after it, and a kill at any point leaves one of
-    /// the two working. Installing again finishes the job.
-    pub fn put(&self, name: &str, wasm: &[u8], pin: Pin, grants: &[Grant]) -> Result<()> {
+    /// the two working. Installing again finishes the job. Every file is written out before the
+    /// first rename, so that a full disk installs none of them.
+    pub fn put(&self, arrivals: &[Arrival<'_>]) -> Result<()> {
         let _lock = self.lock()?;
-        self.grants.add(grants)?;
+        let cannot_write = || format!("cannot write to {}", self.directory.display());
+        let drafts = arrivals.iter().map(|arrival| self.draft(arrival.wasm));
+        let drafts = drafts.collect::<Result<Vec<_>>>().with_context(cannot_write)?;
+        let grants: Vec<_> = arrivals.iter().flat_map(|arrival| arrival.grants.clone()).collect();
+        let pins = || arrivals.iter().map(|it| (it.name.to_owned(), it.pin.clone()));
+
+        self.grants.add(&grants)?;
         self.index.update(|index| {
-            _ = index.plugins.entry(name.to_owned()).or_insert_with(|| pin.clone())
+            for (name, pin) in pins() {
+                index.plugins.entry(name).or_insert(pin);
+            }
         })?;
-        write_whole(&self.file(name), wasm)?;
-        self.index.update(|index| index.plugins.insert(name.to_owned(), pin))?;
-        self.grants.remove(|grant| grant.plugin == name && !grants.contains(grant)).map(drop)
+        for (arrival, draft) in arrivals.iter().zip(drafts) {
+            draft.persist(self.file(arrival.name)).with_context(cannot_write)?;
+        }
+        self.index.update(|index| index.plugins.extend(pins()))?;
+        let is_replaced = |grant: &Grant| arrivals.iter().any(|it| it.name == grant.plugin);
+        self.grants.remove(|grant| is_replaced(grant) && !grants.contains(grant)).map(drop)
     }
 
     /// Returns whether there was anything to remove.
@@ -84,6 +105,13 @@ impl Installed {
             self.grants.remove(|grant| grant.plugin == name)?;
         }
         Ok(was_installed)
+    }
+
+    fn draft(&self, wasm: &[u8]) -> Result<NamedTempFile> {
+        let mut draft = NamedTempFile::new_in(&self.directory)?;
+        draft.write_all(wasm)?;
+        draft.as_file().sync_data()?;
+        Ok(draft)
     }
 
     fn lock(&self) -> Result<File> {

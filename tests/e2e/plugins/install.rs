@@ -1,18 +1,17 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
-use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::Stdio;
 
 use mortise_plugins::sha256;
 use serde_json::{Value, json};
 
-use super::download::Running;
+use super::registries::real_registry;
 use crate::support::components::{component, mimic};
 use crate::support::pty::Terminal;
 use crate::support::server::{Server, respond};
-use crate::support::{BINARY, Has, Ran, User, wait_until};
+use crate::support::{BINARY, Has, Ran, User};
 
 const ANY: &str = r#"{"type":"object"}"#;
 
@@ -35,12 +34,13 @@ fn stored_grants(user: &User) -> String {
         .to_owned()
 }
 
-fn store(user: &User) -> BTreeMap<PathBuf, Vec<u8>> {
+pub fn store(user: &User) -> BTreeMap<PathBuf, Vec<u8>> {
     let entries = [user.mortise_home.clone(), user.mortise_home.join("plugins")]
         .into_iter()
         .flat_map(|directory| fs::read_dir(directory).unwrap());
     entries
         .map(|entry| entry.unwrap().path())
+        .filter(|path| !path.ends_with("swept"))
         .filter_map(|path| Some((path.clone(), fs::read(path).ok()?)))
         .collect()
 }
@@ -341,7 +341,7 @@ fn an_install_that_is_killed_at_any_write_leaves_the_old_plugin_or_the_new() {
         if ran.code == Some(0) {
             break;
         }
-        assert_eq!((ran.code, drafts()), (None, drafts_before + 1), "{ran:#?}");
+        assert!(ran.code.is_none() && drafts() > drafts_before, "{ran:#?}");
         user.call("t", json!({})).ok();
         survivors.push(if user.run(&["call", "new"]).code == Some(0) { "new" } else { "old" });
     }
@@ -353,24 +353,11 @@ fn an_install_that_is_killed_at_any_write_leaves_the_old_plugin_or_the_new() {
 #[test]
 fn push_and_install_work_with_a_real_registry_and_dockers_login() {
     let (author, user) = (User::new(), User::new());
-    let host = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
     // The bcrypt hash of "hunter2".
     let passwords = author
         .write("passwords", "ada:$2y$04$JQqUJtJ9gzMJNNjnnAEqhuUKj5vE.u09b9tXa0bMPfNt8CiuVe6ou\n");
-    let settings = json!({
-        "version": "0.1",
-        "storage": { "filesystem": { "rootdirectory": author.path("blobs") } },
-        "http": { "addr": host },
-        "auth": { "htpasswd": { "realm": "test", "path": passwords } },
-    });
-    let mut serve = author.program("docker-registry");
-    serve
-        .arg("serve")
-        .arg(author.write("registry.yml", settings.to_string()))
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    let _registry = Running(serve.spawn().unwrap());
-    wait_until(|| TcpStream::connect(&host).is_ok());
+    let auth = json!({ "htpasswd": { "realm": "test", "path": passwords } });
+    let (_registry, host) = real_registry(&author, Some(auth));
 
     let reference = format!("{host}/team/p:1");
     offer(&author, &["state"]);

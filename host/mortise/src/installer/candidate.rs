@@ -3,14 +3,17 @@
 use std::fs;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use mortise_permissions::Grant;
-use mortise_plugins::{Entry, Hold, MAX_PLUGIN_BYTES, Pin, Source, sha256};
+use mortise_plugins::{Arrival, Entry, Hold, MAX_PLUGIN_BYTES, Pin, Source, sha256};
 use mortise_policy::{Capability, Policy, Protection, Refusal, is_name};
 use mortise_registry::{Location, Progress};
 
 use super::Installer;
 use crate::{UsageError, temporary_directory};
+
+pub(super) const HAS_HOOKS: &str =
+    "has hooks, and Mortise does not start while those are not granted";
 
 /// A plugin that has been fetched and checked, and is not yet installed.
 pub struct Candidate {
@@ -101,6 +104,12 @@ impl Need {
                     | Capability::Secret { .. }
             )
     }
+
+    /// A protection is lifted only if the user was warned of it.
+    pub(super) fn agreed_for(&self, plugin: &Entry) -> Grant {
+        let wholesale = self.protection.is_none();
+        Grant { wholesale, ..Grant::new(&plugin.id(), self.capability.clone()) }
+    }
 }
 
 impl Installer {
@@ -122,25 +131,12 @@ impl Installer {
                 "`{name}` cannot name a plugin; pass --name with letters, digits, _, - and . only"
             ))
         );
-        // In this order, because an install records a plugin before it writes its file.
-        let file = self.installed.file(&name);
-        let is_there = file.symlink_metadata().is_ok();
-        let replaces = self.pins()?.remove(&name);
-        ensure!(
-            replaces.is_some() || !is_there,
-            "{} was put there by hand; remove it, or pass --name",
-            file.display()
-        );
-
-        let wasm = location.fetch(MAX_PLUGIN_BYTES, progress).await?;
+        let replaces = self.occupant(&name, "remove it, or pass --name")?;
+        let wasm = location.fetch(None, MAX_PLUGIN_BYTES, progress).await?;
         let pin = pinning.judge(&location, sha256(&wasm), replaces.as_ref())?;
-        let directory = temporary_directory()?;
-        let draft = directory.path().join(format!("{name}.wasm"));
-        fs::write(&draft, &wasm)?;
-        let loaded = self
-            .inspect(&draft, on_compile)
-            .await
-            .and_then(|plugin| self.catalog().check_fit(&plugin).map(|()| plugin));
+        let loaded = self.inspect_bytes(&name, &wasm, on_compile).await.and_then(|plugin| {
+            self.catalog().check_fit(std::slice::from_ref(&plugin)).map(|()| plugin)
+        });
         let plugin = loaded.with_context(|| format!("cannot install {location}"))?;
 
         // A file that was changed after approval vouches for nothing.
@@ -151,13 +147,8 @@ impl Installer {
         let is_current = old.is_some() && replaces.as_ref() == Some(&pin);
         let is_same = |old: &Pin| old.sha256 == pin.sha256 && old.source == pin.source;
         let old = old.filter(|_| is_update || replaces.as_ref().is_some_and(is_same));
-        let old_needs = old.as_ref().map(|old| old.offer.needs()).unwrap_or_default();
-        let needs = plugin
-            .offer
-            .needs()
-            .into_iter()
-            .map(|declared| self.need(declared, &old_needs))
-            .collect();
+        let old_needs = old.as_deref().map(proposed).unwrap_or_default();
+        let needs = proposed(&plugin).into_iter().map(|it| self.need(it, &old_needs)).collect();
         let mut carried = old.map_or(Ok(Vec::new()), |old| self.grants(&old))?;
         carried.retain(|grant| self.resolve_grant(&plugin, &grant.capability).is_ok());
         Ok(Candidate { plugin, pin, replaces, needs, carried, is_current, wasm })
@@ -177,26 +168,40 @@ impl Installer {
             ..Grant::new(&plugin.id(), capability.clone())
         };
         let grants: Vec<_> = (carried.iter().map(|old| grant(&old.capability, old.wholesale)))
-            // A protection is lifted only if the user was warned of it.
-            .chain(agreed.iter().map(|need| grant(&need.capability, need.protection.is_none())))
+            .chain(agreed.iter().map(|need| need.agreed_for(plugin)))
             .chain(named.iter().map(|capability| grant(capability, false)))
             .collect();
-        let (name, held) = (
-            &plugin.source.name,
-            grants.iter().map(|grant| grant.capability.clone()).collect::<Vec<_>>(),
-        );
-        for need in plugin.offer.hooks.iter().map(|hook| hook.event.need()) {
-            ensure!(
-                held.iter().any(|capability| capability.covers(&need)),
-                UsageError(format!(
-                    "`{name}` has hooks, and Mortise does not start while those are not granted; pass --allow {need}"
-                ))
-            );
+        let name = &plugin.source.name;
+        let held: Vec<_> = grants.iter().map(|grant| grant.capability.clone()).collect();
+        if let Some(need) = ungranted_hook(plugin, &held) {
+            bail!(UsageError(format!("`{name}` {HAS_HOOKS}; pass --allow {need}")));
         }
-        self.installed.put(name, wasm, pin.clone(), &grants).map(|()| held)
+        self.installed.put(&[Arrival { name, wasm, pin: pin.clone(), grants }]).map(|()| held)
     }
 
-    fn need(&self, declared: Capability, old_needs: &[Capability]) -> Need {
+    /// What is installed as `name`. A file that no install wrote is an error, with `remedy`.
+    pub(super) fn occupant(&self, name: &str, remedy: &str) -> Result<Option<Pin>> {
+        // In this order, because an install records a plugin before it writes its file.
+        let file = self.installed.file(name);
+        let is_there = file.symlink_metadata().is_ok();
+        let pin = self.pins()?.remove(name);
+        ensure!(pin.is_some() || !is_there, "{} was put there by hand; {remedy}", file.display());
+        Ok(pin)
+    }
+
+    pub(super) async fn inspect_bytes(
+        &self,
+        name: &str,
+        wasm: &[u8],
+        on_compile: &(dyn Fn(&Source) + Sync),
+    ) -> Result<Arc<Entry>> {
+        let directory = temporary_directory()?;
+        let draft = directory.path().join(format!("{name}.wasm"));
+        fs::write(&draft, wasm)?;
+        self.inspect(&draft, on_compile).await
+    }
+
+    pub(super) fn need(&self, declared: Capability, old_needs: &[Capability]) -> Need {
         let capability = self.resolve(&declared);
         let protection =
             match Policy::new(vec![capability.clone()], Vec::new(), Arc::clone(&self.protections))
@@ -211,4 +216,15 @@ impl Installer {
         });
         Need { declared, capability, protection, is_new }
     }
+}
+
+/// A plain component's needs are only the most that it could ever be granted, so it asks for none.
+fn proposed(plugin: &Entry) -> Vec<Capability> {
+    if plugin.offer.is_plain { Vec::new() } else { plugin.offer.needs() }
+}
+
+/// What one of the plugin's hooks needs in order to run at all, and `held` does not give.
+pub(super) fn ungranted_hook(plugin: &Entry, held: &[Capability]) -> Option<Capability> {
+    let mut needs = plugin.offer.hooks.iter().map(|hook| hook.event.need());
+    needs.find(|need| !held.iter().any(|capability| capability.covers(need)))
 }

@@ -1,11 +1,12 @@
 //! Showing, giving and taking back a plugin's stored grants.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use mortise_permissions::Grant;
 use mortise_plugins::Entry;
-use mortise_policy::Capability;
+use mortise_policy::{Capability, Policy, Rule};
 use mortise_sandbox::Scratch;
 
 use super::Installer;
@@ -64,6 +65,26 @@ impl Installer {
             "`{name}` has no such stored grant; `mortise plugin info {name}` shows what it has"
         );
         Ok(removed.into_iter().map(|grant| grant.capability).collect())
+    }
+
+    /// Whether `capability`, which is resolved, is within what `plugin` declared. A command declares
+    /// nothing, and is held to the shell's rights.
+    pub(super) fn is_declared(&self, plugin: &Entry, capability: &Capability) -> bool {
+        let covers = |need: &Capability| self.resolve(need).covers(capability);
+        !capability.comes_with_exec()
+            && (plugin.offer.is_command || plugin.needs().iter().any(covers))
+    }
+
+    /// Unlike [`Capability::covers`], this knows that a broad grant reaches neither a protected
+    /// path nor this machine.
+    pub(super) fn gives(&self, held: &Capability, wanted: &Capability) -> bool {
+        if held == wanted {
+            return true;
+        }
+        let rules = vec![Rule::allow(held.clone())];
+        let policy = Policy::new(vec![wanted.clone()], rules, Arc::clone(&self.protections));
+        let is_local = matches!(wanted, Capability::Net(host) if host.is_loopback());
+        policy.decide(wanted).is_ok_and(|permit| !(permit.public_only && is_local))
     }
 
     pub(super) fn resolve(&self, capability: &Capability) -> Capability {

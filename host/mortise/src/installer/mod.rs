@@ -2,6 +2,9 @@
 
 mod candidate;
 mod grants;
+mod lock;
+mod lock_file;
+mod sync;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -14,6 +17,8 @@ use mortise_plugins::{Catalog, Entry, Installed, Origin, Pin, Source};
 use mortise_policy::{Protections, is_name};
 
 pub use self::candidate::{Candidate, Need, Pinning};
+pub use self::lock::LockReport;
+pub use self::sync::{Planned, SyncPlan};
 use crate::{Config, Home, Mortise, Options, UsageError, defaults, tools};
 
 /// Installs, updates and removes plugins. Nothing changes until [`Installer::install`].
@@ -91,6 +96,12 @@ impl Installer {
                 .into(),
             }
         })
+    }
+
+    /// The plugin that an install of `name` wrote, if it loads and has not been changed since.
+    fn intact(&self, name: &str, pin: &Pin) -> Option<Arc<Entry>> {
+        let plugin = self.plugin(name).ok()?;
+        (self.is_in_store(&plugin) && plugin.sha256 == pin.sha256).then_some(plugin)
     }
 
     /// Compiles and registers a file, whether or not it is among the loaded plugins.

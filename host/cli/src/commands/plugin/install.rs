@@ -1,24 +1,26 @@
 //! `plugin install` and `plugin update`: showing a plugin, and getting the user's answer.
 
-use std::io::{IsTerminal, stderr, stdin};
+use std::io::{IsTerminal, stdin};
 use std::process::ExitCode;
-use std::sync::LazyLock;
 
 use anyhow::{Result, bail, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
 use mortise::{
-    Candidate, Capability, Hold, Installer, Need, Pinning, Source, UsageError, UserRule,
+    Candidate, Capability, Hold, Installer, Need, Pin, Pinning, Source, UsageError, UserRule,
 };
 use mortise_tui::outlet;
 use mortise_tui::statement::spelt_out;
 
+use super::download::Download;
 use super::show::contents;
 use crate::approver::{prompt, warn_if_scrolled};
 use crate::terminal::{listed, note, one_line, print};
 
+pub const MAY_BE_PINNED: &str =
+    "You may have pinned that one: Mortise 0.1.0 did not record --sha256.";
+
 #[derive(clap::Args)]
 pub struct Agreement {
-    /// Grant what it needs without asking, but for exec:, hooks, credentials and protected paths
+    /// Grant what it needs without asking, but for programs, tools, hooks, the model, the conversation, credentials and protected paths
     #[arg(short, long)]
     yes: bool,
 
@@ -103,27 +105,10 @@ async fn fetch(
     agreement: &Agreement,
     is_update: bool,
 ) -> Result<Candidate> {
-    // The bar does not go through the outlet. It draws only at a terminal, and only for a download.
-    outlet::stdout().flush().await?;
-    let bar = LazyLock::new(|| {
-        let style = ProgressStyle::with_template("Downloading {wide_bar} {bytes}/{total_bytes}");
-        ProgressBar::no_length().with_style(style.expect("the template is valid"))
-    });
-    let progress = |done, total: Option<u64>| {
-        bar.set_length(total.unwrap_or(done));
-        bar.set_position(done);
-    };
-    let on_compile = |source: &Source| {
-        bar.finish_and_clear();
-        if stderr().is_terminal() {
-            note(&format!("Compiling {}, to see what it needs…", source.name));
-        }
-    };
-    let candidate = installer
-        .prepare(source, name, agreement.pinning(), is_update, &progress, &on_compile)
-        .await;
-    bar.finish_and_clear();
-    candidate
+    let download = Download::start().await?;
+    let progress = |done, total| download.advance(done, total);
+    let on_compile = |source: &Source| download.compiling(source);
+    installer.prepare(source, name, agreement.pinning(), is_update, &progress, &on_compile).await
 }
 
 async fn settle(
@@ -191,34 +176,38 @@ fn statement(
         spelt_out(&format!("{}, from {}", plugin.source.name, pin.source)),
         format!("SHA-256 {}{pinned}", pin.sha256),
     ];
-    lines.extend(replaces.iter().map(|old| {
-        spelt_out(&format!(
-            "It replaces, and takes over the state of, {:.12} from {}",
-            old.sha256, old.source
-        ))
-    }));
-    if is_in_doubt {
-        lines.push("You may have pinned that one: Mortise 0.1.0 did not record --sha256.".into());
-    }
+    lines.extend(replaces.iter().map(replacement));
+    lines.extend(is_in_doubt.then(|| MAY_BE_PINNED.into()));
     lines.push(format!("\n{}\n", contents(&plugin.offer).trim_end()));
     let wanted: Vec<_> = needs.iter().filter(|need| need.is_new).collect();
     lines.push(String::from(match wanted[..] {
+        [] if plugin.offer.is_plain => {
+            "It declares no needs, and will ask for a file or host when it uses one."
+        }
         [] if needs.is_empty() => "It asks for nothing.",
         [] => "It asks for nothing new.",
         _ => "It asks for:",
     }));
-    for Need { declared, capability, protection, .. } in wanted {
-        let warning = protection
-            .map(|protection| protection.to_string())
-            .or(mortise_authoring::breadth(declared).map(|how| format!("this {how}")));
-        let warning = warning.map(|warning| format!("  (careful: {warning})")).unwrap_or_default();
-        lines.push(spelt_out(&format!("  {capability}{warning}")));
-    }
+    lines.extend(wanted.into_iter().map(with_warning));
     lines.join("\n")
 }
 
+pub fn replacement(old: &Pin) -> String {
+    let Pin { sha256, source, .. } = old;
+    spelt_out(&format!("It replaces, and takes over the state of, {sha256:.12} from {source}"))
+}
+
+/// A need's line in a question.
+pub fn with_warning(Need { declared, capability, protection, .. }: &Need) -> String {
+    let warning = protection
+        .map(|protection| protection.to_string())
+        .or(mortise_authoring::breadth(declared).map(|how| format!("this {how}")));
+    let warning = warning.map(|warning| format!("  (careful: {warning})")).unwrap_or_default();
+    spelt_out(&format!("  {capability}{warning}"))
+}
+
 /// Fails unless the user agrees to `statement`, which they can see. `remedy` is for a script.
-async fn confirm(statement: &str, remedy: &str) -> Result<()> {
+pub async fn confirm(statement: &str, remedy: &str) -> Result<()> {
     ensure!(
         stdin().is_terminal() && std::io::stdout().is_terminal(),
         UsageError(format!(

@@ -1,7 +1,9 @@
 //! `mortise plugin`.
 
 mod author;
+mod download;
 mod install;
+mod lock;
 mod show;
 
 use std::path::PathBuf;
@@ -57,6 +59,21 @@ pub enum PluginCommand {
         #[command(flatten)]
         agreement: Agreement,
     },
+    /// Write the installed plugins' sources, hashes and grants to ./mortise.lock, for a team to share
+    Lock {
+        /// All by default
+        names: Vec<String>,
+    },
+    /// Show the plugins and grants in ./mortise.lock, ask once, and install exactly those
+    #[command(after_help = "With --yes, --allow PLUGIN=CAP gives a grant that --yes leaves out.")]
+    Sync {
+        /// Do not ask, and leave out the grants that `install --yes` does
+        #[arg(short, long)]
+        yes: bool,
+        /// Replace even a plugin that you pinned to another hash
+        #[arg(long)]
+        unpin: bool,
+    },
     /// Show each plugin, its tools and what they need
     List,
     /// Show a plugin's source, hash, tools and stored grants
@@ -108,6 +125,8 @@ pub async fn run(home: &Home, mut options: Options, command: PluginCommand) -> R
         PluginCommand::Update { name, source, agreement } => {
             return install::update(&installer, name, source, &agreement, &allow).await;
         }
+        PluginCommand::Lock { names } => lock::lock(&installer, &names).await?,
+        PluginCommand::Sync { yes, unpin } => lock::sync(&installer, yes, unpin, &allow).await?,
         PluginCommand::List => show::list(&installer)?,
         PluginCommand::Info { name } => show::info(&installer, &name)?,
         PluginCommand::Remove { name } => {

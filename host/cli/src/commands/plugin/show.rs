@@ -62,7 +62,10 @@ pub fn contents(offer: &Offer) -> String {
     } else {
         ""
     };
-    tools.chain(hooks).chain(commands).chain(texts).collect::<String>() + command + "\n"
+    let left_out = offer.left_out.iter().map(|sentence| format!("  {}\n", spelt_out(sentence)));
+    tools.chain(hooks).chain(commands).chain(texts).chain(left_out).collect::<String>()
+        + command
+        + "\n"
 }
 
 fn heading(installer: &Installer, pins: &BTreeMap<String, Pin>, plugin: &Entry) -> String {
