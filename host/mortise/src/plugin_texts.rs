@@ -29,7 +29,9 @@ fn with_texts(catalog: &Catalog) -> impl Iterator<Item = &Entry> {
 }
 
 fn directory(home: &Home, plugin: &Entry) -> PathBuf {
-    home.plugin_texts().join(&plugin.source.name).join(format!("{:.12}", plugin.sha256))
+    // No tool may follow a link that is in Mortise's home.
+    let texts = home.plugin_texts();
+    texts.canonicalize().unwrap_or(texts).join(&plugin.source.name).join(format!("{:.12}", plugin.sha256))
 }
 
 /// All or nothing, in place of those of the plugin's earlier builds.
