@@ -1,6 +1,8 @@
 //! One suite, run against the same plugin in each language. The plugin is the `plugin new`
 //! template with its file from `tests/conformance` appended.
 
+mod conversation;
+
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -42,7 +44,10 @@ fn built(language: &str, main: &str, own: &str) -> User {
     built.stderr.lacks("TOLERATED_TRANSFORM");
     built.succeeded().has("greet, echo, fail");
     user.run(&["plugin", "check", project.to_str().unwrap()]).succeeded().has("No problems");
-    user.with(&["--plugins", project.join("dist").to_str().unwrap(), "--allow", "sample=hooks"])
+    let user = user.with(&["--plugins", project.join("dist").to_str().unwrap()]);
+    let user = user.with(&["--allow", "sample=hooks"]);
+    user.run(&["call", "greet", r#"{"name":"a"}"#]).failed(1).has("--allow sample=steer");
+    user.with(&["--allow", "sample=steer"])
 }
 
 /// Returns what the author is shown of a failure.
@@ -91,6 +96,12 @@ fn conforms(user: &User) -> String {
         ("POST", "/a?b=c", "hunter2")
     );
 
+    let flags = ["--allow", "net:127.0.0.1", "--allow", "secret:TOKEN@127.0.0.1"];
+    assert_eq!(call("login", &server.url("/"), &flags).ok(), "201");
+    // That is åsa:hunter2.
+    assert_eq!(server.requests()[1].headers["authorization"], "Basic w6VzYTpodW50ZXIy");
+
+    conversation::conforms(user);
     changes_files(user);
     keeps_repeated_headers(user);
 
@@ -188,9 +199,18 @@ fn follows_redirects(user: &User) {
 
 #[test]
 fn rust() {
-    let user = built("rust", "src/lib.rs", "");
+    let user = built("rust", "src/lib.rs", include_str!("../../conformance/faked.rs"));
     conforms(&user);
     follows_redirects(&user);
+
+    // With the build's profile and directory, this shares its macros, which take longest.
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(user.outside.join("sample")).args(["test", "--release", "--offline"]);
+    cargo.env("CARGO_TARGET_DIR", target_directory().join("guests"));
+    cargo.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0").env("CARGO_PROFILE_RELEASE_LTO", "off");
+    let tested = Ran::of(&mut cargo);
+    tested.stderr.lacks("warning");
+    tested.succeeded().has("tests::greets_by_name ... ok").has("8 passed");
 }
 
 #[test]
@@ -201,11 +221,28 @@ fn c() {
             mortise_value none = MORTISE_TEXT(mortise_string("text", NULL));
             return mortise_sql("db", "SELECT typeof($1)", &none, 1, &table) &&
                    mortise_print("%s", table.cells[0].bytes.data);
+        }
+        TEXT_TOOL(pick, "Reads its text as JSON.") {
+            size_t count = 0;
+            for (const char **item = mortise_items(mortise_json_in(text(), "a")); *item; item++) count++;
+            return mortise_print("%zu %s %g", count, mortise_string_in(text(), "a/1/b", "none"),
+                                 mortise_number_in(text(), "a/2", -1));
         }"#;
     let user = built("c", "plugin.c", own);
     user.write("empty.sqlite", "");
     let flags = ["--db", "db=empty.sqlite", "--allow", "sql:db"];
     assert_eq!(user.call_with("absent", json!({}), &flags).ok(), "null");
+    for (text, expected) in [
+        (
+            r#" { "]": "}", "a" : [ null , { "b" : "\u00e9\ud83e\udd80\ud83e\n\"" } , 2.5 ] }"#,
+            "3 é🦀\u{fffd}\n\" 2.5",
+        ),
+        (r#"{"a": [], "b": 1}"#, "0 none -1"),
+        (r#"{"a": [1, {"b": "cut\"#, "0 none -1"),
+        ("", "0 none -1"),
+    ] {
+        assert_eq!(user.call("pick", json!({ "text": text })).ok(), expected);
+    }
     conforms(&user);
     assert_eq!(redirected(&user, 1).ok(), "302 moved");
 }

@@ -1,4 +1,4 @@
-//! The plugins under `tests/plugins`, and the example guard, built on first use.
+//! The plugins under `tests/plugins`, and the examples in Rust, built on first use.
 
 #[path = "../../../host/bundled/guests.rs"]
 mod guests;
@@ -24,7 +24,11 @@ pub fn component(name: &str) -> String {
         guests::build(
             &repository(),
             target_directory(),
-            &names.iter().map(String::as_str).chain(["guard"]).collect::<Vec<_>>(),
+            &names
+                .iter()
+                .map(String::as_str)
+                .chain(["commit-on-exit", "guard"])
+                .collect::<Vec<_>>(),
         )
     });
     built.join(format!("{name}.wasm")).to_str().unwrap().to_owned()

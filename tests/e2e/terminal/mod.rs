@@ -14,6 +14,6 @@ mod plugins;
 mod questions;
 mod rendering;
 mod setup;
-mod support;
+pub mod support;
 mod undo;
 mod waiting;

@@ -1,5 +1,6 @@
 //! The bundled tools.
 
+mod agent;
 mod change;
 mod documents;
 mod encodings;
