@@ -31,6 +31,7 @@ const USAGE: u8 = 2;
 const SHUTDOWN_TIME: Duration = Duration::from_millis(30);
 
 fn main() -> Result<ExitCode> {
+    mortise::compile_if_asked();
     let args = Args::parse();
     // Guests and output get threads of their own, which leaves this one the clocks and the network.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

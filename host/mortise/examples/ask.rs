@@ -10,6 +10,7 @@ use mortise::{Config, Conversation, Delta, Event, Home, Message, SessionChoice, 
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
+    mortise::compile_if_asked();
     let prompt = std::env::args().nth(1).context("give a prompt")?;
     let home = Home::locate()?;
     let config = Config::load(&home)?;

@@ -6,11 +6,12 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 use mortise_log::OrLog;
-use mortise_sandbox::{Linked, Sandbox};
+use mortise_sandbox::{CompileLimits, CompileTimeout, Linked, Original, Sandbox};
 use mortise_store::{create_private_directory, write_whole};
 use sha2::{Digest, Sha256};
 
@@ -90,23 +91,45 @@ impl Cache {
             Ok(code) => code,
             Err(error) => {
                 tracing::debug!("compiling {}, since: {error:#}", source.label());
-                let wasm = source.read()?;
-                ensure!(
-                    sha256(&wasm) == digest,
-                    "it changed while Mortise was running; start again"
-                );
-                let compiled = self.sandbox.compile(&wasm)?;
+                let compiled = self.compile(source, digest)?;
                 prune(&self.directory).or_warn("trim the compile cache");
                 write_whole(&path, &compiled)?;
                 load()?
             }
         };
-        self.sandbox.link(&code)
+        let original = (!source.is_bundled()).then(|| {
+            let source = source.clone();
+            let digest = digest.to_owned();
+            Arc::new(move || read_unchanged(&source, &digest)) as Original
+        });
+        self.sandbox.link(&code, original)
+    }
+
+    fn compile(&self, source: &Source, digest: &str) -> Result<Vec<u8>> {
+        let wasm = read_unchanged(source, digest)?;
+        if source.is_bundled() {
+            return self.sandbox.compile_bundled(&wasm);
+        }
+        let limits = CompileLimits::from_environment()?;
+        // Without this mark, every start would wait for the limit again.
+        let too_slow = self.entry(digest, &format!("over-{}s", limits.seconds));
+        ensure!(!too_slow.exists(), CompileTimeout(limits.seconds));
+        self.sandbox.compile(&wasm, limits).inspect_err(|error| {
+            if error.is::<CompileTimeout>() {
+                write_whole(&too_slow, &[]).or_warn("note that a plugin is too slow to compile");
+            }
+        })
     }
 
     fn entry(&self, digest: &str, extension: &str) -> PathBuf {
         self.directory.join(format!("{digest}-{}.{extension}", self.edition))
     }
+}
+
+pub(crate) fn read_unchanged(source: &Source, digest: &str) -> Result<Vec<u8>> {
+    let wasm = source.read()?;
+    ensure!(sha256(&wasm) == digest, "it changed while Mortise was running; start again");
+    Ok(wasm)
 }
 
 /// In lower-case hexadecimal.

@@ -31,6 +31,13 @@ pub struct Offer {
     pub texts: BTreeMap<String, String>,
     /// It is a `wasi:cli` component, and so a shell command.
     pub is_command: bool,
+    /// Its tools are plain WIT functions. It declared no needs: theirs are only the most that its
+    /// imports could use, so they are never granted or asked for whole.
+    #[serde(default)]
+    pub is_plain: bool,
+    /// A sentence for each such function that cannot be a tool.
+    #[serde(default)]
+    pub left_out: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -8,6 +8,8 @@ use mortise_policy::Capability;
 use mortise_sandbox::{CommandComponent, Linked, Plugin};
 use tokio::sync::OnceCell;
 
+use crate::cache::read_unchanged;
+use crate::definition::MAX_NAME_LENGTH;
 use crate::dispatch::Backend;
 use crate::servers::Listed;
 use crate::{Cache, Offer, Source, ToolDefinition};
@@ -97,24 +99,45 @@ impl Entry {
         PluginId { name: self.source.name.clone(), sha256 }
     }
 
+    /// A legal name for its tool that starts with its own.
+    pub(crate) fn qualified(&self, tool: &str) -> String {
+        let plugin = self.source.name.replace(['.', '-'], "_");
+        let lead = if plugin.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };
+        let room = MAX_NAME_LENGTH.saturating_sub(lead.len() + 1 + tool.len());
+        format!("{lead}{plugin:.room$}_{tool}").chars().take(MAX_NAME_LENGTH).collect()
+    }
+
+    /// The name in its offer of the tool that the catalog has as `offered`.
+    pub(crate) fn own_name<'a>(&'a self, offered: &'a str) -> &'a str {
+        let mut names = self.offer.tools.iter().map(|tool| tool.spec.name.as_str());
+        let exact = names.clone().find(|name| *name == offered);
+        exact.or_else(|| names.find(|name| self.qualified(name) == offered)).unwrap_or(offered)
+    }
+
     async fn register(&self) -> Result<Offer> {
         let mut offer = Offer::default();
-        match self.linked().await? {
-            Linked::Command(_) => offer.is_command = true,
-            Linked::Plugin(plugin) => {
-                let registrations = plugin.init(|one| Offer::default().add(one)).await?;
-                registrations
-                    .iter()
-                    .try_for_each(|one| offer.add(one))
-                    .map_err(|cause| anyhow!(cause))?;
+        let registrations = match self.linked().await? {
+            Linked::Plugin(plugin) => plugin.init(|one| Offer::default().add(one)).await?,
+            Linked::Command(_) => {
+                offer.is_command = true;
+                Vec::new()
             }
-        }
+            Linked::Plain(component) => {
+                let described = component.describe(&read_unchanged(&self.source, &self.sha256)?)?;
+                offer.is_plain = true;
+                offer.left_out = described.left_out;
+                described.tools
+            }
+        };
+        registrations.iter().try_for_each(|one| offer.add(one)).map_err(|cause| anyhow!(cause))?;
         self.cache.keep_offer(&self.sha256, &offer)?;
         Ok(offer)
     }
 
     pub(crate) async fn plugin(&self) -> Result<&Plugin> {
-        let Linked::Plugin(plugin) = self.linked().await? else { bail!("it is a command") };
+        let Linked::Plugin(plugin) = self.linked().await? else {
+            bail!("it was not made with the SDK")
+        };
         Ok(plugin)
     }
 
@@ -123,7 +146,7 @@ impl Entry {
         Ok(command)
     }
 
-    async fn linked(&self) -> Result<&Linked> {
+    pub(crate) async fn linked(&self) -> Result<&Linked> {
         let link = || async {
             let (cache, source, sha256) =
                 (Arc::clone(&self.cache), self.source.clone(), self.sha256.clone());

@@ -19,7 +19,8 @@ pub use definition::{CommandDefinition, HookDefinition, HookEvent, Offer, ToolDe
 pub use discovery::Discovery;
 pub use dispatch::{AfterCall, CommandReply, Completion, Dispatcher};
 pub use entry::Entry;
-pub use installed::{Hold, Installed, Pin};
+pub use installed::{Arrival, Hold, Installed, Pin};
+pub use mortise_sandbox::compile_if_asked;
 pub use resources::{BUNDLED_SCRATCH, Resources, ScratchPlace};
 pub use servers::{Server, ServerPrompt, Standing};
 pub use source::{MAX_PLUGIN_BYTES, Origin, Source};

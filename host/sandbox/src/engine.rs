@@ -1,18 +1,22 @@
 //! Compiling, loading and linking components.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::process::{Resource, getrlimit};
 use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Engine};
 use wasmtime_wasi::p2::bindings::CommandPre;
 
+use crate::backtrace::{CAPTURED_FRAMES, Original};
 use crate::bindings::PluginWithHooks;
+use crate::compiler::{CompileLimits, Job, precompile};
 use crate::guest::Guest;
-use crate::{CommandComponent, Plugin, files};
+use crate::plugin::Runner;
+use crate::{CommandComponent, PlainComponent, Plugin, config_store, files};
 
 /// Host calls run on the guest's stack, and SQLite recurses deeply. Untouched pages cost nothing.
 const STACK_BYTES: usize = 16 << 20;
@@ -34,6 +38,7 @@ pub struct Code(Component);
 pub enum Linked {
     Plugin(Plugin),
     Command(CommandComponent),
+    Plain(PlainComponent),
 }
 
 pub struct Sandbox {
@@ -44,28 +49,7 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn new() -> Result<Self> {
-        let mut config = Config::new();
-        config
-            .epoch_interruption(true)
-            .async_stack_size(STACK_BYTES)
-            .max_wasm_stack(GUEST_STACK_BYTES);
-        // Only backtraces need these, and none is shown.
-        config.native_unwind_info(false).generate_address_map(false);
-        let address_space = getrlimit(Resource::As).current.unwrap_or(u64::MAX);
-        ensure!(
-            address_space >= LEAST_ADDRESS_SPACE,
-            "plugins need at least {} MiB of address space, and `ulimit -v` allows {}; raise it",
-            LEAST_ADDRESS_SPACE >> 20,
-            address_space >> 20
-        );
-        // By default each memory reserves 4 GiB of address space, which spares it bounds checks.
-        if address_space < ROOMY_ADDRESS_SPACE {
-            config
-                .memory_reservation(0)
-                .memory_reservation_for_growth(16 << 20)
-                .memory_guard_size(64 << 10);
-        }
-        let engine = Engine::new(&config)?;
+        let engine = Engine::new(&config()?)?;
         let for_linker = engine.clone();
         let linker: LazyLinker = LazyLock::new(Box::new(move || {
             linker(&for_linker).expect("the host's interfaces do not clash")
@@ -80,20 +64,15 @@ impl Sandbox {
         hasher.finish()
     }
 
-    /// Turns a component into the machine code that [`Self::load`] maps.
-    pub fn compile(&self, wasm: &[u8]) -> Result<Vec<u8>> {
-        match wasm {
-            [0, b'a', b's', b'm', _, _, 1, 0, ..] => {}
-            [0, b'a', b's', b'm', _, _, 0, 0, ..] => bail!(
-                "it is a core WebAssembly module, not a component; build it for wasm32-wasip2"
-            ),
-            _ => bail!("it is not a WebAssembly component"),
-        }
-        self.engine.precompile_component(wasm).map_err(|error| {
-            anyhow!(
-                "it is not a valid WebAssembly component; build or download it again: {error:#}"
-            )
-        })
+    /// Turns a component, or a program for WASI preview 1, into the machine code that
+    /// [`Self::load`] maps. The limits hold if the program called [`crate::compile_if_asked`].
+    pub fn compile(&self, wasm: &[u8], limits: CompileLimits) -> Result<Vec<u8>> {
+        Job::Compile.run(wasm, limits)
+    }
+
+    /// Like [`Self::compile`] for a component that is part of Mortise, and so needs no limits.
+    pub fn compile_bundled(&self, wasm: &[u8]) -> Result<Vec<u8>> {
+        precompile(&self.engine, wasm)
     }
 
     /// Maps compiled code.
@@ -108,19 +87,53 @@ impl Sandbox {
         Ok(Code(unsafe { Component::deserialize_file(&self.engine, path) }?))
     }
 
-    /// Resolves imports and exports, which leaves only instantiation for each call.
-    pub fn link(&self, Code(component): &Code) -> Result<Linked> {
+    /// Resolves imports and exports, which leaves only instantiation for each call. With the
+    /// `original`, a crash has a backtrace.
+    pub fn link(&self, Code(component): &Code, original: Option<Original>) -> Result<Linked> {
         let linked = self.linker.instantiate_pre(component).map_err(|error| {
             anyhow!("it imports something that this version of Mortise lacks; upgrade Mortise, or get another build of the plugin: {error:#}")
         })?;
-        match (Plugin::new(linked.clone()), CommandPre::new(linked)) {
-            (Ok(plugin), _) => Ok(Linked::Plugin(plugin)),
-            (_, Ok(command)) => Ok(Linked::Command(CommandComponent(command))),
-            (Err(error), _) => bail!(
-                "it is not a plugin for this version of Mortise; build it with the SDK: {error:#}"
-            ),
+        let runner = Runner { linked, original };
+        let error = match Plugin::new(runner.clone()) {
+            Ok(plugin) => return Ok(Linked::Plugin(plugin)),
+            Err(error) => error,
+        };
+        if let Ok(linked) = CommandPre::new(runner.linked.clone()) {
+            return Ok(Linked::Command(CommandComponent { linked, original: runner.original }));
         }
+        let world = component.component_type();
+        if world.exports(&self.engine).any(|(name, _)| name.starts_with("mortise:")) {
+            bail!(
+                "it is not a plugin for this version of Mortise; build it with the SDK: {error:#}"
+            );
+        }
+        PlainComponent::new(runner).map(Linked::Plain).context(
+            "it is not a plugin or a command, and exports no functions; build it with the SDK",
+        )
     }
+}
+
+pub(crate) fn config() -> Result<Config> {
+    let mut config = Config::new();
+    config.epoch_interruption(true).async_stack_size(STACK_BYTES).max_wasm_stack(GUEST_STACK_BYTES);
+    // wasmtime walks a guest's stack without the first, and bundled plugins have no lines to map to.
+    config.native_unwind_info(false).generate_address_map(false);
+    config.wasm_backtrace_max_frames(NonZeroUsize::new(CAPTURED_FRAMES));
+    let address_space = getrlimit(Resource::As).current.unwrap_or(u64::MAX);
+    ensure!(
+        address_space >= LEAST_ADDRESS_SPACE,
+        "plugins need at least {} MiB of address space, and `ulimit -v` allows {}; raise it",
+        LEAST_ADDRESS_SPACE >> 20,
+        address_space >> 20
+    );
+    // By default each memory reserves 4 GiB of address space, which spares it bounds checks.
+    if address_space < ROOMY_ADDRESS_SPACE {
+        config
+            .memory_reservation(0)
+            .memory_reservation_for_growth(16 << 20)
+            .memory_guard_size(64 << 10);
+    }
+    Ok(config)
 }
 
 fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
@@ -128,6 +141,7 @@ fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     PluginWithHooks::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
+    config_store::add_to_linker(&mut linker)?;
     files::replace_in_linker(&mut linker)?;
     Ok(linker)
 }

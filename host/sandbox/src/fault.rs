@@ -6,6 +6,7 @@ use wasmtime::Trap;
 use wasmtime::component::ResourceTableError;
 
 use crate::Limits;
+use crate::backtrace::{self, Original};
 use crate::limits::{MAX_HANDLES, OutOfMemory};
 
 /// Each reads as the end of a sentence about the guest.
@@ -37,5 +38,16 @@ impl Fault {
         } else {
             format!("{cause}. It last printed:\n{printed}")
         })
+    }
+
+    /// Adds to a crash where in the author's source it was. This blocks while the file is read.
+    pub(crate) fn traced(mut self, error: &wasmtime::Error, original: Option<&Original>) -> Self {
+        if let (Self::Crashed(text), Some(original)) = (&mut self, original) {
+            let lines = backtrace::describe(error, original);
+            if !lines.is_empty() {
+                *text += &format!("\nBacktrace:\n  {}", lines.join("\n  "));
+            }
+        }
+        self
     }
 }

@@ -2,9 +2,12 @@
 //! gate, which holds the policy, before it acts.
 
 mod asking;
+mod backtrace;
 mod bindings;
 mod calls;
 mod clock;
+mod compiler;
+mod config_store;
 mod conversation;
 mod engine;
 mod env;
@@ -15,6 +18,7 @@ mod guest;
 mod limits;
 mod model;
 mod net;
+mod plain;
 mod plugin;
 mod process;
 mod registry;
@@ -25,10 +29,12 @@ mod stdio;
 mod supervisor;
 mod user;
 
+pub use backtrace::Original;
 pub use bindings::{
     Block, CommandRegistration, Failure, HookRegistration, Image, Output, Queue, ToolRegistration,
 };
 pub use calls::{AgentTool, NestedCaller, Parent, Tools};
+pub use compiler::{CompileLimits, CompileTimeout, compile_if_asked};
 pub use conversation::{Conversation, Part, Steering};
 pub use engine::{Code, Linked, Sandbox};
 pub use fault::Fault;
@@ -39,6 +45,7 @@ pub use mortise_jail::Published;
 pub use mortise_tables::Cache as ImportCache;
 pub use model::{AgentOptions, AgentTools, SubAgent, Task};
 pub use net::{PublicAddresses, SecretSource};
+pub use plain::{Described, PlainComponent};
 pub use plugin::{Finished, Plugin};
 pub use process::{
     CommandComponent, CommandOwner, Commands, Job, Phase, Pipes, Resident, Startup, mirrors,

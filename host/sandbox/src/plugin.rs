@@ -8,6 +8,7 @@ use mortise_core::Sighting;
 use wasmtime::Store;
 use wasmtime::component::{Instance, InstancePre};
 
+use crate::backtrace::Original;
 use crate::bindings::{hooks, tools};
 use crate::files::names;
 use crate::gate::Gate;
@@ -25,9 +26,16 @@ const MAX_ANNOUNCED: usize = 5;
 
 #[derive(Clone)]
 pub struct Plugin {
-    linked: InstancePre<Guest>,
+    runner: Runner,
     tools: tools::GuestIndices,
     hooks: Option<hooks::GuestIndices>,
+}
+
+/// Runs a linked component's exports, each time in a fresh instance.
+#[derive(Clone)]
+pub(crate) struct Runner {
+    pub(crate) linked: InstancePre<Guest>,
+    pub(crate) original: Option<Original>,
 }
 
 pub struct Finished<T> {
@@ -39,38 +47,47 @@ pub struct Finished<T> {
 }
 
 impl Plugin {
-    pub(crate) fn new(linked: InstancePre<Guest>) -> wasmtime::Result<Self> {
-        let (tools, hooks) =
-            (tools::GuestIndices::new(&linked)?, hooks::GuestIndices::new(&linked).ok());
-        Ok(Self { linked, tools, hooks })
+    pub(crate) fn new(runner: Runner) -> wasmtime::Result<Self> {
+        let tools = tools::GuestIndices::new(&runner.linked)?;
+        let hooks = hooks::GuestIndices::new(&runner.linked).ok();
+        Ok(Self { runner, tools, hooks })
     }
 
     /// Runs `init` with no capabilities. `check` judges each tool and hook as it is registered.
     pub async fn init(&self, check: Check) -> Result<Vec<Registration>> {
         let gate = Gate::without_rights("init", Limits::default(), INIT_TIME);
         let tools = self.tools.clone();
-        let run = self.run(&gate, async move |store, instance| {
-            store.data_mut().registry = Some(Registry::new(check));
-            let said = tools.load(&mut *store, &instance)?.call_init(&mut *store).await;
-            // A refusal explains more than whatever the plugin did about it.
-            Ok(
-                match store.data_mut().registry.take().map_or(Ok(Vec::new()), |done| done.accepted)
-                {
-                    Ok(accepted) => said?
-                        .map(|()| accepted)
-                        .map_err(|said| format!("its init failed: {said:.1000}")),
-                    refused => refused,
-                },
-            )
-        });
+        let run = self.runner.run(
+            &gate,
+            |_| {},
+            async move |store, instance| {
+                store.data_mut().registry = Some(Registry::new(check));
+                let said = tools.load(&mut *store, &instance)?.call_init(&mut *store).await;
+                // A refusal explains more than whatever the plugin did about it.
+                Ok(
+                    match store
+                        .data_mut()
+                        .registry
+                        .take()
+                        .map_or(Ok(Vec::new()), |done| done.accepted)
+                    {
+                        Ok(accepted) => said?
+                            .map(|()| accepted)
+                            .map_err(|said| format!("its init failed: {said:.1000}")),
+                        refused => refused,
+                    },
+                )
+            },
+        );
         let accepted = run
             .await
             .outcome
             .map_err(|fault| anyhow!("its init {fault}"))?
             .map_err(|cause| anyhow!(cause))?;
         ensure!(!accepted.is_empty(), "it registers no tools");
-        let has_hook =
-            accepted.iter().any(|one| matches!(one, Registration::Hook(_) | Registration::Command(_)));
+        let has_hook = accepted
+            .iter()
+            .any(|one| matches!(one, Registration::Hook(_) | Registration::Command(_)));
         ensure!(
             !has_hook || self.hooks.is_some(),
             "it registers a hook or a command, but does not export `hooks`"
@@ -88,19 +105,24 @@ impl Plugin {
     ) -> Finished<Result<Output, Failure>> {
         let tools = self.tools.clone();
         let (sender, seen) = std::sync::mpsc::channel();
-        let run = self.run(gate, async move |store, instance| {
-            let tools = tools.load(&mut *store, &instance)?;
-            let mut result = tools.call_execute(&mut *store, &id, &tool, &arguments).await?;
-            // This reads files, and so belongs on the guest's thread.
-            sender.send(store.data_mut().files.sightings(&texts(&result), &arguments))?;
-            // The tool saw its program succeed, and so cannot say this itself.
-            if let Ok(output) = &mut result {
-                store.data().gate.announce_hidden_writes();
-                let announced = store.data().gate.take_announced().into_iter().take(MAX_ANNOUNCED);
-                output.content.extend(announced.map(|denial| Block::Text(denial.to_string())));
-            }
-            Ok(result)
-        });
+        let run = self.runner.run(
+            gate,
+            |_| {},
+            async move |store, instance| {
+                let tools = tools.load(&mut *store, &instance)?;
+                let mut result = tools.call_execute(&mut *store, &id, &tool, &arguments).await?;
+                // This reads files, and so belongs on the guest's thread.
+                sender.send(store.data_mut().files.sightings(&texts(&result), &arguments))?;
+                // The tool saw its program succeed, and so cannot say this itself.
+                if let Ok(output) = &mut result {
+                    store.data().gate.announce_hidden_writes();
+                    let announced =
+                        store.data().gate.take_announced().into_iter().take(MAX_ANNOUNCED);
+                    output.content.extend(announced.map(|denial| Block::Text(denial.to_string())));
+                }
+                Ok(result)
+            },
+        );
         let mut finished = run.await;
         finished.seen = seen.try_recv().unwrap_or_default();
         finished
@@ -118,12 +140,16 @@ impl Plugin {
             let hooks = hooks.ok_or_else(|| wasmtime::format_err!("it does not export `hooks`"))?;
             hooks.load(&mut *store, &instance)?.call_run(store, &name, &input).await
         };
-        self.run(gate, work).await
+        self.runner.run(gate, |_| {}, work).await
     }
+}
 
-    async fn run<T: Send + 'static, E: Send + 'static>(
+impl Runner {
+    /// `prepare` comes before any of the guest's code.
+    pub(crate) async fn run<T: Send + 'static, E: Send + 'static>(
         &self,
         gate: &Arc<Gate>,
+        prepare: impl FnOnce(&mut Guest),
         work: impl AsyncFnOnce(&mut Store<Guest>, Instance) -> wasmtime::Result<Result<T, E>>
         + Send
         + 'static,
@@ -133,8 +159,9 @@ impl Plugin {
         wasi.stdout(printed.clone()).stderr(printed.clone()).envs(&env::granted(gate));
         wasi.initial_cwd(names::to_guest(gate.run.workspace.as_os_str()));
         let progress = Arc::clone(&gate.progress);
-        let store =
+        let mut store =
             Guest::store(self.linked.engine(), gate, wasi, gate.clock.child_stop(), progress);
+        prepare(store.data_mut());
         let linked = self.linked.clone();
         let ended = supervise(store, &gate.clock, async move |store| {
             let instance = linked.instantiate_async(&mut *store).await?;
@@ -144,14 +171,22 @@ impl Plugin {
         let ended = ended.await;
         let printed = printed.text();
         let outcome = match ended {
-            Ok(returned) => returned.map_err(|error| Fault::of(&error, &gate.run.limits, &printed)),
-            Err(Ended::TimedOut) => Err(Fault::Time(gate.clock.limit)),
-            Err(Ended::HostPanicked) => {
-                Err(Fault::Crashed("the host panicked, which is a bug in Mortise".into()))
+            Ok(Ok(returned)) => Ok(returned),
+            Ok(Err(error)) => {
+                let fault = Fault::of(&error, &gate.run.limits, &printed);
+                let original = self.original.clone();
+                let trace = move || fault.traced(&error, original.as_ref());
+                Err(tokio::task::spawn_blocking(trace).await.unwrap_or_else(|_| host_panicked()))
             }
+            Err(Ended::TimedOut) => Err(Fault::Time(gate.clock.limit)),
+            Err(Ended::HostPanicked) => Err(host_panicked()),
         };
         Finished { outcome, printed, seen: Vec::new() }
     }
+}
+
+fn host_panicked() -> Fault {
+    Fault::Crashed("the host panicked, which is a bug in Mortise".into())
 }
 
 fn texts(result: &Result<Output, Failure>) -> Vec<&str> {

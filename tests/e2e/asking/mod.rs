@@ -5,6 +5,7 @@ mod commands;
 mod hints;
 mod network;
 mod outside;
+mod plain;
 
 use std::process::Command;
 

@@ -1,14 +1,21 @@
 //! Loading plugins, and the path that their calls take.
 
 mod authoring;
+mod backtraces;
 mod cache;
 mod calls;
+mod compiling;
 mod conformance;
 mod download;
+mod examples_rust;
 mod hooks;
 mod install;
 mod limits;
 mod loading;
+mod lock;
 mod nested;
+mod registries;
+mod plain;
+mod programs;
 mod reload;
 mod repair;

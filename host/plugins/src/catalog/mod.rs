@@ -1,6 +1,7 @@
 //! Which plugins loaded, and which of their tools are on offer.
 
 mod commands;
+mod foreign;
 mod servers;
 
 use std::borrow::Cow;
@@ -202,14 +203,14 @@ impl Catalog {
         Some((next.with_servers(self.servers.clone()), news))
     }
 
-    /// Whether `plugin` could join this catalog, in place of any of the same name that is a file.
-    pub fn check_fit(&self, plugin: &Arc<Entry>) -> Result<()> {
+    /// Whether `plugins` could join this catalog, each in place of any of its name that is a file.
+    pub fn check_fit(&self, plugins: &[Arc<Entry>]) -> Result<()> {
         let mut trial = Self::empty(Arc::clone(&self.cache), self.selection.clone(), &[]);
         let others = self.plugins.iter().filter(|other| {
             let is_fixed = other.source.file().is_none() && !other.source.gives_way();
-            is_fixed || other.source.name != plugin.source.name
+            is_fixed || plugins.iter().all(|plugin| plugin.source.name != other.source.name)
         });
-        others.chain([plugin]).try_for_each(|one| trial.add(Arc::clone(one)))
+        others.chain(plugins).try_for_each(|one| trial.add(Arc::clone(one)))
     }
 
     /// Of the plugins that loaded, and those that did not.
@@ -288,7 +289,7 @@ impl Catalog {
             );
         }
         let tools: Vec<_> =
-            plugin.offer.tools.iter().map(|tool| self.tool(&plugin, tool.clone())).collect();
+            plugin.offer.tools.iter().map(|tool| self.tool(&plugin, self.under_free_name(&plugin, tool))).collect();
 
         let offered = tools.iter().filter(|tool| tool.withheld.is_none());
         let displaced =

@@ -6,7 +6,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use mortise_core::ToolCall;
 use mortise_permissions::PluginId;
-use mortise_sandbox::{Failure, Finished, Gate, Output};
+use mortise_sandbox::{Failure, Finished, Gate, Linked, Output};
 
 use crate::{Entry, Source};
 
@@ -38,10 +38,14 @@ impl Backend for Entry {
     }
 
     async fn prepare(&self) -> Result<()> {
-        self.plugin().await.map(drop)
+        self.linked().await.map(drop)
     }
 
     async fn run(&self, gate: &Arc<Gate>, call: &ToolCall) -> Result<Ran> {
+        // Its needs are only what it might use, so it is asked for each thing when it does.
+        if let Linked::Plain(component) = self.linked().await? {
+            return Ok(component.execute(gate, self.own_name(&call.name), &call.arguments).await);
+        }
         gate.ask_if_ungranted().await;
         let arguments = serde_json::to_string(&call.arguments)?;
         Ok(self.plugin().await?.execute(gate, call.id.clone(), call.name.clone(), arguments).await)

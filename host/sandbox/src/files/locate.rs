@@ -138,7 +138,7 @@ impl Files {
         Err(Errno::LOOP.into())
     }
 
-    fn place(&self, guest: PathBuf, ending: Ending) -> Place {
+    pub(super) fn place(&self, guest: PathBuf, ending: Ending) -> Place {
         Place { host: self.to_host(&guest), guest, ending }
     }
 
@@ -154,6 +154,18 @@ impl Files {
             directory.clone_into(&mut self.link_free);
         }
         Ok(Entry { parent, name: place.host.file_name().unwrap_or(".".as_ref()).to_owned() })
+    }
+
+    /// Asks the user for the access, if this guest cannot and the answer could be of use.
+    pub(super) async fn ask(&mut self, place: &Place, access: Access) {
+        let wanted = match access {
+            _ if !self.asks => return,
+            Access::Write => Capability::write(&place.host),
+            Access::Look if self.is_revealed(place) => return,
+            _ if place.host.symlink_metadata().is_err() => return,
+            Access::Look | Access::Read => Capability::read(&place.host),
+        };
+        self.gate.ask_for(&[wanted]).await;
     }
 
     pub(super) fn permit(&self, place: &Place, access: Access) -> io::Result<()> {

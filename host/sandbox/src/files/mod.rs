@@ -1,6 +1,6 @@
 //! `read:` and `write:`: `wasi:filesystem`, with a decision on every path.
 //!
-//! The guest has one preopen, `/`. Each operation resolves its path, asks the gate about the
+//! A plugin has one preopen, `/`. Each operation resolves its path, asks the gate about the
 //! result, and then reaches the file by a route that refuses links. A link that appears between the
 //! decision and the act therefore fails the act, and cannot redirect it.
 
@@ -19,6 +19,7 @@ mod replace;
 mod rivals;
 mod scratch;
 mod seen;
+mod start;
 mod streams;
 mod version;
 mod wasi;
@@ -36,6 +37,7 @@ pub(crate) use hard_links::HardLinks;
 pub use scratch::Scratch;
 pub use seen::Seen;
 pub(crate) use seen::Sightings;
+pub(crate) use start::Start;
 pub(crate) use wasi::replace_in_linker;
 
 use crate::gate::Gate;
@@ -52,6 +54,10 @@ pub(crate) struct Files {
     just_listed: Option<(u32, String, MetadataHashValue)>,
     scanned_links: Cell<bool>,
     accounts: metadata::Accounts,
+    /// Present for an installed command or a plain component.
+    pub(crate) start: Option<Start>,
+    /// The guest has no means to ask for a path, so the host asks when it uses one.
+    pub(crate) asks: bool,
 }
 
 impl Files {
@@ -61,6 +67,8 @@ impl Files {
             just_listed: None,
             scanned_links: Cell::new(false),
             accounts: metadata::Accounts::default(),
+            start: None,
+            asks: false,
             gate,
         }
     }

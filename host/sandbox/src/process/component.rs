@@ -23,7 +23,8 @@ use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, Stream
 
 use super::{Invocation, TOO_MANY, channel};
 use crate::Fault;
-use crate::files::names;
+use crate::backtrace::Original;
+use crate::files::{Start, names};
 use crate::gate::Gate;
 use crate::guest::Guest;
 use crate::supervisor::{Stopper, launch};
@@ -37,7 +38,10 @@ const BROKEN_PIPE: u8 = 141;
 
 /// A linked `wasi:cli` component.
 #[derive(Clone)]
-pub struct CommandComponent(pub(crate) CommandPre<Guest>);
+pub struct CommandComponent {
+    pub(crate) linked: CommandPre<Guest>,
+    pub(crate) original: Option<Original>,
+}
 
 /// The commands that a call can run.
 #[async_trait]
@@ -80,26 +84,34 @@ impl AsFd for Child {
 pub(super) async fn spawn(caller: &Arc<Gate>, name: &str, invocation: Invocation) -> Result<Child> {
     let commands = caller.commands.as_ref().context("command not found")?;
     // A command's first use compiles it, which is no part of the caller's time.
-    let (CommandComponent(linked), owner) = caller.clock.paused(commands.load(name)).await?;
+    let (CommandComponent { linked, original }, owner) =
+        caller.clock.paused(commands.load(name)).await?;
+    let is_installed = owner.is_some();
     let gate = owner.map_or_else(|| Arc::clone(caller), |owner| Arc::new(caller.narrowed(owner)));
     let slot = gate.usage.start_command().context(TOO_MANY)?;
 
     let stop = gate.clock.child_stop();
     let [stdin, stdout, stderr] = invocation.stdio.map(|file| Stdio { file, stop: stop.clone() });
+    let directory = names::to_guest(invocation.directory.as_os_str());
+    let arguments: Vec<_> = invocation.arguments.iter().map(|it| names::to_guest(it)).collect();
     let mut wasi = Guest::wasi();
-    wasi.stdin(stdin)
-        .stdout(stdout)
-        .stderr(stderr.clone())
-        .initial_cwd(names::to_guest(invocation.directory.as_os_str()));
-    for argument in &invocation.arguments {
-        wasi.arg(names::to_guest(argument));
+    wasi.stdin(stdin).stdout(stdout).stderr(stderr.clone()).args(&arguments);
+    wasi.initial_cwd(&directory);
+    // Go takes its directory from this variable, which a script may have changed or unset.
+    if is_installed {
+        wasi.env("PWD", &directory);
     }
-    for (name, value) in
-        invocation.environment.iter().filter(|(name, _)| !is_callers_alone(caller, &gate, name))
-    {
-        wasi.env(names::to_guest(name), names::to_guest(value));
+    for (name, value) in &invocation.environment {
+        let is_replaced = is_installed && name == "PWD";
+        if !is_replaced && !is_callers_alone(caller, &gate, name) {
+            wasi.env(names::to_guest(name), names::to_guest(value));
+        }
     }
-    let store = Guest::store(linked.engine(), &gate, wasi, stop.clone(), Arc::new(|_| {}));
+    let mut store = Guest::store(linked.engine(), &gate, wasi, stop.clone(), Arc::new(|_| {}));
+    if is_installed {
+        let arguments = arguments.iter().skip(1).map(String::as_str);
+        store.data_mut().files.start = Some(Start::new(invocation.directory, arguments));
+    }
 
     let (status, (exit_signal, still_running)) = (Arc::new(OnceLock::new()), io::pipe()?);
     let (report, name) = (Arc::clone(&status), name.to_owned());
@@ -112,7 +124,8 @@ pub(super) async fn spawn(caller: &Arc<Gate>, name: &str, invocation: Invocation
             Some(Err(error)) if !stderr.stop.is_cancelled() => match error.downcast_ref() {
                 Some(&I32Exit(code)) => code as u8,
                 None => {
-                    let fault = Fault::of(&error, &gate.run.limits, "");
+                    let fault =
+                        Fault::of(&error, &gate.run.limits, "").traced(&error, original.as_ref());
                     _ = channel::try_write(&stderr.file, format!("{name} {fault}\n").as_bytes());
                     CRASHED
                 }

@@ -31,7 +31,7 @@ impl CommandComponent {
         let mut wasi = Guest::wasi();
         wasi.arg(name).stdin(MemoryInputPipe::new(input));
         wasi.stdout(output.clone()).stderr(printed.clone());
-        let linked = self.0.clone();
+        let linked = self.linked.clone();
         let stop = gate.clock.child_stop();
         let store = Guest::store(linked.engine(), &gate, wasi, stop, Arc::new(|_| {}));
         let ended = supervise(store, &gate.clock, async move |store| {

@@ -21,7 +21,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 
 use super::listing::{Listed, Listing};
-use super::locate::Place;
+use super::locate::{Access, Place};
 use super::operations::{Opened, kind};
 use super::streams::{FileStream, read_at};
 use crate::guest::Guest;
@@ -35,7 +35,11 @@ pub(crate) fn replace_in_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<
 type Handle = Resource<Descriptor>;
 
 enum Node {
-    File { file: Arc<File>, flags: DescriptorFlags },
+    File {
+        file: Arc<File>,
+        flags: DescriptorFlags,
+    },
+    /// The path is empty for the preopen `.`, whose [base](super::start) depends on what is looked up.
     Directory(PathBuf),
 }
 
@@ -68,7 +72,12 @@ impl Guest {
         let Node::Directory(base) = self.table.get(&Resource::new_borrow(handle.rep()))? else {
             return Err(ErrorCode::NotDirectory.into());
         };
-        wasi(self.files.locate_from(base, path, flags.contains(PathFlags::SYMLINK_FOLLOW)))
+        let follow = flags.contains(PathFlags::SYMLINK_FOLLOW);
+        if base.as_os_str().is_empty() {
+            let base = wasi(self.files.base_of(path))?;
+            return wasi(self.files.locate_from(&base, path, follow));
+        }
+        wasi(self.files.locate_from(base, path, follow))
     }
 
     /// A name to make, move or remove. `.` and `..` are not names, and a link is never looked
@@ -127,7 +136,12 @@ impl Guest {
 impl preopens::Host for Guest {
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Handle, String)>> {
         let root = self.table.push(Node::Directory("/".into()))?;
-        Ok(vec![(Resource::new_own(root.rep()), "/".into())])
+        let mut directories = vec![(Resource::new_own(root.rep()), "/".into())];
+        if self.files.start.is_some() {
+            let start = self.table.push(Node::Directory(PathBuf::new()))?;
+            directories.push((Resource::new_own(start.rep()), ".".into()));
+        }
+        Ok(directories)
     }
 }
 
@@ -156,6 +170,9 @@ impl types::HostDescriptor for Guest {
         let exclusive = open.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE);
         let place =
             self.place(&handle, &path, if exclusive { PathFlags::empty() } else { follow })?;
+        let writes = flags.contains(DescriptorFlags::WRITE)
+            || open.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE);
+        self.files.ask(&place, if writes { Access::Write } else { Access::Read }).await;
         let node = match wasi(self.files.open(&place, convert::open_flags(open, flags)))? {
             Opened::File(file) => Node::File { file: Arc::new(file), flags },
             Opened::Directory => Node::Directory(place.guest),
@@ -248,7 +265,9 @@ impl types::HostDescriptor for Guest {
         follow: PathFlags,
         path: String,
     ) -> FsResult<DescriptorStat> {
-        self.stat_path(&handle, &path, follow).map(convert::descriptor_stat)
+        let place = self.place(&handle, &path, follow)?;
+        self.files.ask(&place, Access::Look).await;
+        wasi(self.files.stat(&place)).map(convert::descriptor_stat)
     }
 
     async fn metadata_hash(&mut self, handle: Handle) -> FsResult<MetadataHashValue> {
@@ -301,6 +320,7 @@ impl types::HostDescriptor for Guest {
         modification: NewTimestamp,
     ) -> FsResult<()> {
         let place = self.place(&handle, &path, follow)?;
+        self.files.ask(&place, Access::Write).await;
         wasi(self.files.set_times(&place, &convert::timestamps(access, modification)))
     }
 
@@ -319,16 +339,21 @@ impl types::HostDescriptor for Guest {
 
     async fn create_directory_at(&mut self, handle: Handle, path: String) -> FsResult<()> {
         let place = self.place(&handle, &path, PathFlags::empty())?;
+        if !place.host.exists() {
+            self.files.ask(&place, Access::Write).await;
+        }
         wasi(self.files.create_directory(&place))
     }
 
     async fn remove_directory_at(&mut self, handle: Handle, path: String) -> FsResult<()> {
         let place = self.name(&handle, &path)?;
+        self.files.ask(&place, Access::Write).await;
         wasi(self.files.remove(&place, AtFlags::REMOVEDIR))
     }
 
     async fn unlink_file_at(&mut self, handle: Handle, path: String) -> FsResult<()> {
         let place = self.name(&handle, &path)?;
+        self.files.ask(&place, Access::Write).await;
         wasi(self.files.remove(&place, AtFlags::empty()))
     }
 
@@ -341,6 +366,8 @@ impl types::HostDescriptor for Guest {
     ) -> FsResult<()> {
         let wants_directory = to.ends_with('/');
         let (from, to) = (self.name(&from_handle, &from)?, self.name(&to_handle, &to)?);
+        self.files.ask(&from, Access::Write).await;
+        self.files.ask(&to, Access::Write).await;
         if wants_directory && !kind(&wasi(self.files.stat(&from))?).is_dir() {
             return Err(ErrorCode::NotDirectory.into());
         }
@@ -357,11 +384,14 @@ impl types::HostDescriptor for Guest {
     ) -> FsResult<()> {
         let from = self.place(&from_handle, &from, follow)?;
         let to = self.link_name(&to_handle, &to)?;
+        self.files.ask(&from, Access::Write).await;
+        self.files.ask(&to, Access::Write).await;
         wasi(self.files.hard_link(&from, &to))
     }
 
     async fn symlink_at(&mut self, handle: Handle, target: String, path: String) -> FsResult<()> {
         let place = self.link_name(&handle, &path)?;
+        self.files.ask(&place, Access::Write).await;
         wasi(self.files.symlink(&target, &place))
     }
 }
