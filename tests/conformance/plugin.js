@@ -94,5 +94,161 @@ mortise.registerHook({
   name: "guard",
   event: "before-call",
   tools: ["echo"],
-  run: (call) => (call.arguments.text === "forbidden" ? { block: "not that" } : undefined),
+  run({ arguments: { text } }) {
+    if (text === "forbidden") return { block: "not that" };
+    if (text === "doubtful") return { ask: "is that wise" };
+  },
 });
+
+tool(
+  "login",
+  "Gets a URL with a secret for a password.",
+  ["net:127.0.0.1", "secret:TOKEN@127.0.0.1"],
+  async ({ text }) => {
+    const authorization = mortise.basicAuth("åsa", mortise.secret("TOKEN"));
+    return (await fetch(text, { headers: { authorization } })).status;
+  },
+);
+
+function answer(ask) {
+  try {
+    const given = ask();
+    return typeof given === "string" ? given : +given;
+  } catch (error) {
+    if (error instanceof mortise.NoAnswer) return error.reason;
+    throw error;
+  }
+}
+
+tool("interview", "Asks each kind of question, and gives the answers.", [], ({ text }) => {
+  const { user } = mortise;
+  const answers = [
+    () => user.confirm(text),
+    () => user.choose("Which?", ["red", "grün"]),
+    () => user.input("Name?"),
+    () => user.choose("Nothing?", []),
+    () => user.confirm("Quick?", { seconds: 1 }),
+  ].map(answer);
+  user.notify(`asked ${text}`);
+  user.setStatus("busy");
+  user.setStatus(undefined);
+  return answers.join(" ");
+});
+
+tool("observe", "Reads all that it can of the conversation.", ["conversation"], () => {
+  const { conversation } = mortise;
+  const { model, messageCount, isRunning } = conversation.describe();
+  const [{ role, calls }] = conversation.messages(1);
+  const chosen = conversation.tools().filter((tool) => tool.isChosen);
+  const commands = conversation.commands().map(({ source, name }) => `${source}:${name}`);
+  return [
+    `${model} ${messageCount} ${+isRunning}`,
+    conversation.messages().map((message) => message.role),
+    `${role} ${calls[0].tool} ${calls[0].arguments.text}`,
+    `${+(conversation.systemPrompt() !== "")} ${chosen.map((tool) => tool.name).sort()}`,
+    commands.sort(),
+  ].join("\n");
+});
+
+tool("consult", "Asks the model, and then a sub-agent.", ["model", "tool:echo"], ({ text }) => {
+  const options = { tools: ["echo"], instructions: "Be thorough.", maxTurns: 3 };
+  return `${mortise.model.ask(text, "Be brief.")}|${mortise.model.run(`Echo ${text}`, options)}`;
+});
+
+tool("abandon", "Starts a sub-agent, and does not wait for it.", ["model"], ({ text }) => {
+  new mortise.model.Agent(text).cancel();
+  return "dropped";
+});
+
+tool("keep", "Counts its calls for the session and for the workspace.", ["state"], ({ text }) => {
+  const reports = [mortise.state.session, mortise.state.workspace].map((store) => {
+    const count = store.update(text, (count = 0) => count + 1);
+    store.set("gone", 1);
+    const keys = store.keys();
+    store.remove("gone");
+    return `${count} ${keys} ${+(store.get("gone") === undefined)}`;
+  });
+  return reports.join("|");
+});
+
+tool("overreach", "Uses a capability that it did not declare.", [], ({ text }) => {
+  if (text === "model") mortise.model.ask("a");
+  if (text === "conversation") mortise.conversation.describe();
+  if (text === "steer") mortise.steer.send("a");
+  if (text === "state") mortise.state.workspace.get("a");
+  return "reached";
+});
+
+mortise.registerHook({
+  name: "on_input",
+  event: "input",
+  run({ text, isRunning }) {
+    if (text === "swallow") return { handled: true };
+    if (text === "shorthand") return { text: `longhand ${+isRunning}` };
+  },
+});
+
+mortise.registerHook({
+  name: "on_switch",
+  event: "before-switch",
+  run: ({ reason }) => (reason === "fork" ? { block: "no forks" } : undefined),
+});
+
+mortise.registerHook({
+  name: "on_compact",
+  event: "before-compact",
+  timeLimit: 20,
+  run: (it) => ({ summary: `${it.reason} ${it.focus} ${+(it.transcript !== "")}` }),
+});
+
+function announce(name, event, words) {
+  const run = (input) => mortise.user.notify([event, ...words(input)].join(" "));
+  mortise.registerHook({ name, event, run });
+}
+
+announce("on_session", "session-start", (it) => [it.reason]);
+announce("on_model", "model-change", (it) => [it.model, it.thinking]);
+announce("on_prompt", "prompt", (it) => [it.text]);
+announce("on_turn_start", "turn-start", (it) => [it.turn]);
+announce("on_turn_end", "turn-end", (it) => [it.turn, it.text, it.tools]);
+announce("on_compacted", "after-compact", (it) => [it.reason, it.summary, +(it.tokensBefore > 0)]);
+announce("on_settling", "settling", (it) => [it.text]);
+announce("on_settled", "settled", (it) => [it.outcome, it.text]);
+announce("on_exit", "exit", () => []);
+
+mortise.registerCommand({
+  name: "drive",
+  description: "Steers the conversation.",
+  needs: ["steer"],
+  argumentHint: "[HOW]",
+  complete: (before) =>
+    before
+      ? [`after-${before.trim()}`]
+      : [{ label: "send", detail: "Queues two messages" }, "narrow"],
+  run(how) {
+    const { steer } = mortise;
+    switch (how) {
+      case "send":
+        steer.send("sent");
+        return steer.followUp("followed");
+      case "narrow":
+        return steer.chooseTools(["echo", "observe"]);
+      case "widen":
+        return steer.chooseTools();
+      case "think":
+        steer.runCommand("/thinking low");
+        return steer.draft("drafted");
+      case "prompt":
+        return { prompt: "prompted" };
+      default:
+        return `cannot ${how}`;
+    }
+  },
+});
+
+mortise.registerSkill(
+  "manners",
+  "---\nname: manners\ndescription: How to greet.\n---\nBow first.\n",
+);
+mortise.registerText("skills/manners/more.md", "Then wave.\n");
+mortise.registerTemplate("welcome", "Welcome $1 warmly.\n");

@@ -1,12 +1,14 @@
 //! What would make a model misuse a tool, or a user grant more than they meant to.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
 use mortise_plugins::{Offer, ToolDefinition};
 use mortise_policy::{Capability, Hosts, Name, Tree};
+use mortise_session::prompt::front_matter;
 use serde_json::Value;
 
-/// Azure OpenAI refuses a longer description.
+/// Azure OpenAI refuses a longer description of a tool, and a skill's is cut there.
 const MAX_DESCRIPTION_CHARS: usize = 1024;
 const MIN_DESCRIPTION_WORDS: usize = 3;
 
@@ -18,7 +20,7 @@ const LAUNCHERS: &[&str] = &[
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {
-    /// A model will misuse the tool, or a provider will refuse it.
+    /// A model or a user will misuse it or never see it, or a provider will refuse it.
     Problem,
     /// It works, but users should know.
     Note,
@@ -27,30 +29,58 @@ pub enum Severity {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub severity: Severity,
-    /// The tool or hook.
+    /// The tool, hook, command or text.
     pub subject: String,
     pub message: String,
 }
 
 pub fn check(offer: &Offer) -> Vec<Finding> {
-    let problems = offer.tools.iter().flat_map(|tool| {
-        problems(tool).into_iter().map(|message| Finding {
-            severity: Severity::Problem,
-            subject: tool.spec.name.clone(),
-            message,
-        })
-    });
-    let needs = (offer.tools.iter().map(|tool| (&tool.spec.name, &tool.needs)))
-        .chain(offer.hooks.iter().map(|hook| (&hook.name, &hook.needs)));
-    let notes = needs.flat_map(|(name, needs)| {
+    let mut findings = Vec::new();
+    let mut add = |severity, subject: &str, messages: Vec<String>| {
+        let finding = |message| Finding { severity, subject: subject.to_owned(), message };
+        findings.extend(messages.into_iter().map(finding));
+    };
+    for tool in &offer.tools {
+        add(Severity::Problem, &tool.spec.name, problems(tool));
+    }
+    for command in offer.commands.iter().filter(|command| command.description.trim().is_empty()) {
+        let message = "it has no description; say what it does, for the list of commands";
+        add(Severity::Problem, &format!("/{}", command.name), vec![message.into()]);
+    }
+    let skills =
+        offer.texts.keys().filter_map(|path| path.strip_prefix("skills/")?.split('/').next());
+    for skill in skills.collect::<BTreeSet<_>>() {
+        let path = format!("skills/{skill}/SKILL.md");
+        let file = offer.texts.iter().find(|(known, _)| known.eq_ignore_ascii_case(&path));
+        add(Severity::Problem, &path, Vec::from_iter(skill_problem(file.map(|(_, text)| &**text))));
+    }
+
+    let needs = (offer.tools.iter().map(|tool| (tool.spec.name.clone(), &tool.needs)))
+        .chain(offer.hooks.iter().map(|hook| (hook.name.clone(), &hook.needs)))
+        .chain(offer.commands.iter().map(|it| (format!("/{}", it.name), &it.needs)));
+    for (name, needs) in needs {
         let broad = needs.iter().filter_map(|need| Some(format!("{need} {}", breadth(need)?)));
-        broad.chain(leak(needs)).map(|message| Finding {
-            severity: Severity::Note,
-            subject: name.clone(),
-            message,
-        })
-    });
-    problems.chain(notes).collect()
+        add(Severity::Note, &name, broad.chain(leak(needs)).collect());
+    }
+    findings
+}
+
+fn skill_problem(text: Option<&str>) -> Option<String> {
+    let Some(text) = text else {
+        return Some("it is missing, so the files beside it are no skill".into());
+    };
+    let description = front_matter::parse(text).fields.remove("description").unwrap_or_default();
+    match description.trim().chars().count() {
+        0 => Some(
+            "it has no description, and so is left out; start it with the lines `---`, \
+             `description: WHEN TO USE IT` and `---`"
+                .into(),
+        ),
+        1..=MAX_DESCRIPTION_CHARS => None,
+        _ => {
+            Some(format!("its description is over {MAX_DESCRIPTION_CHARS} characters, and is cut"))
+        }
+    }
 }
 
 /// How a need is broader than it looks, as the rest of a sentence about it.
@@ -102,7 +132,12 @@ fn leak(needs: &[Capability]) -> Option<String> {
     let source = needs.iter().find(|need| {
         matches!(
             need,
-            Capability::Read(_) | Capability::Write(_) | Capability::Sql(_) | Capability::Hooks | Capability::Conversation | Capability::Steer
+            Capability::Read(_)
+                | Capability::Write(_)
+                | Capability::Sql(_)
+                | Capability::Hooks
+                | Capability::Conversation
+                | Capability::Steer
         )
     })?;
     let sink = needs.iter().find(|need| matches!(need, Capability::Net(_)))?;

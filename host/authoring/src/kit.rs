@@ -17,10 +17,23 @@ pub(crate) fn write_sdk(project: &Path, language: Language) -> Result<()> {
     let is_wanted = |name: &str| {
         !name.starts_with("sdk/") || (name.starts_with(&sdk) && !name.starts_with(&template))
     };
+    let kit = project.join(DIRECTORY);
+    remove_outdated(&kit, &sdk)?;
     FILES
         .iter()
         .filter(|(name, _)| is_wanted(name))
-        .try_for_each(|(name, bytes)| write(&project.join(DIRECTORY).join(name), bytes))
+        .try_for_each(|(name, bytes)| write(&kit.join(name), bytes))
+}
+
+/// What an older Mortise left at the top of the SDK would be compiled beside what replaced it.
+fn remove_outdated(kit: &Path, sdk: &str) -> Result<()> {
+    for entry in fs::read_dir(kit.join(sdk)).into_iter().flatten().flatten() {
+        let name = format!("{sdk}{}", entry.file_name().display());
+        if entry.path().is_file() && FILES.iter().all(|(known, _)| *known != name) {
+            fs::remove_file(entry.path()).with_context(|| format!("cannot remove {name}"))?;
+        }
+    }
+    Ok(())
 }
 
 /// A template's `.in` files are named so to keep tools from taking them for this repository's own.

@@ -24,6 +24,16 @@ impl Language {
             Self::C => "plugin.c",
         }
     }
+
+    /// What runs a project's own tests.
+    pub fn test_command(self) -> Option<&'static str> {
+        match self {
+            Self::Rust => Some("cargo test"),
+            Self::Python => Some("pytest"),
+            Self::JavaScript => Some("node --test"),
+            Self::C => None,
+        }
+    }
 }
 
 impl FromStr for Language {

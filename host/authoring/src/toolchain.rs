@@ -1,7 +1,8 @@
 //! Runs each language's compiler. These are the author's own programs, so they run with no jail.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -106,7 +107,16 @@ fn python(project: &Path, output: &Path) -> Result<()> {
         .arg(kit.join("sdk/python"))
         .arg("--output")
         .arg(output);
-    run(&mut command, GET_PYTHON)
+
+    // The SDK writes these, since componentize-py hides a good build's prints and buries a bad one's.
+    let [warnings, failure] = ["warnings.txt", "failure.txt"].map(|name| kit.join(name));
+    _ = fs::remove_file(&warnings);
+    _ = fs::remove_file(&failure);
+    let built = finish(command.stdout(io::stderr()), GET_PYTHON)?;
+    _ = io::stderr().write_all(&fs::read(warnings).unwrap_or_default());
+    _ = io::stderr().write_all(&fs::read(failure).unwrap_or(built.stderr));
+    ensure!(built.status.success(), "componentize-py failed; its messages are above");
+    Ok(())
 }
 
 fn javascript(project: &Path, output: &Path) -> Result<()> {
@@ -119,11 +129,11 @@ fn javascript(project: &Path, output: &Path) -> Result<()> {
     }
     let main = if project.join("plugin.ts").exists() { "plugin.ts" } else { "plugin.js" };
     let entry = kit.join("entry.js");
-    kit::write(
-        &entry,
-        format!("import \"../{main}\";\nexport {{ hooks, tools }} from \"./sdk/js/exports.ts\";\n")
-            .as_bytes(),
-    )?;
+    let source = format!(
+        "import \"./sdk/js/time-zones.js\";\nimport \"../{main}\";\n\
+         export {{ hooks, tools }} from \"./sdk/js/exports.js\";\n"
+    );
+    kit::write(&entry, source.as_bytes())?;
 
     let jco = || {
         let mut jco = Command::new(local_or_global(&programs, "jco"));
@@ -146,7 +156,7 @@ fn javascript(project: &Path, output: &Path) -> Result<()> {
         "--world-name",
         "guest",
     ]);
-    jco.arg("--bundle-config").arg(kit.join("sdk/js/bundle.js"));
+    jco.arg("--bundle-config").arg(kit.join("sdk/js/build/config.js"));
     run(jco.arg("--wit").arg(kit.join("world")).arg("--out").arg(output), GET_NODE)
 }
 
@@ -174,6 +184,7 @@ fn c(project: &Path, output: &Path) -> Result<()> {
             "--target=wasm32-wasip2",
             "-mexec-model=reactor",
             "-O2",
+            "-gline-tables-only",
             "-Wall",
             "-Wl,-z,stack-size=1048576",
             "-I",
@@ -220,14 +231,21 @@ fn run(command: &mut Command, remedy: &str) -> Result<()> {
 
 /// Returns standard output, and lets standard error through.
 fn ask(command: &mut Command, remedy: &str) -> Result<String> {
-    let program =
-        Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
-    let output = match command.stderr(Stdio::inherit()).output() {
+    let output = finish(command.stderr(Stdio::inherit()), remedy)?;
+    ensure!(output.status.success(), "{} failed; its messages are above", name_of(command));
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+fn finish(command: &mut Command, remedy: &str) -> Result<Output> {
+    let program = name_of(command);
+    match command.output() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             bail!("{program} is missing. To get it: {remedy}")
         }
-        output => output.with_context(|| format!("cannot run {program}"))?,
-    };
-    ensure!(output.status.success(), "{program} failed; its messages are above");
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        output => output.with_context(|| format!("cannot run {program}")),
+    }
+}
+
+fn name_of(command: &Command) -> String {
+    Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string()
 }

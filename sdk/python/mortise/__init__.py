@@ -6,20 +6,40 @@
         return len(Path(path).read_text().splitlines())
 
 `open`, `pathlib` and `os.environ` work, within what the tool declared and the user granted.
-Modules are read when the plugin is built, so import them at the top of a file.
+Modules and their data files are read when the plugin is built. `mortise.testing` runs it in a test.
 """
+
+import sys as _sys
+
+if _sys.platform != "wasi":
+    from ._fakes import install as _install
+
+    _install()
 
 from wit_world.imports import grants as _grants
 from wit_world.imports import progress as _progress
 
+from . import conversation as conversation
 from . import files, http, process, seen, sql, state, tools
+from . import model as model
+from . import steer as steer
+from . import user as user
 from ._errors import MortiseError, from_host
-from ._output import Image, Output
+from ._output import CommandOutput, Completion, Image, Output
+from ._registry import command as command
 from ._registry import hook, tool
+from ._registry import skill as skill
+from ._registry import template as template
+from ._registry import text as text
+from .user import NoAnswer
 
+# `import *` leaves out common words such as `model` and `user`, which would hide a plugin's own.
 __all__ = [
+    "CommandOutput",
+    "Completion",
     "Image",
     "MortiseError",
+    "NoAnswer",
     "Output",
     "files",
     "hook",

@@ -1,4 +1,4 @@
-"""What a tool returns."""
+"""What tools and commands return."""
 
 import dataclasses
 import datetime
@@ -6,7 +6,7 @@ import decimal
 import enum
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 
 @dataclasses.dataclass
@@ -26,6 +26,26 @@ class Output:
     details: object = None
     is_error: bool = False
     terminate: bool = False
+
+
+@dataclasses.dataclass
+class CommandOutput:
+    """A command's `text`, which is Markdown for the user, and a `prompt` for the model to run."""
+
+    text: str | None = None
+    prompt: str | None = None
+
+
+@dataclasses.dataclass
+class Completion:
+    """A word that a command's argument could go on with."""
+
+    label: str
+    detail: str | None = None
+
+
+def without_none(fields: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def to_output(value: object) -> Output:

@@ -1,5 +1,6 @@
 """HTTP requests. Needs `net:HOST`. There are no sockets, so `urllib` and `requests` cannot work."""
 
+import base64
 import contextlib
 import dataclasses
 import json as _json
@@ -53,8 +54,16 @@ class Response:
 
 
 def secret(name: str) -> str:
-    """A placeholder for a header's value, which the host fills in. Needs `secret:NAME@HOST`."""
+    """A placeholder that the host fills in: in a header, a query, or a form or JSON body.
+
+    Needs `secret:NAME@HOST`.
+    """
     return _SECRET_OPENING + name + "}}"
+
+
+def basic_auth(user: str, password: str) -> str:
+    """A value for the `authorization` header. Either part can be a `secret`."""
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
 def get(url: str, *, headers: Headers | None = None) -> Response:
@@ -135,10 +144,14 @@ def _send(method: str, url: str, body: bytes | None, headers: _Lines) -> Respons
     incoming = outcome.value.value
     with incoming.headers() as fields:
         lines = _lines((name, value.decode(errors="replace")) for name, value in fields.entries())
+    return Response(incoming.status(), url, _joined(lines), _read(incoming.consume()), lines)
+
+
+def _joined(lines: _Lines) -> dict[str, str]:
     joined: dict[str, str] = {}
     for name, value in lines:
         joined[name] = f"{joined[name]}, {value}" if name in joined else value
-    return Response(incoming.status(), url, joined, _read(incoming.consume()), lines)
+    return joined
 
 
 def _write(writer: wasi.OutgoingBody, body: bytes) -> None:

@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use anyhow::Result;
 use yaml_rust2::parser::{Event, Parser};
 
-pub(super) struct Document<'a> {
+pub struct Document<'a> {
     /// The top-level fields, as text.
-    pub(super) fields: HashMap<String, String>,
-    pub(super) body: &'a str,
+    pub fields: HashMap<String, String>,
+    pub body: &'a str,
 }
 
-pub(super) fn parse(text: &str) -> Document<'_> {
+pub fn parse(text: &str) -> Document<'_> {
     let text = text.trim_start();
     let mut ends = text.split_inclusive('\n').scan(0, |end, line| {
         *end += line.len();

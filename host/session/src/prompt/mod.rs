@@ -1,7 +1,7 @@
 //! The system prompt's three layers, and the text that files supply for prompts.
 
 mod files;
-mod front_matter;
+pub mod front_matter;
 mod input;
 mod instructions;
 mod mentions;

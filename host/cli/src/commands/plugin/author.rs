@@ -14,8 +14,9 @@ use crate::terminal::{note, one_line, print};
 pub fn new(directory: &Path, language: Language) -> Result<ExitCode> {
     let Project { name, .. } = Project::create(directory, language)?;
     let (directory, main) = (directory.display(), language.main_file());
+    let test = language.test_command().map(|it| format!("  {it}\n")).unwrap_or_default();
     print(&format!(
-        "Created {directory}. Its tool is in {main}. Next:\n\n  cd {directory}\n  mortise plugin build\n  \
+        "Created {directory}. Its tool is in {main}. Next:\n\n  cd {directory}\n{test}  mortise plugin build\n  \
          mortise call greet '{{\"name\": \"Ada\"}}' --plugins dist/{name}.wasm"
     ))?;
     Ok(ExitCode::SUCCESS)
@@ -27,11 +28,23 @@ pub async fn build(installer: &Installer, directory: &Path) -> Result<()> {
     tokio::task::spawn_blocking(move || project.build()).await??;
     let plugin = load(installer, &output).await?;
     mortise_authoring::check(&plugin.offer).iter().for_each(|finding| note(&describe(finding)));
-    if let Err(clash) = installer.catalog().check_fit(&plugin) {
+    if let Err(clash) = installer.catalog().check_fit(std::slice::from_ref(&plugin)) {
         note(&format!("warning: {clash:#}"));
     }
-    let tools: Vec<_> = plugin.offer.tools.iter().map(|tool| tool.spec.name.as_str()).collect();
-    Ok(print(&format!("Built {}, with the tools: {}", output.display(), tools.join(", ")))?)
+    Ok(print(&format!("Built {}, with {}", output.display(), contents(&plugin)))?)
+}
+
+fn contents(Entry { offer, .. }: &Entry) -> String {
+    let kinds: [(_, Vec<_>); 4] = [
+        ("tools", offer.tools.iter().map(|tool| tool.spec.name.clone()).collect()),
+        ("hooks", offer.hooks.iter().map(|hook| hook.name.clone()).collect()),
+        ("commands", offer.commands.iter().map(|it| format!("/{}", it.name)).collect()),
+        ("texts", offer.texts.keys().cloned().collect()),
+    ];
+    let present = kinds.iter().filter(|(_, names)| !names.is_empty());
+    let lists: Vec<_> =
+        present.map(|(kind, names)| format!("the {kind}: {}", names.join(", "))).collect();
+    if lists.is_empty() { "nothing registered".into() } else { lists.join("; ") }
 }
 
 pub async fn check(installer: &Installer, plugin: &Path) -> Result<ExitCode> {

@@ -1,16 +1,19 @@
 /** Native programs, in the jail. Needs `exec:NAME`. */
 
-import * as host from "mortise:plugin/process@0.1.0";
-import { concatenate, decode, encode, fromHost, using, workspace } from "./host.ts";
+import { process as host } from "#bindings";
+import { concatenate, decode, encode, fromHost, using, workspace } from "./host.js";
+
+/** @import { Channel, Child } from "mortise:plugin/process@0.1.0" */
 
 const READ_BYTES = 65536;
 const FOREVER = 2 ** 32 - 1;
 
-/** Runs a program from the user's PATH to its end, in the workspace, with no input. */
-export function run(
-  program: string,
-  args: readonly string[] = [],
-): { status: number; stdout: string; stderr: string } {
+/**
+ * Runs a program from the user's PATH to its end, in the workspace, with no input.
+ * @param {string} program
+ * @param {readonly string[]} args
+ */
+export function run(program, args = []) {
   const environment = host.environment();
   const path = environment.find(([name]) => decode(name) === "PATH")?.[1];
   const found = host.which(encode(program), path ?? new Uint8Array());
@@ -37,8 +40,13 @@ export function run(
   });
 }
 
-function collect(child: host.Child, channels: host.Channel[]): ReturnType<typeof run> {
-  const outputs: Uint8Array[][] = channels.map(() => []);
+/**
+ * @param {Child} child
+ * @param {Channel[]} channels
+ */
+function collect(child, channels) {
+  /** @type {Uint8Array[][]} */
+  const outputs = channels.map(() => []);
   for (;;) {
     const status = child.status();
     for (const [at, channel] of channels.entries()) {

@@ -1,29 +1,36 @@
 /** Files. Needs `read:` or `write:`. A relative path starts from the workspace. */
 
-import * as drafts from "mortise:plugin/drafts@0.1.0";
-import * as host from "mortise:plugin/files@0.1.0";
-import * as permissions from "mortise:plugin/permissions@0.1.0";
-import { getDirectories } from "wasi:filesystem/preopens@0.2.12";
-import type { Descriptor } from "wasi:filesystem/types@0.2.12";
-import { concatenate, decode, encode, fromHost, using, workspace } from "./host.ts";
+import { drafts, files as host, permissions, preopens } from "#bindings";
+import { concatenate, decode, encode, fromHost, using, workspace } from "./host.js";
+
+/** @import { Descriptor } from "wasi:filesystem/types@0.2.12" */
 
 const READ_BYTES = 262144n;
 const FOLLOW = { symlinkFollow: true };
 
-/** Runs `act` on the root directory, with the path as seen from there. */
-function at<T>(path: string, act: (root: Descriptor, path: string) => T): T {
-  return using(getDirectories()[0][0], (root) => fromHost(() => act(root, fromRoot(path)), path));
+/**
+ * Runs `act` on the root directory, with the path as seen from there.
+ * @template T
+ * @param {string} path
+ * @param {(root: Descriptor, path: string) => T} act
+ */
+function at(path, act) {
+  return using(preopens.getDirectories()[0][0], (root) =>
+    fromHost(() => act(root, fromRoot(path)), path),
+  );
 }
 
-function fromRoot(path: string): string {
+/** @param {string} path */
+function fromRoot(path) {
   if (path === "") throw new Error("the path is empty");
   return path.startsWith("/") ? `.${path}` : `.${workspace()}/${path}`;
 }
 
-export function readBytes(path: string): Uint8Array {
+/** @param {string} path */
+export function readBytes(path) {
   return at(path, (root, path) =>
     using(root.openAt(FOLLOW, path, {}, { read: true }), (file) => {
-      const chunks: Uint8Array[] = [];
+      const chunks = [];
       for (let offset = 0n; ; ) {
         const [chunk, isEnd] = file.read(READ_BYTES, offset);
         if (isEnd) return concatenate(chunks);
@@ -34,12 +41,17 @@ export function readBytes(path: string): Uint8Array {
   );
 }
 
-export function readText(path: string): string {
+/** @param {string} path */
+export function readText(path) {
   return decode(readBytes(path));
 }
 
-/** Writes the whole file or, even after a crash or on a full disk, none of it. Keeps its mode. */
-export function write(path: string, contents: string | Uint8Array): void {
+/**
+ * Writes the whole file or, even after a crash or on a full disk, none of it. Keeps its mode.
+ * @param {string} path
+ * @param {string | Uint8Array} contents
+ */
+export function write(path, contents) {
   fromHost(() => host.replace(path, toBytes(contents)));
 }
 
@@ -48,35 +60,41 @@ export function write(path: string, contents: string | Uint8Array): void {
  * the file. A draft that is not committed leaves nothing behind.
  */
 export class Draft {
-  private readonly path: string;
-  private readonly draft: drafts.Draft;
+  #path;
+  #draft;
 
-  constructor(path: string) {
-    this.path = path;
-    this.draft = fromHost(() => drafts.Draft.start(path, "contents"), path);
+  /** @param {string} path */
+  constructor(path) {
+    this.#path = path;
+    this.#draft = fromHost(() => drafts.Draft.start(path, "contents"), path);
   }
 
-  /** Appends all of `data`. */
-  write(data: string | Uint8Array): void {
-    fromHost(() => this.draft.write(toBytes(data)), this.path);
+  /**
+   * Appends all of `data`.
+   * @param {string | Uint8Array} data
+   */
+  write(data) {
+    fromHost(() => this.#draft.write(toBytes(data)), this.#path);
   }
 
   /** False, with nothing changed, if the file is no longer as it was at the start. */
-  commit(): boolean {
-    return fromHost(() => drafts.Draft.commit(this.draft, undefined), this.path);
+  commit() {
+    return fromHost(() => drafts.Draft.commit(this.#draft, undefined), this.#path);
   }
 
   /** Gives up the draft before the call ends. */
-  discard(): void {
-    using(this.draft, () => undefined);
+  discard() {
+    using(this.#draft, () => undefined);
   }
 }
 
-function toBytes(data: string | Uint8Array): Uint8Array {
+/** @param {string | Uint8Array} data */
+function toBytes(data) {
   return typeof data === "string" ? encode(data) : data;
 }
 
-export function list(path: string): { name: string; isDirectory: boolean }[] {
+/** @param {string} path */
+export function list(path) {
   return at(path, (root, path) =>
     using(root.openAt(FOLLOW, path, { directory: true }, { read: true }), (directory) =>
       using(directory.readDirectory(), (entries) => {
@@ -94,7 +112,8 @@ export function list(path: string): { name: string; isDirectory: boolean }[] {
   );
 }
 
-export function stat(path: string): { size: number; isDirectory: boolean; mode: number } {
+/** @param {string} path */
+export function stat(path) {
   const { size, type } = at(path, (root, path) => root.statAt(FOLLOW, path));
   return {
     size: Number(size),
@@ -103,31 +122,47 @@ export function stat(path: string): { size: number; isDirectory: boolean; mode: 
   };
 }
 
-/** A file keeps a setuid or setgid bit that it has, and never gains one. A directory can. */
-export function setMode(path: string, mode: number): void {
+/**
+ * A file keeps a setuid or setgid bit that it has, and never gains one. A directory can.
+ * @param {string} path
+ * @param {number} mode
+ */
+export function setMode(path, mode) {
   fromHost(() => host.setMode(path, mode));
 }
 
 /** The bits that new files are made without, such as 0o022. */
-export function umask(): number {
+export function umask() {
   return permissions.umask();
 }
 
-/** Whether `path` exists, and both the system and the tool's rights allow `access`. */
-export function allows(path: string, access: "read" | "write" | "execute"): boolean {
+/**
+ * Whether `path` exists, and both the system and the tool's rights allow `access`.
+ * @param {string} path
+ * @param {"read" | "write" | "execute"} access
+ */
+export function allows(path, access) {
   return permissions.allows(path, access);
 }
 
-export function makeDirectory(path: string): void {
+/** @param {string} path */
+export function makeDirectory(path) {
   at(path, (root, path) => root.createDirectoryAt(path));
 }
 
-export function rename(from: string, to: string): void {
+/**
+ * @param {string} from
+ * @param {string} to
+ */
+export function rename(from, to) {
   at(from, (root, from) => root.renameAt(from, root, fromRoot(to)));
 }
 
-/** Removes a file, a link or an empty directory. */
-export function remove(path: string): void {
+/**
+ * Removes a file, a link or an empty directory.
+ * @param {string} path
+ */
+export function remove(path) {
   at(path, (root, path) =>
     root.statAt({}, path).type === "directory"
       ? root.removeDirectoryAt(path)

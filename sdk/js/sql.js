@@ -1,21 +1,25 @@
 /** Read-only queries on the databases that the user bound. Needs `sql:NAME`. */
 
-import * as host from "mortise:plugin/sql@0.1.0";
-import { fromHost } from "./host.ts";
+import { sql as host } from "#bindings";
+import { fromHost } from "./host.js";
 
-/** An integer is a `bigint` only where a `number` could not hold it. */
-export type Value = null | boolean | number | bigint | string | Uint8Array;
+/** @import { Value as HostValue } from "mortise:plugin/sql@0.1.0" */
+
+/**
+ * An integer is a `bigint` only where a `number` could not hold it.
+ * @typedef {null | boolean | number | bigint | string | Uint8Array} Value
+ */
 
 /**
  * Runs one statement, with `params` bound to $1, $2 and so on, and returns an object for each row.
  * `first` stops after that many rows. A result past the host's cap throws, and is never cut quietly.
+ * @param {string} database
+ * @param {string} statement
+ * @param {readonly Value[]} [params]
+ * @param {number} [first]
+ * @returns {Record<string, Value>[]}
  */
-export function query(
-  database: string,
-  statement: string,
-  params: readonly Value[] = [],
-  first?: number,
-): Record<string, Value>[] {
+export function query(database, statement, params = [], first) {
   const { columns, rows, truncated } = fromHost(() =>
     host.query(database, statement, params.map(toHost), first),
   );
@@ -29,13 +33,17 @@ export function query(
 }
 
 /** The bound databases that this tool holds or may ask for. */
-export function databases(): { name: string; dialect: string }[] {
+export function databases() {
   return host.databases();
 }
 
-function toHost(value: Value): host.Value {
+/**
+ * @param {Value} value
+ * @returns {HostValue}
+ */
+function toHost(value) {
   if (value === null) return { tag: "null" };
-  if (value instanceof Uint8Array) return { tag: "blob", val: value };
+  if (ArrayBuffer.isView(value)) return { tag: "blob", val: value };
   if (typeof value === "boolean") return { tag: "boolean", val: value };
   if (typeof value === "string") return { tag: "text", val: value };
   if (typeof value === "bigint" || Number.isSafeInteger(value))
@@ -44,7 +52,11 @@ function toHost(value: Value): host.Value {
   throw new TypeError(`${value} cannot be a query's parameter`);
 }
 
-function toValue(value: host.Value): Value {
+/**
+ * @param {HostValue} value
+ * @returns {Value}
+ */
+function toValue(value) {
   if (value.tag === "null") return null;
   return value.tag === "integer" && Number.isSafeInteger(Number(value.val))
     ? Number(value.val)

@@ -2,8 +2,12 @@
 
 const MAX_REDIRECTS = 10;
 
-/** Each redirect needs its own grant. Credentials stay with their origin. */
-export function followRedirects(send: typeof fetch): typeof fetch {
+/**
+ * Each redirect needs its own grant. Credentials stay with their origin.
+ * @param {typeof fetch} send
+ * @returns {typeof fetch}
+ */
+export function followRedirects(send) {
   return async (input, options = {}) => {
     const request = input instanceof Request ? input : undefined;
     if ((options.redirect ?? request?.redirect) === "manual") return send(input, options);
