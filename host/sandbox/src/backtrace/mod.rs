@@ -99,7 +99,9 @@ pub(crate) fn describe(error: &wasmtime::Error, original: &Original) -> Vec<Stri
     let named: Vec<_> = captured.iter().map(name).collect();
     let is_interpreter =
         |frame: &Frame| INTERPRETER_NAMES.iter().any(|start| frame.function.starts_with(start));
-    if named.iter().all(|frame| frame.function.is_empty()) || named.iter().any(is_interpreter) {
+    // In a stripped file, only the glue that was added afterwards has names.
+    let is_stripped = named.iter().filter(|it| it.function.is_empty()).count() * 2 >= named.len();
+    if is_stripped || named.iter().any(is_interpreter) {
         return Vec::new();
     }
 
