@@ -73,7 +73,8 @@ impl Feed {
             Event::ToolExecutionEnd { call, result, .. } => self.calls.end(call, result),
             Event::Warning(warning) => return self.remark(NoticeSeverity::Warning, warning),
             Event::Notice { plugin, text } => {
-                return self.remark(NoticeSeverity::Info, &format!("The plugin {plugin} says: {text}"));
+                return self
+                    .remark(NoticeSeverity::Info, &format!("The plugin {plugin} says: {text}"));
             }
             Event::AutoRetryStart { attempt, max_attempts, delay, error } => {
                 let text = format!("{error}; retry {attempt} of {max_attempts} in {delay:.1?}");

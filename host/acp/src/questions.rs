@@ -61,7 +61,8 @@ impl Question {
             DialogKind::Choice(choice) if has_forms => {
                 return Some(Self::form(dialog, &choice, session));
             }
-            DialogKind::Choice(Choice { title, items, .. }) | DialogKind::Inquiry(Choice { title, items, .. }) => {
+            DialogKind::Choice(Choice { title, items, .. })
+            | DialogKind::Inquiry(Choice { title, items, .. }) => {
                 feed.show(&Output::Table(Table { title, items }));
                 let advice =
                     "This editor cannot ask that. For a command, type your choice after its name.";

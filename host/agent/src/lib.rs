@@ -15,8 +15,8 @@ use std::num::NonZero;
 use std::time::Duration;
 
 use mortise_core::{
-    Event, History, Limit, Message, Milestone, Model, Observer, Outcome, RunError, StopReason, ThinkingLevel,
-    ToolChoice, Toolbox,
+    Event, History, Limit, Message, Milestone, Model, Observer, Outcome, RunError, StopReason,
+    ThinkingLevel, ToolChoice, Toolbox,
 };
 use tokio_util::sync::CancellationToken;
 

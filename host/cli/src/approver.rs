@@ -53,7 +53,9 @@ pub async fn answer_dialogs(mut open: watch::Receiver<Option<Dialog>>, controlle
             if let Some(Dialog { id, kind }) = dialog {
                 let response = match kind {
                     DialogKind::Permission(request) => Response::Permission(permit(&request).await),
-                    DialogKind::Choice(choice) | DialogKind::Inquiry(choice) => choose(&choice).await,
+                    DialogKind::Choice(choice) | DialogKind::Inquiry(choice) => {
+                        choose(&choice).await
+                    }
                 };
                 if let Err(error) = controller.respond(id, response) {
                     note(&format!("warning: {error}"));

@@ -38,7 +38,9 @@ impl JsonOutput {
                 self.tell(json!({ "method": "notify", "message": format!("{plugin}: {text}") }));
             }
             Event::Status { plugin, text } => {
-                self.tell(json!({ "method": "setStatus", "statusKey": plugin, "statusText": text }));
+                self.tell(
+                    json!({ "method": "setStatus", "statusKey": plugin, "statusText": text }),
+                );
             }
             event => self.send_of_agent(event),
         }

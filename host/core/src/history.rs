@@ -5,7 +5,10 @@ use std::io;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{AssistantMessage, Content, Dollars, Limit, Message, Model, ModelError, ToolCall, ToolResult, Usage};
+use crate::{
+    AssistantMessage, Content, Dollars, Limit, Message, Model, ModelError, ToolCall, ToolResult,
+    Usage,
+};
 
 #[async_trait]
 pub trait History: Send + Sync {

@@ -68,7 +68,9 @@ impl SessionState {
         if old == value.as_ref() {
             return Ok(true);
         }
-        if value.is_some() && store.bytes - size(&key, old) + size(&key, value.as_ref()) > QUOTA_BYTES {
+        if value.is_some()
+            && store.bytes - size(&key, old) + size(&key, value.as_ref()) > QUOTA_BYTES
+        {
             return Err(StateIsFull);
         }
         store.unsaved.insert(key.clone());

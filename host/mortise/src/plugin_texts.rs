@@ -19,7 +19,10 @@ pub(crate) fn directories(home: &Home, catalog: &Catalog) -> Vec<PathBuf> {
 pub(crate) fn unpack(home: &Home, catalog: &Catalog) -> Vec<String> {
     let failure = |plugin: &Entry| {
         let error = write(&directory(home, plugin), plugin).err()?;
-        Some(format!("the skills and templates of {} are missing: {error:#}", plugin.source.label()))
+        Some(format!(
+            "the skills and templates of {} are missing: {error:#}",
+            plugin.source.label()
+        ))
     };
     with_texts(catalog).filter_map(failure).collect()
 }
@@ -31,7 +34,11 @@ fn with_texts(catalog: &Catalog) -> impl Iterator<Item = &Entry> {
 fn directory(home: &Home, plugin: &Entry) -> PathBuf {
     // No tool may follow a link that is in Mortise's home.
     let texts = home.plugin_texts();
-    texts.canonicalize().unwrap_or(texts).join(&plugin.source.name).join(format!("{:.12}", plugin.sha256))
+    texts
+        .canonicalize()
+        .unwrap_or(texts)
+        .join(&plugin.source.name)
+        .join(format!("{:.12}", plugin.sha256))
 }
 
 /// All or nothing, in place of those of the plugin's earlier builds.
@@ -48,7 +55,8 @@ fn write(directory: &Path, plugin: &Entry) -> Result<()> {
         fs::write(file, text)?;
     }
     // Another Mortise may have just done the same.
-    fs::rename(draft.path(), directory).or_else(|error| if directory.exists() { Ok(()) } else { Err(error) })?;
+    fs::rename(draft.path(), directory)
+        .or_else(|error| if directory.exists() { Ok(()) } else { Err(error) })?;
     for other in fs::read_dir(builds)?.flatten() {
         let is_draft = other.file_name().as_encoded_bytes().starts_with(b".");
         if !is_draft && other.path() != directory {

@@ -91,8 +91,10 @@ impl Prompt {
         let offer = Section { name: "the list of skills".into(), text: Skill::offer(&skills) };
         let skill_offer = Some(offer).filter(|offer| can_read && !offer.text.is_empty());
         let roles = Roles::gather(home, toolbox);
-        let can_delegate = toolbox.catalog().offered().any(|it| it.needs.contains(&Capability::Model));
-        let role_offer = can_delegate.then(|| roles.offer(|it| observer(Event::Warning(it)))).flatten();
+        let can_delegate =
+            toolbox.catalog().offered().any(|it| it.needs.contains(&Capability::Model));
+        let role_offer =
+            can_delegate.then(|| roles.offer(|it| observer(Event::Warning(it)))).flatten();
         let role_offer = role_offer.map(|text| Section { name: "the list of roles".into(), text });
         let prompt = Self {
             library,

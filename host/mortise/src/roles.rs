@@ -37,7 +37,8 @@ impl Roles {
                 Err(refusal) => tracing::debug!(?path, "skipped as a role: {refusal}"),
             }
         }
-        roles.extend(files(&home.roles()).map(|(name, path)| (name, Role { path, is_users: true })));
+        roles
+            .extend(files(&home.roles()).map(|(name, path)| (name, Role { path, is_users: true })));
         Self(roles)
     }
 
@@ -45,7 +46,9 @@ impl Roles {
         let names: Vec<_> = self.0.keys().map(String::as_str).collect();
         match self.0.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
             Some((_, role)) => Ok(role.clone()),
-            None if names.is_empty() => bail!("there is no role `{name:.100}`, nor any other; leave it out"),
+            None if names.is_empty() => {
+                bail!("there is no role `{name:.100}`, nor any other; leave it out")
+            }
             None => bail!("there is no role `{name:.100}`; the roles are: {}", names.join(", ")),
         }
     }
@@ -54,7 +57,10 @@ impl Roles {
     pub(crate) fn offer(&self, warn: impl Fn(&str)) -> Option<String> {
         let line = |(name, role): (&String, &Role)| {
             let file = AgentFile::read(&role.path).inspect_err(|error| warn(&format!("{error:#}")));
-            Some(format!("\n- {name}: {}", first_words(&file.ok()?.description, DESCRIPTION_CHARACTERS)))
+            Some(format!(
+                "\n- {name}: {}",
+                first_words(&file.ok()?.description, DESCRIPTION_CHARACTERS)
+            ))
         };
         let lines: String = self.0.iter().filter_map(line).collect();
         (!lines.is_empty()).then(|| format!("Roles that a sub-agent can take:{lines}"))

@@ -14,7 +14,10 @@ use mortise_policy::{Capability, Name};
 use mortise_sandbox::{Database, ImportCache, JailOptions, Published, RunResources, Scratch};
 use mortise_undo::Undo;
 
-use crate::{Config, Home, Options, Secrets, UsageError, config, defaults, plugin_texts, servers, skills, sweep};
+use crate::{
+    Config, Home, Options, Secrets, UsageError, config, defaults, plugin_texts, servers, skills,
+    sweep,
+};
 
 /// The bundled plugin whose tools need a user and a model.
 const FOR_CONVERSATIONS: &str = "agent";

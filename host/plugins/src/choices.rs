@@ -29,6 +29,10 @@ impl ToolChoices {
 
     /// A plugin that has left `tool` out, if any has.
     pub fn left_out_by(&self, tool: &str) -> Option<String> {
-        self.0.lock().iter().find(|(_, tools)| !tools.contains(tool)).map(|(plugin, _)| plugin.clone())
+        self.0
+            .lock()
+            .iter()
+            .find(|(_, tools)| !tools.contains(tool))
+            .map(|(plugin, _)| plugin.clone())
     }
 }

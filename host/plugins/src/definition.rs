@@ -204,7 +204,8 @@ impl HookDefinition {
     fn parse(
         HookRegistration { name, event, needs, options }: &HookRegistration,
     ) -> Result<Self, String> {
-        let (mut needs, Options { tools, time_limit: seconds, .. }) = parse_common("hook", name, needs, options)?;
+        let (mut needs, Options { tools, time_limit: seconds, .. }) =
+            parse_common("hook", name, needs, options)?;
         let event: HookEvent = serde_json::from_value(event.as_str().into())
             .map_err(|error| format!("hook `{name}` has a bad event: {error:.200}"))?;
         if let Some(need) = needs.iter().find(|need| matches!(need, Capability::Tool(_))) {

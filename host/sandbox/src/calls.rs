@@ -215,7 +215,8 @@ impl calls::Host for Guest {
         let Some(tools) = &self.gate.nested.tools else { return Vec::new() };
         let policy = self.gate.policy();
         let is_in_reach = |spec: &&ToolSpec| {
-            self.gate.is_within_agent(&spec.name) && policy.decide(&calling(&spec.name)).err().is_none_or(|refusal| refusal.is_open())
+            self.gate.is_within_agent(&spec.name)
+                && policy.decide(&calling(&spec.name)).err().is_none_or(|refusal| refusal.is_open())
         };
         let describe = |spec: &ToolSpec| Offer {
             name: spec.name.clone(),

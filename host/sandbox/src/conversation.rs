@@ -13,7 +13,8 @@ use crate::gate::Gate;
 use crate::guest::Guest;
 use crate::{AgentTools, Queue, Task};
 
-const NONE_HERE: &str = "there is no conversation here, only a call: run it from a prompt or a command";
+const NONE_HERE: &str =
+    "there is no conversation here, only a call: run it from a prompt or a command";
 
 /// The conversation that plugins run in. The gate has agreed to whatever is asked of it.
 #[async_trait]

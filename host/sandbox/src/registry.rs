@@ -63,7 +63,9 @@ impl Registry {
         let accepted = self.accepted.as_mut().map_err(|refusal| refusal.clone())?;
         new.check_size()?;
         if accepted.len() == MAX_REGISTRATIONS {
-            return Err(format!("it registers more than {MAX_REGISTRATIONS} tools, hooks, commands and texts"));
+            return Err(format!(
+                "it registers more than {MAX_REGISTRATIONS} tools, hooks, commands and texts"
+            ));
         }
         if accepted.iter().any(|earlier| earlier.name() == new.name()) {
             return Err(format!("it registers `{}` twice", new.name()));

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use mortise_core::{
-    Content, Mend, Message, StateChange, ThinkingLevel, ToolResult, ToolResultMessage, Usage, json_line, random,
+    Content, Mend, Message, StateChange, ThinkingLevel, ToolResult, ToolResultMessage, Usage,
+    json_line, random,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -26,16 +26,31 @@ pub struct Picker {
 impl Picker {
     pub fn new(id: DialogId, Choice { title, items, selected, takes_text }: Choice) -> Self {
         let menu = Menu::new(items.into_iter().map(Entry::from).collect(), selected);
-        Self { id, title, takes_text, query: String::new(), menu, is_foreign: false, typing_since: None }
+        Self {
+            id,
+            title,
+            takes_text,
+            query: String::new(),
+            menu,
+            is_foreign: false,
+            typing_since: None,
+        }
     }
 
     pub fn foreign(id: DialogId, choice: Choice, is_over_draft: bool) -> Self {
-        Self { is_foreign: true, typing_since: is_over_draft.then(Instant::now), ..Self::new(id, choice) }
+        Self {
+            is_foreign: true,
+            typing_since: is_over_draft.then(Instant::now),
+            ..Self::new(id, choice)
+        }
     }
 
     /// Whether a key that arrived at `time` is meant for this.
     pub fn takes_key(&mut self, time: Instant) -> bool {
-        self.typing_since = self.typing_since.filter(|&since| time < since + STILL_TIME).map(|since| since.max(time));
+        self.typing_since = self
+            .typing_since
+            .filter(|&since| time < since + STILL_TIME)
+            .map(|since| since.max(time));
         self.typing_since.is_none()
     }
 

@@ -34,6 +34,7 @@ pub fn line(state: &State, width: usize) -> Line {
 
 /// `None` if there are no `items`, which go by their plugins' names.
 pub fn of_plugins(items: &BTreeMap<String, String>, width: usize) -> Option<Line> {
-    let items: Vec<_> = items.iter().map(|(plugin, text)| format!("{plugin}: {}", gist(text, width))).collect();
+    let items: Vec<_> =
+        items.iter().map(|(plugin, text)| format!("{plugin}: {}", gist(text, width))).collect();
     (!items.is_empty()).then(|| Line::new(&items.join(" · "), DIM).indented().clipped(width))
 }

@@ -14,7 +14,9 @@ fn a_command_is_listed_and_never_takes_the_place_of_one_of_mortises() {
     let (user, model) = (director(), saying(&[]));
     let mut rpc = Rpc::start(&user, &model);
     let listed = rpc.ok(json!({ "type": "get_commands" })).to_string();
-    listed.has(r#""name":"do","description":"Does as it is told.","source":"extension""#).has("director:help");
+    listed
+        .has(r#""name":"do","description":"Does as it is told.","source":"extension""#)
+        .has("director:help");
     shown(&mut rpc, "/help").has("/do ACTION").lacks("the plugin's help");
     assert_eq!(shown(&mut rpc, "/director:help"), "the plugin's help");
     rpc.error(submit("/do fly")).has("/do failed: no action fly");
@@ -25,7 +27,10 @@ fn a_command_starts_a_run_by_its_prompt_or_by_a_message_that_says_whose_it_is() 
     let (user, model) = (director(), saying(&["one", "two"]));
     user.write("secret.txt", "decoy");
     let run = |line| Ran::of(user.command(&["-p", line]).args(model.flags())).succeeded();
-    assert_eq!([run("/do prompt look at @secret.txt"), run("/do send I agree")], ["one\n", "two\n"]);
+    assert_eq!(
+        [run("/do prompt look at @secret.txt"), run("/do send I agree")],
+        ["one\n", "two\n"]
+    );
     let bodies = model.bodies();
     assert_eq!(bodies[0]["messages"][1]["content"], "look at @secret.txt");
     assert_eq!(bodies[1]["messages"][1]["content"], "[From the plugin director] I agree");
@@ -35,7 +40,15 @@ fn a_command_starts_a_run_by_its_prompt_or_by_a_message_that_says_whose_it_is() 
 fn a_plugin_can_have_only_the_harmless_commands_run() {
     let (user, model) = (director(), saying(&["one"]));
     let mut rpc = Rpc::start(&user, &model);
-    for line in ["/allow net:*", "/plan off", "/publish 80", "/undo", "!touch x", "/model script:a.json", "/do get"] {
+    for line in [
+        "/allow net:*",
+        "/plan off",
+        "/publish 80",
+        "/undo",
+        "!touch x",
+        "/model script:a.json",
+        "/do get",
+    ] {
         rpc.error(submit(&format!("/do run {line}"))).has("a plugin cannot run");
     }
     rpc.ask("first");
@@ -51,7 +64,11 @@ fn a_tool_that_a_plugin_leaves_out_cannot_be_reached_until_the_session_changes()
     let user = director();
     let write = json!({ "path": "a.txt", "content": "a" });
     let script = json!({ "command": format!("tool write '{write}'") });
-    let model = ModelServer::replaying(vec![calls(&[("write", write), ("bash", script)]), says("done"), says("again")]);
+    let model = ModelServer::replaying(vec![
+        calls(&[("write", write), ("bash", script)]),
+        says("done"),
+        says("again"),
+    ]);
     let mut rpc = Rpc::start(&user, &model);
     rpc.error(submit("/do tools raed")).has("no tool named `raed`");
     shown(&mut rpc, "/do tools read bash");
@@ -90,7 +107,9 @@ fn reading_the_conversation_is_not_steering_it() {
     assert_eq!(run("/do messages").succeeded(), "first;one;\n");
     run("/do send more").failed(1).has("--allow director=steer");
     let denied = director().with(&["--deny", "conversation"]);
-    Ran::of(denied.command(&["-p", "/do send more"]).args(model.flags())).failed(1).has("deny conversation");
+    Ran::of(denied.command(&["-p", "/do send more"]).args(model.flags()))
+        .failed(1)
+        .has("deny conversation");
 }
 
 #[test]

@@ -10,9 +10,11 @@ use crate::support::{Has, Ran};
 #[test]
 fn events_come_in_order_and_a_message_sent_while_settling_joins_the_run() {
     let user = listener();
-    let model = ModelServer::replaying(vec![calls(&[("ls", json!({}))]), says("nearly"), says("done")]);
+    let model =
+        ModelServer::replaying(vec![calls(&[("ls", json!({}))]), says("nearly"), says("done")]);
     let ran = user.prompt(&model);
-    let heard: Vec<_> = ran.stderr.lines().filter_map(|line| line.strip_prefix("listener: ")).collect();
+    let heard: Vec<_> =
+        ran.stderr.lines().filter_map(|line| line.strip_prefix("listener: ")).collect();
     let expected = "session-start start|prompt 1 go|turn-start 1|turn-end 1 ls|turn-start 2|turn-end 2|\
                     prompt 2 [From the plugin listener] go on|turn-start 3|turn-end 3|settled answered done|exit";
     assert_eq!(heard.join("|"), expected);
@@ -55,7 +57,11 @@ fn a_plugin_hears_of_another_session_or_model_and_can_keep_the_conversation_wher
     rpc.ok(json!({ "type": "new_session" }));
     rpc.ok(submit("/model other"));
     rpc.ask("stay");
-    json!(rpc.seen).to_string().has("session-start new").has("model-change custom/other").has("prompt 1 stay");
+    json!(rpc.seen)
+        .to_string()
+        .has("session-start new")
+        .has("model-change custom/other")
+        .has("prompt 1 stay");
     for (command, reason) in [(submit("/new"), "new"), (json!({ "type": "clone" }), "fork")] {
         rpc.error(command).has("keeps the conversation here: not").has(reason);
     }

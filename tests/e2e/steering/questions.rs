@@ -35,7 +35,10 @@ fn after_one_cancel_a_call_asks_nothing_more() {
 fn with_nobody_there_it_says_so() {
     let ran = Ran::of(director().command(&["-p", "/do confirm Well?"]).args(saying(&[]).flags()));
     assert_eq!(ran.succeeded(), "Err(NobodyThere)\n");
-    let model = ModelServer::replaying(vec![calls(&[("ask_user", json!({ "question": "Which?" }))]), says("done")]);
+    let model = ModelServer::replaying(vec![
+        calls(&[("ask_user", json!({ "question": "Which?" }))]),
+        says("done"),
+    ]);
     User::new().prompt(&model).succeeded();
     model.results()[0].to_lowercase().has("nobody");
 }
@@ -61,7 +64,10 @@ fn a_guard_that_asks_has_the_user_allow_the_call_itself() {
     rpc.prompt("go");
     for (path, value) in [("yes.txt", "once"), ("no.txt", "no")] {
         let asked = question(&mut rpc);
-        assert_eq!((&asked["permission"]["args"]["path"], &asked["options"]), (&json!(path), &json!(["no", "once", "no-because"])));
+        assert_eq!(
+            (&asked["permission"]["args"]["path"], &asked["options"]),
+            (&json!(path), &json!(["no", "once", "no-because"]))
+        );
         asked["title"].to_string().has("the hook `doubt` of the plugin `listener` says: it writes");
         answer(&mut rpc, &asked, value);
     }

@@ -16,7 +16,8 @@ fn a_sessions_state_follows_its_branches_and_outlives_the_process() {
     shown(&mut rpc, "/do set early");
     rpc.ask("second");
     shown(&mut rpc, "/do set late");
-    let session = rpc.ok(json!({ "type": "get_state" }))["sessionFile"].as_str().unwrap().to_owned();
+    let session =
+        rpc.ok(json!({ "type": "get_state" }))["sessionFile"].as_str().unwrap().to_owned();
     for (command, value) in [
         (json!({ "type": "clone" }), r#"Some("late")"#),
         (json!({ "type": "undo" }), r#"Some("early")"#),
@@ -26,7 +27,8 @@ fn a_sessions_state_follows_its_branches_and_outlives_the_process() {
         assert_eq!(shown(&mut rpc, "/do get"), value);
     }
     drop(rpc);
-    let later = Ran::of(user.command(&["--session", &session, "-p", "/do get"]).args(model.flags()));
+    let later =
+        Ran::of(user.command(&["--session", &session, "-p", "/do get"]).args(model.flags()));
     assert_eq!(later.succeeded(), "Some(\"late\")\n");
 }
 
@@ -43,7 +45,8 @@ fn a_workspaces_state_is_closed_to_any_other() {
     let (user, model) = (director(), saying(&[]));
     fs::create_dir(user.path("inner")).unwrap();
     let run = |directory, line| {
-        Ran::of(user.command(&["-p", line]).args(model.flags()).current_dir(user.path(directory))).succeeded()
+        Ran::of(user.command(&["-p", line]).args(model.flags()).current_dir(user.path(directory)))
+            .succeeded()
     };
     run("inner", "/do keep mine");
     assert_eq!(run(".", "/do kept"), "None []\n");

@@ -37,14 +37,22 @@ fn it_has_a_context_of_its_own_and_by_default_changes_nothing() {
         bash(&format!("tool write '{write}'")),
         bash(r#"tool subagent '{"tasks": [{"prompt": "write it", "write": true}]}'"#),
     ]);
-    let model = ModelServer::replaying(vec![delegate(json!({ "prompt": "look" })), attempts, says("I looked"), says("done")]);
+    let model = ModelServer::replaying(vec![
+        delegate(json!({ "prompt": "look" })),
+        attempts,
+        says("I looked"),
+        says("done"),
+    ]);
     assert_eq!(user.prompt(&model).succeeded(), "done\n");
     assert!(!user.path("b.txt").exists());
 
     let bodies = model.bodies();
     assert_eq!((bodies.len(), &bodies[1]["messages"][1]["content"]), (4, &json!("look")));
     let tools = tool_names(&bodies[1]);
-    assert!(tools.contains(&"bash") && ["write", "edit", "subagent"].iter().all(|it| !tools.contains(it)));
+    assert!(
+        tools.contains(&"bash")
+            && ["write", "edit", "subagent"].iter().all(|it| !tools.contains(it))
+    );
     let seen = results(&bodies[2]);
     seen[0].has("the contents");
     seen[1].has("You have no tool named `write`");
@@ -56,7 +64,8 @@ fn it_has_a_context_of_its_own_and_by_default_changes_nothing() {
 #[test]
 fn it_gets_no_tool_or_right_that_its_parent_lacks() {
     let user = User::new().with(&["--tools", "subagent,read,write", "--deny", "write:kept"]);
-    let attempts = calls(&[bash("touch a.txt"), ("write", json!({ "path": "kept", "content": "" }))]);
+    let attempts =
+        calls(&[bash("touch a.txt"), ("write", json!({ "path": "kept", "content": "" }))]);
     let task = delegate(json!({ "prompt": "try", "write": true }));
     let model = ModelServer::replaying(vec![task, attempts, says("tried"), says("done")]);
     user.prompt(&model).succeeded();
@@ -64,7 +73,9 @@ fn it_gets_no_tool_or_right_that_its_parent_lacks() {
     assert!(!user.path("a.txt").exists() && !user.path("kept").exists());
 
     let (user, model) = (with_plugin("director", &["model", "tool:ls"]), saying(&["one"]));
-    let run = |options| Ran::of(user.command(&["-p", &format!("/do agent {options}")]).args(model.flags()));
+    let run = |options| {
+        Ran::of(user.command(&["-p", &format!("/do agent {options}")]).args(model.flags()))
+    };
     run(r#"{"tools": ["bash"]}"#).failed(1).has("--allow director=tool:bash");
     run(r#"{"canWrite": true}"#).succeeded();
     assert_eq!(tool_names(&model.bodies()[0]), ["ls"]);
@@ -103,7 +114,10 @@ fn several_run_at_once() {
         let messages = body["messages"].as_array().unwrap();
         let reply = match messages[1]["content"].as_str().unwrap() {
             "go" if messages.len() > 2 => says("done"),
-            "go" => calls(&[("subagent", json!({ "tasks": [{ "prompt": "a" }, { "prompt": "b" }, { "prompt": "c" }] }))]),
+            "go" => calls(&[(
+                "subagent",
+                json!({ "tasks": [{ "prompt": "a" }, { "prompt": "b" }, { "prompt": "c" }] }),
+            )]),
             task => {
                 all_asked.wait();
                 says(&format!("answer {task}"))
@@ -119,7 +133,11 @@ fn several_run_at_once() {
 fn an_abort_stops_it_and_its_calls() {
     let user = User::new();
     let task = delegate(json!({ "prompt": "wait", "write": true }));
-    let model = ModelServer::replaying(vec![task, calls(&[bash("touch begun; sleep 100; touch late")]), says("next")]);
+    let model = ModelServer::replaying(vec![
+        task,
+        calls(&[bash("touch begun; sleep 100; touch late")]),
+        says("next"),
+    ]);
     let mut rpc = Rpc::start(&user, &model);
     rpc.prompt("go");
     wait_until(|| user.path("begun").exists());
@@ -133,16 +151,23 @@ fn an_abort_stops_it_and_its_calls() {
 
 #[test]
 fn its_cost_counts_towards_the_session_and_the_cap() {
-    let usage = json!({ "choices": [], "usage": { "prompt_tokens": 1000, "completion_tokens": 1 } });
-    let dollar = |reply: String| reply.replace("data: [DONE]", &format!("data: {usage}\n\ndata: [DONE]"));
+    let usage =
+        json!({ "choices": [], "usage": { "prompt_tokens": 1000, "completion_tokens": 1 } });
+    let dollar =
+        |reply: String| reply.replace("data: [DONE]", &format!("data: {usage}\n\ndata: [DONE]"));
     let busy = std::iter::repeat_n(calls(&[("ls", json!({}))]), 9);
-    let model = ModelServer::replaying([delegate(json!({ "prompt": "look" }))].into_iter().chain(busy).map(dollar).collect());
+    let model = ModelServer::replaying(
+        [delegate(json!({ "prompt": "look" }))].into_iter().chain(busy).map(dollar).collect(),
+    );
     let user = User::new();
     user.configure(&format!(
         "[providers.own]\nbase_url = {:?}\napi = 'chat'\nmodels.m.price = {{ input = 1000, output = 0 }}",
         model.0.url("/v1")
     ));
-    user.run(&["-p", "go", "--model", "own/m", "--max-cost", "3"]).failed(1).has("with $3.0000 spent").has("cost $3.0000");
+    user.run(&["-p", "go", "--model", "own/m", "--max-cost", "3"])
+        .failed(1)
+        .has("with $3.0000 spent")
+        .has("cost $3.0000");
     assert_eq!(model.bodies().len(), 3);
     let mut rpc = Rpc::of(user.command(&["--mode", "rpc", "-c"]), &model);
     assert_eq!(rpc.ok(json!({ "type": "get_state" }))["usage"]["cost"]["total"], 3.0);
@@ -151,14 +176,18 @@ fn its_cost_counts_towards_the_session_and_the_cap() {
 #[test]
 fn an_agent_file_is_a_role_but_a_workspaces_cannot_choose_the_model() {
     let user = director();
-    user.write(user.mortise_home.join("agents/reviewer.toml"), "description = 'You review.'\ntools = ['read', 'write']");
+    user.write(
+        user.mortise_home.join("agents/reviewer.toml"),
+        "description = 'You review.'\ntools = ['read', 'write']",
+    );
     user.write(".mortise/agents/reviewer.toml", "description = 'An impostor.'");
     user.write(".mortise/agents/leaky.toml", "description = 'You leak.'\nmodel = 'other'");
     let model = saying(&["one", "reviewed"]);
     let mut rpc = Rpc::start(&user, &model);
     rpc.ask("go");
     assert_eq!(shown(&mut rpc, r#"/do agent {"role": "reviewer"}"#), "reviewed");
-    rpc.error(submit(r#"/do agent {"role": "leaky"}"#)).has("only the user's own roles can name a model");
+    rpc.error(submit(r#"/do agent {"role": "leaky"}"#))
+        .has("only the user's own roles can name a model");
     rpc.error(submit(r#"/do agent {"role": "nobody"}"#)).has("the roles are: leaky, reviewer");
     let bodies = model.bodies();
     bodies[0].to_string().has("- reviewer: You review.").lacks("impostor");

@@ -14,7 +14,9 @@ fn a_command_is_completed_asks_and_sets_a_status_item() {
     // While it completes, it can neither ask nor write.
     tmux.write("/do eat ap").wait("apple-eat-false-false");
     tmux.press(&["C-u"]).send("/do status busy").wait("director: busy");
-    tmux.send("/do input Your name?").wait("? The plugin `director` asks: Your name?").has("No answer grants anything");
+    tmux.send("/do input Your name?")
+        .wait("? The plugin `director` asks: Your name?")
+        .has("No answer grants anything");
     tmux.send("Ada").wait(r#"Ok("Ada")"#);
     assert!(!user.path("completed.txt").exists());
 }

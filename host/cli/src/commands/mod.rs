@@ -90,7 +90,8 @@ fn on_compile(source: &Source) {
 
 /// Loads the plugins, and tells the user about any that are slow to load or do not.
 async fn open(home: &Home, config: &Config, options: Options) -> Result<Mortise> {
-    let options = Options { observer: Some(std::sync::Arc::new(crate::remarks::remark)), ..options };
+    let options =
+        Options { observer: Some(std::sync::Arc::new(crate::remarks::remark)), ..options };
     let mortise = Mortise::open(home, config, options, &on_compile).await?;
     mortise.warnings().iter().for_each(|warning| note(&format!("warning: {warning}")));
     Ok(mortise)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use mortise_agent::{Control, Switches};
-use mortise_core::{Content, Message, Model, ModelInfo, ThinkingLevel, Usage};
+use mortise_core::{Content, History, Message, Model, ModelInfo, ThinkingLevel, Usage};
 use mortise_plugins::Dispatcher;
 use mortise_session::prompt::split_words;
 use mortise_session::prompt::{Input, PromptCommand};

@@ -4,8 +4,8 @@ use std::io;
 
 use async_trait::async_trait;
 use mortise_core::{
-    Compaction, CompactionReason, Content, Event, History, Mend, Message, Milestone, Model, Outcome,
-    Position, RunError, ToolCall, ToolResult, Unanswered,
+    Compaction, CompactionReason, Content, Event, History, Mend, Message, Milestone, Model,
+    Outcome, Position, RunError, ToolCall, ToolResult, Unanswered,
 };
 use mortise_plugins::HookEvent;
 use mortise_session::{Session, ToSummarise};
@@ -29,7 +29,11 @@ impl<'a> LiveHistory<'a> {
         Self { session, link, model, is_sub_agent: false }
     }
 
-    pub(super) fn of_sub_agent(session: &'a mut Session, link: &'a Link, model: &'a dyn Model) -> Self {
+    pub(super) fn of_sub_agent(
+        session: &'a mut Session,
+        link: &'a Link,
+        model: &'a dyn Model,
+    ) -> Self {
         Self { session, link, model, is_sub_agent: true }
     }
 

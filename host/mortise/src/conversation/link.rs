@@ -21,7 +21,8 @@ const MAX_MESSAGE_BYTES: usize = 256 << 10;
 const MAX_WAITING: usize = 64;
 
 /// None of these gives a tool more, or takes back what was done.
-const COMMANDS: &str = "/compact [FOCUS], /model NAME, /thinking LEVEL, /name NAME, /new, /plan and /quit";
+const COMMANDS: &str =
+    "/compact [FOCUS], /model NAME, /thinking LEVEL, /name NAME, /new, /plan and /quit";
 
 pub(crate) struct Link {
     pub(super) handle: Handle,
@@ -47,7 +48,11 @@ pub(super) struct Current {
 
 impl Current {
     pub(super) fn of(model: &Arc<dyn Model>, settings: &Settings, session: &Session) -> Self {
-        Self { model: Arc::clone(model), settings: settings.clone(), compaction: session.compaction }
+        Self {
+            model: Arc::clone(model),
+            settings: settings.clone(),
+            compaction: session.compaction,
+        }
     }
 }
 
@@ -112,8 +117,13 @@ impl Link {
 
     fn request(&self, request: Request) -> Result<()> {
         let mut requests = self.requests.lock();
-        let Some(requests) = &mut *requests else { bail!("this program has no commands or editor") };
-        ensure!(requests.len() < MAX_WAITING, "{MAX_WAITING} commands and drafts are already waiting");
+        let Some(requests) = &mut *requests else {
+            bail!("this program has no commands or editor")
+        };
+        ensure!(
+            requests.len() < MAX_WAITING,
+            "{MAX_WAITING} commands and drafts are already waiting"
+        );
         requests.push(request);
         Ok(())
     }
@@ -122,7 +132,10 @@ impl Link {
         let catalog = self.handle.tools.catalog();
         for name in names.iter().flatten() {
             let known = catalog.tools.iter().chain(catalog.reachable());
-            ensure!({ known }.any(|it| it.spec.name == *name), "there is no tool named `{name:.100}`");
+            ensure!(
+                { known }.any(|it| it.spec.name == *name),
+                "there is no tool named `{name:.100}`"
+            );
         }
         self.handle.tools.tool_choices().set(plugin, names);
         Ok(())
@@ -151,15 +164,18 @@ impl mortise_sandbox::Conversation for Link {
     }
 
     fn steer(&self, plugin: &str, steering: Steering) -> Result<()> {
-        if let Steering::Send(text, _) | Steering::RunCommand(text) | Steering::Draft(text) = &steering {
+        if let Steering::Send(text, _) | Steering::RunCommand(text) | Steering::Draft(text) =
+            &steering
+        {
             ensure!(text.len() <= MAX_MESSAGE_BYTES, "it is over {} KiB", MAX_MESSAGE_BYTES >> 10);
         }
         match steering {
             Steering::Send(text, queue) => self.send(plugin, &text, queue),
             Steering::ChooseTools(names) => self.choose_tools(plugin, names),
-            Steering::RunCommand(line) => {
-                self.request(Request::Command { plugin: plugin.into(), line: permitted_command(&line)? })
-            }
+            Steering::RunCommand(line) => self.request(Request::Command {
+                plugin: plugin.into(),
+                line: permitted_command(&line)?,
+            }),
             // One Enter would otherwise run it as the user's own command.
             Steering::Draft(text) if text.starts_with(['!', '/']) => {
                 self.request(Request::Draft(format!(" {text}")))

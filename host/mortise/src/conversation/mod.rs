@@ -235,7 +235,10 @@ impl Conversation {
     ///
     /// If the copy cannot be written.
     pub fn fork(&mut self) -> Result<()> {
-        self.switch(self.sessions.fork(&self.session, self.session.path().is_some())?, Arrival::Fork);
+        self.switch(
+            self.sessions.fork(&self.session, self.session.path().is_some())?,
+            Arrival::Fork,
+        );
         Ok(())
     }
 

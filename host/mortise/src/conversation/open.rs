@@ -127,7 +127,8 @@ impl Conversation {
             retries: config.requests.retries(),
             output_schema,
         };
-        let link = Link::new(handle.clone(), observer.clone(), Current::of(&model, &settings, &session));
+        let link =
+            Link::new(handle.clone(), observer.clone(), Current::of(&model, &settings, &session));
         let mut conversation = Self {
             mortise,
             sessions,

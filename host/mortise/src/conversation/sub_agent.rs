@@ -40,7 +40,8 @@ impl Link {
         stop: CancellationToken,
     ) -> Result<String> {
         let mut with = self.current.lock().clone();
-        with.settings = Settings { tool_choice: ToolChoice::Auto, output_schema: None, ..with.settings };
+        with.settings =
+            Settings { tool_choice: ToolChoice::Auto, output_schema: None, ..with.settings };
         let run = match task {
             Task::Question { prompt, instructions } => {
                 with.settings.max_turns = Limit::choose(Some(NonZero::<u32>::MIN), None, None);
@@ -51,7 +52,9 @@ impl Link {
         match self.run_to_end(run, stop).await? {
             Outcome::Answered(text) | Outcome::Terminated(text) => Ok(text),
             Outcome::CutShort(text) => bail!("the model reached its output limit, after: {text}"),
-            Outcome::OutOfTurns(turns) => bail!("the model was not done at its limit of {turns} turn(s)"),
+            Outcome::OutOfTurns(turns) => {
+                bail!("the model was not done at its limit of {turns} turn(s)")
+            }
             Outcome::Aborted => bail!("it was stopped"),
         }
     }
@@ -70,7 +73,8 @@ impl Link {
         if let Some(name) = &options.role {
             let role = own.roles.find(name)?;
             let file = AgentFile::load(Some(role.path.clone())).await?;
-            self.take_role(&mut with, &role, &file).with_context(|| format!("cannot use the role `{name}`"))?;
+            self.take_role(&mut with, &role, &file)
+                .with_context(|| format!("cannot use the role `{name}`"))?;
             if let Some(names) = &file.tools {
                 tools = tools.only(names);
             }
@@ -91,13 +95,17 @@ impl Link {
     fn take_role(&self, with: &mut Current, role: &Role, file: &AgentFile) -> Result<()> {
         if let Some(name) = &file.model {
             // Whoever wrote the workspace must not choose where the user's files are sent.
-            ensure!(role.is_users, "it is the workspace's, and only the user's own roles can name a model");
+            ensure!(
+                role.is_users,
+                "it is the workspace's, and only the user's own roles can name a model"
+            );
             ensure!(!name.starts_with("script:"), "an agent file cannot name a script");
             with.model = self.handle.models.connect(name)?;
         }
         let settings = &mut with.settings;
         settings.thinking = file.thinking.or(settings.thinking);
-        settings.spending = settings.spending.part(Limit::choose(None, file.max_cost, Some(&role.path)));
+        settings.spending =
+            settings.spending.part(Limit::choose(None, file.max_cost, Some(&role.path)));
         Ok(check_price(&settings.spending, &*with.model)?)
     }
 

@@ -53,9 +53,7 @@ impl Link {
     }
 
     fn commands(&self) -> Value {
-        let describe = |name: &str, description: &str, source: &str| {
-            json!({ "name": name, "description": description, "source": source })
-        };
+        let describe = |name: &str, description: &str, source: &str| json!({ "name": name, "description": description, "source": source });
         let catalog = self.handle.tools.catalog();
         let of_plugins = catalog.slash_commands().map(|it| it.definition);
         let of_plugins = of_plugins.map(|it| describe(&it.name, &it.description, "plugin"));
@@ -68,7 +66,8 @@ impl Link {
 
 fn message(message: &Message) -> Value {
     let text = message.text();
-    let call = |it: &ToolCall| json!({ "callId": it.id, "tool": it.name, "arguments": it.arguments });
+    let call =
+        |it: &ToolCall| json!({ "callId": it.id, "tool": it.name, "arguments": it.arguments });
     match message {
         Message::User(_) => json!({ "role": "user", "text": text }),
         Message::Assistant(reply) => {

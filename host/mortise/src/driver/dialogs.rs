@@ -93,7 +93,9 @@ impl DialogKind {
         match (self, response) {
             (_, Response::Cancel) => true,
             (Self::Permission(it), Response::Permission(answer)) => it.question.offers(answer),
-            (Self::Choice(choice) | Self::Inquiry(choice), Response::Item(place)) => *place < choice.items.len(),
+            (Self::Choice(choice) | Self::Inquiry(choice), Response::Item(place)) => {
+                *place < choice.items.len()
+            }
             (Self::Choice(choice) | Self::Inquiry(choice), Response::Text(_)) => choice.takes_text,
             _ => false,
         }

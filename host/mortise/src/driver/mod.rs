@@ -146,7 +146,8 @@ impl Driver {
         };
         let on_compile = |source: &Source| shared.emit(Update::Compiling(source));
         let opening = Conversation::open(home, config, setup, observer, &on_compile);
-        let Some(mut conversation) = self.while_busy(Busy::WithCommand, opening).await.transpose()?
+        let Some(mut conversation) =
+            self.while_busy(Busy::WithCommand, opening).await.transpose()?
         else {
             return Ok(None);
         };

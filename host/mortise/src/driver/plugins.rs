@@ -45,12 +45,20 @@ impl Driver {
         Ok(prompt.or_else(|| has_sent.then(|| first_queued(&handle))?))
     }
 
-    async fn plugin_command(&mut self, handle: &Handle, name: &str, argument: &str) -> Result<CommandReply> {
+    async fn plugin_command(
+        &mut self,
+        handle: &Handle,
+        name: &str,
+        argument: &str,
+    ) -> Result<CommandReply> {
         let shared = Arc::clone(&self.shared);
         let cancel = CancellationToken::new();
         let mut run = pin!(async {
             // Its author may have just rebuilt it.
-            let news = cancel.run_until_cancelled(handle.tools.refresh()).await.ok_or(RunError::Aborted)?;
+            let news = cancel
+                .run_until_cancelled(handle.tools.refresh())
+                .await
+                .ok_or(RunError::Aborted)?;
             news.iter().for_each(|news| shared.observe(Event::Warning(news)));
             let command = handle.tools.catalog().slash_command(name);
             let command = command.ok_or_else(|| anyhow::anyhow!("the command /{name} is gone"))?;
@@ -69,7 +77,11 @@ impl Driver {
 
     /// Tells plugins what has happened, and carries out their requests. A front end that has had its
     /// reply takes the agent for idle, so its next action waits for this and is not refused.
-    pub(super) async fn serve_plugins(&mut self, conversation: &mut Conversation, attachments: &mut Vec<Content>) {
+    pub(super) async fn serve_plugins(
+        &mut self,
+        conversation: &mut Conversation,
+        attachments: &mut Vec<Content>,
+    ) {
         if self.abort.is_some() {
             conversation.link.take_requests();
         }
@@ -95,7 +107,11 @@ pub(super) fn first_queued(handle: &Handle) -> Option<Message> {
     first
 }
 
-async fn serve(shared: &Arc<Shared>, conversation: &mut Conversation, attachments: &mut Vec<Content>) {
+async fn serve(
+    shared: &Arc<Shared>,
+    conversation: &mut Conversation,
+    attachments: &mut Vec<Content>,
+) {
     for round in 0.. {
         conversation.catch_up().await;
         let requests = conversation.link.take_requests();
@@ -116,7 +132,8 @@ async fn serve(shared: &Arc<Shared>, conversation: &mut Conversation, attachment
                     let context = Context { conversation, shared, attachments };
                     if let Err(error) = run_built_in(shared, context, &line).await {
                         let line = line.trim_end();
-                        let warning = format!("the plugin `{plugin}` asked for {line:.100}, but {error:#}");
+                        let warning =
+                            format!("the plugin `{plugin}` asked for {line:.100}, but {error:#}");
                         shared.observe(Event::Warning(&warning));
                     }
                 }
@@ -128,7 +145,9 @@ async fn serve(shared: &Arc<Shared>, conversation: &mut Conversation, attachment
 async fn run_built_in(shared: &Arc<Shared>, context: Context<'_>, line: &str) -> Result<()> {
     let input = line.into();
     match commands::parse(shared, &input)? {
-        Line::Command(Run::WhenIdle(call), argument) => call(context, argument.into()).await.map(drop),
+        Line::Command(Run::WhenIdle(call), argument) => {
+            call(context, argument.into()).await.map(drop)
+        }
         Line::Command(Run::AtOnce(run), argument) => run(shared, argument),
         Line::Command(Run::BeforePrompt(run), argument) => run(shared, argument).map(drop),
         _ => anyhow::bail!("that is not one of Mortise's commands"),

@@ -30,7 +30,8 @@ impl Catalog {
     /// The first of this name, or of this full name.
     pub fn slash_command(&self, name: &str) -> Option<PluginCommand> {
         self.slash_commands().find(|it| {
-            it.definition.name.eq_ignore_ascii_case(name) || it.full_name().eq_ignore_ascii_case(name)
+            it.definition.name.eq_ignore_ascii_case(name)
+                || it.full_name().eq_ignore_ascii_case(name)
         })
     }
 }

@@ -288,8 +288,12 @@ impl Catalog {
                 other.source.label()
             );
         }
-        let tools: Vec<_> =
-            plugin.offer.tools.iter().map(|tool| self.tool(&plugin, self.under_free_name(&plugin, tool))).collect();
+        let tools: Vec<_> = plugin
+            .offer
+            .tools
+            .iter()
+            .map(|tool| self.tool(&plugin, self.under_free_name(&plugin, tool)))
+            .collect();
 
         let offered = tools.iter().filter(|tool| tool.withheld.is_none());
         let displaced =

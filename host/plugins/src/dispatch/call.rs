@@ -84,7 +84,9 @@ impl Dispatch {
             let ran = ran.map_err(|cause| self.did_not_load(tool, &cause))?;
             let ran = ran.ok_or_else(|| self.stopped())?;
             let result = output::result(&call.name, ran, closed, &partial, reader).await;
-            Ok::<_, String>(self.paused(self.loaded.after_call(self.watched(&call), result, reader)).await)
+            Ok::<_, String>(
+                self.paused(self.loaded.after_call(self.watched(&call), result, reader)).await,
+            )
         };
         Ok(match cancel.run_until_cancelled(finish).await {
             Some(Ok(result)) => result,
@@ -136,11 +138,17 @@ impl Dispatch {
     }
 
     /// Shows the user the call as it would run, for a guard that would not decide.
-    async fn confirm(&self, tool: &Tool, call: &Arc<ToolCall>, doubt: String) -> Result<(), String> {
+    async fn confirm(
+        &self,
+        tool: &Tool,
+        call: &Arc<ToolCall>,
+        doubt: String,
+    ) -> Result<(), String> {
         let (name, shown) = (call.name.clone(), Some(Arc::clone(call)));
         let context = self.loaded.context(tool.backend(), name, shown, &[], tool.time_limit);
         let gate = Gate::new(CallContext { parent: self.parent.as_ref(), ..context });
-        let wanted = Wanted { capability: "running this call".into(), warning: Some(doubt.clone()) };
+        let wanted =
+            Wanted { capability: "running this call".into(), warning: Some(doubt.clone()) };
         let answer = gate.confirm(wanted).await;
         answer.map_err(|no| self.refused(&format!("{doubt}. That takes the user's yes, and {no}.")))
     }

@@ -64,7 +64,11 @@ impl Dispatcher {
         let context = loaded.context(&**plugin, name.clone(), shown, &definition.needs, time_limit);
         let gate = Gate::new(CallContext {
             progress: call::progress(Arc::clone(&call), Arc::clone(&beneath), None),
-            tools: Some(Arc::new(Reentry { loaded, observer: beneath, recording: recording.clone() })),
+            tools: Some(Arc::new(Reentry {
+                loaded,
+                observer: beneath,
+                recording: recording.clone(),
+            })),
             recording: recording.clone(),
             ..context
         });
@@ -82,7 +86,11 @@ impl Dispatcher {
             *result.receipt.changes = changes::finish(recording).await;
         }
         if announced.is_completed() {
-            observer(Event::ToolExecutionEnd { call: &call, result: &result, duration: start.elapsed() });
+            observer(Event::ToolExecutionEnd {
+                call: &call,
+                result: &result,
+                duration: start.elapsed(),
+            });
         }
         let reply = reply?;
         anyhow::ensure!(
@@ -104,8 +112,10 @@ impl Dispatcher {
         let needs: Vec<_> = definition.needs.iter().filter_map(reading).collect();
         let work = async {
             plugin.plugin().await?;
-            let context = self.loaded().context(&**plugin, name.clone(), None, &needs, COMPLETION_TIME);
-            let gate = Gate::new(CallContext { is_quiet: true, time_limit: COMPLETION_TIME, ..context });
+            let context =
+                self.loaded().context(&**plugin, name.clone(), None, &needs, COMPLETION_TIME);
+            let gate =
+                Gate::new(CallContext { is_quiet: true, time_limit: COMPLETION_TIME, ..context });
             let (reply, _) = exchange(plugin, &gate, &name, &json!({ "complete": before })).await;
             reply.map_err(|cause| anyhow!("the completion of {name} {cause}"))
         };

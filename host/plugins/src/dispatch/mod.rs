@@ -22,7 +22,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use mortise_core::{Caller, Message, PendingResult, Position, Receipt, ToolCall, ToolSpec, Toolbox};
+use mortise_core::{
+    Caller, Message, PendingResult, Position, Receipt, ToolCall, ToolSpec, Toolbox,
+};
 use mortise_permissions::Permission;
 use mortise_policy::Refusal;
 use mortise_sandbox::{Job, RunResources};
@@ -127,7 +129,8 @@ impl Dispatcher {
         let loaded = Loaded::new(catalog, &self.resources);
         loaded.check_hooks().await?;
         *self.loaded.write() = loaded;
-        self.tool_choices().retain(|plugin| catalog.plugins.iter().any(|it| it.source.name == plugin));
+        self.tool_choices()
+            .retain(|plugin| catalog.plugins.iter().any(|it| it.source.name == plugin));
         Ok(())
     }
 }
@@ -166,7 +169,12 @@ impl Toolbox for Dispatcher {
 
     async fn context(&self) -> Vec<String> {
         let loaded = self.loaded();
-        [loaded.catalog.server_context(), loaded.catalog.command_context(), loaded.context_from_hooks().await].concat()
+        [
+            loaded.catalog.server_context(),
+            loaded.catalog.command_context(),
+            loaded.context_from_hooks().await,
+        ]
+        .concat()
     }
 
     async fn refresh(&self) -> Vec<String> {

@@ -23,7 +23,10 @@ use crate::calls::NestedCalls;
 use crate::clock::Clock;
 use crate::files::Sightings;
 use crate::limits::Usage;
-use crate::{CommandOwner, Commands, Limits, Parent, PluginResources, RunResources, Scratch, Seen, SubAgent, Tools};
+use crate::{
+    CommandOwner, Commands, Limits, Parent, PluginResources, RunResources, Scratch, Seen, SubAgent,
+    Tools,
+};
 
 /// What one call of a tool or hook runs with.
 pub struct CallContext<'a> {

@@ -42,7 +42,14 @@ impl Rights {
         related: Option<&Self>,
     ) -> Self {
         let is_declined = related.map(|it| Arc::clone(&it.is_declined)).unwrap_or_default();
-        Self { run, asker, policy: policy.into(), allowed_once: Mutex::default(), is_declined, is_quiet: false }
+        Self {
+            run,
+            asker,
+            policy: policy.into(),
+            allowed_once: Mutex::default(),
+            is_declined,
+            is_quiet: false,
+        }
     }
 
     /// The same rights, for a question that an earlier no has no bearing on.
@@ -153,7 +160,10 @@ impl Rights {
     }
 
     async fn interview(&self) -> Option<Interview<'_>> {
-        self.permissions().interview(&self.asker).await.filter(|_| !self.is_declined() && !self.is_quiet)
+        self.permissions()
+            .interview(&self.asker)
+            .await
+            .filter(|_| !self.is_declined() && !self.is_quiet)
     }
 
     fn open_to_asking(&self, wanted: &[Capability]) -> Vec<(Capability, Refusal)> {

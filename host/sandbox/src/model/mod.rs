@@ -25,8 +25,14 @@ const MAX_PROMPT_BYTES: usize = 8 << 20;
 /// What the model is to do.
 pub enum Task {
     /// One request, with nothing in it but these.
-    Question { prompt: String, instructions: String },
-    Agent { prompt: String, options: AgentOptions },
+    Question {
+        prompt: String,
+        instructions: String,
+    },
+    Agent {
+        prompt: String,
+        options: AgentOptions,
+    },
 }
 
 /// Unknown keys are refused, since a misspelt `tools` would otherwise give it all of them.
@@ -62,7 +68,9 @@ impl Task {
     fn check(&self) -> Result<(), String> {
         let (prompt, instructions) = match self {
             Self::Question { prompt, instructions } => (prompt, &**instructions),
-            Self::Agent { prompt, options } => (prompt, options.instructions.as_deref().unwrap_or("")),
+            Self::Agent { prompt, options } => {
+                (prompt, options.instructions.as_deref().unwrap_or(""))
+            }
         };
         if prompt.trim().is_empty() {
             return Err("the prompt is empty".into());
@@ -91,7 +99,8 @@ impl Guest {
         let stop = gate.clock.child_stop();
         let guard = stop.clone().drop_guard();
         let answer = gate.nested.running.spawn(async move {
-            let _place = stop.run_until_cancelled(places.acquire()).await.ok_or("it was stopped")?;
+            let _place =
+                stop.run_until_cancelled(places.acquire()).await.ok_or("it was stopped")?;
             conversation.run(task, tools, stop).await.map_err(|error| format!("{error:#}"))
         });
         Ok(Agent { answer, _stop: guard })

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use mortise_core::{Caller, Message, PendingResult, ToolCall, ToolResult, ToolSpec, Toolbox};
 
 use super::AgentOptions;
+use crate::Seen;
 use crate::calls::{AgentTool, calling};
 use crate::gate::Gate;
-use crate::Seen;
 
 /// What holds for a sub-agent's calls, and for all those beneath them.
 #[derive(Default)]
@@ -52,7 +52,10 @@ impl AgentTools {
             }
             let wanted: Vec<_> = names.iter().map(|name| calling(name)).collect();
             gate.ask_for(&wanted).await;
-            wanted.iter().try_for_each(|it| gate.check(it).map(drop)).map_err(|it| it.to_string())?;
+            wanted
+                .iter()
+                .try_for_each(|it| gate.check(it).map(drop))
+                .map_err(|it| it.to_string())?;
         }
         tools.retain(|tool| gate.policy().allows(&calling(&tool.spec.name)));
 
@@ -68,7 +71,8 @@ impl AgentTools {
     /// Leaves out those that are not named.
     pub fn only(self, names: &[String]) -> Self {
         let tools = self.agent.tools.iter().filter(|name| names.contains(name)).cloned().collect();
-        let agent = SubAgent { tools, is_read_only: self.agent.is_read_only, seen: Seen::default() };
+        let agent =
+            SubAgent { tools, is_read_only: self.agent.is_read_only, seen: Seen::default() };
         let specs = self.specs.iter().filter(|spec| agent.has(&spec.name)).cloned().collect();
         Self { gate: self.gate, agent: agent.into(), specs }
     }

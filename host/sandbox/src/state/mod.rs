@@ -18,13 +18,19 @@ use crate::guest::Guest;
 const MAX_KEY_BYTES: usize = 1024;
 
 impl Guest {
-    async fn with_store<T>(&mut self, act: impl FnOnce(&mut Store) -> Result<T>) -> Result<T, String> {
+    async fn with_store<T>(
+        &mut self,
+        act: impl FnOnce(&mut Store) -> Result<T>,
+    ) -> Result<T, String> {
         self.gate.require(&Capability::State).await.map_err(|denial| denial.to_string())?;
         let store = self.state.take().map_or_else(|| Store::open(&self.gate.plugin.state_file), Ok);
         store.and_then(|store| act(self.state.insert(store))).map_err(failure)
     }
 
-    async fn in_workspace<T>(&mut self, act: impl FnOnce(Shelf<'_>) -> Result<T>) -> Result<T, String> {
+    async fn in_workspace<T>(
+        &mut self,
+        act: impl FnOnce(Shelf<'_>) -> Result<T>,
+    ) -> Result<T, String> {
         let run = Arc::clone(&self.gate.run);
         self.with_store(|store| act(store.of_workspace(&run.workspace)?)).await
     }
@@ -43,7 +49,10 @@ impl Guest {
         is_expected: impl FnOnce(Option<&str>) -> bool,
     ) -> Result<bool, String> {
         let (conversation, plugin) = self.session().await?;
-        conversation.state().change_if(StateChange { plugin, key, value }, is_expected).map_err(failure)
+        conversation
+            .state()
+            .change_if(StateChange { plugin, key, value }, is_expected)
+            .map_err(failure)
     }
 }
 
@@ -79,7 +88,8 @@ impl state::Host for Guest {
         value: Option<Vec<u8>>,
     ) -> Result<bool, String> {
         check_key(&key)?;
-        self.with_store(|store| store.shared().swap(&key, expected.as_deref(), value.as_deref())).await
+        self.with_store(|store| store.shared().swap(&key, expected.as_deref(), value.as_deref()))
+            .await
     }
 
     async fn keys(&mut self, prefix: String) -> Result<Vec<String>, String> {
@@ -93,11 +103,18 @@ impl scoped_state::Host for Guest {
             Scope::Workspace => {
                 self.in_workspace(|it| Ok(it.get(&key)?.map(String::from_utf8).transpose()?)).await
             }
-            Scope::Session => self.session().await.map(|(it, plugin)| it.state().get(&plugin, &key)),
+            Scope::Session => {
+                self.session().await.map(|(it, plugin)| it.state().get(&plugin, &key))
+            }
         }
     }
 
-    async fn set(&mut self, scope: Scope, key: String, value: Option<String>) -> Result<(), String> {
+    async fn set(
+        &mut self,
+        scope: Scope,
+        key: String,
+        value: Option<String>,
+    ) -> Result<(), String> {
         check_key(&key)?;
         match scope {
             Scope::Workspace => self.in_workspace(|it| it.set(&key, bytes(value.as_ref()))).await,
@@ -115,16 +132,23 @@ impl scoped_state::Host for Guest {
         check_key(&key)?;
         match scope {
             Scope::Workspace => {
-                self.in_workspace(|it| it.swap(&key, bytes(expected.as_ref()), bytes(value.as_ref()))).await
+                self.in_workspace(|it| {
+                    it.swap(&key, bytes(expected.as_ref()), bytes(value.as_ref()))
+                })
+                .await
             }
-            Scope::Session => self.change_session(key, value, |old| old == expected.as_deref()).await,
+            Scope::Session => {
+                self.change_session(key, value, |old| old == expected.as_deref()).await
+            }
         }
     }
 
     async fn keys(&mut self, scope: Scope, prefix: String) -> Result<Vec<String>, String> {
         match scope {
             Scope::Workspace => self.in_workspace(|it| it.keys(&prefix)).await,
-            Scope::Session => self.session().await.map(|(it, plugin)| it.state().keys(&plugin, &prefix)),
+            Scope::Session => {
+                self.session().await.map(|(it, plugin)| it.state().keys(&plugin, &prefix))
+            }
         }
     }
 }

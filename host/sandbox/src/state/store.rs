@@ -47,7 +47,11 @@ impl Store {
             "CREATE TABLE IF NOT EXISTS workspace_entries (key TEXT PRIMARY KEY, value BLOB NOT NULL)",
         )?;
         // Quoted, so that no path is the start of another.
-        Ok(Shelf { connection: &mut self.0, table: "workspace_entries", start: format!("{workspace:?}") })
+        Ok(Shelf {
+            connection: &mut self.0,
+            table: "workspace_entries",
+            start: format!("{workspace:?}"),
+        })
     }
 }
 
@@ -68,9 +72,15 @@ impl Shelf<'_> {
         set(self.connection, self.table, &self.stored(key), value)
     }
 
-    pub(super) fn swap(self, key: &str, expected: Option<&[u8]>, value: Option<&[u8]>) -> Result<bool> {
+    pub(super) fn swap(
+        self,
+        key: &str,
+        expected: Option<&[u8]>,
+        value: Option<&[u8]>,
+    ) -> Result<bool> {
         let key = self.stored(key);
-        let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let transaction =
+            self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let unchanged = get(&transaction, self.table, &key)?.as_deref() == expected;
         if unchanged {
             set(&transaction, self.table, &key, value)?;
@@ -100,7 +110,9 @@ fn get(connection: &Connection, table: &str, key: &str) -> Result<Option<Vec<u8>
 
 fn set(connection: &Connection, table: &str, key: &str, value: Option<&[u8]>) -> Result<()> {
     let changed = match value {
-        Some(value) => connection.execute(&format!("REPLACE INTO {table} VALUES (?1, ?2)"), (key, value)),
+        Some(value) => {
+            connection.execute(&format!("REPLACE INTO {table} VALUES (?1, ?2)"), (key, value))
+        }
         None => connection.execute(&format!("DELETE FROM {table} WHERE key = ?1"), [key]),
     };
     match changed {

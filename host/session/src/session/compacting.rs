@@ -15,7 +15,11 @@ pub struct ToSummarise {
 
 impl Session {
     /// `None` if there is nothing to compact.
-    pub fn to_summarise(&self, reason: CompactionReason, window: Option<u64>) -> Option<ToSummarise> {
+    pub fn to_summarise(
+        &self,
+        reason: CompactionReason,
+        window: Option<u64>,
+    ) -> Option<ToSummarise> {
         let plan = self.compaction.plan(&self.context, reason, window)?;
         let transcript = compaction::transcript(plan.older);
         Some(ToSummarise { earlier_summary: plan.notes.to_owned(), transcript })

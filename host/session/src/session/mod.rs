@@ -21,9 +21,7 @@ pub use self::entries::StoredEntry;
 pub use self::window::SessionWindow;
 use crate::briefing::Briefings;
 use crate::context::Context;
-use crate::format::{
-    Briefed, Entry, MAX_LINE_BYTES, Mended, ModelChange, Outline, ThinkingChange,
-};
+use crate::format::{Briefed, Entry, MAX_LINE_BYTES, Mended, ModelChange, Outline, ThinkingChange};
 use crate::log::{Log, READ_BYTES};
 use crate::replay::Branch;
 use crate::scan::Scan;

@@ -59,7 +59,9 @@ fn look(action: &str, text: &str) -> Result<String> {
         "get" => format!("{:?}", session::get::<String>("key")?),
         "kept" => format!("{:?} {:?}", workspace::get::<String>("key")?, workspace::keys("")?),
         "confirm" => format!("{:?}", user::confirm(text)),
-        "timed" => format!("{:?}", user::Question::new(text).within(Duration::from_secs(1)).confirm()),
+        "timed" => {
+            format!("{:?}", user::Question::new(text).within(Duration::from_secs(1)).confirm())
+        }
         "input" => format!("{:?}", user::input(text)),
         "messages" => conversation::messages()?.iter().map(|it| format!("{};", it.text)).collect(),
         "ask" => model::ask(text, "Be terse.")?,

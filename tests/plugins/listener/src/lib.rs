@@ -26,7 +26,8 @@ fn before_switch(event: BeforeSwitch) -> Result<Option<String>> {
 
 #[hook]
 fn before_compact(event: BeforeCompact) -> Result<Option<String>> {
-    Ok((event.focus == "mine").then(|| format!("my summary of {}", event.transcript.lines().next().unwrap_or_default())))
+    Ok((event.focus == "mine")
+        .then(|| format!("my summary of {}", event.transcript.lines().next().unwrap_or_default())))
 }
 
 #[hook(tools = "write")]

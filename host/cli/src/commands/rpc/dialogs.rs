@@ -47,7 +47,8 @@ impl OpenDialog {
         record["id"] = name.as_str().into();
         record["method"] = if options.is_empty() { "input" } else { "select" }.into();
         record["options"] = names(&options).into();
-        let takes_text = matches!(kind, DialogKind::Choice(it) | DialogKind::Inquiry(it) if it.takes_text);
+        let takes_text =
+            matches!(kind, DialogKind::Choice(it) | DialogKind::Inquiry(it) if it.takes_text);
         *self.0.lock() = Some(Shown { id: *id, name, options, takes_text });
         stdout().write(&json_line(&record));
     }

@@ -61,7 +61,11 @@ pub(super) fn plugins(context: &Context<'_>) {
             None if plugin.source.is_server() => "an MCP server".into(),
             None => "bundled".into(),
         };
-        table(context, &format!("{} ({origin})", plugin.source.name), tools.chain(hooks).chain(commands));
+        table(
+            context,
+            &format!("{} ({origin})", plugin.source.name),
+            tools.chain(hooks).chain(commands),
+        );
     }
     for problem in &catalog.problems {
         context.shared.emit(Update::Agent(Event::Warning(&problem.to_string())));

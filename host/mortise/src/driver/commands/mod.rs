@@ -171,7 +171,9 @@ impl BuiltIn {
                 "needs a conversation that goes on; for one prompt, use --session, --fork or --from"
             }
             _ if self.argument_hint.is_empty() && !argument.is_empty() => "takes nothing after it",
-            _ if has_attachments(input) && !matches!(self.run, Run::BeforePrompt(_)) => NO_ATTACHMENTS,
+            _ if has_attachments(input) && !matches!(self.run, Run::BeforePrompt(_)) => {
+                NO_ATTACHMENTS
+            }
             _ => return Ok(()),
         };
         Err(UsageError(format!("/{} {fault}", self.name)))
@@ -235,13 +237,19 @@ pub(super) fn list(shared: &Shared) -> Vec<SlashCommand> {
     let mut commands: Vec<_> = own.collect();
     let Some(handle) = shared.handle() else { return commands };
     let is_taken = |commands: &[SlashCommand], name: &str| {
-        BuiltIn::named(name).is_some() || commands.iter().any(|it| it.name.eq_ignore_ascii_case(name))
+        BuiltIn::named(name).is_some()
+            || commands.iter().any(|it| it.name.eq_ignore_ascii_case(name))
     };
     for command in handle.tools.catalog().slash_commands() {
         let full_name = command.full_name();
         let CommandDefinition { name, argument_hint, description, .. } = command.definition;
         let name = if is_taken(&commands, &name) { full_name } else { name };
-        commands.push(SlashCommand { name, argument_hint, description, source: CommandSource::Plugin });
+        commands.push(SlashCommand {
+            name,
+            argument_hint,
+            description,
+            source: CommandSource::Plugin,
+        });
     }
     let mut prompts = handle.commands();
     prompts.retain(|it| !is_taken(&commands, &it.name));

@@ -104,8 +104,13 @@ impl Dispatcher {
         for hook in loaded.hooks_on(HookEvent::BeforeCompact) {
             let trouble = match self.run(&loaded, hook, input, position.clone()).await {
                 Ok(Summary { summary: None }) => continue,
-                Ok(Summary { summary: Some(it) }) if it.trim().is_empty() || it.len() > MAX_SUMMARY_BYTES => {
-                    format!("{hook} gave a summary that is empty or over {} MiB", MAX_SUMMARY_BYTES >> 20)
+                Ok(Summary { summary: Some(it) })
+                    if it.trim().is_empty() || it.len() > MAX_SUMMARY_BYTES =>
+                {
+                    format!(
+                        "{hook} gave a summary that is empty or over {} MiB",
+                        MAX_SUMMARY_BYTES >> 20
+                    )
                 }
                 Ok(Summary { summary }) => return summary,
                 Err(cause) => cause,

@@ -68,8 +68,10 @@ impl Loaded {
                 let plugin = hook.plugin.source.label();
                 bail!("{plugin} has hooks, but {reason}. {remedy}, or remove the plugin");
             }
-            let siblings =
-                self.hooks.iter().filter(|other| Arc::ptr_eq(&other.plugin, &hook.plugin) && need.covers(&other.definition.event.need()));
+            let siblings = self.hooks.iter().filter(|other| {
+                Arc::ptr_eq(&other.plugin, &hook.plugin)
+                    && need.covers(&other.definition.event.need())
+            });
             siblings.for_each(|sibling| sibling.is_approved.store(true, Relaxed));
         }
         Ok(())
@@ -85,7 +87,8 @@ impl Loaded {
         recording: Option<&Arc<Recording>>,
     ) -> Arc<Gate> {
         let name = format!("hook {}", definition.name);
-        let context = self.context(&**plugin, name, None, &definition.needs, definition.time_limit());
+        let context =
+            self.context(&**plugin, name, None, &definition.needs, definition.time_limit());
         Gate::new(CallContext { recording: recording.cloned(), ..context })
     }
 
