@@ -30,6 +30,10 @@ fn commit(_: Exit) -> Result<()> {
 
     git(&["add", "--all"])?;
     let summary = git(&["diff", "--cached", "--stat", "--stat-count=50"])?;
+    // Changes within a submodule show in the status, and cannot be added from here.
+    if summary.is_empty() {
+        return Ok(());
+    }
     let subject = write_subject(&summary).unwrap_or_else(|_| PLAIN_SUBJECT.into());
     git(&["commit", "--quiet", "--message", &subject])?;
     user::notify(&format!("Committed {}", git(&["log", "-1", "--format=%h: %s"])?));

@@ -203,11 +203,12 @@ fn rust() {
     conforms(&user);
     follows_redirects(&user);
 
-    // With the build's profile and directory, this shares its macros, which take longest.
+    // With the build's profile and directory, and a target named, it shares the build's macros.
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(user.outside.join("sample")).args(["test", "--release", "--offline"]);
+    cargo.args(["--target", "host-tuple"]);
     cargo.env("CARGO_TARGET_DIR", target_directory().join("guests"));
-    cargo.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0").env("CARGO_PROFILE_RELEASE_LTO", "off");
+    cargo.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
     let tested = Ran::of(&mut cargo);
     tested.stderr.lacks("warning");
     tested.succeeded().has("tests::greets_by_name ... ok").has("8 passed");
