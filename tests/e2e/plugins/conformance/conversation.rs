@@ -1,7 +1,5 @@
 //! The part of the suite that needs a conversation: questions, events, steering, the model and scoped state.
 
-use std::sync::{Mutex, PoisonError};
-
 use serde_json::{Value, json};
 
 use crate::interfaces::rpc_client::Rpc;
@@ -10,9 +8,6 @@ use crate::support::{Has, User};
 use crate::terminal::support::Tmux;
 
 pub fn conforms(user: &User) {
-    // The four plugins have one name and one cache, where a build's texts replace any other build's.
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     user.configure("[compaction]\nkeep_tokens = 1");
     is_denied_and_unanswered_in_a_bare_call(user);
     hears_each_event(user);
