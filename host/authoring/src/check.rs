@@ -58,9 +58,14 @@ pub fn check(offer: &Offer) -> Vec<Finding> {
     let needs = (offer.tools.iter().map(|tool| (tool.spec.name.clone(), &tool.needs)))
         .chain(offer.hooks.iter().map(|hook| (hook.name.clone(), &hook.needs)))
         .chain(offer.commands.iter().map(|it| (format!("/{}", it.name), &it.needs)));
+    let mut said = BTreeSet::new();
     for (name, needs) in needs {
         let broad = needs.iter().filter_map(|need| Some(format!("{need} {}", breadth(need)?)));
-        add(Severity::Note, &name, broad.chain(leak(needs)).collect());
+        add(
+            Severity::Note,
+            &name,
+            broad.chain(leak(needs)).filter(|it| said.insert(it.clone())).collect(),
+        );
     }
     findings
 }

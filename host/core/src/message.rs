@@ -20,7 +20,12 @@ pub enum Message {
 
 impl Message {
     pub fn user(text: impl Into<String>) -> Self {
-        Self::User(UserMessage { content: vec![Content::text(text)] })
+        Self::User(UserMessage { content: vec![Content::text(text)], plugin: None })
+    }
+
+    /// Whether it is the user's, or a plugin's that started a run.
+    pub fn is_prompt(&self) -> bool {
+        matches!(self, Self::User(UserMessage { plugin: None, .. }))
     }
 
     /// Without images, thinking or tool calls.
@@ -45,6 +50,9 @@ impl Message {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UserMessage {
     pub content: Vec<Content>,
+    /// The plugin that added it to a run. It is then a part of that run's prompt, and no prompt itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plugin: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

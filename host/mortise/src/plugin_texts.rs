@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use mortise_log::OrLog;
@@ -9,6 +10,9 @@ use mortise_plugins::{Catalog, Entry};
 use mortise_store::create_private_directory;
 
 use crate::Home;
+
+/// Another Mortise may be running with an earlier build.
+const KEPT_TIME: Duration = Duration::from_hours(30 * 24);
 
 /// Each holds one plugin's `skills` and `prompts`.
 pub(crate) fn directories(home: &Home, catalog: &Catalog) -> Vec<PathBuf> {
@@ -41,7 +45,7 @@ fn directory(home: &Home, plugin: &Entry) -> PathBuf {
         .join(format!("{:.12}", plugin.sha256))
 }
 
-/// All or nothing, in place of those of the plugin's earlier builds.
+/// All or nothing. It also sweeps up after the plugin's earlier builds.
 fn write(directory: &Path, plugin: &Entry) -> Result<()> {
     if directory.exists() {
         return Ok(());
@@ -58,8 +62,8 @@ fn write(directory: &Path, plugin: &Entry) -> Result<()> {
     fs::rename(draft.path(), directory)
         .or_else(|error| if directory.exists() { Ok(()) } else { Err(error) })?;
     for other in fs::read_dir(builds)?.flatten() {
-        let is_draft = other.file_name().as_encoded_bytes().starts_with(b".");
-        if !is_draft && other.path() != directory {
+        let written = other.metadata().and_then(|found| found.modified());
+        if written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_TIME)) {
             fs::remove_dir_all(other.path()).or_debug("remove a plugin's old texts");
         }
     }

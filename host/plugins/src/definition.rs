@@ -96,6 +96,12 @@ pub enum HookEvent {
     Exit,
 }
 
+impl std::fmt::Display for HookEvent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 impl HookEvent {
     /// What a hook on this event must be granted.
     pub fn need(self) -> Capability {
@@ -133,6 +139,18 @@ impl Offer {
             }
         }
         Ok(())
+    }
+
+    /// The least that its hooks must be granted, for Mortise to start.
+    pub fn needs_of_events(&self) -> Vec<Capability> {
+        let mut needs: Vec<Capability> = Vec::new();
+        for need in self.hooks.iter().map(|hook| hook.event.need()) {
+            if !needs.iter().any(|known| known.covers(&need)) {
+                needs.retain(|known| !need.covers(known));
+                needs.push(need);
+            }
+        }
+        needs
     }
 
     /// Every need of every tool, hook and command, each once.
@@ -286,4 +304,21 @@ fn parse_common(
         ));
     }
     Ok((needs, options))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_has_no_path_that_leads_elsewhere() {
+        for path in ["prompts/a.md", "skills/a/SKILL.md", "skills/a/more/b.txt"] {
+            check_text_path(path).unwrap();
+        }
+        for path in
+            ["skills/../../a", "skills/a/..", "/skills/a/b", "skills//a", "prompts/a", "a.md"]
+        {
+            check_text_path(path).unwrap_err();
+        }
+    }
 }

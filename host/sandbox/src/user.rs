@@ -36,9 +36,10 @@ impl Guest {
         if self.attention.is_cancelled {
             return Err(NoAnswer::Cancelled);
         }
+        let deadline = seconds.map(|it| format!(" (closes in {it} s)")).unwrap_or_default();
         let inquiry = Inquiry {
             from: Inquirer::Plugin(self.gate.asker.plugin.name.clone()),
-            text: format!("{question:.MAX_QUESTION_CHARACTERS$}"),
+            text: format!("{question:.MAX_QUESTION_CHARACTERS$}{deadline}"),
             options,
         };
         let limit = seconds.map_or(Duration::MAX, |it| Duration::from_secs(it.into()));

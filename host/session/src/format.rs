@@ -9,7 +9,7 @@ use mortise_core::{
     Content, Mend, Message, StateChange, ThinkingLevel, ToolResult, ToolResultMessage, Usage,
     json_line, random,
 };
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -148,6 +148,8 @@ pub(crate) struct Named {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     User,
+    /// In the user's role, within the run of their prompt.
+    FromPlugin,
     Assistant,
     ToolResult,
     Compaction,
@@ -180,7 +182,8 @@ impl Entry<'_> {
         match self {
             Self::Message { message: Message::Assistant(reply) } => (Kind::Assistant, reply.usage),
             Self::Compaction(summary) => (Kind::Compaction, summary.usage),
-            Self::Message { message: Message::User(_) } => (Kind::User, Usage::default()),
+            Self::Message { message } if message.is_prompt() => (Kind::User, Usage::default()),
+            Self::Message { message: Message::User(_) } => (Kind::FromPlugin, Usage::default()),
             Self::Message { .. } => (Kind::ToolResult, Usage::default()),
             Self::ModelChange(_) => (Kind::ModelChange, Usage::default()),
             Self::ThinkingLevelChange(_) => (Kind::ThinkingChange, Usage::default()),
@@ -212,12 +215,15 @@ pub(crate) struct Outline<'a> {
 struct MessageOutline<'a> {
     #[serde(borrow)]
     role: Cow<'a, str>,
+    plugin: Option<IgnoredAny>,
     usage: Option<Usage>,
 }
 
 impl Outline<'_> {
     pub(crate) fn kind(&self) -> Kind {
+        let has_plugin = self.message.as_ref().is_some_and(|message| message.plugin.is_some());
         match (&*self.r#type, self.message.as_ref().map(|message| &*message.role)) {
+            ("message", Some("user")) if has_plugin => Kind::FromPlugin,
             ("message", Some("user")) => Kind::User,
             ("message", Some("assistant")) => Kind::Assistant,
             ("message", Some("toolResult")) => Kind::ToolResult,
@@ -240,13 +246,13 @@ impl Outline<'_> {
 
 impl Kind {
     pub(crate) fn is_message(self) -> bool {
-        matches!(self, Self::User | Self::Assistant | Self::ToolResult)
+        matches!(self, Self::User | Self::FromPlugin | Self::Assistant | Self::ToolResult)
     }
 
     /// Reads the message on a line of this kind. Knowing the role saves serde a copy of it.
     pub(crate) fn message(self, line: &str) -> serde_json::Result<Message> {
         Ok(match self {
-            Self::User => Message::User(message(line)?),
+            Self::User | Self::FromPlugin => Message::User(message(line)?),
             Self::Assistant => Message::Assistant(message(line)?),
             _ => Message::ToolResult(message(line)?),
         })

@@ -26,14 +26,21 @@ pub struct Completion {
 }
 
 impl Completion {
-    /// The completion for the word at the cursor. `previous` saves listing again.
-    pub fn of(editor: &Editor, previous: Option<Self>, controller: &Controller) -> Option<Self> {
+    /// The completion for the word at the cursor. `previous` saves listing again. A command's
+    /// next word is offered before its first letter only if that `is_asked_for`.
+    pub fn of(
+        editor: &Editor,
+        previous: Option<Self>,
+        controller: &Controller,
+        is_asked_for: bool,
+    ) -> Option<Self> {
         let before = editor.before_cursor();
         let near =
             &before[before.floor_char_boundary(before.len().saturating_sub(MAX_WORD_BYTES))..];
         let word =
             near.rsplit(char::is_whitespace).next().filter(|it| it.len() < MAX_WORD_BYTES)?;
-        let is_command = near == before && before.starts_with('/') && !word.is_empty();
+        let is_command =
+            near == before && before.starts_with('/') && (is_asked_for || !word.is_empty());
         let (command, query) = match word.strip_prefix('@') {
             Some(query) => (None, query),
             None if is_command && word == before => (Some("/"), &word[1..]),

@@ -74,11 +74,27 @@ impl Picker {
         None
     }
 
+    /// What the transcript keeps of a plugin's question. Typed text is left out, as it may be private.
+    pub fn record(&self, response: &Response) -> Option<String> {
+        let answer = match (response, self.menu.selected()) {
+            (Response::Item(_), Some((_, label))) => label,
+            (Response::Cancel, _) => "Cancelled.",
+            _ => "Answered.",
+        };
+        self.is_foreign.then(|| format!("{}\n{answer}", self.title))
+    }
+
     /// What stands in the editor's place. A plugin's question can take several rows.
     pub fn prompt(&self, width: usize, height: usize) -> Vec<Line> {
         let query = format!(" {}", self.query);
-        let line = Line::new("? ", ACCENT).with(&self.title, BOLD).with(&query, PLAIN);
-        let mut rows = line.wrapped(width, &Line::blank(2), Break::AtWords);
+        let mut lines: Vec<_> = self.title.lines().filter(|line| !line.trim().is_empty()).collect();
+        let last = lines.pop().unwrap_or_default();
+        let mut rows = Vec::new();
+        for (text, after) in lines.into_iter().map(|line| (line, "")).chain([(last, &*query)]) {
+            let mark = if rows.is_empty() { "? " } else { "  " };
+            let line = Line::new(mark, ACCENT).with(text, BOLD).with(after, PLAIN);
+            rows.extend(line.wrapped(width, &Line::blank(2), Break::AtWords));
+        }
         // The first row says who asks, and the last has the cursor.
         let excess = rows.len().saturating_sub(height.max(2));
         rows.drain(1..1 + excess);
@@ -86,10 +102,10 @@ impl Picker {
     }
 
     pub fn rows(&self, width: usize) -> Vec<Line> {
-        let hint = if self.takes_text && self.menu.selected().is_none() {
-            "Enter takes what you type · Esc cancels"
-        } else {
-            "Type to filter · Enter chooses · Esc cancels"
+        let hint = match self.menu.selected() {
+            None if self.takes_text => "Enter takes what you type · Esc cancels",
+            None => "Nothing matches · Ctrl+U shows all · Esc cancels",
+            Some(_) => "Type to filter · Enter chooses · Esc cancels",
         };
         let lead = if self.is_foreign { "No answer grants anything · " } else { "" };
         let hint = Line::new(lead, DIM).with(hint, DIM).indented().clipped(width);

@@ -10,6 +10,7 @@ from wit_world import exports
 from wit_world.exports import tools
 from wit_world.imports import environment, registry
 
+from ._errors import MortiseError
 from ._output import Output, to_json, to_output
 from ._registry import Command, Hook, Tool, entries, texts
 from ._tracebacks import report
@@ -53,7 +54,8 @@ class Hooks(exports.Hooks):
             reply = _run(name, input)
             return to_json({} if reply is None else reply)
         except (Exception, SystemExit) as error:  # noqa: BLE001
-            message = report(error)
+            # What a hook or a command prints is shown to the user, and this error is meant for them.
+            message = str(error) if isinstance(error, MortiseError) else report(error)
         raise Err(message)
 
 

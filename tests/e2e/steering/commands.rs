@@ -52,6 +52,8 @@ fn a_plugin_can_have_only_the_harmless_commands_run() {
         rpc.error(submit(&format!("/do run {line}"))).has("a plugin cannot run");
     }
     rpc.ask("first");
+    rpc.error(submit("/do run /new; fly"));
+    assert_eq!(rpc.ok(json!({ "type": "get_state" }))["messageCount"], 2);
     shown(&mut rpc, "/do run /new; run /name Second; draft !rm -r .").has("A new session");
     let draft = rpc.seen.iter().find(|record| record["method"] == "set_editor_text").unwrap();
     assert_eq!(draft["text"], " !rm -r .");
@@ -122,4 +124,15 @@ fn a_plugins_skill_can_be_read_and_its_template_typed() {
     let (path, _) = rest.split_once("): How to tidy up").unwrap();
     user.call("read", json!({ "path": path })).ok().has("Put things away.");
     user.call("write", json!({ "path": path, "content": "" })).error();
+}
+
+#[test]
+fn a_program_does_not_run_blind_in_a_workspace_that_its_plugin_was_not_granted() {
+    let user = with_plugin("director", &["exec:ls", "write:~/elsewhere"]);
+    user.write("a.txt", "");
+    let run = |flags: &[&str]| {
+        Ran::of(user.command(&["-p", "/do exec ls"]).args(saying(&[]).flags()).args(flags))
+    };
+    run(&[]).failed(1).has("--allow director=write:.");
+    run(&["--allow", "director=read:."]).succeeded().has("a.txt");
 }

@@ -19,6 +19,9 @@ fn events_come_in_order_and_a_message_sent_while_settling_joins_the_run() {
                     prompt 2 [From the plugin listener] go on|turn-start 3|turn-end 3|settled answered done|exit";
     assert_eq!(heard.join("|"), expected);
     assert_eq!(ran.succeeded(), "done\n");
+    // The plugin's message is no prompt of its own.
+    let mut rpc = Rpc::of(user.command(&["--mode", "rpc", "-c"]), &model);
+    assert_eq!(rpc.ok(json!({ "type": "undo" }))["text"], "go");
 }
 
 #[test]
@@ -30,8 +33,11 @@ fn a_plugin_that_keeps_a_run_going_stops_at_the_limit_on_turns() {
 
 #[test]
 fn mortise_does_not_start_without_what_a_hooks_event_needs() {
-    let user = with_plugin("listener", &["conversation", "hooks"]);
-    user.prompt(&saying(&[])).failed(1).has("has hooks").has("--allow listener=steer");
+    let user = with_plugin("listener", &["conversation"]);
+    user.prompt(&saying(&[]))
+        .failed(1)
+        .has("has hooks")
+        .has("--allow listener=steer --allow listener=hooks,");
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn the_model_asks_the_user_through_ask_user() {
     let mut rpc = Rpc::start(&user, &model);
     rpc.prompt("go");
     let asked = question(&mut rpc);
-    answer(&mut rpc, &asked, "2. blue");
+    answer(&mut rpc, &asked, "blue");
     rpc.until("agent_settled");
     model.results()[0].has("blue").lacks("red");
 }

@@ -205,3 +205,29 @@ fn a_question_to_the_model_has_nothing_of_the_conversation() {
     let sent = json!([{ "role": "system", "content": "Be terse." }, { "role": "user", "content": "two and two" }]);
     assert_eq!((&body["messages"], tool_names(body).len()), (&sent, 0));
 }
+
+#[test]
+fn an_abort_keeps_the_answers_that_there_are() {
+    let model = ModelServer(Server::start(|request, socket| {
+        let body: Value = serde_json::from_slice(&request.body).unwrap();
+        let reply = match body["messages"][1]["content"].as_str().unwrap() {
+            "go" => calls(&[(
+                "subagent",
+                json!({ "tasks": [{ "prompt": "slow" }, { "prompt": "quick" }] }),
+            )]),
+            "slow" => calls(&[bash("sleep 100")]),
+            _ => says("found it"),
+        };
+        respond(socket, 200, &["content-type: text/event-stream"], reply);
+    }));
+    let user = User::new();
+    let mut rpc = Rpc::start(&user, &model);
+    rpc.prompt("go");
+    while !rpc.until("tool_execution_update").to_string().contains("answered") {}
+    rpc.ok(json!({ "type": "abort" }));
+    let end = rpc.seen.iter().rfind(|record| record["type"] == "tool_execution_end").unwrap();
+    end["result"]["content"]
+        .to_string()
+        .has("[Sub-agent 1, read-only] slow")
+        .has("[Sub-agent 2 answered] found it");
+}

@@ -12,12 +12,12 @@ fn a_command_is_completed_asks_and_sets_a_status_item() {
     let (user, model) = (director(), ModelServer::replaying(Vec::new()));
     let tmux = Tmux::start(&user, &model, &[]);
     // While it completes, it can neither ask nor write.
-    tmux.write("/do eat ap").wait("apple-eat-false-false");
+    tmux.write("/do eat ").press(&["Tab"]).wait("apple-eat-false-false");
     tmux.press(&["C-u"]).send("/do status busy").wait("director: busy");
     tmux.send("/do input Your name?")
         .wait("? The plugin `director` asks: Your name?")
         .has("No answer grants anything");
-    tmux.send("Ada").wait(r#"Ok("Ada")"#);
+    tmux.send("Ada").wait(r#"Ok("Ada")"#).has("asks: Your name?\n  Answered.");
     assert!(!user.path("completed.txt").exists());
 }
 

@@ -230,6 +230,6 @@ fn grep_and_find_agree_with_rg_and_fd_on_this_repository() {
         let fd = format!(
             "$(command -v fdfind fd | head -n 1) --hidden --exclude .git --glob '{pattern}'"
         );
-        assert_eq!(ours("find", json!({ "pattern": pattern })), theirs(&fd));
+        assert_eq!(ours("find", json!({ "pattern": pattern, "limit": 100_000 })), theirs(&fd));
     }
 }

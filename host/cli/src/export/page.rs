@@ -66,7 +66,7 @@ fn facts(session: &Session, messages: &[Message]) -> String {
 }
 
 /// What was attached is folded away.
-fn prompt(UserMessage { content }: &UserMessage) -> String {
+fn prompt(UserMessage { content, .. }: &UserMessage) -> String {
     let parts = content.iter().enumerate().map(|(place, part)| match part {
         Content::Text { text: typed } if place == 0 => format!("<p>{}</p>", text(typed)),
         Content::Text { text: attached } => {

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use mortise_agent::Settings;
-use mortise_core::{Message, Model, Observer, SessionState, Usage};
+use mortise_core::{Content, Message, Model, Observer, SessionState, Usage, UserMessage};
 use mortise_sandbox::{AgentTools, Part, Queue, Steering, Task};
 use mortise_session::{CompactionSettings, Session};
 use parking_lot::Mutex;
@@ -106,7 +106,8 @@ impl Link {
             "{MAX_WAITING} messages are already queued"
         );
         // Neither the model nor the user may take it for the user's own.
-        let message = Message::user(format!("[From the plugin {plugin}] {text}"));
+        let content = vec![Content::text(format!("[From the plugin {plugin}] {text}"))];
+        let message = Message::User(UserMessage { content, plugin: Some(plugin.into()) });
         match queue {
             Queue::Steering => self.handle.steer(message),
             Queue::FollowUp => self.handle.follow_up(message),

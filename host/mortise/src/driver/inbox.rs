@@ -130,7 +130,7 @@ impl Inbox {
             tickets.insert(composing_place, composing.ticket);
         }
         let texts = tickets.iter().filter_map(|ticket| ticket.text.as_deref());
-        for text in queued.iter().map(typed).chain(texts).rev() {
+        for text in queued.iter().filter(|it| it.is_prompt()).map(typed).chain(texts).rev() {
             self.shared.emit(Update::Draft(text));
         }
         tickets.iter().for_each(|ticket| self.reply(ticket.id, Reply::TakenBack));

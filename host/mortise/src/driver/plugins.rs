@@ -35,7 +35,9 @@ impl Driver {
             None => Ok(CommandReply::default()),
         };
         conversation.save_for_plugins();
-        let CommandReply { text, prompt } = reply?;
+        // Half of what a command meant to do is worse than none.
+        let CommandReply { text, prompt } =
+            reply.inspect_err(|_| _ = conversation.link.take_requests())?;
         if let Some(text) = text.filter(|text| !text.is_empty()) {
             self.shared.emit(Update::Output(Output::Markdown(text)));
         }
@@ -102,7 +104,10 @@ impl Driver {
 /// The message to start a run with. Those queued after it follow.
 pub(super) fn first_queued(handle: &Handle) -> Option<Message> {
     let mut queued = handle.take_queued().into_iter();
-    let first = queued.next();
+    let mut first = queued.next();
+    if let Some(Message::User(prompt)) = &mut first {
+        prompt.plugin = None;
+    }
     queued.for_each(|message| handle.follow_up(message));
     first
 }

@@ -225,6 +225,6 @@ fn proposed(plugin: &Entry) -> Vec<Capability> {
 
 /// What one of the plugin's hooks needs in order to run at all, and `held` does not give.
 pub(super) fn ungranted_hook(plugin: &Entry, held: &[Capability]) -> Option<Capability> {
-    let mut needs = plugin.offer.hooks.iter().map(|hook| hook.event.need());
+    let mut needs = plugin.offer.needs_of_events().into_iter();
     needs.find(|need| !held.iter().any(|capability| capability.covers(need)))
 }

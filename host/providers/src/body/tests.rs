@@ -83,7 +83,9 @@ impl Run {
     fn apply(&mut self, change: Change, api: Api) {
         match change {
             Change::Nothing => {}
-            Change::User(content) => self.messages.push(Message::User(UserMessage { content })),
+            Change::User(content) => {
+                self.messages.push(Message::User(UserMessage { content, plugin: None }))
+            }
             Change::Reply { blocks, shown, is_own } => {
                 let reply = AssistantMessage {
                     instruction: self.tool_choice.is_forced().then(|| "call".into()),

@@ -116,7 +116,7 @@ impl Files {
 
 /// Without any leading `/`, and without `.`.
 fn bare(path: &str) -> PathBuf {
-    let path = PathBuf::from(names::to_host(path));
+    let path = names::to_host(path);
     path.components()
         .filter(|part| !matches!(part, Component::RootDir | Component::CurDir))
         .collect()

@@ -6,6 +6,7 @@ mod rights;
 mod undo;
 mod wording;
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -172,12 +173,36 @@ impl Gate {
         if has_nothing && !self.asker.plugin.is_bundled() {
             let needs = self.policy().needs.clone();
             self.ask_together(&needs, None).await;
+        } else if self.policy().granted_paths().any(|path| !self.plugin.scratch.holds(path)) {
+            self.ask_together(&self.ungranted_workspace(), None).await;
         }
+    }
+
+    /// A program that was not granted the workspace finds it empty, and may well succeed. So this
+    /// asks first, and fails without it.
+    pub(crate) async fn require_workspace(&self) -> Result<(), Denial> {
+        self.ask_for(&self.ungranted_workspace()).await;
+        self.ungranted_workspace().iter().try_for_each(|wanted| self.check(wanted).map(drop))
+    }
+
+    /// What a stranger's plugin declared in the workspace, if it has no grant there at all: those
+    /// that it has may be for the workspace where it was installed.
+    fn ungranted_workspace(&self) -> Vec<Capability> {
+        let (policy, workspace) = (self.policy(), &self.run.workspace);
+        let overlaps = |path: &Path| path.starts_with(workspace) || workspace.starts_with(path);
+        if self.asker.plugin.is_bundled() || policy.granted_paths().any(overlaps) {
+            return Vec::new();
+        }
+        let is_wanted = |need: &&Capability| {
+            need.path().is_some_and(|path| path.starts_with(workspace))
+                && policy.decide(need).is_err_and(|refusal| refusal.is_open())
+        };
+        policy.needs.iter().filter(is_wanted).cloned().collect()
     }
 
     /// Asks for those of `wanted` that are open to asking. That is one question, but for a `.env`
     /// file, which has an answer of its own.
-    pub(crate) async fn ask_for(&self, wanted: &[Capability]) {
+    pub async fn ask_for(&self, wanted: &[Capability]) {
         if !self.rights.could_ask(wanted) {
             return;
         }

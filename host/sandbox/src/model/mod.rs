@@ -1,5 +1,6 @@
 //! `model`: asking the conversation's model, and running sub-agents.
 
+mod report;
 mod tools;
 
 use std::num::NonZero;
@@ -12,6 +13,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 use wasmtime::component::Resource;
 
+use self::report::Report;
 pub use self::tools::{AgentTools, SubAgent};
 use crate::bindings::model;
 use crate::guest::Guest;
@@ -98,10 +100,14 @@ impl Guest {
         let places = Arc::clone(&self.model_uses.places);
         let stop = gate.clock.child_stop();
         let guard = stop.clone().drop_guard();
+        let report = Report::start(gate, self.model_uses.count, &task);
         let answer = gate.nested.running.spawn(async move {
             let _place =
                 stop.run_until_cancelled(places.acquire()).await.ok_or("it was stopped")?;
-            conversation.run(task, tools, stop).await.map_err(|error| format!("{error:#}"))
+            let answer =
+                conversation.run(task, tools, stop.clone()).await.map_err(|it| format!("{it:#}"));
+            report.iter().filter(|_| !stop.is_cancelled()).for_each(|report| report.end(&answer));
+            answer
         });
         Ok(Agent { answer, _stop: guard })
     }

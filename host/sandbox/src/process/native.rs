@@ -96,6 +96,7 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
     let mut started = None;
     let mut worktree = None;
     if !gate.run.jail.disabled {
+        gate.require_workspace().await.map_err(|denial| anyhow!("{denial}"))?;
         create_scratch(&gate)?;
         let git = git::prepare(guest, &asked).await?;
         worktree = git.worktree;

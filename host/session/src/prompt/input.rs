@@ -118,7 +118,7 @@ impl Library {
 
         content.retain(|block| !matches!(block, Content::Text { text } if text.trim().is_empty()));
         ensure!(!content.is_empty(), "the prompt is empty");
-        Ok(Message::User(UserMessage { content }))
+        Ok(Message::User(UserMessage { content, plugin: None }))
     }
 
     pub fn commands(&self, skills: &[Skill]) -> Vec<PromptCommand> {

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use mortise_core::Message;
 
 use super::{Session, TreeMessage};
 use crate::format::{Entry, Kind};
@@ -27,7 +26,7 @@ impl Session {
 
     /// The user's messages on the current branch, oldest first.
     pub fn prompts(&self) -> impl Iterator<Item = TreeMessage> {
-        self.messages().filter(|it| it.is_current && matches!(it.message, Message::User(_)))
+        self.messages().filter(|it| it.is_current && it.message.is_prompt())
     }
 
     /// The latest message of the user's on the current branch.

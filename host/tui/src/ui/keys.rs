@@ -51,6 +51,7 @@ impl Ui {
             && picker.takes_key(time)
         {
             if let Some(response) = picker.press(key) {
+                picker.record(&response).iter().for_each(|it| self.transcript.lock().note(it));
                 // This fails only if the dialog has just been closed.
                 _ = self.controller.respond(picker.id, response);
                 self.picker = None;
@@ -110,9 +111,11 @@ impl Ui {
                     self.look_back();
                 }
                 let is_typing = matches!(key, Plain(Char(_) | Backspace | Tab));
+                let is_tab = key == Plain(Tab);
                 self.editor.press(key, self.screen.room().0);
                 if is_typing && self.asking.is_none() {
-                    self.completion = Completion::of(&self.editor, completion, &self.controller);
+                    self.completion =
+                        Completion::of(&self.editor, completion, &self.controller, is_tab);
                 }
             }
         }

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use mortise_sdk::command::Reply;
 use mortise_sdk::state::{session, workspace};
-use mortise_sdk::{Result, bail, command, conversation, model, steer, tools, user};
+use mortise_sdk::{Result, bail, command, conversation, model, process, steer, tools, user};
 use serde_json::json;
 
 mortise_sdk::skill!("tidy", "---\ndescription: How to tidy up\n---\nPut things away.");
 mortise_sdk::template!("greet", "Say hello to $1.");
 
 /// Does as it is told.
-#[command(name = "do", needs = ["steer", "state", "model", "tool:*", "write:."], argument_hint = "ACTION", complete = actions)]
+#[command(name = "do", needs = ["steer", "state", "model", "tool:*", "write:.", "exec:ls"], argument_hint = "ACTION", complete = actions)]
 fn act(argument: &str) -> Result<Reply> {
     if let Some(prompt) = argument.strip_prefix("prompt ") {
         return Ok(Reply::prompt(prompt));
@@ -66,6 +66,7 @@ fn look(action: &str, text: &str) -> Result<String> {
         "messages" => conversation::messages()?.iter().map(|it| format!("{};", it.text)).collect(),
         "ask" => model::ask(text, "Be terse.")?,
         "agent" => model::run("the task", &serde_json::from_str(text)?)?,
+        "exec" => String::from_utf8(process::run(text, &[])?.stdout)?,
         "call" => tools::call(text, &json!({}))?.text,
         _ => bail!("no action {action}"),
     })

@@ -53,7 +53,7 @@ pub fn contents(offer: &Offer) -> String {
     };
     let tools = offer.tools.iter().map(|it| item(&it.spec.name, &it.spec.description, &it.needs));
     let hooks =
-        offer.hooks.iter().map(|it| item(&it.name, &format!("A hook: {:?}.", it.event), &it.needs));
+        offer.hooks.iter().map(|it| item(&it.name, &format!("A hook on {}.", it.event), &it.needs));
     let commands =
         offer.commands.iter().map(|it| item(&format!("/{}", it.name), &it.description, &it.needs));
     let texts = offer.texts.keys().map(|path| format!("  {path}: Text for the model.\n"));

@@ -65,6 +65,10 @@ impl OpenDialog {
         } else {
             value.and_then(|value| {
                 let option = options.iter().find(|(name, _)| name.eq_ignore_ascii_case(&value));
+                let unnumbered = |(name, _): &&(String, _)| {
+                    name.split_once(". ").is_some_and(|(_, it)| it == value)
+                };
+                let option = option.or_else(|| options.iter().find(unnumbered));
                 option.map(|(_, it)| it.clone()).or(takes_text.then_some(Response::Text(value)))
             })
         };

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::{Context as _, Result};
-use mortise_core::Message;
 
 use super::Context;
 use crate::conversation::Arrival;
@@ -142,12 +141,12 @@ fn points(session: &Session) -> Vec<Point> {
         stack.pop()
     {
         let next = children.remove(&Some(id.clone())).unwrap_or_default();
-        let ends_exchange = next.is_empty() || next.iter().any(|it| is_prompt(&it.message));
+        let ends_exchange = next.is_empty() || next.iter().any(|it| it.message.is_prompt());
         descend(&mut stack, next, depth);
         let indent =
             "│ ".repeat(depth - usize::from(is_split)) + if is_split { "├ " } else { "" };
         let (mark, text, after) = match &message {
-            Message::User(_) => ("› ", typed(&message).to_owned(), parent_id),
+            _ if message.is_prompt() => ("› ", typed(&message).to_owned(), parent_id),
             _ if ends_exchange => ("  ", message.text(), Some(id)),
             _ => continue,
         };
@@ -156,14 +155,10 @@ fn points(session: &Session) -> Vec<Point> {
             label,
             is_current,
             after,
-            prompt: is_prompt(&message).then_some(text),
+            prompt: message.is_prompt().then_some(text),
         });
     }
     points
-}
-
-fn is_prompt(message: &Message) -> bool {
-    matches!(message, Message::User(_))
 }
 
 fn age(time: SystemTime) -> String {

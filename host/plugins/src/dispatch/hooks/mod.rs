@@ -60,20 +60,38 @@ impl Loaded {
                 "`hooks` is granted to the plugin `{name}`, which is not there; restore it, or remove the rule or the plugin"
             );
         }
-        for hook in self.hooks.iter().filter(|hook| !hook.is_approved.load(Relaxed)) {
-            let need = hook.definition.event.need();
-            if let Err(denial) = self.gate_of(hook, None).require(&need).await {
-                let Denial { reason, flag, .. } = denial;
-                let remedy = flag.map_or("Allow them".into(), |flag| format!("Pass {flag}"));
-                let plugin = hook.plugin.source.label();
-                bail!("{plugin} has hooks, but {reason}. {remedy}, or remove the plugin");
-            }
-            let siblings = self.hooks.iter().filter(|other| {
-                Arc::ptr_eq(&other.plugin, &hook.plugin)
-                    && need.covers(&other.definition.event.need())
-            });
-            siblings.for_each(|sibling| sibling.is_approved.store(true, Relaxed));
+        for hooks in self.hooks.chunk_by(|a, b| Arc::ptr_eq(&a.plugin, &b.plugin)) {
+            self.approve(hooks).await?;
         }
+        Ok(())
+    }
+
+    /// Asks in one question for what the events of one plugin's hooks need.
+    async fn approve(self: &Arc<Self>, hooks: &[Hook]) -> Result<()> {
+        let Some(Hook { plugin, definition, .. }) =
+            hooks.iter().find(|it| !it.is_approved.load(Relaxed))
+        else {
+            return Ok(());
+        };
+        let needs = plugin.offer.needs_of_events();
+        let name = format!("hook {}", definition.name);
+        let gate = Gate::new(self.context(&**plugin, name, None, &needs, definition.time_limit()));
+        gate.ask_for(&needs).await;
+        let denials: Vec<_> = needs.iter().filter_map(|need| gate.check(need).err()).collect();
+        if let Some(Denial { capability, reason, .. }) = denials.first() {
+            let flags: Vec<_> =
+                denials.iter().filter_map(|denial| denial.flag.as_deref()).collect();
+            let remedy = if flags.is_empty() {
+                "Allow them".into()
+            } else {
+                format!("Pass {}", flags.join(" "))
+            };
+            let plugin = plugin.source.label();
+            bail!(
+                "{plugin} has hooks, which need `{capability}`, but {reason}. {remedy}, or remove the plugin"
+            );
+        }
+        hooks.iter().for_each(|hook| hook.is_approved.store(true, Relaxed));
         Ok(())
     }
 
