@@ -19,9 +19,18 @@ fn events_come_in_order_and_a_message_sent_while_settling_joins_the_run() {
                     prompt 2 [From the plugin listener] go on|turn-start 3|turn-end 3|settled answered done|exit";
     assert_eq!(heard.join("|"), expected);
     assert_eq!(ran.succeeded(), "done\n");
-    // The plugin's message is no prompt of its own.
+}
+
+#[test]
+fn what_follows_a_plugins_message_is_undone_with_the_users_prompt() {
+    let touch = |file: &str| calls(&[("bash", json!({ "command": format!("touch {file}") }))]);
+    let user = listener();
+    let model = ModelServer::replaying(vec![touch("a"), says("nearly"), touch("b"), says("done")]);
+    user.prompt(&model).succeeded();
+    assert!(user.path("b").exists());
     let mut rpc = Rpc::of(user.command(&["--mode", "rpc", "-c"]), &model);
     assert_eq!(rpc.ok(json!({ "type": "undo" }))["text"], "go");
+    assert!(!user.path("a").exists() && !user.path("b").exists());
 }
 
 #[test]
