@@ -188,7 +188,7 @@ fn a_bad_rule_says_what_would_be_right() {
         ("net:example.com:99999", "example.com:8080"),
         ("secret:TOKEN", "NAME@HOST"),
         ("secret:TOKEN@*", "never to *"),
-        ("state:x", "state or hooks"),
+        ("state:x", "state, hooks, model"),
         (&format!("read:{}", "x".repeat(5000)), "over 4,200 bytes"),
     ] {
         let error = text.parse::<UserRule>().unwrap_err().to_string();
@@ -199,7 +199,7 @@ fn a_bad_rule_says_what_would_be_right() {
 fn capability() -> impl Strategy<Value = Capability> {
     let host = r"(\*|\*\.b|a\.b|c\.a\.b|\*\.a\.b|10\.0\.0\.1|\[::1\])(:8[01])?";
     let text = format!(
-        r"(read|write):(\*|/|(/[ab=]){{1,3}})|net:{host}|(sql|exec|env):[*ab]|secret:[ab]@a\.b|state|hooks"
+        r"(read|write):(\*|/|(/[ab=]){{1,3}})|net:{host}|(sql|exec|env):[*ab]|secret:[ab]@a\.b|state|hooks|model|steer"
     );
     proptest::string::string_regex(&text).unwrap().prop_map(|text| cap(&text))
 }
