@@ -1,7 +1,4 @@
 //! Models, the loop, sessions and prompts.
-//!
-//! A test whose name starts like `s1_` or `t3_` replays one of the faults that `docs/requests.md` and
-//! `docs/sessions.md` list.
 
 mod agent_files;
 mod answers;
