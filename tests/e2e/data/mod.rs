@@ -2,6 +2,7 @@
 
 mod cache;
 mod chart;
+mod functions;
 mod reading;
 mod saving;
 mod sources;

@@ -137,11 +137,3 @@ fn a_database_in_wal_mode_is_read_whole_and_gains_no_files() {
     }
     assert_eq!(fs::read_dir(user.path("copy")).unwrap().count(), 3);
 }
-
-#[test]
-fn sqlite_has_its_math_functions() {
-    let user = User::new();
-    user.write("t.csv", "n\n6.25\n");
-    let query = "SELECT floor(n), sqrt(n), power(n, 2), ln(n / n), median(n) FROM t";
-    assert_eq!(user.rows("t.csv", query), json!([[6.0, 2.5, 39.0625, 0.0, 6.25]]));
-}

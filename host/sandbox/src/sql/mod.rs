@@ -1,6 +1,7 @@
 //! Read-only queries: on a database that the user bound, under `sql:NAME`, and on files, under `read:`.
 
 mod catalog;
+mod functions;
 mod local;
 pub(crate) mod locks;
 mod postgres;

@@ -76,6 +76,7 @@ impl Connection {
         sqlite.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
         sqlite.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_RESULT_BYTES.try_into()?)?;
         sqlite.set_limit(Limit::SQLITE_LIMIT_WORKER_THREADS, SORTING_THREADS)?;
+        super::functions::add_to(&sqlite)?;
 
         let mut connection = Self { sqlite, files: Vec::new() };
         connection.first_read("main", file, |sqlite| {
