@@ -1,6 +1,8 @@
 //! Mortise, pi and Codex side by side, against one scripted model server. `scripts/bench` installs
 //! the peers and runs this with no network. `docs/performance.md` has the method and the figures.
 
+mod agents;
+mod jobs;
 mod servers;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../e2e/support/mod.rs"]
@@ -8,14 +10,14 @@ mod support;
 mod times;
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::Command;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::model::stream;
+use crate::agents::{AGENTS, Agent, Call, codex_package, peers, results};
 use crate::support::server::{Server, respond};
 use crate::support::{BINARY, Ran, User};
 use crate::times::median;
@@ -24,19 +26,10 @@ const STARTS: usize = 11;
 const TURNS: usize = 200;
 const SEARCHED_FILES: usize = 700;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Agent {
-    Mortise,
-    Pi,
-    Codex,
-}
-
-const AGENTS: [Agent; 3] = [Agent::Mortise, Agent::Pi, Agent::Codex];
-
 struct Workload {
     name: &'static str,
     /// Mortise and pi have the same tools, with the same parameters.
-    call: (&'static str, Value),
+    call: Call,
     /// Codex has only a shell.
     command: &'static str,
     /// What each result must hold, and how often.
@@ -74,25 +67,37 @@ fn workloads() -> [Workload; 5] {
 }
 
 fn main() {
-    let user = prepare();
-    if std::env::args().any(|argument| argument == "servers") {
-        return servers::compare(&user);
+    // Cargo adds `--bench`.
+    match std::env::args().skip(1).find(|argument| argument != "--bench").as_deref() {
+        None => compare(&prepare()),
+        Some("servers") => servers::compare(&prepare()),
+        Some("jobs") => jobs::compare(),
+        Some(other) => panic!("there is no benchmark `{other}`: give `servers`, `jobs` or nothing"),
     }
+}
+
+fn compare(user: &User) {
     let workloads = workloads();
     println!("| | Mortise | pi | Codex | Better peer ÷ Mortise |\n|---|---|---|---|---|");
 
     let starts = AGENTS.map(|agent| {
-        (0..=STARTS).map(|_| run(&user, agent, &workloads[0], 1)).skip(1).collect::<Vec<_>>()
+        (0..=STARTS).map(|_| run(user, agent, &workloads[0], 1)).skip(1).collect::<Vec<_>>()
     });
-    let over_starts = |figure: fn(&Run) -> Duration| {
-        starts.each_ref().map(|runs| median(runs.iter().map(figure)))
-    };
-    row("Start to first request", "ms", over_starts(|run| run.to_first_request));
-    row("Whole one-tool task", "ms", over_starts(|run| run.whole));
+    let first_starts = AGENTS.map(|agent| {
+        (0..STARTS).map(|_| run(&newcomer(), agent, &workloads[0], 1)).collect::<Vec<_>>()
+    });
+    row("Start to first request", "ms", medians(&starts, |run| run.to_first_request));
+    row("The same, with an empty cache", "ms", medians(&first_starts, |run| run.to_first_request));
+    row(
+        "Start to first tool result, with an empty cache",
+        "ms",
+        medians(&first_starts, |run| run.to_first_request + run.turns[0]),
+    );
+    row("Whole one-tool task", "ms", medians(&starts, |run| run.whole));
 
     let mut memory = [0.0_f64; 3];
     for workload in &workloads {
-        let runs = AGENTS.map(|agent| run(&user, agent, workload, TURNS));
+        let runs = AGENTS.map(|agent| run(user, agent, workload, TURNS));
         row(
             &format!("Turn: {}", workload.name),
             "ms",
@@ -109,10 +114,23 @@ fn main() {
     row("Installed size", "MiB", AGENTS.map(installed_mib));
 }
 
-fn prepare() -> User {
-    let user = User::new();
+fn medians(runs: &[Vec<Run>; 3], figure: fn(&Run) -> Duration) -> [f64; 3] {
+    runs.each_ref().map(|runs| median(runs.iter().map(figure)))
+}
+
+/// Has a new home and temporary directory, so no agent finds anything that it has cached.
+fn newcomer() -> User {
+    with_small_repository(User::with_empty_cache())
+}
+
+fn with_small_repository(user: User) -> User {
     user.git(&["init", "-q"]);
     user.write("small.txt", "a line of an ordinary small file\n".repeat(15));
+    user
+}
+
+fn prepare() -> User {
+    let user = with_small_repository(User::new());
     user.write(
         "lines.txt",
         (0..300).map(|n| format!("{}{}\n", ["x", "y", "z"][n % 3], n % 10)).collect::<String>(),
@@ -124,59 +142,7 @@ fn prepare() -> User {
         let hit = if file % 35 == 0 { "    let needle = 1;\n" } else { "" };
         user.write(format!("src/part{}/file{file}.rs", file % 40), lines.collect::<String>() + hit);
     }
-    user.write(
-        "../.pi/agent/settings.json",
-        r#"{"enableAnalytics":false,"enableInstallTelemetry":false,"cacheWarming":"off"}"#,
-    );
     user
-}
-
-fn peers() -> PathBuf {
-    std::env::var_os("MORTISE_PEERS").expect("run this through scripts/bench").into()
-}
-
-fn codex_package() -> PathBuf {
-    let packages = fs::read_dir(peers().join("codex/node_modules/@openai")).unwrap();
-    packages
-        .map(|entry| entry.unwrap().path().join("vendor"))
-        .find(|vendor| vendor.exists())
-        .unwrap()
-}
-
-/// Each with its defaults: every tool loaded, its sandbox on if it has one, and its session saved.
-fn command(user: &User, agent: Agent, url: &str) -> Command {
-    let mut command = match agent {
-        Agent::Mortise => user.command(&["-p", "go", "--base-url", url, "--model", "scripted"]),
-        Agent::Pi => {
-            let model = json!({ "id": "scripted", "contextWindow": 10_000_000 });
-            let provider = json!({ "baseUrl": url, "api": "openai-completions", "apiKey": "none", "models": [model] });
-            user.write(
-                "../.pi/agent/models.json",
-                json!({ "providers": { "mock": provider } }).to_string(),
-            );
-            let mut pi = user.program(peers().join("pi/node_modules/.bin/pi").to_str().unwrap());
-            pi.envs([("PI_OFFLINE", "1"), ("PI_SKIP_VERSION_CHECK", "1"), ("PI_TELEMETRY", "0")]);
-            pi.args([
-                "--offline",
-                "--model",
-                "mock/scripted",
-                "--tools",
-                "+grep,+find,+ls",
-                "-p",
-                "go",
-            ]);
-            pi
-        }
-        Agent::Codex => {
-            user.write("../.codex/config.toml", include_str!("codex.toml").replace("URL", url));
-            let platform = fs::read_dir(codex_package()).unwrap().next().unwrap().unwrap().path();
-            let mut codex = user.program(platform.join("bin/codex").to_str().unwrap());
-            codex.args(["exec", "--skip-git-repo-check", "go"]);
-            codex
-        }
-    };
-    command.stdout(Stdio::null()).stderr(Stdio::null());
-    command
 }
 
 struct Run {
@@ -196,8 +162,10 @@ struct Log {
 }
 
 fn run(user: &User, agent: Agent, workload: &Workload, turns: usize) -> Run {
+    let call =
+        if agent == Agent::Codex { agent.shell(workload.command) } else { workload.call.clone() };
     let replies: Vec<_> =
-        (0..=turns).map(|turn| reply(agent, (turn < turns).then_some(workload), turn)).collect();
+        (0..=turns).map(|turn| agent.reply((turn < turns).then_some(&call), turn)).collect();
     let (log, process) = (Arc::new(Mutex::new(Log::default())), Arc::new(OnceLock::new()));
     let (noted, watched) = (log.clone(), process.clone());
     let server = Server::start(move |_, socket| {
@@ -210,7 +178,10 @@ fn run(user: &User, agent: Agent, workload: &Workload, turns: usize) -> Run {
         respond(socket, 200, &["content-type: text/event-stream"], &replies[turn]);
     });
 
-    let mut command = command(user, agent, &server.url("/v1"));
+    let mut command = agent.command(user, &server.url("/v1"), "go");
+    if agent == Agent::Pi {
+        command.args(["--tools", "+grep,+find,+ls"]);
+    }
     let began = Instant::now();
     let mut child = command.spawn().unwrap();
     process.set(child.id()).unwrap();
@@ -218,7 +189,7 @@ fn run(user: &User, agent: Agent, workload: &Workload, turns: usize) -> Run {
     let whole = began.elapsed();
 
     let (requests, log) = (server.requests(), log.lock().unwrap());
-    check_results(&serde_json::from_slice(&requests[turns].body).unwrap(), workload, turns);
+    check_results(&results(&requests[turns].body), workload, turns);
     Run {
         to_first_request: log.exchanges[0].0 - began,
         whole,
@@ -232,46 +203,11 @@ fn run(user: &User, agent: Agent, workload: &Workload, turns: usize) -> Run {
     }
 }
 
-/// A call, or with no workload the final answer. Codex speaks only the Responses API.
-fn reply(agent: Agent, workload: Option<&Workload>, turn: usize) -> String {
-    let id = format!("call_{turn}");
-    if agent != Agent::Codex {
-        let Some(Workload { call: (name, arguments), .. }) = workload else {
-            return stream(&[json!({ "content": "done" })], "stop");
-        };
-        let function = json!({ "name": name, "arguments": arguments.to_string() });
-        return stream(
-            &[
-                json!({ "tool_calls": [{ "index": 0, "id": id, "type": "function", "function": function }] }),
-            ],
-            "tool_calls",
-        );
-    }
-    let item = match workload {
-        Some(workload) => {
-            json!({ "type": "function_call", "call_id": id, "name": "exec_command", "arguments": json!({ "cmd": workload.command }).to_string() })
-        }
-        None => {
-            json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": "done" }] })
-        }
-    };
-    let events = [
-        json!({ "type": "response.output_item.done", "item": item }),
-        json!({ "type": "response.completed", "response": { "id": id } }),
-    ];
-    events.map(|event| format!("data: {event}\n\n")).concat()
-}
-
 fn check_results(
-    last_request: &Value,
+    results: &[String],
     Workload { name, expected: (text, count), .. }: &Workload,
     turns: usize,
 ) {
-    let history = last_request["messages"].as_array().or(last_request["input"].as_array()).unwrap();
-    let results = history.iter().filter_map(|item| {
-        if item["role"] == "tool" { item["content"].as_str() } else { item["output"].as_str() }
-    });
-    let results: Vec<_> = results.collect();
     assert_eq!(results.len(), turns, "{name}");
     for result in results {
         assert_eq!(format!("{result}\n").matches(text).count(), *count, "{name} gave {result}");

@@ -4,14 +4,14 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::time::Instant;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use crate::agents::{Agent, PYTHON, describe_servers};
 use crate::support::User;
 use crate::times::median;
-use crate::{Agent, Run, STARTS, TURNS, Workload, run};
+use crate::{Run, STARTS, TURNS, Workload, run};
 
 const AGENTS: [Agent; 2] = [Agent::Mortise, Agent::Pi];
-const PYTHON: &str = "/usr/bin/python3";
 
 pub fn compare(user: &User) {
     // The turn of a call that reaches no tool has all the costs but a call's.
@@ -57,12 +57,7 @@ fn configure(user: &User, servers: usize, tools: usize, is_direct: bool) {
     if is_direct {
         server["exposure"] = "direct".into();
     }
-    let all: Map<_, _> = (0..servers).map(|n| (format!("s{n}"), server.clone())).collect();
-    user.write("../.pi/agent/mcp.json", json!({ "mcpServers": all }).to_string());
-    user.write(
-        user.mortise_home.join("mcp.json"),
-        json!({ "version": 1, "mcpServers": all }).to_string(),
-    );
+    describe_servers(user, (0..servers).map(|n| (format!("s{n}"), server.clone())).collect());
 }
 
 /// In milliseconds, from a request on its standard input to its answer.
