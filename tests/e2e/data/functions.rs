@@ -6,7 +6,7 @@ use crate::support::{Has, User};
 
 fn with_numbers() -> User {
     let user = User::new();
-    user.write("t.csv", "day,n\n1,10\n2,\n3,40\n4,20\n5,20\n6,90\n");
+    user.write("t.csv", "day,n\n1,10\n2,\n3,40\n4,20\n5,20\n6,100\n");
     user
 }
 
@@ -26,7 +26,7 @@ fn percentiles_pass_over_null_in_groups_and_in_windows() {
     let user = with_numbers();
     let groups = "SELECT median(n), percentile(n, 87.5), percentile_cont(n, 1), \
                   percentile_disc(n, 0.9), median(n) FILTER (WHERE day = 2) FROM t";
-    assert_eq!(user.rows("t.csv", groups), json!([[20.0, 65.0, 90.0, 40.0, null]]));
+    assert_eq!(user.rows("t.csv", groups), json!([[20.0, 70.0, 100.0, 40.0, null]]));
     let moving = "SELECT median(n) OVER (ORDER BY day ROWS 2 PRECEDING) FROM t";
     assert_eq!(user.rows("t.csv", moving), json!([[10.0], [10.0], [25.0], [30.0], [20.0], [20.0]]));
 }
