@@ -1,5 +1,8 @@
 //! What undo costs, beside the same work with it off. `docs/performance.md` has the figures.
+//!
+//! Arguments choose among the cases. `MORTISE` names another binary for `repositories`.
 
+mod repositories;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../e2e/support/mod.rs"]
 mod support;
@@ -19,10 +22,19 @@ const LATER_CALLS: usize = 51;
 const OFF: &str = "[undo]\nenabled = false";
 
 fn main() {
-    first_snapshot();
-    later_calls();
-    build();
-    large_file();
+    let cases: [(&str, fn()); 5] = [
+        ("first", first_snapshot),
+        ("later", later_calls),
+        ("repositories", repositories::run),
+        ("build", build),
+        ("large", large_file),
+    ];
+    let chosen: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
+    for (name, case) in cases {
+        if chosen.is_empty() || chosen.iter().any(|it| it == name) {
+            case();
+        }
+    }
 }
 
 fn time(work: impl FnOnce()) -> Duration {

@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use mortise_core::{
     AnswerSchema, AssistantMessage, Delta, Event, Message, Model, ModelError, Recovery, Request,
@@ -10,6 +11,9 @@ use mortise_core::{
 
 use crate::retry::Retrying;
 use crate::{Agent, OutputSchema, fullness};
+
+/// A model that replies within this leaves no time to spare, and tools would only compete with it.
+const QUICK_REPLY: Duration = Duration::from_millis(200);
 
 /// What a request follows.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -118,7 +122,8 @@ impl<'a> Agent<'a> {
         let on_attempt = || (self.observer)(Event::ReplyStart);
         let model = self.retrying(model, &on_attempt);
         let on_delta = |delta: Delta<'_>| (self.observer)(Event::MessageUpdate(delta));
-        let reply = self.abort.run_until_cancelled(model.reply(request, &on_delta)).await;
+        let reply = model.reply(request, &on_delta);
+        let reply = self.abort.run_until_cancelled(self.preparing_tools(reply)).await;
         let reply = reply.ok_or(RunError::Aborted)?;
         let mut reply =
             reply.map_err(|error| model.stopped.into_inner().unwrap_or(error.into()))?;
@@ -133,6 +138,14 @@ impl<'a> Agent<'a> {
             (self.observer)(Event::Warning("the model's server did not keep to --tool-choice"));
         }
         Ok(AssistantMessage { prefix, ..reply })
+    }
+
+    async fn preparing_tools<T>(&self, mut reply: impl Future<Output = T> + Unpin) -> T {
+        if let Ok(reply) = tokio::time::timeout(QUICK_REPLY, &mut reply).await {
+            return reply;
+        }
+        self.tools.prepare();
+        reply.await
     }
 
     pub(crate) fn retrying<'b>(

@@ -2,14 +2,14 @@
 
 pub struct Bundled {
     pub name: &'static str,
-    /// The component, which is unpacked only to be compiled.
+    /// The component, for a machine that cannot run `deflated_code` and so compiles its own.
     pub deflated: &'static [u8],
+    /// Its machine code, so that a first start waits for no compiler.
+    pub deflated_code: &'static [u8],
     /// Of the component.
     pub sha256: &'static str,
     /// A `wasi:cli` component, for the shell.
     pub is_command: bool,
-    /// It has one tool, of its own name, which is of no use without a bound database.
-    pub needs_database: bool,
     /// A user's plugin may have its name, or that of one of its tools, and is then used instead.
     pub gives_way: bool,
 }

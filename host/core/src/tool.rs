@@ -25,6 +25,10 @@ pub trait Toolbox: Send + Sync {
     /// refuse to replace what it has not seen.
     fn recall(&self, _context: &[Message]) {}
 
+    /// Says that the model is taking its time, so that work which a call might wait for can begin in
+    /// the background.
+    fn prepare(&self) {}
+
     /// Puts a call in its caller's queue, at once. The future waits for its turn, runs it and
     /// reports it. Whatever goes wrong is an error result. Dropping the future stops the tool.
     fn dispatch(&self, call: ToolCall, caller: &Caller) -> PendingResult;

@@ -1,14 +1,15 @@
 //! For systems other than Linux.
 
 use std::ffi::OsStr;
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use rustix::fs::{AtFlags, Mode, OFlags, Stat};
+use rustix::fs::{AtFlags, Dir, Mode, OFlags, Stat};
 
-use crate::{Change, Interest};
+use crate::{Change, Interest, Listed};
 
 /// A handle for calls relative to `directory`.
 pub fn open_directory(directory: &Path) -> io::Result<OwnedFd> {
@@ -16,6 +17,26 @@ pub fn open_directory(directory: &Path) -> io::Result<OwnedFd> {
     let root = rustix::fs::open("/", flags, Mode::empty())?;
     let step = |parent, name| rustix::fs::openat(parent, name, flags, Mode::empty());
     Ok(directory.iter().skip(1).try_fold(root, step)?)
+}
+
+/// Opens for reading, and never waits, as opening a FIFO would.
+pub fn open(path: &Path, flags: OFlags) -> io::Result<File> {
+    let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let directory = open_directory(path.parent().unwrap_or(path))?;
+    let name = path.file_name().unwrap_or(".".as_ref());
+    Ok(rustix::fs::openat(directory, name, flags, Mode::empty())?.into())
+}
+
+/// Visits each name in a directory that has just been opened.
+pub fn list(directory: &File, mut visit: impl FnMut(Listed<'_>)) -> io::Result<()> {
+    for entry in Dir::read_from(directory)? {
+        let entry = entry?;
+        let name = OsStr::from_bytes(entry.file_name().to_bytes());
+        if name != "." && name != ".." {
+            visit(Listed { name, kind: entry.file_type(), inode: entry.ino() });
+        }
+    }
+    Ok(())
 }
 
 /// Gives an entry the mode that `judge` picks.
@@ -44,7 +65,15 @@ impl Watcher {
         Self
     }
 
+    pub fn closed_in_background(self) -> Self {
+        self
+    }
+
     pub fn follow(&mut self, _: &Path, _: &Metadata) {}
+
+    pub fn is_local(&mut self, _: &Path, _: &Metadata) -> bool {
+        false
+    }
 
     pub fn unfollow(&mut self, _: &Path) {}
 

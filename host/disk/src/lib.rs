@@ -6,12 +6,20 @@ mod links;
 #[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
 mod platform;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
 pub use self::links::{HardLinks, Visit};
 pub use self::platform::*;
+
+/// One name in a directory, as [`list`] gives it.
+pub struct Listed<'a> {
+    pub name: &'a OsStr,
+    /// Some disks leave it unknown.
+    pub kind: rustix::fs::FileType,
+    pub inode: u64,
+}
 
 /// What a [`Watcher`] is to hear of in a directory.
 #[derive(Clone, Copy, PartialEq, Eq)]

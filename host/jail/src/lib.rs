@@ -105,14 +105,14 @@ pub enum Error {
 
 /// One plugin's jail, for a whole run. Dropping it ends every program inside.
 pub struct Jail {
-    settings: Settings,
+    settings: Arc<Settings>,
     platform: platform::Jail,
 }
 
 impl Jail {
     /// Does no I/O.
     pub fn new(settings: Settings) -> Self {
-        Self { settings, platform: platform::Jail::default() }
+        Self { settings: settings.into(), platform: platform::Jail::default() }
     }
 
     /// The variables that a program should start with. None of them holds a key.
@@ -135,6 +135,12 @@ impl Jail {
     /// The host's real path for the file that `path` leads to inside, if it leads to one.
     pub fn locate(&self, path: &Path, policy: &Policy) -> Option<PathBuf> {
         self.platform.locate(&self.settings, path, policy)
+    }
+
+    /// Begins, in the background, the search for `.env` files and repositories that a first program
+    /// with this policy would wait for. Nothing else waits for it, and it is begun only once.
+    pub fn prepare(&self, policy: &Policy) {
+        self.platform.prepare(&self.settings, policy);
     }
 
     /// Starts a program; whether the tool may do so is for the caller to decide. This blocks, and

@@ -19,7 +19,8 @@ pub fn spawn_unjailed(launch: Launch<'_>) -> io::Result<(Child, Group)> {
     let [stdin, stdout, stderr] = launch.stdio.map(|fd| fd.try_clone_to_owned());
     let (ours, theirs) = UnixStream::pair()?;
     theirs.set_read_timeout(Some(GRACE))?;
-    let (announcer, child) = (theirs.try_clone()?, Child::new(ours, None)?);
+    let announcer = theirs.try_clone()?;
+    let child = Child::new(ours, None)?;
     let mut command = process::Command::new(&launch.program);
     // SAFETY: `setsid` is one system call, which is safe between fork and exec.
     unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };

@@ -36,6 +36,8 @@ impl Jail {
         path.canonicalize().ok()
     }
 
+    pub(crate) fn prepare(&self, _: &Arc<Settings>, _: &Policy) {}
+
     pub(crate) fn spawn(
         &self,
         _: &Settings,

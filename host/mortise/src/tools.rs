@@ -145,14 +145,14 @@ pub(crate) fn installed(home: &Home, places: &Places) -> Installed {
     Installed::new(places.real(&home.plugins()), home.installed(), StoredGrants::at(home.grants()))
 }
 
-fn discovery(home: &Home, named: &[PathBuf], places: &Places) -> Discovery {
+pub(crate) fn discovery(home: &Home, named: &[PathBuf], places: &Places) -> Discovery {
     let bundled = mortise_bundled::PLUGINS.iter().map(|plugin| Source {
         name: plugin.name.to_owned(),
         origin: Origin::Bundled {
             deflated: plugin.deflated,
+            deflated_code: plugin.deflated_code,
             sha256: plugin.sha256,
             is_command: plugin.is_command,
-            needs_database: plugin.needs_database,
             gives_way: plugin.gives_way,
         },
     });

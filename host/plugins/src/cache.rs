@@ -4,6 +4,7 @@
 //! is always the code that a stored grant was given to. Any entry can be lost and made again.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,9 +12,10 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 use mortise_log::OrLog;
-use mortise_sandbox::{CompileLimits, CompileTimeout, Linked, Original, Sandbox};
+use mortise_sandbox::{Code, CompileLimits, CompileTimeout, Linked, Original, Sandbox};
 use mortise_store::{create_private_directory, write_whole};
 use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
 
 use crate::discovery::Stamp;
 use crate::{Offer, Origin, Source};
@@ -77,24 +79,48 @@ impl Cache {
     }
 
     pub(crate) fn keep_offer(&self, digest: &str, offer: &Offer) -> Result<()> {
-        write_whole(&self.entry(digest, "json"), &serde_json::to_vec(offer)?)
+        // It is not synced, since one that a crash has cut short does not parse, and is made again.
+        let mut draft = NamedTempFile::new_in(&self.directory)?;
+        draft.write_all(&serde_json::to_vec(offer)?)?;
+        draft.persist(self.entry(digest, "json"))?;
+        Ok(())
+    }
+
+    pub(crate) fn has_code(&self, digest: &str) -> bool {
+        self.entry(digest, "cwasm").exists()
+    }
+
+    /// For a file that differs from the `original` only in a custom section at its end.
+    pub(crate) fn share_code(&self, original: &str, digest: &str) {
+        if !self.has_code(digest) {
+            fs::hard_link(self.entry(original, "cwasm"), self.entry(digest, "cwasm"))
+                .or_warn("keep a plugin's code for its finished file");
+        }
     }
 
     /// Maps and links the plugin. If its code is missing or damaged this compiles it, for seconds.
     pub(crate) fn link(&self, source: &Source, digest: &str) -> Result<Linked> {
         let path = self.entry(digest, "cwasm");
         #[expect(unsafe_code)]
-        // SAFETY: only `compile`'s output is written there, by rename, in a directory that no other
+        // SAFETY: only a compiler's output is written there, by rename, in a directory that no other
         // user can write to and that is hidden from tools.
         let load = || unsafe { self.sandbox.load(&path) };
         let code = match load() {
             Ok(code) => code,
             Err(error) => {
-                tracing::debug!("compiling {}, since: {error:#}", source.label());
-                let compiled = self.compile(source, digest)?;
-                prune(&self.directory).or_warn("trim the compile cache");
-                write_whole(&path, &compiled)?;
-                load()?
+                tracing::debug!("{} is not in the cache: {error:#}", source.label());
+                let keep = |compiled: &[u8]| {
+                    prune(&self.directory).or_warn("trim the compile cache");
+                    write_whole(&path, compiled)?;
+                    load()
+                };
+                match self.shipped(source) {
+                    // Mapped from the cache, only the pages that run take memory.
+                    Some((compiled, code)) => {
+                        keep(&compiled).or_warn("keep a plugin's code").unwrap_or(code)
+                    }
+                    None => keep(&self.compile(source, digest)?)?,
+                }
             }
         };
         let original = (!source.is_bundled()).then(|| {
@@ -105,7 +131,25 @@ impl Cache {
         self.sandbox.link(&code, original)
     }
 
+    /// Links a bundled plugin in memory, which is enough to ask what it offers. `None` for one that
+    /// has to be compiled.
+    pub(crate) fn link_shipped(&self, source: &Source) -> Result<Option<Linked>> {
+        self.shipped(source).map(|(_, code)| self.sandbox.link(&code, None)).transpose()
+    }
+
+    /// The machine code that came with Mortise, if this processor and address space can run it.
+    fn shipped(&self, source: &Source) -> Option<(Vec<u8>, Code)> {
+        let compiled = source.machine_code().ok()?;
+        #[expect(unsafe_code)]
+        // SAFETY: the build compiled it, and it is part of this program's own file.
+        let code = unsafe { self.sandbox.load_bytes(&compiled) };
+        let unfit =
+            |error: &_| tracing::debug!("{} was built for others: {error:#}", source.label());
+        Some((compiled, code.inspect_err(unfit).ok()?))
+    }
+
     fn compile(&self, source: &Source, digest: &str) -> Result<Vec<u8>> {
+        tracing::debug!("compiling {}", source.label());
         let wasm = read_unchanged(source, digest)?;
         if source.is_bundled() {
             return self.sandbox.compile_bundled(&wasm);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use mortise_core::ToolSpec;
-use mortise_policy::{Capability, Name, is_name};
+use mortise_policy::{Capability, is_name};
 use mortise_sandbox::{CommandRegistration, HookRegistration, Registration, ToolRegistration};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -128,6 +128,21 @@ struct Options {
 }
 
 impl Offer {
+    pub(crate) fn of(registrations: &[Registration]) -> anyhow::Result<Self> {
+        let mut offer = Self::default();
+        registrations.iter().try_for_each(|one| offer.add(one)).map_err(anyhow::Error::msg)?;
+        Ok(offer)
+    }
+
+    pub(crate) fn of_command() -> Self {
+        Self { is_command: true, ..Self::default() }
+    }
+
+    /// Judges one registration by itself.
+    pub(crate) fn check(registration: &Registration) -> Result<(), String> {
+        Self::default().add(registration)
+    }
+
     pub(crate) fn add(&mut self, registration: &Registration) -> Result<(), String> {
         match registration {
             Registration::Tool(tool) => self.tools.push(ToolDefinition::parse(tool)?),
@@ -167,22 +182,6 @@ impl Offer {
 }
 
 impl ToolDefinition {
-    /// Stands in for one that needs a database, where none is bound.
-    pub(crate) fn unbound(name: &str) -> Self {
-        Self {
-            spec: ToolSpec {
-                name: name.to_owned(),
-                description: "Bind a database to see what it does and needs.".into(),
-                parameters: serde_json::json!({ "type": "object", "properties": {} }),
-                sequential: false,
-            },
-            needs: vec![Capability::Sql(Name::Any)],
-            seconds: DEFAULT_SECONDS,
-            works_unbound: false,
-            writes_with: None,
-        }
-    }
-
     fn parse(
         ToolRegistration { name, description, parameters, needs, options }: &ToolRegistration,
     ) -> Result<Self, String> {

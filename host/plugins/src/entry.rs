@@ -1,18 +1,21 @@
 //! One component that loaded, or one MCP server.
 
+use std::fs;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
+use mortise_log::OrLog;
 use mortise_permissions::PluginId;
 use mortise_policy::Capability;
-use mortise_sandbox::{CommandComponent, Linked, Plugin};
+use mortise_sandbox::{CommandComponent, Declaration, Described, Linked, Plugin};
+use mortise_store::write_whole;
 use tokio::sync::OnceCell;
 
 use crate::cache::read_unchanged;
 use crate::definition::MAX_NAME_LENGTH;
 use crate::dispatch::Backend;
 use crate::servers::Listed;
-use crate::{Cache, Offer, Source, ToolDefinition};
+use crate::{Cache, Offer, Source, sha256};
 
 pub struct Entry {
     pub source: Source,
@@ -25,7 +28,8 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// `on_compile` is told first if the component is new to the cache, and will take a while.
+    /// Compiles the component only if nothing else will say what it offers. `on_compile` is then told
+    /// first, since that takes a while.
     pub async fn load(
         cache: &Arc<Cache>,
         source: Source,
@@ -34,23 +38,41 @@ impl Entry {
         let mut entry = Self::new(cache, source)?;
         if entry.source.is_bundled_command() {
             entry.offer.is_command = true;
-            return Ok(entry);
+        } else if let Some(cached) = cache.offer(&entry.sha256) {
+            entry.offer = cached;
+        } else {
+            entry.offer = entry.learn_offer(on_compile).await?;
+            cache.keep_offer(&entry.sha256, &entry.offer).or_warn("keep what a plugin offers");
         }
-        entry.offer = match entry.cache.offer(&entry.sha256) {
-            Some(cached) => cached,
-            None => {
-                on_compile(&entry.source);
-                entry.register().await?
-            }
-        };
         Ok(entry)
     }
 
-    /// A bundled plugin whose tool will not be offered, and which therefore is not compiled.
-    pub(crate) fn unbound(cache: &Arc<Cache>, source: Source) -> Result<Self> {
-        let mut entry = Self::new(cache, source)?;
-        entry.offer.tools.push(ToolDefinition::unbound(&entry.source.name));
+    /// Like [`Self::load`], but fails now if the component could not be run later.
+    pub async fn load_compiled(
+        cache: &Arc<Cache>,
+        source: Source,
+        on_compile: &(dyn Fn(&Source) + Sync),
+    ) -> Result<Self> {
+        let entry = Self::load(cache, source, on_compile).await?;
+        if entry.is_uncompiled() {
+            on_compile(&entry.source);
+        }
+        entry.linked().await?;
         Ok(entry)
+    }
+
+    /// Writes what it registers into its file, so that a machine need not compile it to know that.
+    pub async fn declare(&self) -> Result<()> {
+        let (Linked::Plugin(plugin), Some(file)) = (self.linked().await?, self.source.file())
+        else {
+            return Ok(());
+        };
+        let mut wasm = read_unchanged(&self.source, &self.sha256)?;
+        Declaration::append(&mut wasm, plugin.init(Offer::check).await?)?;
+        self.cache.share_code(&self.sha256, &sha256(&wasm));
+        let permissions = fs::metadata(file)?.permissions();
+        write_whole(file, &wasm)?;
+        Ok(fs::set_permissions(file, permissions)?)
     }
 
     fn new(cache: &Arc<Cache>, source: Source) -> Result<Self> {
@@ -114,24 +136,42 @@ impl Entry {
         exact.or_else(|| names.find(|name| self.qualified(name) == offered)).unwrap_or(offered)
     }
 
-    async fn register(&self) -> Result<Offer> {
-        let mut offer = Offer::default();
-        let registrations = match self.linked().await? {
-            Linked::Plugin(plugin) => plugin.init(|one| Offer::default().add(one)).await?,
-            Linked::Command(_) => {
-                offer.is_command = true;
-                Vec::new()
+    /// Whether its first use will wait for the compiler.
+    pub(crate) fn is_uncompiled(&self) -> bool {
+        !self.linked.initialized()
+            && self.source.file().is_some()
+            && !self.cache.has_code(&self.sha256)
+    }
+
+    async fn learn_offer(&self, on_compile: &(dyn Fn(&Source) + Sync)) -> Result<Offer> {
+        if self.source.is_bundled() {
+            if let Some(linked) = self.blocking(|cache, it, _| cache.link_shipped(it)).await? {
+                return self.register(&linked).await;
             }
+        } else {
+            let read = |_: &Cache, source: &Source, digest: &str| {
+                Declaration::read(&read_unchanged(source, digest)?, Offer::check)
+            };
+            match self.blocking(read).await? {
+                Some(Declaration::Command) => return Ok(Offer::of_command()),
+                Some(Declaration::Plugin(registrations)) => return Offer::of(&registrations),
+                None => {}
+            }
+        }
+        on_compile(&self.source);
+        self.register(self.linked().await?).await
+    }
+
+    async fn register(&self, linked: &Linked) -> Result<Offer> {
+        match linked {
+            Linked::Plugin(plugin) => Offer::of(&plugin.init(Offer::check).await?),
+            Linked::Command(_) => Ok(Offer::of_command()),
             Linked::Plain(component) => {
-                let described = component.describe(&read_unchanged(&self.source, &self.sha256)?)?;
-                offer.is_plain = true;
-                offer.left_out = described.left_out;
-                described.tools
+                let Described { tools, left_out } =
+                    component.describe(&read_unchanged(&self.source, &self.sha256)?)?;
+                Ok(Offer { is_plain: true, left_out, ..Offer::of(&tools)? })
             }
-        };
-        registrations.iter().try_for_each(|one| offer.add(one)).map_err(|cause| anyhow!(cause))?;
-        self.cache.keep_offer(&self.sha256, &offer)?;
-        Ok(offer)
+        }
     }
 
     pub(crate) async fn plugin(&self) -> Result<&Plugin> {
@@ -147,11 +187,17 @@ impl Entry {
     }
 
     pub(crate) async fn linked(&self) -> Result<&Linked> {
-        let link = || async {
-            let (cache, source, sha256) =
-                (Arc::clone(&self.cache), self.source.clone(), self.sha256.clone());
-            tokio::task::spawn_blocking(move || cache.link(&source, &sha256)).await?
-        };
-        self.linked.get_or_try_init(link).await
+        self.linked.get_or_try_init(|| self.blocking(Cache::link)).await
+    }
+
+    /// Runs `work` off the main thread, with the source and its digest.
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: fn(&Cache, &Source, &str) -> Result<T>,
+    ) -> Result<T> {
+        let cache = Arc::clone(&self.cache);
+        let source = self.source.clone();
+        let sha256 = self.sha256.clone();
+        tokio::task::spawn_blocking(move || work(&cache, &source, &sha256)).await?
     }
 }

@@ -5,8 +5,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use miniz_oxide::inflate::decompress_to_vec;
+use anyhow::{Context, Result, bail, ensure};
+use flate2::bufread::DeflateDecoder;
 use mortise_servers::McpServer;
 
 use crate::discovery::Stamp;
@@ -26,9 +26,9 @@ pub struct Source {
 pub enum Origin {
     Bundled {
         deflated: &'static [u8],
+        deflated_code: &'static [u8],
         sha256: &'static str,
         is_command: bool,
-        needs_database: bool,
         gives_way: bool,
     },
     File(PathBuf),
@@ -75,7 +75,7 @@ impl Source {
         matches!(self.origin, Origin::Server(_))
     }
 
-    /// Such a one is compiled when it first runs.
+    /// Such a one has nothing to register, and is unpacked when it first runs.
     pub(crate) fn is_bundled_command(&self) -> bool {
         matches!(self.origin, Origin::Bundled { is_command: true, .. })
     }
@@ -83,11 +83,6 @@ impl Source {
     /// Whether a file can take its name, or that of one of its tools, unasked.
     pub(crate) fn gives_way(&self) -> bool {
         matches!(self.origin, Origin::Bundled { gives_way: true, .. })
-    }
-
-    /// Such a one is not compiled until a database is bound.
-    pub(crate) fn needs_database(&self) -> bool {
-        matches!(self.origin, Origin::Bundled { needs_database: true, .. })
     }
 
     /// The file's path, or which bundled plugin or server this is.
@@ -120,12 +115,17 @@ impl Source {
         fs::metadata(self.file()?).ok().as_ref().map(Stamp::of)
     }
 
+    /// What a bundled plugin was compiled to when Mortise was built.
+    pub(crate) fn machine_code(&self) -> Result<Vec<u8>> {
+        let Origin::Bundled { deflated_code, .. } = &self.origin else {
+            bail!("it is not bundled")
+        };
+        inflate(deflated_code)
+    }
+
     pub fn read(&self) -> Result<Vec<u8>> {
         let path = match &self.origin {
-            Origin::Bundled { deflated, .. } => {
-                return decompress_to_vec(deflated)
-                    .map_err(|error| anyhow!("it is damaged: {error}"));
-            }
+            Origin::Bundled { deflated, .. } => return inflate(deflated),
             Origin::Server(_) => bail!("it is an MCP server"),
             Origin::File(path) => path,
         };
@@ -140,4 +140,10 @@ impl Source {
         File::open(path)?.take(MAX_PLUGIN_BYTES).read_to_end(&mut wasm)?;
         Ok(wasm)
     }
+}
+
+fn inflate(deflated: &[u8]) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(4 * deflated.len());
+    DeflateDecoder::new(deflated).read_to_end(&mut bytes).context("it is damaged")?;
+    Ok(bytes)
 }

@@ -87,6 +87,17 @@ impl Sandbox {
         Ok(Code(unsafe { Component::deserialize_file(&self.engine, path) }?))
     }
 
+    /// Like [`Self::load`], from memory.
+    ///
+    /// # Safety
+    ///
+    /// `compiled` must be what wasmtime's compiler gave, since it is run as it is.
+    #[expect(unsafe_code)]
+    pub unsafe fn load_bytes(&self, compiled: &[u8]) -> Result<Code> {
+        // SAFETY: the caller's promise is the one that this function asks for.
+        Ok(Code(unsafe { Component::deserialize(&self.engine, compiled) }?))
+    }
+
     /// Resolves imports and exports, which leaves only instantiation for each call. With the
     /// `original`, a crash has a backtrace.
     pub fn link(&self, Code(component): &Code, original: Option<Original>) -> Result<Linked> {
@@ -114,10 +125,8 @@ impl Sandbox {
 }
 
 pub(crate) fn config() -> Result<Config> {
-    let mut config = Config::new();
-    config.epoch_interruption(true).async_stack_size(STACK_BYTES).max_wasm_stack(GUEST_STACK_BYTES);
-    // wasmtime walks a guest's stack without the first, and bundled plugins have no lines to map to.
-    config.native_unwind_info(false).generate_address_map(false);
+    let mut config = mortise_precompile::config();
+    config.async_stack_size(STACK_BYTES).max_wasm_stack(GUEST_STACK_BYTES);
     config.wasm_backtrace_max_frames(NonZeroUsize::new(CAPTURED_FRAMES));
     let address_space = getrlimit(Resource::As).current.unwrap_or(u64::MAX);
     ensure!(

@@ -22,6 +22,11 @@ pub enum Fault {
     Crashed(String),
 }
 
+/// Marks an error as that of another instance of the tool, and holds what that one printed.
+#[derive(Debug, thiserror::Error)]
+#[error("in a helper")]
+pub(crate) struct InHelper(pub(crate) String);
+
 impl Fault {
     pub(crate) fn of(error: &wasmtime::Error, limits: &Limits, printed: &str) -> Self {
         if error.is::<OutOfMemory>() {
@@ -30,6 +35,7 @@ impl Fault {
         if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) {
             return Self::Handles;
         }
+        let printed = error.downcast_ref().map_or(printed, |InHelper(printed)| printed);
         let cause = error
             .downcast_ref::<Trap>()
             .map_or_else(|| error.root_cause().to_string(), Trap::to_string);

@@ -17,7 +17,7 @@ use crate::gate::Gate;
 use crate::limits::{MAX_HANDLES, MAX_RANDOM_BYTES, MAX_TRANSFER_BYTES, MemoryBudget};
 use crate::registry::Registry;
 use crate::user::Attention;
-use crate::{model, net, sql, state};
+use crate::{crew, model, net, sql, state};
 
 const MAX_PROGRESS_BYTES: usize = 64 << 10;
 
@@ -33,6 +33,8 @@ pub(crate) struct Guest {
     pub(crate) service: Weak<mortise_jail::Service>,
     /// When it started its first jailed program, by the clock that dates files.
     pub(crate) first_program: Option<SystemTime>,
+    /// Present during a tool's call only.
+    pub(crate) crew: Option<crew::Member>,
     /// Present during `init` only.
     pub(crate) registry: Option<Registry>,
     /// Fires when this instance must stop, which may be before the call does.
@@ -74,6 +76,7 @@ impl Guest {
             model_uses: model::Uses::default(),
             service: Weak::new(),
             first_program: None,
+            crew: None,
             registry: None,
             stop,
             wasi: wasi.monotonic_clock(GuestClock(Arc::clone(&gate.clock))).build(),

@@ -9,6 +9,8 @@ mod clock;
 mod compiler;
 mod config_store;
 mod conversation;
+mod crew;
+mod declaration;
 mod engine;
 mod env;
 mod fault;
@@ -36,6 +38,7 @@ pub use bindings::{
 pub use calls::{AgentTool, NestedCaller, Parent, Tools};
 pub use compiler::{CompileLimits, CompileTimeout, compile_if_asked};
 pub use conversation::{Conversation, Part, Steering};
+pub use declaration::Declaration;
 pub use engine::{Code, Linked, Sandbox};
 pub use fault::Fault;
 pub use files::{Scratch, Seen};

@@ -110,6 +110,13 @@ impl MemoryBudget {
         Self { usage, spent: 0 }
     }
 
+    /// For bytes that the host keeps on a guest's behalf.
+    pub(crate) fn holding(usage: &Arc<Usage>, bytes: usize) -> wasmtime::Result<Self> {
+        let mut budget = Self::new(Arc::clone(usage));
+        budget.spend(bytes)?;
+        Ok(budget)
+    }
+
     /// Traps, since few guests survive a failed allocation and none could say why it failed.
     fn spend(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         let taken =

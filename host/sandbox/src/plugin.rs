@@ -10,12 +10,14 @@ use wasmtime::component::{Instance, InstancePre};
 
 use crate::backtrace::Original;
 use crate::bindings::{hooks, tools};
+use crate::crew::{Member, StartHelper};
+use crate::fault::InHelper;
 use crate::files::names;
 use crate::gate::Gate;
 use crate::guest::Guest;
 use crate::registry::{Check, Registry};
 use crate::stdio::Printed;
-use crate::supervisor::{Ended, supervise};
+use crate::supervisor::{Ended, Stopper, launch, supervise};
 use crate::{Block, Failure, Fault, Limits, Output, Registration, env};
 
 /// `init` only describes tools, and start-up waits for it.
@@ -103,16 +105,21 @@ impl Plugin {
         tool: String,
         arguments: String,
     ) -> Finished<Result<Output, Failure>> {
-        let tools = self.tools.clone();
+        let call = Arc::new(Call { plugin: self.clone(), id, tool, arguments });
         let (sender, seen) = std::sync::mpsc::channel();
         let run = self.runner.run(
             gate,
             |_| {},
             async move |store, instance| {
-                let tools = tools.load(&mut *store, &instance)?;
-                let mut result = tools.call_execute(&mut *store, &id, &tool, &arguments).await?;
+                let start_helper = call.helper_starter(Arc::clone(&store.data().gate));
+                store.data_mut().crew = Some(Member::first(start_helper));
+                let result = call.execute(store, instance).await;
+                if let Some(first) = store.data_mut().crew.take() {
+                    first.dismiss_helpers().await;
+                }
+                let mut result = result?;
                 // This reads files, and so belongs on the guest's thread.
-                sender.send(store.data_mut().files.sightings(&texts(&result), &arguments))?;
+                sender.send(store.data_mut().files.sightings(&texts(&result), &call.arguments))?;
                 // The tool saw its program succeed, and so cannot say this itself.
                 if let Ok(output) = &mut result {
                     store.data().gate.announce_hidden_writes();
@@ -144,7 +151,57 @@ impl Plugin {
     }
 }
 
+/// What each instance of one call runs.
+struct Call {
+    plugin: Plugin,
+    id: String,
+    tool: String,
+    arguments: String,
+}
+
+impl Call {
+    async fn execute(
+        &self,
+        store: &mut Store<Guest>,
+        instance: Instance,
+    ) -> wasmtime::Result<Result<Output, Failure>> {
+        let tools = self.plugin.tools.load(&mut *store, &instance)?;
+        tools.call_execute(store, &self.id, &self.tool, &self.arguments).await
+    }
+
+    fn helper_starter(self: &Arc<Self>, gate: Arc<Gate>) -> StartHelper {
+        let call = Arc::clone(self);
+        Box::new(move |member| Arc::clone(&call).start_helper(&gate, member))
+    }
+
+    fn start_helper(self: Arc<Self>, gate: &Arc<Gate>, member: Member) -> Stopper {
+        let printed = Printed::default();
+        let mut store = self.plugin.runner.store(gate, &printed);
+        store.data_mut().crew = Some(member);
+        let stop = store.data().stop.clone();
+        let work = async move |store: &mut Store<Guest>| {
+            let ended = async {
+                let instance = self.plugin.runner.linked.instantiate_async(&mut *store).await?;
+                self.execute(store, instance).await.map(drop)
+            };
+            let ended = ended.await.map_err(|error| error.context(InHelper(printed.text())));
+            if let Some(member) = store.data_mut().crew.take() {
+                member.leave(ended);
+            }
+        };
+        launch(store, stop, work, drop)
+    }
+}
+
 impl Runner {
+    fn store(&self, gate: &Arc<Gate>, printed: &Printed) -> Store<Guest> {
+        let mut wasi = Guest::wasi();
+        wasi.stdout(printed.clone()).stderr(printed.clone()).envs(&env::granted(gate));
+        wasi.initial_cwd(names::to_guest(gate.run.workspace.as_os_str()));
+        let progress = Arc::clone(&gate.progress);
+        Guest::store(self.linked.engine(), gate, wasi, gate.clock.child_stop(), progress)
+    }
+
     /// `prepare` comes before any of the guest's code.
     pub(crate) async fn run<T: Send + 'static, E: Send + 'static>(
         &self,
@@ -155,12 +212,7 @@ impl Runner {
         + 'static,
     ) -> Finished<Result<T, E>> {
         let printed = Printed::default();
-        let mut wasi = Guest::wasi();
-        wasi.stdout(printed.clone()).stderr(printed.clone()).envs(&env::granted(gate));
-        wasi.initial_cwd(names::to_guest(gate.run.workspace.as_os_str()));
-        let progress = Arc::clone(&gate.progress);
-        let mut store =
-            Guest::store(self.linked.engine(), gate, wasi, gate.clock.child_stop(), progress);
+        let mut store = self.store(gate, &printed);
         prepare(store.data_mut());
         let linked = self.linked.clone();
         let ended = supervise(store, &gate.clock, async move |store| {

@@ -1,5 +1,7 @@
 //! What a plugin registers: tools, hooks, slash commands, and the files of skills and templates.
 
+use serde::{Deserialize, Serialize};
+
 use crate::bindings::registry;
 use crate::guest::Guest;
 use crate::{CommandRegistration, HookRegistration, ToolRegistration};
@@ -9,11 +11,42 @@ const MAX_REGISTRATIONS: usize = 128;
 const MAX_BYTES: usize = 64 << 10;
 const MAX_NEEDS: usize = 64;
 
+/// Its JSON is stored in plugins' files.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Registration {
-    Tool(ToolRegistration),
-    Hook(HookRegistration),
-    Command(CommandRegistration),
+    Tool(#[serde(with = "ToolJson")] ToolRegistration),
+    Hook(#[serde(with = "HookJson")] HookRegistration),
+    Command(#[serde(with = "CommandJson")] CommandRegistration),
     Text { path: String, text: String },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ToolRegistration")]
+struct ToolJson {
+    name: String,
+    description: String,
+    parameters: String,
+    needs: Vec<String>,
+    options: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "HookRegistration")]
+struct HookJson {
+    name: String,
+    event: String,
+    needs: Vec<String>,
+    options: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "CommandRegistration")]
+struct CommandJson {
+    name: String,
+    description: String,
+    needs: Vec<String>,
+    options: String,
 }
 
 impl Registration {
@@ -59,7 +92,7 @@ impl Registry {
         Self { check, accepted: Ok(Vec::new()) }
     }
 
-    fn add(&mut self, new: Registration) -> Result<(), String> {
+    pub(crate) fn add(&mut self, new: Registration) -> Result<(), String> {
         let accepted = self.accepted.as_mut().map_err(|refusal| refusal.clone())?;
         new.check_size()?;
         if accepted.len() == MAX_REGISTRATIONS {

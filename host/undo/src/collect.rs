@@ -9,9 +9,10 @@ use std::time::{Duration, SystemTime};
 use mortise_log::OrLog;
 
 use crate::history::Step;
+use crate::packs::{self, ROW_BYTES, Row};
 use crate::record::Replay;
 use crate::state::Hash;
-use crate::store::{OBJECTS, RUNS, Root, SNAPSHOT, STEPS, WORKSPACES, blocks, entries};
+use crate::store::{OBJECTS, RUNS, Root, SNAPSHOT, STEPS, WORKSPACES, blocks, entries, is_draft};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const KEEPING_TIME: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -41,18 +42,26 @@ enum Kind {
 /// Drops what is over 30 days old, at most once a day. `directory` is as in [`crate::Settings`].
 pub fn collect_if_due(directory: &Path) {
     let root = Root::within(directory);
-    let age = |path: PathBuf| path.metadata().ok()?.modified().ok()?.elapsed().ok();
-    let since_last = age(root.0.join(STAMP)).or_else(|| age(root.0.join(WORKSPACES)));
+    let since_last = age(&root.path.join(STAMP)).or_else(|| age(&root.path.join(WORKSPACES)));
     if since_last.is_some_and(|age| age > DAY) {
         collect(&root, u64::MAX).or_warn("drop old changes from the undo store");
     }
 }
 
+fn age(file: &Path) -> Option<Duration> {
+    file.metadata().ok()?.modified().ok()?.elapsed().ok()
+}
+
 /// Gives the bytes that are in use afterwards, which are at most `target` unless runs need more.
 pub(crate) fn collect(root: &Root, target: u64) -> io::Result<u64> {
-    let lock = File::open(&root.0)?;
+    let lock = File::open(&root.path)?;
     lock.lock()?;
-    let mut sizes = object_sizes(root);
+    let files = object_files(root);
+    let packs = read_packs(root);
+    // Of the objects that no holder has claimed so far.
+    let mut sizes = files.clone();
+    let rows = packs.iter().flat_map(|(_, rows)| rows);
+    sizes.extend(rows.map(|row| (row.hash, u64::from(row.length) + ROW_BYTES as u64)));
     let mut holders = holders(root)?;
     holders.sort_by_key(|it| std::cmp::Reverse((it.kind == Kind::Journal, it.modified)));
 
@@ -72,16 +81,42 @@ pub(crate) fn collect(root: &Root, target: u64) -> io::Result<u64> {
             fs::remove_file(path)?;
         }
     }
-    sizes.keys().try_for_each(|hash| fs::remove_file(root.object(hash)))?;
-    File::create(root.0.join(STAMP))?;
+    // Of several copies, the first in a pack stays.
+    let mut packed = HashSet::new();
+    let mut thinned = Vec::new();
+    for (pack, mut rows) in packs {
+        let count = rows.len();
+        rows.retain(|row| !sizes.contains_key(&row.hash) && packed.insert(row.hash));
+        thinned.extend((rows.len() < count || count == 0).then_some((pack, rows)));
+    }
+    let mut unneeded = files.keys().filter(|&it| sizes.contains_key(it) || packed.contains(it));
+    unneeded.try_for_each(|hash| fs::remove_file(root.object(hash)))?;
+    // On a full disk, those that are left with nothing make room for the rest.
+    thinned.sort_by_key(|(_, kept)| kept.len());
+    for (pack, kept) in &thinned {
+        if packs::thin_out(pack, kept).or_warn("thin out a pack of the undo store").is_none() {
+            used += fs::metadata(pack).map_or(0, |found| found.len());
+        }
+    }
+    File::create(root.path.join(STAMP))?;
     tracing::debug!(used, dropped = sizes.len(), "collected the undo store");
     root.change_usage(|_| used)
 }
 
-/// Also removes the copies that a kill left unfinished.
-fn object_sizes(root: &Root) -> HashMap<Hash, u64> {
+/// Also removes those that are unfinished or damaged.
+fn read_packs(root: &Root) -> Vec<(PathBuf, Vec<Row>)> {
+    let read = |pack: PathBuf| match packs::list(&pack) {
+        Ok(rows) if !is_draft(&pack) => Some((pack, rows)),
+        Err(error) if error.kind() != io::ErrorKind::InvalidData => None,
+        _ => fs::remove_file(pack).or_debug("remove an unfinished pack").and(None),
+    };
+    entries(&root.packs()).map(|entry| entry.path()).filter_map(read).collect()
+}
+
+/// The sizes of those that are in no pack. Also removes the copies that a kill left unfinished.
+fn object_files(root: &Root) -> HashMap<Hash, u64> {
     let mut sizes = HashMap::new();
-    for group in entries(&root.0.join(OBJECTS)) {
+    for group in entries(&root.path.join(OBJECTS)) {
         if group.file_type().is_ok_and(|kind| kind.is_file()) {
             fs::remove_file(group.path()).or_debug("remove an unfinished object");
         }
@@ -99,7 +134,12 @@ fn object_sizes(root: &Root) -> HashMap<Hash, u64> {
 /// Also removes those that are too old.
 fn holders(root: &Root) -> io::Result<Vec<Holder>> {
     let mut holders = Vec::new();
-    for workspace in entries(&root.0.join(WORKSPACES)).map(|entry| entry.path()) {
+    for workspace in entries(&root.path.join(WORKSPACES)).map(|entry| entry.path()) {
+        for draft in entries(&workspace).map(|entry| entry.path()).filter(|it| is_draft(it)) {
+            if age(&draft).is_some_and(|age| age > DAY) {
+                fs::remove_file(draft).or_debug("remove an unfinished snapshot");
+            }
+        }
         // In this order: a run writes a step or a snapshot before its journal lets go of the objects.
         for journal in entries(&workspace.join(RUNS)) {
             holders.extend(Holder::read(journal.path(), Kind::Journal)?);

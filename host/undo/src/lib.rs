@@ -9,6 +9,8 @@
 
 mod collect;
 mod history;
+mod packs;
+mod rebuildable;
 mod record;
 mod scan;
 mod state;
@@ -26,7 +28,7 @@ pub use crate::history::{
     Action, History, Label, Left, Plan, Reason, Restore, Rewind, Step, StepId, Verb,
 };
 pub use crate::record::{Activity, Reach, Recording, Risk, Scope};
-use crate::record::{Monitor, Recorder};
+use crate::record::{EarlyStart, Monitor, Recorder};
 pub use crate::state::Unkept;
 use crate::store::Store;
 
@@ -46,6 +48,7 @@ pub struct Settings {
 pub struct Undo {
     store: Arc<Store>,
     recorder: Arc<Mutex<Recorder>>,
+    early: EarlyStart,
     monitor: OnceLock<Option<Monitor>>,
 }
 
@@ -54,13 +57,19 @@ impl Undo {
     pub fn new(settings: Settings) -> Arc<Self> {
         let store = Arc::new(Store::new(settings));
         let recorder = Arc::new(Mutex::new(Recorder::new(Arc::clone(&store))));
-        Arc::new(Self { store, recorder, monitor: OnceLock::new() })
+        Arc::new(Self { store, recorder, early: EarlyStart::default(), monitor: OnceLock::new() })
     }
 
     /// For a call of `tool`, made from `position` in a conversation. It costs nothing until the
     /// call is about to change something.
     pub fn record(self: &Arc<Self>, tool: &str, position: Option<Position>) -> Recording {
         Recording::new(Arc::clone(self), Label { tool: tool.to_owned(), position })
+    }
+
+    /// Begins the snapshot that a first program will need if its [`Scope`] is this. It goes on in
+    /// the background, within limits, and only that program waits for it.
+    pub fn prepare(&self, roots: Vec<PathBuf>, includes_git: bool) {
+        self.early.begin(&self.store, roots, includes_git);
     }
 
     /// The steps so far, with those of runs that were killed and of background programs. This blocks.
@@ -76,6 +85,7 @@ impl Undo {
 
     /// Records what background programs have done, and leaves the snapshot for the next run.
     pub fn close(&self) {
+        self.early.abandon();
         self.recorder().shut_down();
     }
 

@@ -4,13 +4,13 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use mortise_disk::open_directory;
+use mortise_disk::{self as disk, open_directory};
 use rayon::prelude::*;
-use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Stat};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -23,22 +23,6 @@ const COARSE_TICK: i64 = 2 * SECOND;
 
 /// With fewer jobs than this, waking other threads takes longer than the work.
 const FEW: usize = 8;
-
-const CACHE_TAG: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";
-
-/// All that the tools which make a virtualenv put at its top. With more, it is somebody's project.
-const VIRTUALENV: [&str; 10] = [
-    ".gitignore",
-    ".lock",
-    "CACHEDIR.TAG",
-    "bin",
-    "etc",
-    "include",
-    "lib",
-    "lib64",
-    "pyvenv.cfg",
-    "share",
-];
 
 /// Differs after any change to a file that comes once the stamp has settled.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,10 +38,6 @@ pub(crate) struct Found {
     pub(crate) path: PathBuf,
     pub(crate) state: State,
     pub(crate) stamp: Option<Stamp>,
-    /// It is a directory, and what it holds was found too.
-    pub(crate) is_listed: bool,
-    /// It is a file with more names than this one.
-    pub(crate) is_linked: bool,
 }
 
 /// What a walk does at a directory.
@@ -65,6 +45,20 @@ pub(crate) enum Descent {
     List,
     Pass,
     LeaveOut(Unkept),
+}
+
+impl Found {
+    fn new(path: PathBuf, seen: Option<(State, Stat)>) -> Self {
+        let (state, stat) = seen.unzip();
+        Self { path, state: state.unwrap_or_default(), stamp: stat.as_ref().map(Stamp::of) }
+    }
+}
+
+impl Attributes {
+    pub(crate) fn of(stat: &Stat) -> Self {
+        let mode = Mode::from_raw_mode(stat.st_mode).bits() as _;
+        Self { mode, owner: stat.st_uid, group: stat.st_gid }
+    }
 }
 
 impl Stamp {
@@ -113,9 +107,19 @@ pub(crate) fn open_at(directory: impl AsFd, name: &OsStr, flags: OFlags) -> io::
     Ok(rustix::fs::openat(directory, name, flags, Mode::empty())?.into())
 }
 
+/// Like [`open_at`], by a whole path.
+pub(crate) fn open(path: &Path, flags: OFlags) -> io::Result<File> {
+    match disk::open(path, flags) {
+        // The path of its directory may still be short enough.
+        Err(error) if error.kind() == io::ErrorKind::InvalidFilename => {
+            reach(path).and_then(|(directory, name)| open_at(directory, name, flags))
+        }
+        opened => opened,
+    }
+}
+
 pub(crate) fn open_file(path: &Path) -> io::Result<(File, Stat)> {
-    let (directory, name) = reach(path)?;
-    let file = open_at(directory, name, OFlags::RDONLY)?;
+    let file = open(path, OFlags::RDONLY)?;
     let stat = rustix::fs::fstat(&file)?;
     match FileType::from_raw_mode(stat.st_mode) {
         FileType::RegularFile => Ok((file, stat)),
@@ -135,33 +139,27 @@ pub(crate) fn read_as(path: &Path, state: &FileState) -> Option<Vec<u8>> {
 
 /// What cannot be reached is missing.
 pub(crate) fn look(path: &Path) -> Found {
-    match reach(path) {
-        Ok((directory, name)) => look_at(&directory, name, path.to_owned()),
-        Err(_) => Found { path: path.to_owned(), ..Found::default() },
-    }
+    let seen = reach(path).ok().and_then(|(directory, name)| look_at(&directory, name));
+    Found::new(path.to_owned(), seen)
 }
 
-fn look_at(directory: impl AsFd, name: &OsStr, path: PathBuf) -> Found {
-    let Ok(stat) = rustix::fs::statat(&directory, name, AtFlags::SYMLINK_NOFOLLOW) else {
-        return Found { path, ..Found::default() };
-    };
-    let attributes = Attributes {
-        mode: Mode::from_raw_mode(stat.st_mode).bits() as _,
-        owner: stat.st_uid,
-        group: stat.st_gid,
-    };
+/// A file's contents are given as in a [`Found`].
+pub(crate) fn look_at(directory: impl AsFd, name: &OsStr) -> Option<(State, Stat)> {
+    let stat = rustix::fs::statat(&directory, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
+    let attributes = Attributes::of(&stat);
     let state = match FileType::from_raw_mode(stat.st_mode) {
         FileType::Directory => State::Directory(attributes),
         FileType::RegularFile => {
             let fingerprint = Fingerprint::of(&stat);
             State::File(FileState { attributes, fingerprint, contents: Err(Unkept::TooLarge) })
         }
-        FileType::Symlink => rustix::fs::readlinkat(directory, name, Vec::new())
-            .map_or(State::Missing, |target| State::Link(OsString::from_vec(target.into_bytes()))),
+        FileType::Symlink => {
+            let target = rustix::fs::readlinkat(directory, name, Vec::new()).ok()?;
+            State::Link(OsString::from_vec(target.into_bytes()))
+        }
         _ => State::LeftOut(Unkept::Special),
     };
-    let is_linked = state.file().is_some() && stat.st_nlink > 1;
-    Found { path, state, stamp: Some(Stamp::of(&stat)), is_listed: false, is_linked }
+    Some((state, stat))
 }
 
 /// `top` and all beneath it, the nearest first. `descend` is asked about each directory, once that
@@ -180,8 +178,7 @@ pub(crate) fn walk(top: Found, descend: &(dyn Fn(&Path, &File) -> Descent + Sync
 }
 
 fn list(directory: &mut Found, descend: &(dyn Fn(&Path, &File) -> Descent + Sync)) -> Vec<Found> {
-    let opened = reach(&directory.path).and_then(|(at, name)| open_at(at, name, OFlags::DIRECTORY));
-    let Ok(opened) = opened else { return Vec::new() };
+    let Ok(opened) = open(&directory.path, OFlags::DIRECTORY) else { return Vec::new() };
     match descend(&directory.path, &opened) {
         Descent::List => {}
         Descent::Pass => return Vec::new(),
@@ -190,38 +187,14 @@ fn list(directory: &mut Found, descend: &(dyn Fn(&Path, &File) -> Descent + Sync
             return Vec::new();
         }
     }
-    let Ok(names) = names(&opened) else { return Vec::new() };
-    directory.is_listed = true;
-    let entries = names.iter().map(|name| look_at(&opened, name, directory.path.join(name)));
+    let names = names(&opened).unwrap_or_default().into_iter();
+    let entries = names.map(|name| Found::new(directory.path.join(&name), look_at(&opened, &name)));
     entries.filter(|entry| entry.state != State::Missing).collect()
 }
 
-fn names(directory: &File) -> io::Result<Vec<OsString>> {
+pub(crate) fn names(directory: &File) -> io::Result<Vec<OsString>> {
     let mut names = Vec::new();
-    for entry in Dir::read_from(directory)? {
-        match entry?.file_name().to_bytes() {
-            b"." | b".." => {}
-            name => names.push(OsStr::from_bytes(name).to_owned()),
-        }
-    }
-    Ok(names)
-}
-
-/// Whether a build or an install makes this directory again.
-pub(crate) fn is_rebuildable(path: &Path, directory: &File) -> bool {
-    let open = |name: &str| open_at(directory, name.as_ref(), OFlags::RDONLY);
-    let is_tag = |mut file: File| {
-        let mut start = [0; CACHE_TAG.len()];
-        file.read_exact(&mut start).is_ok() && start == CACHE_TAG
-    };
-    let holds_nothing_else = || {
-        let is_known = |name: &OsString| VIRTUALENV.iter().any(|known| name == known);
-        names(directory).is_ok_and(|names| names.iter().all(is_known))
-    };
-    path.ends_with("node_modules")
-        || path.ends_with("__pycache__")
-        || open("CACHEDIR.TAG").is_ok_and(is_tag)
-        || (open("pyvenv.cfg").is_ok() && holds_nothing_else())
+    disk::list(directory, |entry| names.push(entry.name.to_owned())).map(|()| names)
 }
 
 /// On every core, if there are enough of them.

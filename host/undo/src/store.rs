@@ -3,13 +3,14 @@
 //! ```text
 //! v1/usage                      the bytes in use, as eight bytes
 //! v1/objects/ab/cdef…           contents, under their SHA-256
+//! v1/packs/ID                   many small ones together
 //! v1/workspaces/KEY/steps/ID    one step
 //! v1/workspaces/KEY/runs/ID     the journal of a run, which holds a lock on it while it lives
 //! v1/workspaces/KEY/snapshot    the last run's, which spares the next from reading files again
 //! ```
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::io::{self, ErrorKind, Read, Seek, Take, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
@@ -17,14 +18,17 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use mortise_log::OrLog;
 use mortise_store::create_private_directory;
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
+use crate::packs::Index;
 use crate::state::{Hash, Unkept};
 use crate::{IsHidden, Settings, collect};
 
 const FORMAT: &str = "v1";
 pub(crate) const OBJECTS: &str = "objects";
+const PACKS: &str = "packs";
 pub(crate) const WORKSPACES: &str = "workspaces";
 pub(crate) const STEPS: &str = "steps";
 pub(crate) const RUNS: &str = "runs";
@@ -47,7 +51,10 @@ pub(crate) struct Store {
 }
 
 /// The part that all workspaces share.
-pub(crate) struct Root(pub(crate) PathBuf);
+pub(crate) struct Root {
+    pub(crate) path: PathBuf,
+    packed: Mutex<Index>,
+}
 
 /// How much more the store may take, and why it can take no more than that.
 pub(crate) struct Room {
@@ -63,7 +70,7 @@ impl Store {
     }
 
     pub(crate) fn create(&self) -> anyhow::Result<()> {
-        let directories = [self.root.0.join(OBJECTS), self.own.join(STEPS), self.own.join(RUNS)];
+        let directories = [self.root.path.join(OBJECTS), self.own.join(STEPS), self.own.join(RUNS)];
         directories.iter().try_for_each(|directory| create_private_directory(directory))
     }
 
@@ -77,7 +84,7 @@ impl Store {
             used = collect::collect(&self.root, target)?;
             self.futile_at.store(if used > target { used } else { 0 }, Relaxed);
         }
-        let free = mortise_disk::free_bytes(&self.root.0)?;
+        let free = mortise_disk::free_bytes(&self.root.path)?;
         let on_disk = free.saturating_sub(RESERVE_BYTES).max(free.saturating_sub(used) / 2);
         let in_quota = self.quota_bytes.saturating_sub(used);
         Ok(match on_disk < in_quota {
@@ -98,22 +105,22 @@ impl Store {
 
 impl Root {
     pub(crate) fn within(directory: &Path) -> Self {
-        Self(directory.join(FORMAT))
+        Self { path: directory.join(FORMAT), packed: Mutex::default() }
     }
 
     pub(crate) fn directory_of(&self, workspace: &Path) -> PathBuf {
         let key = Sha256::digest(workspace.as_os_str().as_encoded_bytes());
-        self.0.join(WORKSPACES).join(hex::encode(&key[..16]))
+        self.path.join(WORKSPACES).join(hex::encode(&key[..16]))
     }
 
     /// While the result is held, no object is removed.
     pub(crate) fn hold(&self) -> io::Result<File> {
-        let directory = File::open(&self.0)?;
+        let directory = File::open(&self.path)?;
         directory.lock_shared().map(|()| directory)
     }
 
     pub(crate) fn usage_file(&self) -> PathBuf {
-        self.0.join("usage")
+        self.path.join("usage")
     }
 
     /// Gives the new figure. A collection corrects it.
@@ -130,18 +137,49 @@ impl Root {
     }
 
     pub(crate) fn object(&self, hash: &Hash) -> PathBuf {
-        self.0.join(format!("{OBJECTS}/{:02x}/{}", hash[0], hex::encode(&hash[1..])))
+        self.path.join(format!("{OBJECTS}/{:02x}/{}", hash[0], hex::encode(&hash[1..])))
+    }
+
+    pub(crate) fn packs(&self) -> PathBuf {
+        self.path.join(PACKS)
+    }
+
+    pub(crate) fn has(&self, hash: &Hash, size: u64) -> bool {
+        self.has_file(hash, size) || self.open_packed(hash).is_ok()
+    }
+
+    pub(crate) fn open(&self, hash: &Hash, size: u64) -> io::Result<Take<File>> {
+        match self.has_file(hash, size) {
+            true => Ok(File::open(self.object(hash))?.take(size)),
+            false => self.open_packed(hash),
+        }
+    }
+
+    pub(crate) fn read(&self, hash: &Hash, size: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.open(hash, size)?.read_to_end(&mut bytes).map(|_| bytes)
     }
 
     /// An object that a kill cut short does not count.
-    pub(crate) fn has(&self, hash: &Hash, size: u64) -> bool {
+    fn has_file(&self, hash: &Hash, size: u64) -> bool {
         fs::metadata(self.object(hash)).is_ok_and(|found| found.len() == size)
     }
 
-    /// Gives the hash, and the bytes that this added.
+    fn open_packed(&self, hash: &Hash) -> io::Result<Take<File>> {
+        let mut index = self.packed.lock();
+        index.open(hash).or_else(|_| {
+            // A collection moves objects from pack to pack.
+            let _hold = self.hold()?;
+            index.refresh(&self.packs());
+            index.open(hash)
+        })
+    }
+
+    /// Gives the hash, and the bytes that this added. Reading the packs' lists would cost more than
+    /// a second copy, which the next collection drops.
     pub(crate) fn put_bytes(&self, bytes: &[u8]) -> io::Result<(Hash, u64)> {
         let hash: Hash = Sha256::digest(bytes).into();
-        if self.has(&hash, bytes.len() as u64) {
+        if self.has_file(&hash, bytes.len() as u64) {
             return Ok((hash, 0));
         }
         // In place, since whoever else writes this name writes the same bytes.
@@ -156,14 +194,14 @@ impl Root {
     /// Like [`Self::put_bytes`], for the first `size` bytes of a file. Where the disk can share
     /// blocks between files, the kernel does.
     pub(crate) fn put_file(&self, mut file: &File, size: u64) -> io::Result<(Hash, u64)> {
-        let mut copy = NamedTempFile::new_in(self.0.join(OBJECTS))?;
+        let mut copy = NamedTempFile::new_in(self.path.join(OBJECTS))?;
         file.rewind()?;
         if io::copy(&mut file.take(size), copy.as_file_mut())? != size {
             return Err(ErrorKind::UnexpectedEof.into());
         }
         // Of the copy, since the file may be changing.
         let hash = hash_of(copy.as_file())?;
-        if self.has(&hash, size) {
+        if self.has_file(&hash, size) {
             return Ok((hash, 0));
         }
         let path = self.object(&hash);
@@ -195,10 +233,23 @@ pub(crate) fn entries(directory: &Path) -> impl Iterator<Item = fs::DirEntry> + 
     fs::read_dir(directory).into_iter().flatten().flatten()
 }
 
+/// A file that is being written, or that a kill left unfinished.
+pub(crate) fn is_draft(file: &Path) -> bool {
+    file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
 /// Readers see all of it or none.
 pub(crate) fn put_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut draft = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    draft.write_all(bytes)?;
+    write_whole(path, |mut file| file.write_all(bytes))
+}
+
+/// Like [`put_whole`], for what `write` puts in the file.
+pub(crate) fn write_whole(
+    path: &Path,
+    write: impl FnOnce(&File) -> io::Result<()>,
+) -> io::Result<()> {
+    let draft = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    write(draft.as_file())?;
     draft.persist(path)?;
     Ok(())
 }

@@ -6,9 +6,14 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-/// Outermost first. A directory with nothing to say is left out.
-#[derive(Default)]
-pub struct Ignored(Vec<Rules>);
+pub struct Ignored {
+    /// Outermost first. A directory with nothing to say is left out.
+    rules: Vec<Rules>,
+    /// What paths start with at the walk's root.
+    root: String,
+    /// The same for the innermost directory whose rules have been read, once the root's have.
+    place: Option<String>,
+}
 
 /// What one directory says.
 struct Rules {
@@ -24,30 +29,52 @@ struct Rules {
 impl Ignored {
     /// The rules of the directories above `root`, for a walk whose paths start with `prefix`.
     pub fn above(root: &Path, prefix: &str) -> Self {
-        let (mut ignored, root) = (Self::default(), fs::canonicalize(root).unwrap_or_default());
+        let root = fs::canonicalize(root).unwrap_or_default();
+        let mut rules = Vec::new();
         for directory in root.ancestors().skip(1) {
             let lead = format!("{}/", root.strip_prefix(directory).unwrap_or(&root).display());
             let has = |name: &str| directory.join(name).exists();
-            ignored.0.extend(Rules::read(directory, lead, prefix.len(), has));
+            rules.extend(Rules::read(directory, lead, prefix.len(), has));
         }
-        ignored.0.reverse();
-        ignored
+        rules.reverse();
+        Self { rules, root: prefix.to_owned(), place: None }
     }
 
     /// Adds the rules of the directory whose entries start with `prefix`.
     pub fn enter(&mut self, prefix: &str, has: impl Fn(&str) -> bool) {
-        self.0.extend(Rules::read(Path::new(prefix), String::new(), prefix.len(), has));
+        self.rules.extend(Rules::read(Path::new(prefix), String::new(), prefix.len(), has));
+        prefix.clone_into(self.place.get_or_insert_default());
     }
 
-    pub fn leave(&mut self, prefix: &str) {
-        self.0.pop_if(|rules| rules.lead.is_empty() && rules.skip == prefix.len());
+    /// Drops the rules of the directories beneath `prefix`.
+    pub fn go_up_to(&mut self, prefix: &str) {
+        let is_beneath = |rules: &mut Rules| rules.lead.is_empty() && rules.skip > prefix.len();
+        while self.rules.pop_if(is_beneath).is_some() {}
+        self.place.iter_mut().for_each(|place| place.truncate(prefix.len()));
+    }
+
+    /// Keeps the rules that also hold at `prefix`, and reads those of the other directories on the way.
+    pub fn move_to(&mut self, prefix: &str) {
+        let root = self.root.len();
+        let slashes = prefix[root..].match_indices('/').map(|(at, _)| root + at + 1);
+        let mut way = [root].into_iter().chain(slashes).map(|end| &prefix[..end]).peekable();
+        if let Some(place) = &self.place {
+            let shared = std::iter::from_fn(|| way.next_if(|step| place.starts_with(step)));
+            self.go_up_to(shared.last().unwrap_or(&prefix[..root]));
+        }
+        for step in way {
+            self.enter(step, |name| Path::new(step).join(name).symlink_metadata().is_ok());
+        }
     }
 
     pub fn covers(&self, path: &str, is_directory: bool) -> bool {
-        let repository = self.0.iter().rposition(|rules| rules.is_repository).unwrap_or(0);
+        let repository = self.rules.iter().rposition(|rules| rules.is_repository).unwrap_or(0);
         let verdict =
             [0, repository, repository].into_iter().enumerate().find_map(|(rank, top)| {
-                self.0[top..].iter().rev().find_map(|rules| rules.verdict(rank, path, is_directory))
+                self.rules[top..]
+                    .iter()
+                    .rev()
+                    .find_map(|rules| rules.verdict(rank, path, is_directory))
             });
         verdict.unwrap_or(false)
     }

@@ -13,6 +13,7 @@ mod look_alike;
 mod ls;
 mod page;
 mod read;
+mod survey;
 mod target;
 mod unseen;
 mod walk;

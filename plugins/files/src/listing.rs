@@ -10,6 +10,36 @@ pub fn limit_or(asked: Option<usize>, default: usize) -> usize {
     asked.unwrap_or_else(|| if is_nested() { usize::MAX } else { default })
 }
 
+/// Counts what one stretch of a search has found, to stop it once a listing could not show it all.
+pub struct Quota {
+    limit: usize,
+    max_bytes: usize,
+    results: usize,
+    bytes: usize,
+}
+
+impl Quota {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, max_bytes: Output::max_bytes(), results: 0, bytes: 0 }
+    }
+
+    pub fn renew(&mut self) {
+        self.results = 0;
+        self.bytes = 0;
+    }
+
+    /// `bytes` must be no more than the listing will take for them.
+    pub fn spend(&mut self, results: usize, bytes: usize) {
+        self.results += results;
+        self.bytes += bytes;
+    }
+
+    /// Only a result past the limit shows that something was left out.
+    pub fn is_spent(&self) -> bool {
+        self.results > self.limit || self.bytes > self.max_bytes
+    }
+}
+
 pub struct Listing {
     text: String,
     notes: Vec<String>,

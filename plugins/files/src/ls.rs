@@ -27,11 +27,12 @@ fn ls(Args { path, limit }: Args) -> Result<Output> {
     ensure!(root.metadata()?.is_dir(), "{root} is not a directory. Use read to see a file.");
 
     let (mut names, mut ignored) = (Vec::new(), Vec::new());
-    for entry in Walk::new(&root.path)?.into_top_level() {
+    let mut walk = Walk::new(&root.path);
+    walk.start(&root.path)?;
+    for entry in walk {
         let is_directory = entry.is_directory()
             || (entry.kind == EntryKind::Link && Path::new(&entry.path).is_dir());
-        let name = entry.path.rsplit('/').next().unwrap_or_default();
-        let shown = format!("{}{}", show(name), if is_directory { "/" } else { "" });
+        let shown = format!("{}{}", show(entry.name()), if is_directory { "/" } else { "" });
         if entry.is_ignored { &mut ignored } else { &mut names }.push(shown);
     }
     for list in [&mut names, &mut ignored] {

@@ -10,7 +10,7 @@ use crate::export::Plugin;
 // These take the place of the same names above.
 #[cfg(not(target_family = "wasm"))]
 pub use crate::testing::imports::{
-    calls, conversation, files, grants, model, progress, queries, scoped_state, sql, state,
+    calls, conversation, crew, files, grants, model, progress, queries, scoped_state, sql, state,
     steering, user,
 };
 

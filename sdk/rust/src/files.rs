@@ -10,7 +10,7 @@ use crate::bindings::files::{self, Batch};
 pub use crate::bindings::files::{Entry, EntryKind};
 pub use crate::bindings::metadata::{Account, Details};
 pub use crate::bindings::permissions::{Access, umask};
-use crate::bindings::{drafts, metadata, permissions};
+use crate::bindings::{drafts, folders, metadata, permissions};
 
 /// Batches grow with what has been read, so that a short search holds little memory and a long one
 /// wakes threads less often.
@@ -95,6 +95,31 @@ pub fn free_scratch_bytes() -> Result<u64> {
 /// A whole directory, in no order.
 pub fn entries(directory: impl AsRef<Path>) -> Result<Vec<Entry>> {
     files::entries(&absolute(directory)?).map_err(Error::msg)
+}
+
+/// An open directory. It is the quickest way through a tree, above all in a [`crew`](crate::crew).
+pub struct Folder(folders::Folder);
+
+impl Folder {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        folders::Folder::open(&absolute(path)?).map(Self).map_err(Error::msg)
+    }
+
+    /// A link is not followed.
+    pub fn open_child(&self, name: &str) -> Result<Self> {
+        self.0.open_child(name).map(Self).map_err(Error::msg)
+    }
+
+    /// In the order of their names.
+    pub fn entries(&self) -> Result<Vec<Entry>> {
+        self.0.entries().map_err(Error::msg)
+    }
+
+    /// `None` for a file that is large, linked, special, missing or refused. Open that one with
+    /// `std::fs`, which reads it or says why not.
+    pub fn read(&self, name: &str) -> Option<Vec<u8>> {
+        self.0.read(name)
+    }
 }
 
 /// Pairs each path with its file's contents, which the host reads ahead on other threads.

@@ -24,6 +24,7 @@ pub mod asking;
 mod bindings;
 pub mod command;
 pub mod conversation;
+pub mod crew;
 mod date;
 mod export;
 pub mod files;

@@ -2,8 +2,10 @@
 
 mod asking;
 mod batches;
+mod crew;
 mod drafts;
 mod files;
+mod folders;
 mod grants;
 mod home;
 mod limits;

@@ -2,8 +2,9 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::conformance::build;
 use crate::support::components::mimic;
 use crate::support::{BINARY, Has, Ran, User};
 
@@ -15,7 +16,7 @@ fn entries(user: &User, extension: &str) -> Vec<PathBuf> {
 }
 
 #[test]
-fn code_is_compiled_once_and_a_damaged_cache_mends_itself() {
+fn code_is_kept_and_a_damaged_cache_mends_itself() {
     let user = User::with_empty_cache();
     user.call("current_time", json!({})).ok();
     let inodes = || {
@@ -39,13 +40,63 @@ fn code_is_compiled_once_and_a_damaged_cache_mends_itself() {
     user.run(&["call", "current_time"]).failed(1).has("another user can write there");
 }
 
+/// What a command logged, and what it printed.
+fn logged(user: &User, arguments: &[&str]) -> (String, String) {
+    let ran = Ran::of(user.command(arguments).env("MORTISE_LOG", "debug"));
+    (ran.stderr.clone(), ran.succeeded())
+}
+
 #[test]
-fn a_bundled_command_is_compiled_when_it_first_runs() {
+fn nothing_bundled_is_compiled_and_only_what_runs_is_unpacked() {
     let user = User::with_empty_cache().with(&["--deny", "exec:*"]);
-    user.call("bash", json!({ "command": "command -v jq" })).ok();
-    let before = entries(&user, "cwasm").len();
-    assert_eq!(user.call("bash", json!({ "command": "jq -n 1" })).ok(), "1\n");
-    assert_eq!(entries(&user, "cwasm").len(), before + 1);
+    let (log, printed) = logged(&user, &["call", "bash", r#"{"command":"jq -n 1"}"#]);
+    assert_eq!(printed, "1\n");
+    log.has("is not in the cache").lacks("compiling");
+    assert_eq!(entries(&user, "cwasm").len(), 2);
+}
+
+#[test]
+fn a_built_plugin_is_compiled_by_its_first_call_and_no_sooner() {
+    let author = User::new();
+    author.run(&["plugin", "new", "p", "--lang", "c"]).succeeded();
+    build(&author, &author.path("p")).succeeded();
+    let built = author.path("p/dist").display().to_string();
+
+    let user = User::with_empty_cache().with(&["--plugins", &built]);
+    let (log, printed) = logged(&user, &["plugin", "list"]);
+    printed.has("greet");
+    log.lacks("compiling");
+    let greet = ["call", "greet", r#"{"name":"Ada"}"#];
+    let (log, printed) = logged(&user, &greet);
+    printed.has("Ada");
+    log.has("compiling");
+    logged(&user, &greet).0.lacks("compiling");
+}
+
+/// A mimic that offers `real`, and whose file says otherwise.
+fn declaring(section: &Value) -> User {
+    let name = b"mortise:registrations";
+    let contents = [&[name.len() as u8], &name[..], section.to_string().as_bytes()].concat();
+    let size = [contents.len() as u8 | 0x80, (contents.len() >> 7) as u8];
+    let wasm = [&mimic(&[&["real", r#"{"type":"object"}"#]])[..], &[0], &size, &contents].concat();
+    let user = User::new().with(&["--plugins", "p.wasm"]);
+    user.write("p.wasm", wasm);
+    user
+}
+
+#[test]
+fn what_a_file_declares_passes_the_checks_of_a_registration() {
+    let section = |version: u32, name: &str, need: &str| {
+        let parameters = r#"{"type":"object"}"#;
+        let tool = json!({ "name": name, "description": "A tool.", "parameters": parameters, "needs": [need], "options": "{}" });
+        json!({ "version": version, "registrations": [{ "tool": tool }] })
+    };
+    let list = |section| declaring(&section).run(&["plugin", "list"]);
+    list(section(1, "declared", "read:.")).succeeded().has("declared").lacks("real");
+    list(section(1, "no spaces", "read:.")).stderr.has("p.wasm did not load").has("no spaces");
+    list(section(1, "declared", "root")).stderr.has("p.wasm did not load").has("root");
+    // A later format is passed over, and the plugin is asked.
+    list(section(2, "declared", "read:.")).succeeded().has("real").lacks("declared");
 }
 
 #[test]
@@ -79,10 +130,19 @@ fn too_little_address_space_is_named() {
 }
 
 #[test]
-fn a_full_disk_under_the_cache_is_named() {
+fn a_full_disk_under_the_cache_is_named_and_stops_no_bundled_tool() {
     let user = User::with_empty_cache();
-    let script = r#"mount -t tmpfs -o size=64k,mode=700 none "$MORTISE_HOME" && exec "$0" call ls"#;
-    let mut command = user.program("unshare");
-    command.args(["--map-root-user", "--mount", "sh", "-c", script, BINARY]);
-    Ran::of(&mut command).failed(1).has("cannot write").has("No space left on device");
+    user.write("file", "");
+    let on_full_disk = |arguments: &[&str]| {
+        let script = r#"mount -t tmpfs -o size=64k,mode=700 none "$MORTISE_HOME" && exec "$@""#;
+        let mut command = user.program("unshare");
+        command.args(["--map-root-user", "--mount", "sh", "-c", script, "sh", BINARY]);
+        Ran::of(command.args(arguments))
+    };
+    on_full_disk(&["call", "ls"]).succeeded().has("file");
+    let plugin = user.write(user.outside.join("mimic.wasm"), mimic(&[]));
+    on_full_disk(&["plugin", "check", plugin.to_str().unwrap()])
+        .failed(1)
+        .has("cannot write")
+        .has("No space left on device");
 }

@@ -55,20 +55,20 @@ fn an_accent_matches_whether_it_was_saved_composed_or_not() {
 }
 
 #[test]
-fn f1_line_endings_are_kept() {
+fn line_endings_are_kept() {
     assert_eq!(edited("a\r\nb\r\n", &[("a\nb", "a\nx\nb")]), b"a\r\nx\r\nb\r\n");
     assert_eq!(edited("a\r\nb\r\n", &[("a", "a\nx")]), b"a\r\nx\r\nb\r\n");
     assert_eq!(edited("a\r\nb\nc\r\nd\n", &[("a\nb\nc\nd", "A\nb\nc\nD")]), b"A\r\nb\nc\r\nD\n");
 }
 
 #[test]
-fn f2_the_byte_order_mark_and_encoding_are_kept() {
+fn the_byte_order_mark_and_encoding_are_kept() {
     assert_eq!(edited("\u{feff}one\n", &[("one", "два")]), "\u{feff}два\n".as_bytes());
     assert_eq!(edited(utf16("one\r\n"), &[("one\n", "два\n")]), utf16("два\r\n"));
 }
 
 #[test]
-fn f3_bytes_that_are_not_utf8_are_never_rewritten() {
+fn bytes_that_are_not_utf8_are_never_rewritten() {
     assert_eq!(edited(b"one\ncaf\xe9\n", &[("one", "two")]), b"two\ncaf\xe9\n");
     assert_eq!(edited(b"one\ncaf\xe9\n", &[("one", "thé")]), b"th\xe9\ncaf\xe9\n");
     refused(b"one\ncaf\xe9\n", &[("one", "中")]).has("cannot hold");
@@ -81,7 +81,7 @@ fn f3_bytes_that_are_not_utf8_are_never_rewritten() {
 }
 
 #[test]
-fn f5_f6_the_mode_and_a_symlink_are_kept() {
+fn the_mode_and_a_symlink_are_kept() {
     let user = User::new();
     let real = user.write("real", "one");
     fs::set_permissions(&real, Permissions::from_mode(0o751)).unwrap();
@@ -100,7 +100,7 @@ fn f5_f6_the_mode_and_a_symlink_are_kept() {
 }
 
 #[test]
-fn f7_edits_of_one_file_in_one_turn_all_land_in_order() {
+fn edits_of_one_file_in_one_turn_all_land_in_order() {
     let user = User::new();
     user.write("f", "0");
     let mut batch: Vec<_> =

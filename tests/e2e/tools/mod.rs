@@ -12,6 +12,7 @@ mod pdf_layout;
 mod read;
 mod sales;
 mod search;
+mod shared_search;
 mod sql;
 mod time;
 

@@ -32,7 +32,7 @@ fn pages_by_bytes_between_lines() {
 }
 
 #[test]
-fn f8_one_huge_line_is_cut_at_a_character() {
+fn one_huge_line_is_cut_at_a_character() {
     let text = read(format!("x{}\nnext\n", "€".repeat(400_000)), json!({})).ok();
     assert!(
         text.has("[Line 1 is cut at 50 KiB").has("Use offset=2").lacks("\u{fffd}").len() < 52_000

@@ -105,11 +105,11 @@ fn files_of_every_size_and_linked_ones_are_searched_in_order() {
         expected.push(format!("d{}/f{number:03}:{}: text", number / 70, lines + 1));
     }
     std::fs::hard_link(user.path("d0/f007"), user.outside.join("f")).unwrap();
-    user.write("late-nul", ".\n".repeat(200_000) + "\0");
+    user.write("late-nul", ".\n".repeat(200_000) + "\0\nbeyond\n");
     user.write("shorter-late-nul", ".\n".repeat(40_000) + "\0\nafter\n");
     let found = user.call("grep", json!({ "pattern": "text", "limit": 300 }));
     assert_eq!(found.ok(), expected.join("\n"));
-    user.call("grep", json!({ "pattern": "absent" })).ok().has("NUL bytes: late-nul");
+    user.call("grep", json!({ "pattern": "beyond" })).ok().has("NUL bytes: late-nul");
     user.call("grep", json!({ "pattern": "after" })).ok().has("shorter-late-nul:40002: after");
 }
 
@@ -146,7 +146,7 @@ fn grep_agrees_with_rg_on_alternatives_and_letter_case() {
 }
 
 #[test]
-fn f8_grep_cuts_long_lines_around_the_match_and_bounds_the_whole() {
+fn grep_cuts_long_lines_around_the_match_and_bounds_the_whole() {
     let user = User::new();
     user.write("long", format!("{0}needle{0}\n", "€".repeat(200_000)));
     assert!(

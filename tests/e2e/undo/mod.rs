@@ -1,7 +1,9 @@
 //! Taking back what tools did to files.
 
 mod conversation;
+mod early;
 mod files;
+mod many_files;
 mod random;
 mod store;
 mod survival;

@@ -1,20 +1,26 @@
 //! For Linux.
 
+mod parking;
+mod share;
 mod watcher;
 
 use std::ffi::OsStr;
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read};
+use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use mortise_log::OrLog;
-use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, ResolveFlags, Stat};
+use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, RawDir, ResolveFlags, Stat};
 use rustix::time::{ClockId, clock_gettime};
 
-pub use self::watcher::{Share, Watcher};
+pub use self::share::Share;
+pub use self::watcher::Watcher;
+use crate::Listed;
 
 /// ext4, XFS, Btrfs, tmpfs, overlayfs, F2FS and ZFS.
 const LOCAL_DISKS: [u32; 7] =
@@ -37,6 +43,25 @@ pub fn reach(path: &Path) -> rustix::io::Result<OwnedFd> {
 pub fn open_directory(directory: &Path) -> io::Result<OwnedFd> {
     let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
     Ok(rustix::fs::openat2(CWD, directory, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?)
+}
+
+/// Opens for reading, and never waits, as opening a FIFO would. No part of `path` may be a link.
+pub fn open(path: &Path, flags: OFlags) -> io::Result<File> {
+    let flags = flags | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    Ok(rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?.into())
+}
+
+/// Visits each name in a directory that has just been opened.
+pub fn list(directory: &File, mut visit: impl FnMut(Listed<'_>)) -> io::Result<()> {
+    let mut buffer = [MaybeUninit::uninit(); 32 << 10];
+    let mut entries = RawDir::new(directory, &mut buffer);
+    while let Some(entry) = entries.next().transpose()? {
+        let name = OsStr::from_bytes(entry.file_name().to_bytes());
+        if name != "." && name != ".." {
+            visit(Listed { name, kind: entry.file_type(), inode: entry.ino() });
+        }
+    }
+    Ok(())
 }
 
 /// Gives an entry the mode that `judge` picks, for one and the same file, which need not be readable.
@@ -64,9 +89,7 @@ pub fn is_missing(error: &io::Error) -> bool {
 
 /// A regular file of modest size, with no second name through which it could be changed later.
 pub fn read(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
-    let flags = OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
-    let file = File::from(file);
+    let file = open(path, OFlags::RDONLY)?;
     let found = file.metadata()?;
     let mut contents = Vec::new();
     let is_plain = found.is_file() && found.nlink() == 1;

@@ -4,7 +4,6 @@ use std::io;
 use std::net::{Shutdown, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use mortise_log::OrLog;
@@ -16,7 +15,7 @@ use tokio::net::TcpSocket;
 use super::diagnosis::{Symptom, diagnose};
 use super::keeper;
 use super::relay::Relay;
-use super::wire::{self, Answer, Findings, Request, Spawn, Start};
+use super::wire::{self, Answer, Findings, Places, Request, Spawn, Start};
 use crate::{Error, Notice};
 
 /// A process that is stuck in the kernel holds the keeper up.
@@ -29,21 +28,28 @@ pub(super) struct Link {
 
 impl Link {
     pub(super) fn start() -> Result<Self, Error> {
+        Self::try_start()?.map_err(|symptom| {
+            tracing::warn!("the jail is unavailable: {}", symptom.text);
+            Error::Unavailable(diagnose(symptom))
+        })
+    }
+
+    /// Like [`Self::start`], but does not look into why a keeper did not start.
+    pub(super) fn try_start() -> io::Result<Result<Self, Symptom>> {
         let (control, keepers_end) = UnixStream::pair()?;
         let started = keeper::launch(keepers_end)
             .and_then(|relay| Ok((wire::receive::<Start>(&control)?, relay)));
-        let symptom = match started {
-            Ok((Ok(()), relay)) => return Ok(Self { control, _relay: relay }),
-            Ok((Err((stage, failure)), _)) => Symptom {
+        Ok(match started {
+            Ok((Ok(()), relay)) => Ok(Self { control, _relay: relay }),
+            Ok((Err((stage, failure)), _)) => Err(Symptom {
                 refusal: Some((stage, failure.errno)),
                 text: io::Error::from(failure).to_string(),
-            },
-            Err(error) => {
-                Symptom { refusal: None, text: format!("its first process did not start: {error}") }
-            }
-        };
-        tracing::warn!("the jail is unavailable: {}", symptom.text);
-        Err(Error::Unavailable(diagnose(symptom)))
+            }),
+            Err(error) => Err(Symptom {
+                refusal: None,
+                text: format!("its first process did not start: {error}"),
+            }),
+        })
     }
 
     pub(super) fn is_alive(&self) -> bool {
@@ -85,16 +91,15 @@ impl Link {
         Ok(wire::receive_files(&ours)?.pop().ok_or(io::ErrorKind::InvalidData)?)
     }
 
-    /// What is now anywhere in `trees`, and directly in `directories`.
-    pub(super) fn survey(
-        &self,
-        trees: &[PathBuf],
-        directories: &[PathBuf],
-    ) -> io::Result<Findings> {
+    pub(super) fn survey(&self, places: Places) -> io::Result<Findings> {
         let (ours, theirs) = UnixStream::pair()?;
-        let [trees, directories] =
-            [trees, directories].map(|paths| paths.iter().map(Into::into).collect());
-        self.ask(&Request::Survey { trees, directories }, &ours, theirs, &[])
+        self.ask(&Request::Survey(places), &ours, theirs, &[])
+    }
+
+    /// Does not wait for it.
+    pub(super) fn begin_survey(&self, places: Places) -> io::Result<()> {
+        let (ours, theirs) = UnixStream::pair()?;
+        self.ask(&Request::BeginSurvey(places), &ours, theirs, &[])
     }
 
     pub(super) fn activity(&self) -> io::Result<Option<u64>> {

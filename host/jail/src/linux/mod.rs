@@ -1,6 +1,7 @@
 //! The jail on Linux: namespaces, with Landlock and seccomp behind them.
 
 mod diagnosis;
+mod early;
 mod git;
 mod keeper;
 mod link;
@@ -23,6 +24,7 @@ use parking_lot::Mutex;
 use rustix::fs::{FileType, OFlags};
 use sha2::{Digest, Sha256};
 
+use self::early::EarlyStart;
 use self::link::Link;
 use self::net::Network;
 pub(crate) use self::net::Publisher;
@@ -40,7 +42,8 @@ const MAX_PATH_RULES: usize = 2000;
 
 #[derive(Default)]
 pub(crate) struct Jail {
-    baseline: OnceLock<Baseline>,
+    baseline: OnceLock<Arc<Baseline>>,
+    early: EarlyStart,
     session: Mutex<Option<Session>>,
 }
 
@@ -64,9 +67,14 @@ impl Jail {
     }
 
     pub(crate) fn settings_of(&self, settings: &Settings, tool: &str) -> Vec<String> {
-        let baseline = self.baseline.get_or_init(|| Baseline::find(settings));
-        let own = baseline.launchers.iter().filter(|(name, _)| *name == tool);
+        let own = self.baseline(settings).launchers.iter().filter(|(name, _)| *name == tool);
         own.map(|(_, text)| String::from_utf8_lossy(text).into_owned()).collect()
+    }
+
+    pub(crate) fn prepare(&self, settings: &Arc<Settings>, policy: &Policy) {
+        if !has_too_many_rules(policy) {
+            self.early.begin(settings, self.baseline.get().cloned(), policy);
+        }
     }
 
     pub(crate) fn spawn(
@@ -76,7 +84,7 @@ impl Jail {
         policy: &Policy,
         rights: Arc<dyn NetworkRights>,
     ) -> Result<Child, Error> {
-        if policy.rules.iter().filter_map(|rule| rule.capability.path()).count() > MAX_PATH_RULES {
+        if has_too_many_rules(policy) {
             return Err(Error::Io(io::Error::other(format!(
                 "the jail takes {MAX_PATH_RULES} rules about paths at most; the user can name \
                  directories in place of their files"
@@ -88,7 +96,7 @@ impl Jail {
         }
         let session = match &mut *session {
             Some(session) => session,
-            empty => empty.insert(Session::start(settings)?),
+            empty => empty.insert(Session::start(settings, &self.early)?),
         };
         let mut attempts = 1..MAX_ATTEMPTS;
         loop {
@@ -125,7 +133,7 @@ impl Jail {
     pub(crate) fn is_available(&self, settings: &Settings) -> bool {
         let mut session = self.session.lock();
         if session.is_none() {
-            *session = Session::start(settings).ok();
+            *session = Session::start(settings, &self.early).ok();
         }
         session.is_some()
     }
@@ -145,13 +153,17 @@ impl Jail {
     }
 
     fn view<'a>(&'a self, settings: &'a Settings, policy: &'a Policy) -> View<'a> {
-        View::new(settings, self.baseline.get_or_init(|| Baseline::find(settings)), policy)
+        View::new(settings, self.baseline(settings), policy)
+    }
+
+    fn baseline(&self, settings: &Settings) -> &Baseline {
+        self.baseline.get_or_init(|| Baseline::find(settings).into())
     }
 }
 
 impl Session {
-    fn start(settings: &Settings) -> Result<Self, Error> {
-        let link = Arc::new(Link::start()?);
+    fn start(settings: &Settings, early: &EarlyStart) -> Result<Self, Error> {
+        let link = Arc::new(early.take().map_or_else(Link::start, Ok)?);
         let network = Network::start(&link, &settings.publish)?;
         Ok(Self {
             network,
@@ -166,8 +178,9 @@ impl Session {
 
     fn lay_out(&mut self, view: &mut View<'_>) -> io::Result<(Layout, Workspace)> {
         let mut points = view.points();
-        let trees = view.trees_to_survey(&points);
-        let found = self.link.survey(&trees, &view.directories_to_survey(&trees))?;
+        let places = view.places_to_survey(&points);
+        let surveyed = places.trees.clone();
+        let found = self.link.survey(places)?;
         let repositories = self.git.arrange(view, &found, &self.store.path, &mut points)?;
         view::add_found(&mut points, &found);
         let mut plan = view.plan(points, &self.store.path);
@@ -176,7 +189,7 @@ impl Session {
 
         let closed = plan.stand_ins.iter().filter(|file| view.access(file) == Access::None);
         let workspace = Workspace {
-            surveyed: trees.into_iter().map(Into::into).collect(),
+            surveyed,
             found,
             closed: closed.map(Into::into).collect(),
             open: view.opened_env_files().map(Into::into).collect(),
@@ -203,13 +216,18 @@ impl Store {
         loop {
             let path = settings.cache.join(format!("v1-{}-{slot}", hex::encode(&workspace[..16])));
             DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
-            let (lock, path) = (File::open(&path)?, path.canonicalize()?);
+            let lock = File::open(&path)?;
+            let path = path.canonicalize()?;
             match lock.try_lock() {
                 Err(TryLockError::WouldBlock) => slot += 1,
                 locked => return Ok(locked.map(|()| Self { path, _lock: lock })?),
             }
         }
     }
+}
+
+fn has_too_many_rules(policy: &Policy) -> bool {
+    policy.rules.iter().filter_map(|rule| rule.capability.path()).count() > MAX_PATH_RULES
 }
 
 /// A file that the host opened lies on the host's own mount, so through `/proc/self/fd` a program

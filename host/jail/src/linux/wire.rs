@@ -41,8 +41,17 @@ pub(super) enum Request {
     Activity,
     /// The answer is the TCP ports that are listened on inside.
     Ports,
-    /// Asks what is anywhere in `trees`, and directly in `directories`. [`Findings`] are the answer.
-    Survey { trees: Vec<OsString>, directories: Vec<OsString> },
+    /// The answer is the [`Findings`].
+    Survey(Places),
+    /// Answered at once. The keeper then reads ahead for a later survey, until the next request.
+    BeginSurvey(Places),
+}
+
+/// A survey finds what is anywhere in `trees`, and directly in `directories`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Places {
+    pub(super) trees: Vec<OsString>,
+    pub(super) directories: Vec<OsString>,
 }
 
 pub(super) type Answer = Result<(), Failure>;
@@ -288,7 +297,8 @@ pub(super) fn send_files(to: &UnixStream, files: &[BorrowedFd<'_>]) -> io::Resul
 
 /// Fails once the other side has gone.
 pub(super) fn receive_files(from: &UnixStream) -> io::Result<Vec<OwnedFd>> {
-    let (mut space, mut byte) = ([MaybeUninit::uninit(); FILES_SPACE], [0]);
+    let mut space = [MaybeUninit::uninit(); FILES_SPACE];
+    let mut byte = [0];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let mut into = [IoSliceMut::new(&mut byte)];
     retry_on_intr(|| rustix::net::recvmsg(from, &mut into, &mut control, RecvFlags::CMSG_CLOEXEC))?;

@@ -112,7 +112,7 @@ impl Installer {
     ) -> Result<Arc<Entry>> {
         let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let source = Source { name, origin: Origin::File(file.to_owned()) };
-        Ok(Arc::new(Entry::load(self.catalog().cache(), source, on_compile).await?))
+        Ok(Arc::new(Entry::load_compiled(self.catalog().cache(), source, on_compile).await?))
     }
 
     /// Also removes its grants and its state, which would otherwise go to the next of its name.

@@ -73,10 +73,13 @@ impl Tool {
     /// Whether it is of any use to a caller that may change nothing. The sandbox holds the shell, and
     /// a tool that writes only on request, to that. Nothing could hold a server's tool.
     pub(crate) fn can_only_read(&self) -> bool {
-        let runs_programs = self.needs.iter().any(|need| matches!(need, Capability::Exec(_)));
         !self.spec.sequential
             || self.writes_with.is_some()
-            || (runs_programs && !self.plugin.source.is_server())
+            || (self.runs_programs() && !self.plugin.source.is_server())
+    }
+
+    pub(crate) fn runs_programs(&self) -> bool {
+        self.needs.iter().any(|need| matches!(need, Capability::Exec(_)))
     }
 
     pub(crate) fn needs_in(&self, call: &ToolCall) -> Cow<'_, [Capability]> {
@@ -121,14 +124,8 @@ impl Catalog {
         on_compile: &(dyn Fn(&Source) + Sync),
     ) -> Result<Self> {
         let cache = Arc::new(cache);
-        let is_unbound = selection.databases.is_empty();
         let mut catalog = Self::empty(Arc::clone(&cache), selection, &sources);
-        let load = |source: Source| async {
-            if is_unbound && source.needs_database() {
-                return Entry::unbound(&cache, source);
-            }
-            Entry::load(&cache, source, on_compile).await
-        };
+        let load = |source: Source| Entry::load(&cache, source, on_compile);
         let loads: Vec<_> = sources.iter().cloned().map(load).collect();
         let loaded: Vec<_> = stream::iter(loads).buffered(COMPILED_AT_ONCE).collect().await;
         for (source, plugin) in sources.into_iter().zip(loaded) {

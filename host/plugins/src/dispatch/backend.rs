@@ -19,6 +19,11 @@ pub(crate) trait Backend: Send + Sync {
 
     fn id(&self) -> PluginId;
 
+    /// Whether [`Self::prepare`] will take seconds.
+    fn is_uncompiled(&self) -> bool {
+        false
+    }
+
     /// Does what the first call would otherwise wait for. Its time does not count against a call.
     async fn prepare(&self) -> Result<()>;
 
@@ -35,6 +40,10 @@ impl Backend for Entry {
 
     fn id(&self) -> PluginId {
         self.id()
+    }
+
+    fn is_uncompiled(&self) -> bool {
+        self.is_uncompiled()
     }
 
     async fn prepare(&self) -> Result<()> {

@@ -84,9 +84,8 @@ impl Dispatch {
             let ran = ran.map_err(|cause| self.did_not_load(tool, &cause))?;
             let ran = ran.ok_or_else(|| self.stopped())?;
             let result = output::result(&call.name, ran, closed, &partial, reader).await;
-            Ok::<_, String>(
-                self.paused(self.loaded.after_call(self.watched(&call), result, reader)).await,
-            )
+            let review = self.loaded.after_call(self.watched(&call), result, reader);
+            Ok::<_, String>(self.paused(!self.loaded.hooks.is_empty(), review).await)
         };
         Ok(match cancel.run_until_cancelled(finish).await {
             Some(Ok(result)) => result,
@@ -118,22 +117,29 @@ impl Dispatch {
         let invalid =
             |violations| self.refused(&format!("its arguments are not valid.{violations}"));
         let arguments = validate(tool, call.arguments.clone()).await.map_err(invalid)?;
-        let judged = self.paused(loaded.before_call(tool, self.watched(call), arguments)).await;
+        let judged = self
+            .paused(
+                !loaded.hooks.is_empty(),
+                loaded.before_call(tool, self.watched(call), arguments),
+            )
+            .await;
         let Judged { arguments, doubts } = judged.map_err(|cause| self.refused(&cause))?;
         let bare = ToolCall::parse(&call.id, &call.name, "");
         let call = Arc::new(ToolCall { arguments, parent: call.parent.clone(), ..bare });
         if !doubts.is_empty() {
             self.confirm(tool, &call, doubts.join("; ")).await?;
         }
-        tool.backend().prepare().await.map_err(|cause| self.did_not_load(tool, &cause))?;
+        let prepared = self.paused(tool.backend().is_uncompiled(), loaded.prepare(tool.backend()));
+        prepared.await.map_err(|cause| self.did_not_load(tool, &cause))?;
         Ok((tool, call))
     }
 
-    /// A hook has its own time limit, and may wait for the user, so the calls above do not count it.
-    async fn paused<T>(&self, hooks: impl Future<Output = T>) -> T {
-        match self.parent.as_ref().filter(|_| !self.loaded.hooks.is_empty()) {
-            Some(parent) => parent.gate.paused(hooks).await,
-            None => hooks.await,
+    /// The calls above do not count the time of `work` if it `is_long`: the compiler's is not theirs,
+    /// and a hook has its own limit, and may wait for the user.
+    async fn paused<T>(&self, is_long: bool, work: impl Future<Output = T>) -> T {
+        match self.parent.as_ref().filter(|_| is_long) {
+            Some(parent) => parent.gate.paused(work).await,
+            None => work.await,
         }
     }
 

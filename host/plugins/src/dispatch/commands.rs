@@ -58,6 +58,10 @@ impl Dispatcher {
         let beneath = announcing(&call, &observer, &announced);
 
         let loaded = self.loaded();
+        let prepared = cancel.run_until_cancelled(loaded.prepare(&**plugin)).await;
+        prepared
+            .ok_or(RunError::Aborted)?
+            .map_err(|cause| anyhow!("{name} did not load: {cause:#}"))?;
         let recording = self.record(&name, None);
         let time_limit = Duration::from_secs(definition.seconds.into());
         let shown = Some(Arc::clone(&call));
@@ -105,7 +109,8 @@ impl Dispatcher {
     /// anything, so the command can ask nothing and only read. This blocks.
     pub fn complete(&self, command: &PluginCommand, before: &str) -> Vec<Completion> {
         let PluginCommand { plugin, definition } = command;
-        if !definition.completes {
+        // A key that was pressed does not wait for the compiler.
+        if !definition.completes || plugin.is_uncompiled() {
             return Vec::new();
         }
         let name = format!("/{}", definition.name);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use mortise_core::{ToolCall, ToolSpec};
+use mortise_core::{Event, ToolCall, ToolSpec};
 use mortise_permissions::Asker;
 use mortise_policy::Capability;
 use mortise_sandbox::{CallContext, CommandComponent, CommandOwner, Commands};
@@ -64,6 +64,17 @@ impl Loaded {
         }
     }
 
+    /// Does what a first use would otherwise wait for, and tells the user if that will be long.
+    pub(super) async fn prepare(&self, backend: &dyn Backend) -> Result<()> {
+        if backend.is_uncompiled() {
+            let plugin = &backend.source().name;
+            (self.resources.run.observer)(Event::Notice {
+                plugin, text: "Compiling, this once…"
+            });
+        }
+        backend.prepare().await
+    }
+
     /// What the tool or hook called `name` runs with, but for what only a tool has. `time_limit`
     /// holds unless the user set one.
     pub(super) fn context<'a>(
@@ -106,6 +117,7 @@ impl Commands for Loaded {
             plugin: entry.id(),
             state_file: entry.source.state_file(&self.resources.state_directory),
         });
+        self.prepare(&**entry).await?;
         Ok((entry.command().await?.clone(), owner))
     }
 }

@@ -27,7 +27,7 @@ use mortise_core::{
 };
 use mortise_permissions::Permission;
 use mortise_policy::Refusal;
-use mortise_sandbox::{Job, RunResources};
+use mortise_sandbox::{Gate, Job, RunResources};
 use mortise_undo::{Recording, Undo};
 use parking_lot::RwLock;
 
@@ -35,7 +35,7 @@ pub(crate) use self::arguments::Schema;
 pub(crate) use self::backend::{Backend, Ran};
 pub use self::commands::{CommandReply, Completion};
 use self::loaded::Loaded;
-use crate::{Catalog, Discovery, Resources, ToolChoices};
+use crate::{Catalog, Discovery, Resources, Tool, ToolChoices};
 
 /// Work to do after each call that is not nested, before its caller gets the result.
 pub type AfterCall =
@@ -152,6 +152,17 @@ impl Toolbox for Dispatcher {
 
     fn recall(&self, context: &[Message]) {
         self.resources().seen.recall(context);
+    }
+
+    /// Only for the bundled shell, since each plugin has a jail of its own.
+    fn prepare(&self) {
+        let loaded = self.loaded();
+        let is_shell = |tool: &&Tool| tool.plugin.source.is_bundled() && tool.runs_programs();
+        if let Some(tool) = loaded.catalog.offered().find(is_shell) {
+            let name = tool.spec.name.clone();
+            let context = loaded.context(tool.backend(), name, None, &tool.needs, tool.time_limit);
+            Gate::new(context).prepare_for_programs(self.undo.as_deref());
+        }
     }
 
     fn dispatch(&self, call: ToolCall, caller: &Caller) -> PendingResult {

@@ -2,14 +2,13 @@
 
 use std::io;
 
-use rustix::fs::{FileType, Mode};
+use rustix::fs::Mode;
 use wasmtime::component::Resource;
 
 use super::locate::Place;
 use super::{Batch, Files};
-use crate::bindings::files::{self, Entry, EntryKind};
+use crate::bindings::files::{self, Entry};
 use crate::guest::Guest;
-use crate::limits::MAX_TRANSFER_BYTES;
 
 impl files::Host for Guest {
     fn mode(&mut self, path: String) -> Result<u32, String> {
@@ -27,23 +26,7 @@ impl files::Host for Guest {
     }
 
     fn entries(&mut self, directory: String) -> Result<Vec<Entry>, String> {
-        self.files.at(&directory, |files, place| {
-            let (mut listing, mut entries, mut bytes) = (files.list(place)?, Vec::new(), 0);
-            while let Some(entry) = listing.read()? {
-                bytes += size_of::<Entry>() + entry.name.len();
-                if bytes > MAX_TRANSFER_BYTES {
-                    return Err(io::Error::other("it has too many entries to list in one call"));
-                }
-                let kind = match entry.kind {
-                    FileType::RegularFile => EntryKind::File,
-                    FileType::Directory => EntryKind::Directory,
-                    FileType::Symlink => EntryKind::Link,
-                    _ => EntryKind::Other,
-                };
-                entries.push(Entry { name: entry.name, kind });
-            }
-            Ok(entries)
-        })
+        self.files.at(&directory, |files, place| files.list(place)?.read_all())
     }
 }
 

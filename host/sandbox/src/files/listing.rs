@@ -8,6 +8,8 @@ use rustix::fs::{AtFlags, Dir, FileType};
 
 use super::names;
 use super::operations::kind;
+use crate::bindings::files::{Entry, EntryKind};
+use crate::limits::MAX_TRANSFER_BYTES;
 
 pub(super) struct Listing(pub(super) Dir);
 
@@ -35,5 +37,24 @@ impl Listing {
             return Ok(Some(Listed { name: names::to_guest(name), kind, inode: entry.ino() }));
         }
         Ok(None)
+    }
+
+    pub(super) fn read_all(&mut self) -> io::Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        let mut bytes = 0;
+        while let Some(entry) = self.read()? {
+            bytes += size_of::<Entry>() + entry.name.len();
+            if bytes > MAX_TRANSFER_BYTES {
+                return Err(io::Error::other("it has too many entries to list in one call"));
+            }
+            let kind = match entry.kind {
+                FileType::RegularFile => EntryKind::File,
+                FileType::Directory => EntryKind::Directory,
+                FileType::Symlink => EntryKind::Link,
+                _ => EntryKind::Other,
+            };
+            entries.push(Entry { name: entry.name, kind });
+        }
+        Ok(entries)
     }
 }

@@ -1,7 +1,7 @@
 //! From a guest's path to a directory entry that the policy allows.
 
-use std::ffi::OsString;
-use std::os::fd::OwnedFd;
+use std::ffi::{OsStr, OsString};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -76,11 +76,15 @@ impl Entry {
         Ok(rustix::fs::statat(&self.parent, &self.name, AtFlags::SYMLINK_NOFOLLOW)?)
     }
 
-    /// Never waits, as opening a FIFO would.
     pub(super) fn open(&self, flags: OFlags) -> io::Result<OwnedFd> {
-        let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        Ok(rustix::fs::openat(&self.parent, &self.name, flags, Mode::from_raw_mode(0o666))?)
+        open_in(self.parent.as_fd(), &self.name, flags)
     }
+}
+
+/// Follows no link, and never waits, as opening a FIFO would.
+pub(super) fn open_in(parent: BorrowedFd<'_>, name: &OsStr, flags: OFlags) -> io::Result<OwnedFd> {
+    let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    Ok(rustix::fs::openat(parent, name, flags, Mode::from_raw_mode(0o666))?)
 }
 
 impl Files {

@@ -8,6 +8,7 @@ mod attributes;
 mod batch;
 mod draft;
 mod extras;
+mod folder;
 mod hard_links;
 mod listing;
 mod locate;
@@ -33,6 +34,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::MetadataHashValue;
 
 pub use batch::Batch;
 pub use draft::Draft;
+pub use folder::Folder;
 pub(crate) use hard_links::HardLinks;
 pub use scratch::Scratch;
 pub use seen::Seen;

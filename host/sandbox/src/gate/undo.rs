@@ -61,7 +61,7 @@ impl Gate {
     }
 
     /// The whole disk is too much to keep, so of a grant of everything only the workspace is.
-    fn writable_roots(&self) -> Vec<PathBuf> {
+    pub(crate) fn writable_roots(&self) -> Vec<PathBuf> {
         let policy = self.policy();
         let named = policy.rules.iter().map(|rule| &rule.capability).chain(&policy.needs);
         let paths = named.filter_map(|capability| match capability {

@@ -2,6 +2,7 @@
 
 mod channel;
 mod component;
+mod early;
 mod filter;
 mod git;
 mod jobs;

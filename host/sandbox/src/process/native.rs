@@ -100,6 +100,8 @@ pub(super) async fn spawn(guest: &mut Guest, path: PathBuf, asked: Invocation) -
         create_scratch(&gate)?;
         let git = git::prepare(guest, &asked).await?;
         worktree = git.worktree;
+        // The keeper then reads the workspace while undo does.
+        jail(&gate).prepare(&gate.policy());
         gate.keep_for_program(name_of(&path), true).await.map_err(|denial| anyhow!("{denial}"))?;
         let mut policy = gate.policy().clone();
         policy.rules.extend(git.rule);

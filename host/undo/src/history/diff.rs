@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
@@ -99,9 +98,11 @@ impl History {
             State::File(file) if file.fingerprint.size > MAX_COMPARED_BYTES || !has_room => {
                 return Err(Unkept::TooLarge);
             }
-            State::File(file) => {
-                fs::read(self.store.root.object(&file.contents?)).map_err(|_| Unkept::Expired)?
-            }
+            State::File(file) => self
+                .store
+                .root
+                .read(&file.contents?, file.fingerprint.size)
+                .map_err(|_| Unkept::Expired)?,
             State::Link(target) => target.as_bytes().to_vec(),
             _ => Vec::new(),
         };

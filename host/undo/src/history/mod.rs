@@ -9,7 +9,7 @@ mod units;
 mod unlocked;
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -127,7 +127,7 @@ impl Restore {
 /// A state that the store does not have is read from `path`.
 pub(crate) fn is_index_refresh(store: &Store, path: &Path, a: &State, b: &State) -> bool {
     let listing = |state: &State| {
-        let kept = fs::read(store.root.object(&state.hash()?)).ok();
+        let kept = store.root.read(&state.hash()?, state.file()?.fingerprint.size).ok();
         let bytes = kept.or_else(|| scan::read_as(path, state.file()?))?;
         let beside = |name: &str| scan::read(&path.with_file_name(name)).ok();
         Some(Index::parse(bytes, beside)?.listing())

@@ -208,7 +208,10 @@ impl Restorer<'_> {
         is_replaced: bool,
     ) -> Result<(), Reason> {
         let hash = state.contents.map_err(Reason::NotKept)?;
-        let mut object = File::open(self.store.root.object(&hash))
+        let mut object = self
+            .store
+            .root
+            .open(&hash, state.fingerprint.size)
             .map_err(|_| Reason::NotKept(Unkept::Expired))?;
         let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         let draft = rustix::fs::openat(directory, DRAFT, flags, Mode::RUSR | Mode::WUSR);

@@ -1,5 +1,6 @@
 //! A run's journal: its snapshot and open recordings, written before the changes that they are for.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -13,14 +14,15 @@ use mortise_log::OrLog;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::snapshot::Entry;
+use super::entries::{Entries, Listing};
 use crate::history::{Label, StepId};
 use crate::state::{Hash, State, any_path};
+use crate::store::{RUNS, Store, is_draft};
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Record {
-    /// What the snapshot now has for a path.
-    Entry(#[serde(with = "any_path")] PathBuf, Option<Entry>),
+pub(super) enum Record<'a> {
+    /// What the snapshot now has for some names in a directory.
+    Patch(OsString, Cow<'a, Listing>),
     /// Objects that no step or entry names yet.
     Kept(Vec<Hash>),
     /// All that was kept so far is named elsewhere, or not needed.
@@ -50,7 +52,7 @@ pub(crate) struct Journal {
 /// What a journal comes to.
 #[derive(Default)]
 pub(crate) struct Replay {
-    pub(super) entries: BTreeMap<PathBuf, Entry>,
+    pub(super) entries: Entries,
     pub(super) open: BTreeMap<StepId, Unfinished>,
     kept: Vec<Hash>,
     /// Up to the end of the last whole record.
@@ -65,27 +67,35 @@ pub(super) struct Unfinished {
     pub(super) before: BTreeMap<PathBuf, State>,
 }
 
-impl Record {
+impl<'a> Record<'a> {
+    pub(super) fn patch(directory: &Path, patch: &'a Listing) -> Self {
+        Self::Patch(directory.into(), Cow::Borrowed(patch))
+    }
+
     pub(super) fn encode(&self, into: &mut Vec<u8>) {
-        postcard::to_io(self, into).expect("a record can be written to memory");
+        let encoded = postcard::to_extend(self, std::mem::take(into));
+        *into = encoded.expect("a record can be written to memory");
     }
 }
 
 impl Journal {
-    pub(super) fn create(directory: &Path) -> io::Result<Self> {
+    /// A path that no journal has yet.
+    pub(super) fn new_path(store: &Store) -> PathBuf {
+        store.own.join(RUNS).join(format!("{:016x}", random()))
+    }
+
+    pub(super) fn create(path: PathBuf) -> io::Result<Self> {
         // Locked before it has its name, so that nobody takes it for that of a run that was killed.
-        let draft = NamedTempFile::new_in(directory)?;
+        let draft = NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
         draft.as_file().lock()?;
-        let path = directory.join(format!("{:016x}", random()));
         Ok(Self { file: draft.persist(&path)?, path, length: 0, unwritten: Vec::new() })
     }
 
     /// The journal at `path` with its last sign of life, unless its run is alive.
     pub(super) fn take_over(path: PathBuf) -> io::Result<Option<(Self, Replay, SystemTime)>> {
-        let is_draft =
-            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         let file = File::options().read(true).write(true).open(&path);
-        let Some(file) = file.ok().filter(|file| !is_draft && file.try_lock().is_ok()) else {
+        let Some(file) = file.ok().filter(|file| !is_draft(&path) && file.try_lock().is_ok())
+        else {
             return Ok(None);
         };
         // Another run may have just finished with it.
@@ -99,13 +109,32 @@ impl Journal {
         Ok(Some((journal, replay, last_beat)))
     }
 
-    pub(super) fn add(&mut self, record: &Record) {
+    pub(super) fn add(&mut self, record: &Record<'_>) {
         record.encode(&mut self.unwritten);
     }
 
-    /// `records` are whole ones, already encoded.
-    pub(super) fn add_encoded(&mut self, records: &[u8]) {
-        self.unwritten.extend_from_slice(records);
+    /// Writes whole records that are already encoded, or none of them.
+    pub(super) fn append(&mut self, records: &[u8]) -> io::Result<()> {
+        self.flush()?;
+        if let Err(error) = self.file.write_all_at(records, self.length) {
+            return self.file.set_len(self.length).and(Err(error));
+        }
+        self.length += records.len() as u64;
+        Ok(())
+    }
+
+    /// Adds all of this journal to `next`, and goes on in that one. If that fails, it removes `next`.
+    pub(super) fn move_into(&mut self, mut next: Self) -> io::Result<()> {
+        let mut records = vec![0; self.length as usize];
+        let moved = self.file.read_exact_at(&mut records, 0).and_then(|()| {
+            records.extend(&self.unwritten);
+            next.append(&records)
+        });
+        if moved.is_ok() {
+            std::mem::swap(self, &mut next);
+        }
+        next.remove();
+        moved
     }
 
     /// What a failure leaves unwritten, the next flush writes.
@@ -150,14 +179,14 @@ impl Replay {
 
     pub(crate) fn hashes(&self) -> impl Iterator<Item = Hash> {
         let before = self.open.values().flat_map(|open| open.before.values());
-        let states = self.entries.values().map(|entry| &entry.state).chain(before);
+        let entries = self.entries.listings().flat_map(|(_, listing)| &listing.entries);
+        let states = entries.map(|(_, entry)| &entry.state).chain(before);
         states.filter_map(State::hash).chain(self.kept.iter().copied())
     }
 
-    fn apply(&mut self, record: Record) -> Option<()> {
+    fn apply(&mut self, record: Record<'_>) -> Option<()> {
         match record {
-            Record::Entry(path, Some(entry)) => drop(self.entries.insert(path, entry)),
-            Record::Entry(path, None) => drop(self.entries.remove(&path)),
+            Record::Patch(directory, patch) => self.entries.apply(directory, patch.into_owned()),
             Record::Kept(hashes) => self.kept.extend(hashes),
             Record::Settled => self.kept.clear(),
             Record::Began { id, call, label } => {

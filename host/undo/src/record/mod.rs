@@ -1,7 +1,10 @@
 //! The recorder: one run's snapshot and open recordings.
 
 mod background;
+mod comparison;
 mod copier;
+mod early;
+mod entries;
 mod journal;
 mod notes;
 mod recording;
@@ -20,6 +23,8 @@ use mortise_log::OrLog;
 use self::background::Interval;
 pub(crate) use self::background::Monitor;
 pub(crate) use self::copier::{Copier, NEEDED};
+use self::early::EarlySnapshot;
+pub(crate) use self::early::EarlyStart;
 pub(crate) use self::journal::Replay;
 use self::journal::{Journal, Record};
 use self::notes::{Notes, max_held};
@@ -27,7 +32,7 @@ pub use self::recording::{Activity, Reach, Recording, Risk, Scope};
 use self::snapshot::{MAX_DIRECTORIES, Snapshot};
 use crate::history::{Label, Step, StepId, summarise};
 use crate::state::{Change, Unkept};
-use crate::store::{RUNS, Store};
+use crate::store::Store;
 
 pub(crate) struct Recorder {
     store: Arc<Store>,
@@ -54,7 +59,7 @@ impl Recorder {
         if self.run.is_none() {
             self.store.create()?;
             recovery::finish_killed_runs(&self.store).or_warn("record what a killed run changed");
-            let journal = Journal::create(&self.store.own.join(RUNS))?;
+            let journal = Journal::create(Journal::new_path(&self.store))?;
             let copier = Copier::new(Arc::clone(&self.store), journal);
             self.run = Some(Run::new(copier, Snapshot::default()));
         }
@@ -77,6 +82,13 @@ impl Recorder {
         let at_risk = notes.prepare(path, reach, snapshot, copier);
         copier.journal.flush().map_err(Risk::failure)?;
         at_risk.map_or(Ok(()), |(path, why)| Err(unkept(&copier.store, &path, why)))
+    }
+
+    /// Goes on from a snapshot that was taken before any program ran.
+    fn adopt(&mut self, early: EarlySnapshot) -> Result<()> {
+        let Run { copier, snapshot, .. } = self.run()?;
+        *snapshot = early.finish(copier)?;
+        Ok(())
     }
 
     fn before_program(&mut self, id: StepId, scope: Scope) -> Result<(), Risk> {
@@ -201,11 +213,10 @@ impl Run {
     /// Tells each open recording what has changed.
     fn update_snapshot(&mut self) {
         let is_watched = self.open.values().any(|notes| !notes.scopes.is_empty());
-        let news = self.snapshot.update(&mut self.copier, is_watched);
-        for notes in self.open.values_mut() {
-            news.changes.iter().for_each(|change| notes.hear(change, &mut self.copier));
-        }
-        self.copier.journal.add_encoded(&news.records);
+        let mut tell = |change: &Change, copier: &mut Copier| {
+            self.open.values_mut().for_each(|notes| notes.hear(change, copier));
+        };
+        self.snapshot.update(&mut self.copier, is_watched.then_some(&mut tell as _));
     }
 
     /// Makes a step of a recording. `judge` can drop changes, or doubt them.

@@ -11,6 +11,7 @@ use super::journal::{Record, Unfinished};
 use super::snapshot::{Snapshot, is_git};
 use super::{Reach, Scope};
 use crate::history::{Label, StepId, is_index_refresh};
+use crate::rebuildable::is_rebuildable;
 use crate::scan::{self, Descent, Found};
 use crate::state::{Change, Fingerprint, State, Unkept};
 
@@ -185,7 +186,7 @@ impl Notes {
             && state.contents.is_err()
             && let Some(file) = self.held.remove(path).filter(|it| is_intact(it, state.fingerprint))
         {
-            copier.keep([Job { path, state, stamp: &mut None, held: Some(&file) }], NEEDED);
+            copier.keep([Job::held(&file, state)], NEEDED);
             copier.journal.add(&Record::Before(self.id, path.to_owned(), State::File(*state)));
             return state.contents.err().map(|why| (path.to_owned(), why));
         }
@@ -221,17 +222,11 @@ impl Notes {
         // A file that was only moved is still on the disk.
         let afters = changes.iter().filter_map(|change| change.after.file());
         let present: HashSet<_> = afters.map(|file| file.fingerprint).collect();
-        let mut stamps = vec![None; changes.len()];
-        let jobs = changes.iter_mut().zip(&mut stamps).filter_map(|(change, stamp)| {
+        let jobs = changes.iter_mut().filter_map(|change| {
             let State::File(state) = &mut change.before else { return None };
             let held = self.held.get(&change.path)?;
             let is_gone = state.contents.is_err() && !present.contains(&state.fingerprint);
-            (is_gone && is_intact(held, state.fingerprint)).then_some(Job {
-                path: &change.path,
-                state,
-                stamp,
-                held: Some(held),
-            })
+            (is_gone && is_intact(held, state.fingerprint)).then(|| Job::held(held, state))
         });
         copier.keep(jobs, NEEDED);
     }
@@ -248,7 +243,7 @@ fn is_intact(file: &File, fingerprint: Fingerprint) -> bool {
 
 /// `path` first, and then all beneath it if `is_deep`.
 fn look(path: &Path, is_deep: bool) -> Vec<Found> {
-    scan::walk(scan::look(path), &|path, directory| match scan::is_rebuildable(path, directory) {
+    scan::walk(scan::look(path), &|path, directory| match is_rebuildable(path, directory) {
         true => Descent::LeaveOut(Unkept::Rebuildable),
         false if is_deep => Descent::List,
         false => Descent::Pass,

@@ -90,6 +90,7 @@ impl Recording {
     /// Keeps all that is within `scope`. This blocks.
     pub fn before_program(&self, scope: Scope) -> Result<(), Risk> {
         let id = self.open()?;
+        self.undo.early.hand_to(&self.undo.recorder);
         self.undo.recorder().before_program(id, scope)
     }
 

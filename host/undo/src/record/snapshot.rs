@@ -1,21 +1,25 @@
 //! The state of all that native programs may write, kept up to date by a watcher.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::ops::Bound;
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mortise_disk::{self as disk, Interest, Share, Watcher};
 use mortise_git::is_git_name;
 use mortise_log::OrLog;
-use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
-use super::copier::{AHEAD, Copier, Limits};
+use super::comparison::{Comparison, Differences, Patches};
+use super::copier::{AHEAD, Copier, Job, Limits};
+use super::entries::{Entries, Entry, Listing};
 use super::journal::{Record, Replay};
+use crate::rebuildable::is_rebuildable;
 use crate::scan::{self, Descent, Found, Stamp};
 use crate::state::{Change, State, Unkept};
-use crate::store::{SNAPSHOT, Store, put_whole};
+use crate::store::{SNAPSHOT, Store, write_whole};
 
 /// Past this, directories that are new to the snapshot are not looked into.
 pub(super) const MAX_DIRECTORIES: usize = 100_000;
@@ -23,18 +27,13 @@ pub(super) const MAX_DIRECTORIES: usize = 100_000;
 /// A file up to this size is likely to be somebody's own writing, and has a claim to more room.
 const SMALL_BYTES: u64 = 1 << 20;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Entry {
-    pub(super) state: State,
-    /// `None` where the last change was so recent that the next might not show.
-    stamp: Option<Stamp>,
-    is_listed: bool,
-}
+/// Hears each change, before the journal loses the state from before it.
+pub(super) type Listener<'a> = &'a mut dyn FnMut(&Change, &mut Copier);
 
 #[derive(Default)]
 pub(super) struct Snapshot {
     /// Those that are not beneath `roots` are the last run's, and may be out of date.
-    entries: BTreeMap<PathBuf, Entry>,
+    entries: Entries,
     roots: Vec<PathBuf>,
     /// Programs may write any `.git`, as they may with no jail.
     includes_git: bool,
@@ -43,29 +42,31 @@ pub(super) struct Snapshot {
     suspects: BTreeMap<PathBuf, bool>,
     /// The files that could be kept but for their size or for room.
     uncopied: BTreeMap<PathBuf, Unkept>,
-    listed_directories: usize,
-    /// Of the files that have copies.
-    kept_bytes: u64,
     /// It differs from the stored snapshot.
     has_news: bool,
 }
 
-/// What a look at the disk turned up.
-#[derive(Default)]
-pub(super) struct News {
-    pub(super) changes: Vec<Change>,
-    /// Encoded. They go into the journal after the states that they replace.
-    pub(super) records: Vec<u8>,
-    /// A file with several names has changed. The watcher tells only of the one that was used.
-    has_linked_file: bool,
+/// What one look at the disk covers.
+struct Look<'a> {
+    tops: Vec<PathBuf>,
+    /// The files that are known to have been written, whatever their stamps.
+    written: &'a [PathBuf],
+    /// A `.git` that has been made since the last look is looked into.
+    takes_new_git: bool,
+    max_names: usize,
+}
+
+impl Look<'_> {
+    fn at(tops: Vec<PathBuf>) -> Self {
+        Self { tops, written: &[], takes_new_git: false, max_names: usize::MAX }
+    }
 }
 
 impl Snapshot {
     /// As a run that was killed left it.
-    pub(super) fn replayed(entries: BTreeMap<PathBuf, Entry>, roots: Vec<PathBuf>) -> Self {
+    pub(super) fn replayed(entries: Entries, roots: Vec<PathBuf>) -> Self {
         let suspects = roots.iter().map(|root| (root.clone(), false)).collect();
-        let listed_directories = entries.values().filter(|entry| entry.is_listed).count();
-        Self { entries, roots, suspects, listed_directories, has_news: true, ..Self::default() }
+        Self { entries, roots, suspects, has_news: true, ..Self::default() }
     }
 
     pub(super) fn covers(&self, path: &Path) -> bool {
@@ -73,26 +74,18 @@ impl Snapshot {
     }
 
     pub(super) fn is_over_limit(&self) -> bool {
-        self.listed_directories >= MAX_DIRECTORIES
+        self.entries.listed_directories >= MAX_DIRECTORIES
     }
 
     /// What the snapshot has for `path`, if it looks into the directory that holds that.
     pub(super) fn state(&self, path: &Path) -> Option<&State> {
-        let (nearest, entry) = path.ancestors().find_map(|it| Some((it, self.entries.get(it)?)))?;
-        match &entry.state {
-            _ if !self.covers(path) => None,
-            state if nearest == path => Some(state),
-            State::Directory(_) | State::LeftOut(_) if !entry.is_listed => None,
-            _ => Some(&State::Missing),
-        }
+        state_in(&self.entries, path).filter(|_| self.covers(path))
     }
 
     /// Spares `found` from being read, if it is as the snapshot has it.
     pub(super) fn recall(&self, found: &mut Found) {
-        if let Some(entry) = self.entries.get(&found.path)
-            && entry.stamp.is_some()
-            && entry.stamp == found.stamp
-            && entry.state.hash().is_some()
+        if let Some((entry, stamp)) = self.entries.get(&found.path).zip(found.stamp)
+            && entry.has_copy_of(stamp)
         {
             found.state = entry.state.clone();
         }
@@ -123,55 +116,139 @@ impl Snapshot {
         heard.into_iter().map(note).collect()
     }
 
-    /// Looks at what may have changed. A `.git` that `is_watched` recordings see made is taken in.
-    pub(super) fn update(&mut self, copier: &mut Copier, is_watched: bool) -> News {
+    /// Looks at what may have changed. With a `listener`, a `.git` that has been made is taken in.
+    pub(super) fn update(&mut self, copier: &mut Copier, mut listener: Option<Listener<'_>>) {
         self.hear();
         let suspects = std::mem::take(&mut self.suspects);
-        let mut tops = BTreeSet::new();
+        let mut tops = Vec::new();
         for path in suspects.keys() {
             match self.covers(path) {
-                true => drop(tops.insert(path.clone())),
+                true => tops.push(path.clone()),
                 false => tops.extend(self.roots.iter().filter(|it| it.starts_with(path)).cloned()),
             }
         }
         // Nothing watches the directory that holds a root.
         tops.extend(self.roots.iter().filter(|root| !self.is_same_directory(root)).cloned());
         tops.extend(self.crowded_out().map(Path::to_owned));
-        let was_written = |path: &Path| suspects.get(path) == Some(&true);
-        let mut news = self.look_again(tops, &was_written, copier, is_watched);
-        if news.has_linked_file {
-            let more = self.look_everywhere(copier, is_watched);
-            news.changes.extend(more.changes);
-            news.records.extend(more.records);
+        let written = suspects.into_iter().filter(|(_, was_written)| *was_written);
+        let written: Vec<_> = written.map(|(path, _)| path).collect();
+
+        let takes_new_git = listener.is_some();
+        let look = Look { written: &written, takes_new_git, ..Look::at(tops) };
+        let Some(Differences { patches, linked }) = self.compare(look, &copier.store) else {
+            return;
+        };
+        self.take_in(patches, copier, listener.as_mut().map(|it| &mut **it as _));
+
+        // The other names of a file that was written can be anywhere.
+        let everywhere = Look { takes_new_git, ..Look::at(self.roots.clone()) };
+        if linked.iter().any(|file| written.binary_search(file).is_ok())
+            && let Some(found) = self.compare(everywhere, &copier.store)
+        {
+            self.take_in(found.patches, copier, listener);
         }
-        news
+    }
+
+    /// Has the next update look at `paths`, whatever the watcher hears.
+    pub(super) fn suspect(&mut self, paths: Vec<PathBuf>) {
+        paths.into_iter().for_each(|path| _ = self.suspects.entry(path).or_default());
     }
 
     /// Starts to follow `roots`. Update first: what this finds is no change.
     pub(super) fn extend(&mut self, roots: &[PathBuf], includes_git: bool, copier: &mut Copier) {
-        let new: Vec<_> = roots.iter().filter(|root| !self.roots.contains(root)).cloned().collect();
-        if new.is_empty() && includes_git <= self.includes_git {
-            return;
+        if let Some(found) = self.reach_out(roots, includes_git, usize::MAX, copier) {
+            self.take_in(found.patches, copier, None);
+        }
+    }
+
+    /// The first half of [`Self::extend`], which copies nothing. [`Self::take_in`] is the second.
+    /// `None` if there is nothing new to follow, or that has more than `max_names`.
+    pub(super) fn reach_out(
+        &mut self,
+        roots: &[PathBuf],
+        includes_git: bool,
+        max_names: usize,
+        copier: &mut Copier,
+    ) -> Option<Differences> {
+        let new = roots.iter().filter(|root| !self.roots.contains(root));
+        let new: Vec<PathBuf> = new.map(|root| root.components().collect()).collect();
+        let is_git_new = includes_git && !self.includes_git;
+        if new.is_empty() && !is_git_new {
+            return None;
         }
         if self.watcher.is_none() {
-            self.watcher = Some(Watcher::new(Share::claim(), Interest::Contents));
+            self.watcher =
+                Some(Watcher::new(Share::claim(), Interest::Contents).closed_in_background());
             self.load(copier);
         }
         // A `.git` of the last run's is no reason to follow it in this one.
-        let is_stale_git = |path: &&PathBuf| is_git(path) && !self.covers(path);
-        let stale: Vec<_> = self.entries.keys().filter(is_stale_git).cloned().collect();
-        for path in stale {
-            self.entries.entry(path).and_modify(|entry| entry.is_listed = false);
+        let directories = self.entries.listings().map(|(directory, _)| directory);
+        let stale = directories.filter(|it| is_git(it) && !self.covers(it));
+        for git in stale.map(Path::to_owned).collect::<Vec<_>>() {
+            self.entries.unlist(&git);
         }
-        self.listed_directories = self.entries.values().filter(|entry| entry.is_listed).count();
+        // The way to a root may have been left out so far.
+        let above = new.iter().filter_map(|root| self.entries.nearest(root));
+        let above = above.map(|(path, _)| path).filter(|path| self.covers(path));
+        let mut tops: Vec<_> = above.map(Path::to_owned).chain(new.iter().cloned()).collect();
         self.roots.extend(new);
-        self.includes_git |= includes_git;
-        let news = self.look_everywhere(copier, false);
-        copier.journal.add_encoded(&news.records);
+        if is_git_new {
+            self.includes_git = true;
+            tops.clone_from(&self.roots);
+        }
+        self.compare(Look { max_names, ..Look::at(tops) }, &copier.store)
+    }
+
+    /// The copies of one snapshot must leave most of the store to the history.
+    fn keep(&self, patches: &mut Patches, copier: &mut Copier) {
+        let jobs = patches.iter_mut().flat_map(|(directory, patch)| {
+            let entries = patch.entries.iter_mut();
+            entries.filter_map(|(name, it)| {
+                Job::new(directory.as_ref(), name, &mut it.state, &mut it.stamp)
+            })
+        });
+        let (small, large): (Vec<_>, _) = jobs.partition(|job| job.size() <= SMALL_BYTES);
+        let share = AHEAD.total_bytes.min(copier.store.quota_bytes / 4);
+        let small_bytes: u64 = small.iter().map(Job::size).sum();
+        let left = |bytes: u64, used: u64| Limits {
+            total_bytes: bytes.saturating_sub(self.entries.kept_bytes + used),
+            ..AHEAD
+        };
+        copier.keep(small, left(2 * share, 0));
+        copier.keep(large, left(share, small_bytes));
+    }
+
+    /// Copies the files of `patches`, and makes them part of the snapshot.
+    pub(super) fn take_in(
+        &mut self,
+        mut patches: Patches,
+        copier: &mut Copier,
+        listener: Option<Listener<'_>>,
+    ) {
+        self.keep(&mut patches, copier);
+        for (directory, patch) in &mut patches {
+            self.sift(directory.as_ref(), patch);
+        }
+        if let Some(listener) = listener {
+            for (directory, patch) in &patches {
+                let changes = patch.entries.iter();
+                let changes = changes
+                    .filter_map(|(name, it)| self.change(Path::new(directory).join(name), it));
+                changes.for_each(|change| listener(&change, copier));
+            }
+        }
+        for (directory, patch) in patches {
+            let known_stamp = self.entries.listing(directory.as_ref()).and_then(|it| it.stamp);
+            if !patch.entries.is_empty() || patch.stamp != known_stamp {
+                self.has_news = true;
+                copier.journal.add(&Record::patch(directory.as_ref(), &patch));
+                self.entries.apply(directory, patch);
+            }
+        }
     }
 
     /// Leaves it for the next run.
-    pub(super) fn save(&self, store: &Store) {
+    pub(super) fn save(&mut self, store: &Store) {
         let path = store.own.join(SNAPSHOT);
         if self.roots.is_empty() {
             return;
@@ -182,21 +259,31 @@ impl Snapshot {
             file.set_modified(std::time::SystemTime::now()).or_debug("date the undo snapshot");
             return;
         }
-        let mut bytes = Vec::new();
-        for (path, entry) in self.entries.iter().filter(|(path, _)| self.covers(path)) {
-            Record::Entry(path.clone(), Some(entry.clone())).encode(&mut bytes);
-        }
-        put_whole(&path, &bytes).or_warn("keep the undo snapshot for the next run");
+        let saved = write_whole(&path, |file| self.write(BufWriter::with_capacity(1 << 16, file)));
+        self.has_news = saved.or_warn("keep the undo snapshot for the next run").is_none();
     }
 
-    fn load(&mut self, copier: &mut Copier) -> Option<()> {
-        let _hold = copier.store.root.hold().ok()?;
-        let bytes = fs::read(copier.store.own.join(SNAPSHOT)).ok()?;
+    fn write(&self, mut file: impl Write) -> io::Result<()> {
+        let mut record = Vec::new();
+        for (directory, listing) in self.entries.listings() {
+            let mut listing = Cow::Borrowed(listing);
+            if !self.covers(directory) {
+                let roots = listing.entries.iter().filter(|it| self.covers(&directory.join(&it.0)));
+                listing = Cow::Owned(Listing { stamp: None, entries: roots.cloned().collect() });
+            }
+            record.clear();
+            Record::patch(directory, &listing).encode(&mut record);
+            file.write_all(&record)?;
+        }
+        file.flush()
+    }
+
+    fn load(&mut self, Copier { store, journal, .. }: &mut Copier) -> Option<()> {
+        let _hold = store.root.hold().ok()?;
+        let bytes = fs::read(store.own.join(SNAPSHOT)).ok()?;
         let replay = Replay::of(&bytes);
-        copier.journal.add_encoded(&bytes[..replay.length()]);
-        copier.journal.flush().or_warn("write the undo journal")?;
+        journal.append(&bytes[..replay.length()]).or_warn("write the undo journal")?;
         self.entries = replay.entries;
-        self.kept_bytes = self.entries.values().map(Entry::kept_bytes).sum();
         Some(())
     }
 
@@ -208,153 +295,76 @@ impl Snapshot {
         self.entries.get(root).is_some_and(|old| old.is_listed && is_same(old))
     }
 
-    fn look_everywhere(&mut self, copier: &mut Copier, is_watched: bool) -> News {
-        self.look_again(self.roots.iter().cloned().collect(), &|_| false, copier, is_watched)
-    }
-
-    /// The copies of one snapshot must leave most of the store to the history.
-    fn keep(&self, found: &mut [Found], copier: &mut Copier) {
-        let (small, large): (Vec<_>, _) =
-            found.iter_mut().filter_map(Found::job).partition(|job| job.size() <= SMALL_BYTES);
-        let share = AHEAD.total_bytes.min(copier.store.quota_bytes / 4);
-        let small_bytes: u64 = small.iter().map(|job| job.size()).sum();
-        let left =
-            |bytes: u64, used: u64| Limits { total_bytes: bytes.saturating_sub(used), ..AHEAD };
-        copier.keep(small, left(2 * share, self.kept_bytes));
-        copier.keep(large, left(share, self.kept_bytes + small_bytes));
-    }
-
-    fn look_again(
-        &mut self,
-        tops: BTreeSet<PathBuf>,
-        was_written: &dyn Fn(&Path) -> bool,
-        copier: &mut Copier,
-        is_watched: bool,
-    ) -> News {
-        let mut tops = Vec::from_iter(tops);
+    fn compare(&mut self, look: Look<'_>, store: &Store) -> Option<Differences> {
+        let Look { mut tops, written, takes_new_git, max_names } = look;
+        tops.sort();
         tops.dedup_by(|next, kept| next.starts_with(kept));
         // An event can come from a directory that has been left out since.
         tops.retain(|top| self.roots.contains(top) || self.state(top).is_some());
-        let started = scan::now();
-        let mut found = self.walk(&tops, &copier.store, is_watched);
-        found.iter_mut().filter(|it| !was_written(&it.path)).for_each(|it| self.recall(it));
-        let has_linked_file = found.iter().any(|it| it.is_linked && was_written(&it.path));
-        self.keep(&mut found, copier);
 
-        let mut news = News { has_linked_file, ..News::default() };
-        let present: HashSet<_> = found.iter().map(|it| it.path.as_os_str()).collect();
-        let beneath = tops.iter().flat_map(|top| {
-            let from_top =
-                self.entries.range::<Path, _>((Bound::Included(&**top), Bound::Unbounded));
-            from_top.map(|(path, _)| path).take_while(move |path| path.starts_with(top))
-        });
-        let gone: Vec<_> =
-            beneath.filter(|it| !present.contains(it.as_os_str())).cloned().collect();
-        let gone = gone.into_iter().map(|path| (path, None));
-        let present = found.into_iter().map(|Found { path, state, stamp, is_listed, .. }| {
-            let stamp = stamp.filter(|stamp| state.is_directory() || stamp.is_settled_at(started));
-            // A directory's time moves with its entries, and only its inode counts.
-            let stamp =
-                stamp.map(|it| if state.is_directory() { Stamp { changed: 0, ..it } } else { it });
-            (path, Some(Entry { state, stamp, is_listed }))
-        });
-        let differs =
-            |(path, entry): &(PathBuf, Option<Entry>)| self.entries.get(path) != entry.as_ref();
-        let mut updates: Vec<_> = gone.chain(present).collect();
-        let uncopied = |(path, entry): &(PathBuf, Option<Entry>)| {
-            let why = entry.as_ref()?.state.unkept()?;
-            matches!(why, Unkept::TooLarge | Unkept::NoRoom).then(|| (path.clone(), why))
+        let Self { entries, roots, includes_git, watcher, .. } = self;
+        // A directory that is followed stays so, whatever is put into it.
+        let leaves_out = |path: &Path, directory: &File, was_listed: bool| {
+            if (store.is_hidden)(path) {
+                Some(Unkept::Hidden)
+            } else if was_listed || roots.iter().any(|root| root.starts_with(path)) {
+                None
+            } else if is_git(path) {
+                let is_new = takes_new_git && state_in(entries, path) == Some(&State::Missing);
+                (!*includes_git && !is_new).then_some(Unkept::Repository)
+            } else {
+                is_rebuildable(path, directory).then_some(Unkept::Rebuildable)
+            }
         };
-        let uncopied: Vec<_> = updates.iter().filter_map(uncopied).collect();
-        updates.retain(differs);
-        if is_watched {
-            news.changes =
-                updates.iter().filter_map(|(path, entry)| self.change(path, entry)).collect();
-        }
-        for (path, entry) in updates {
-            self.set(path, entry, &mut news.records);
-        }
-        self.uncopied.extend(uncopied);
-        news
+        let listed = AtomicUsize::new(entries.listed_directories);
+        let descend = |path: &Path, directory: &File, was_listed: bool| match leaves_out(
+            path, directory, was_listed,
+        ) {
+            Some(why) => Descent::LeaveOut(why),
+            None if was_listed || listed.fetch_add(1, Relaxed) < MAX_DIRECTORIES => Descent::List,
+            None => Descent::Pass,
+        };
+        let written = written.iter().map(PathBuf::as_path);
+        Comparison::new(entries, watcher.as_mut(), &descend, written).run(&tops, max_names)
+    }
+
+    /// Notes which files have no copy and which directories need no watch, and leaves in `patch`
+    /// only what differs.
+    fn sift(&mut self, directory: &Path, patch: &mut Listing) {
+        let known = self.entries.listing(directory);
+        patch.entries.retain(|(name, entry)| {
+            let known = known.and_then(|listing| listing.get(name));
+            match entry.state.unkept() {
+                Some(why @ (Unkept::TooLarge | Unkept::NoRoom)) => {
+                    self.uncopied.insert(directory.join(name), why);
+                }
+                _ if self.uncopied.is_empty() => {}
+                _ => _ = self.uncopied.remove(&directory.join(name)),
+            }
+            if let Some(watcher) = &mut self.watcher
+                && known.is_some_and(|known| known.is_listed && !entry.is_listed)
+            {
+                watcher.unfollow(&directory.join(name));
+            }
+            known.map_or(!entry.is_missing(), |known| known != entry)
+        });
     }
 
     /// `None` beneath a directory that was not looked into before, where nothing is known to be new.
-    fn change(&self, path: &Path, entry: &Option<Entry>) -> Option<Change> {
-        let is_new_root = !path.ancestors().any(|it| self.entries.contains_key(it));
-        let before = if is_new_root { State::Missing } else { self.state(path)?.clone() };
-        let after = entry.as_ref().map_or(State::Missing, |entry| entry.state.clone());
-        Some(Change { path: path.to_owned(), before, after, is_doubtful: false })
-    }
-
-    fn set(&mut self, path: PathBuf, entry: Option<Entry>, records: &mut Vec<u8>) {
-        self.has_news = true;
-        self.uncopied.remove(&path);
-        let is_listed = entry.as_ref().is_some_and(|entry| entry.is_listed);
-        let was_listed = self.entries.get(&path).is_some_and(|entry| entry.is_listed);
-        self.listed_directories =
-            (self.listed_directories + usize::from(is_listed)).saturating_sub(was_listed.into());
-        let [new, old] =
-            [entry.as_ref(), self.entries.get(&path)].map(|it| it.map_or(0, Entry::kept_bytes));
-        self.kept_bytes = (self.kept_bytes + new).saturating_sub(old);
-        if let Some(watcher) = self.watcher.as_mut().filter(|_| was_listed && !is_listed) {
-            watcher.unfollow(&path);
-        }
-        Record::Entry(path.clone(), entry.clone()).encode(records);
-        match entry {
-            Some(entry) => self.entries.insert(path, entry),
-            None => self.entries.remove(&path),
-        };
-    }
-
-    fn walk(&mut self, tops: &[PathBuf], store: &Store, is_watched: bool) -> Vec<Found> {
-        let room = MAX_DIRECTORIES.saturating_sub(self.listed_directories);
-        let shared = Mutex::new((self.watcher.take(), room));
-        let descend = |path: &Path, directory: &File| {
-            let was_listed = self.entries.get(path).is_some_and(|entry| entry.is_listed);
-            if let Some(why) = self.leaves_out(path, directory, store, was_listed, is_watched) {
-                return Descent::LeaveOut(why);
-            }
-            let (watcher, room) = &mut *shared.lock();
-            match room.checked_sub((!was_listed).into()) {
-                Some(left) => *room = left,
-                None => return Descent::Pass,
-            }
-            if let Some((watcher, found)) = watcher.as_mut().zip(directory.metadata().ok()) {
-                watcher.follow(path, &found);
-            }
-            Descent::List
-        };
-        let tops = tops.iter().map(|top| scan::look(top)).filter(|it| it.state != State::Missing);
-        let found = tops.flat_map(|top| scan::walk(top, &descend)).collect();
-        self.watcher = shared.lock().0.take();
-        found
-    }
-
-    /// A directory that is followed stays so, whatever is put into it.
-    fn leaves_out(
-        &self,
-        path: &Path,
-        directory: &File,
-        store: &Store,
-        was_listed: bool,
-        is_watched: bool,
-    ) -> Option<Unkept> {
-        if (store.is_hidden)(path) {
-            Some(Unkept::Hidden)
-        } else if was_listed || self.roots.iter().any(|root| root.starts_with(path)) {
-            None
-        } else if is_git(path) {
-            let is_new = is_watched && self.state(path) == Some(&State::Missing);
-            (!self.includes_git && !is_new).then_some(Unkept::Repository)
-        } else {
-            scan::is_rebuildable(path, directory).then_some(Unkept::Rebuildable)
-        }
+    fn change(&self, path: PathBuf, entry: &Entry) -> Option<Change> {
+        let is_new_root = self.entries.nearest(&path).is_none();
+        let before = if is_new_root { State::Missing } else { self.state(&path)?.clone() };
+        Some(Change { path, before, after: entry.state.clone(), is_doubtful: false })
     }
 }
 
-impl Entry {
-    fn kept_bytes(&self) -> u64 {
-        self.state.file().filter(|file| file.contents.is_ok()).map_or(0, |it| it.fingerprint.size)
+/// `None` unless the directory that holds `path` was looked into.
+fn state_in<'a>(entries: &'a Entries, path: &Path) -> Option<&'a State> {
+    let (nearest, entry) = entries.nearest(path)?;
+    match &entry.state {
+        state if nearest == path => Some(state),
+        State::Directory(_) | State::LeftOut(_) if !entry.is_listed => None,
+        _ => Some(&State::Missing),
     }
 }
 

@@ -1,21 +1,26 @@
 //! `grep`.
 
+mod blocks;
+mod huge;
 mod matches;
 mod pattern;
+mod report;
 mod search;
 mod until_nul;
 
-use mortise_sdk::files::{EntryKind, read_ahead};
+use mortise_sdk::files::EntryKind;
 use mortise_sdk::{Output, Result, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::pattern::Pattern;
+use self::report::{Report, Searched};
 use self::search::Search;
 use crate::glob::Glob;
-use crate::listing::show;
+use crate::listing::limit_or;
+use crate::survey::{Survey, Visitor};
 use crate::target::Target;
-use crate::walk::Walk;
+use crate::walk::{Entry, Walk};
 
 const NO_MATCHES: &str = "No matches.";
 
@@ -49,11 +54,22 @@ fn grep(args: Args) -> Result<Output> {
         args.ignore_case.unwrap_or(false),
     )?;
     let root = Target::to_search(args.path.as_deref())?;
-    let mut search = Search::new(&pattern, &args);
-    root.note.iter().for_each(|note| search.note(note.clone()));
-    if !root.metadata()?.is_dir() {
-        search.named_file(&root.to_string()).map_err(|error| root.explain(error))?;
-        return search.finish(&[]).finish(NO_MATCHES);
+    let context = args.context.unwrap_or(0);
+    let limit = limit_or(args.limit, 100);
+    let mut search = Search::new(&pattern, context, limit);
+    let mut report = Report::new(limit);
+    root.note.iter().for_each(|note| report.listing.note(note.clone()));
+
+    let metadata = root.metadata()?;
+    if !metadata.is_dir() {
+        let path = root.to_string();
+        let is_huge = metadata.len() >= huge::MIN_SHARED_BYTES && context == 0;
+        let shared = if is_huge { huge::search(&mut search, &path, metadata.len())? } else { None };
+        report.add_named(match shared {
+            Some(searched) => searched,
+            None => search.named_file(&path).map_err(|error| root.explain(error))?,
+        });
+        return report.finish(&[]).finish(NO_MATCHES);
     }
 
     let glob = args.glob.as_deref().filter(|glob| !glob.is_empty());
@@ -61,33 +77,41 @@ fn grep(args: Args) -> Result<Output> {
     search.parses_documents = glob.is_some() && !is_exclusion;
     let glob =
         glob.map(|glob| Glob::new(glob.trim_start_matches('!'), &root.path, false)).transpose()?;
-    let mut walk = Walk::new(&root.path)?;
-    let files = std::iter::from_fn(|| {
-        loop {
-            let entry = walk.next()?;
-            let is_wanted =
-                glob.as_ref().is_none_or(|glob| glob.matches(&entry.path) != is_exclusion);
-            match entry.kind {
-                EntryKind::File if is_wanted => return Some(entry.path),
-                EntryKind::Directory | EntryKind::Link if is_exclusion && !is_wanted => {
-                    walk.leave_out(&entry)
-                }
-                _ => {}
-            }
-        }
-    });
-    let mut unreadable = Vec::new();
-    for (path, contents) in read_ahead(files) {
-        if search.file(&path, contents.as_deref()).is_err() {
-            unreadable.push(show(&path).into_owned());
-        }
-        if search.is_full() {
-            break;
-        }
+    let mut survey = Survey::of(&root.path, &mut TreeSearch { search, glob, is_exclusion })?;
+    survey.all(|file| report.add(file));
+    let mut listing = report.finish(&survey.unreadable);
+    survey.note_what_was_passed_over(&mut listing);
+    listing.finish(NO_MATCHES)
+}
+
+struct TreeSearch<'a> {
+    search: Search<'a>,
+    glob: Option<Glob>,
+    is_exclusion: bool,
+}
+
+impl Visitor for TreeSearch<'_> {
+    type Finding = Searched;
+
+    fn start_stretch(&mut self) {
+        self.search.quota.renew();
     }
 
-    unreadable.append(&mut walk.unreadable);
-    let mut listing = search.finish(&unreadable);
-    walk.note_what_was_passed_over(&mut listing);
-    listing.finish(NO_MATCHES)
+    fn leaves_out(&self, entry: &Entry) -> bool {
+        self.glob.as_ref().is_some_and(|glob| match self.is_exclusion {
+            true => glob.matches(&entry.path),
+            false => entry.kind == EntryKind::File && !glob.matches(&entry.path),
+        })
+    }
+
+    fn visit(&mut self, entry: &Entry, walk: &Walk) -> Option<Searched> {
+        if entry.kind != EntryKind::File {
+            return None;
+        }
+        self.search.walked_file(&entry.path, walk.read(entry).as_deref())
+    }
+
+    fn is_full(&self) -> bool {
+        self.search.quota.is_spent()
+    }
 }

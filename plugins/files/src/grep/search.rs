@@ -1,7 +1,7 @@
-//! Searching one file after another, and saying which could not be searched in full.
+//! Searching one file, in whatever encoding it is.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::path::Path;
 
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder};
@@ -10,11 +10,12 @@ use mortise_text::{
     Document, Encoding, Reader, UTF_8, decode_declared, foreign_encoding, is_plain,
 };
 
-use super::Args;
-use super::matches::{FileSink, Matches};
+use super::blocks::Blocks;
+use super::matches::FileSink;
 use super::pattern::Pattern;
+use super::report::{Line, Remark, Searched};
 use super::until_nul::UntilNul;
-use crate::listing::{Listing, limit_or, show};
+use crate::listing::{Quota, show};
 
 /// A file with a longer line is reported as unread.
 const MAX_LINE_BYTES: usize = 128 << 20;
@@ -25,18 +26,19 @@ const BINARY_SAMPLE_BYTES: usize = 64 << 10;
 pub struct Search<'a> {
     pattern: &'a Pattern,
     searcher: Searcher,
-    matches: Matches<'a>,
-    binary: Vec<String>,
+    pub quota: Quota,
     /// Parsing is slow, so a walk does it only for the documents that a glob picks.
     pub parses_documents: bool,
-    unparsed: Vec<String>,
-    /// The files with matches that are not UTF-8, each with its encoding.
-    other_encoding: Vec<String>,
+    /// Those of the file at hand.
+    lines: Vec<Line>,
+    buffer: Vec<u8>,
 }
 
+/// What there is to say of a file besides its lines.
+type Outcome = io::Result<Option<Remark>>;
+
 impl<'a> Search<'a> {
-    pub fn new(pattern: &'a Pattern, args: &Args) -> Self {
-        let context = args.context.unwrap_or(0);
+    pub fn new(pattern: &'a Pattern, context: usize, limit: usize) -> Self {
         Self {
             pattern,
             searcher: SearcherBuilder::new()
@@ -44,41 +46,62 @@ impl<'a> Search<'a> {
                 .after_context(context)
                 .heap_limit(Some(MAX_LINE_BYTES))
                 .build(),
-            matches: Matches::new(pattern, limit_or(args.limit, 100)),
-            binary: Vec::new(),
+            quota: Quota::new(limit),
             parses_documents: false,
-            unparsed: Vec::new(),
-            other_encoding: Vec::new(),
+            lines: Vec::new(),
+            buffer: Vec::new(),
         }
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.matches.is_full
-    }
-
-    pub fn note(&mut self, note: String) {
-        self.matches.listing.note(note);
     }
 
     /// Searches a file that a walk found. Without its `contents`, this opens it.
-    pub fn file(&mut self, path: &str, contents: Option<&[u8]>) -> io::Result<()> {
+    pub fn walked_file(&mut self, path: &str, contents: Option<&[u8]>) -> Option<Searched> {
+        let remark = self.any_file(path, contents).unwrap_or(Some(Remark::Unreadable));
+        (remark.is_some() || !self.lines.is_empty()).then(|| self.searched(path, remark))
+    }
+
+    /// Searches the one file that the model asked for. A PDF or spreadsheet has the lines that `read`
+    /// shows. A notebook keeps those of its JSON, which `edit` works on.
+    pub fn named_file(&mut self, path: &str) -> io::Result<Searched> {
+        let remark = match open(path)? {
+            (true, mut bytes) => self.document(path, &mut bytes)?,
+            (false, mut bytes) => self.stream(path, &mut bytes)?,
+        };
+        Ok(self.searched(path, remark))
+    }
+
+    /// Searches whole lines of UTF-8 from the middle of a file, and numbers them from 1.
+    pub fn block(&mut self, path: &str, block: &[u8]) -> io::Result<Vec<Line>> {
+        let name = show(path);
+        let mut sink = FileSink::new(self.pattern, &mut self.quota, &name);
+        sink.is_from_start = false;
+        self.searcher.search_slice(self.pattern, block, &mut sink)?;
+        Ok(sink.lines)
+    }
+
+    fn searched(&mut self, path: &str, remark: Option<Remark>) -> Searched {
+        Searched { name: show(path).into_owned(), lines: std::mem::take(&mut self.lines), remark }
+    }
+
+    fn any_file(&mut self, path: &str, contents: Option<&[u8]>) -> Outcome {
         if Document::is_binary_name(Path::new(path))
             && let (true, mut bytes) = open(path)?
         {
-            if self.parses_documents {
-                return self.document(path, &mut bytes);
-            }
-            self.unparsed.push(show(path).into_owned());
-            return Ok(());
+            return match self.parses_documents {
+                true => self.document(path, &mut bytes),
+                false => Ok(Some(Remark::UnparsedDocument)),
+            };
         }
-        let Some(bytes) = contents else { return self.stream(path, &mut File::open(path)?) };
+        match contents {
+            Some(bytes) => self.whole(path, bytes),
+            None => self.large(path),
+        }
+    }
+
+    fn whole(&mut self, path: &str, bytes: &[u8]) -> Outcome {
         let pattern = self.pattern;
         // Most files end here, with no look at their encoding.
         if Encoding::for_bom(bytes).is_none() && pattern.rules_out(bytes) {
-            if memchr::memchr(0, &bytes[..bytes.len().min(BINARY_SAMPLE_BYTES)]).is_some() {
-                self.binary.push(show(path).into_owned());
-            }
-            return Ok(());
+            return Ok(starts_as_binary(bytes).then_some(Remark::Binary));
         }
         let is_plain = is_plain(bytes);
         let encoding = if is_plain { None } else { foreign_encoding(bytes) };
@@ -92,7 +115,27 @@ impl<'a> Search<'a> {
         })
     }
 
-    fn stream(&mut self, path: &str, source: &mut dyn Read) -> io::Result<()> {
+    /// Most files have no match, and need no count of their lines or look at their encoding.
+    fn large(&mut self, path: &str) -> Outcome {
+        let mut file = File::open(path)?;
+        let mut blocks = Blocks::new(&mut file, &mut self.buffer);
+        let mut is_first = true;
+        while let Ok(block) = blocks.next() {
+            if block.is_empty() {
+                return Ok(None);
+            }
+            let is_odd =
+                is_first && (Encoding::for_bom(block).is_some() || starts_as_binary(block));
+            if is_odd || !self.pattern.rules_out(block) {
+                break;
+            }
+            is_first = false;
+        }
+        file.rewind()?;
+        self.stream(path, &mut file)
+    }
+
+    fn stream(&mut self, path: &str, source: &mut dyn Read) -> Outcome {
         let pattern = self.pattern;
         self.searcher.set_binary_detection(BinaryDetection::none());
         self.search(path, |searcher, sink| {
@@ -103,67 +146,35 @@ impl<'a> Search<'a> {
         })
     }
 
+    fn document(&mut self, path: &str, bytes: &mut dyn Read) -> Outcome {
+        self.stream(path, &mut Filter::start(Document::COMMAND, bytes).map_err(io::Error::other)?)
+    }
+
     /// `run` gives the encoding that it found the file to be in.
     fn search(
         &mut self,
         path: &str,
         run: impl FnOnce(&mut Searcher, &mut FileSink) -> io::Result<&'static Encoding>,
-    ) -> io::Result<()> {
-        let found_before = self.matches.found;
-        let mut sink = FileSink::new(&mut self.matches, path);
-        let encoding = run(&mut self.searcher, &mut sink)?;
+    ) -> Outcome {
+        let mut sink = FileSink::new(self.pattern, &mut self.quota, &show(path));
+        let mut encoding = run(&mut self.searcher, &mut sink);
         if let Some(lines) = sink.bare_cr_lines.take() {
-            self.searcher.search_slice(self.pattern, &lines, &mut sink)?;
+            encoding = self.searcher.search_slice(self.pattern, &lines, &mut sink).and(encoding);
         }
-
-        match (sink.is_binary, self.matches.found > found_before) {
-            (true, true) => self.note_cut_short(&show(path)),
-            (true, false) => self.binary.push(show(path).into_owned()),
-            (false, true) if encoding != UTF_8 => {
-                self.other_encoding.push(format!("{} ({})", show(path), encoding.name()));
-            }
-            (false, _) => {}
-        }
-        Ok(())
-    }
-
-    /// Searches the one file that the model asked for. A PDF or spreadsheet has the lines that `read`
-    /// shows. A notebook keeps those of its JSON, which `edit` works on.
-    pub fn named_file(&mut self, path: &str) -> io::Result<()> {
-        match open(path)? {
-            (true, mut bytes) => self.document(path, &mut bytes)?,
-            (false, mut bytes) => self.stream(path, &mut bytes)?,
-        }
-        if let Some(name) = self.binary.pop() {
-            self.note_cut_short(&name);
-        }
-        Ok(())
-    }
-
-    fn document(&mut self, path: &str, bytes: &mut dyn Read) -> io::Result<()> {
-        self.stream(path, &mut Filter::start(Document::COMMAND, bytes).map_err(io::Error::other)?)
-    }
-
-    pub fn finish(self, unreadable: &[String]) -> Listing {
-        let mut listing = self.matches.listing;
-        if self.matches.found == 0 {
-            listing.note_some("Skipped for their NUL bytes", &self.binary);
-        }
-        listing
-            .note_some("Documents are searched only by path or glob, so not these", &self.unparsed);
-        listing.note_some("Could not be read", unreadable);
-        listing.note_some("Not UTF-8", &self.other_encoding);
-        listing
-    }
-
-    fn note_cut_short(&mut self, name: &str) {
-        let note = format!("{name} has NUL bytes, so it was not searched to its end.");
-        self.matches.listing.note(note);
+        self.lines = sink.lines;
+        let encoding = encoding?;
+        let is_foreign = encoding != UTF_8 && !self.lines.is_empty();
+        let foreign = || is_foreign.then(|| Remark::Encoding(encoding.name().into()));
+        Ok(sink.is_binary.then_some(Remark::Binary).or_else(foreign))
     }
 }
 
+fn starts_as_binary(bytes: &[u8]) -> bool {
+    memchr::memchr(0, &bytes[..bytes.len().min(BINARY_SAMPLE_BYTES)]).is_some()
+}
+
 /// Whether the file starts as a PDF or workbook does, and all of its bytes.
-fn open(path: &str) -> io::Result<(bool, impl Read + use<>)> {
+pub fn open(path: &str) -> io::Result<(bool, impl Read + use<>)> {
     let mut file = File::open(path)?;
     let mut head = Vec::new();
     file.by_ref().take(64).read_to_end(&mut head)?;

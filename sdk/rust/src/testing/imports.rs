@@ -25,6 +25,19 @@ pub mod grants {
     }
 }
 
+/// A test has one instance.
+pub mod crew {
+    pub use crate::bindings::mortise::plugin::crew::*;
+
+    pub fn is_helper() -> bool {
+        false
+    }
+
+    pub fn advise() -> Advice {
+        Advice::GoOn
+    }
+}
+
 pub mod files {
     pub use crate::bindings::mortise::plugin::files::*;
 

@@ -6,7 +6,7 @@
 wit_bindgen::generate!({ path: "../../../wit", world: "plugin" });
 
 use exports::mortise::plugin::tools::{Block, Failure, Guest, Output};
-use mortise::plugin::{files, grants, registry};
+use mortise::plugin::{crew, files, grants, registry};
 
 static SCRIPT: [u8; 8192] = [b'@'; 8192];
 
@@ -45,6 +45,7 @@ impl Guest for Mimic {
         if name == "batches" {
             return Err(Failure { message: hoard_batches(), details: None });
         }
+        misuse_crew(&name);
         let mut needs =
             lines().filter(|line| line[0] == name).flat_map(|line| line.into_iter().skip(2));
         needs
@@ -61,6 +62,16 @@ fn hoard_batches() -> String {
     let mut tries = vec![start(257, 1), start(1, 4097)];
     tries.extend((0..17).map(|_| start(256, 4096)));
     tries.iter().filter_map(|tried| tried.as_ref().err()).map(|said| format!("{said}\n")).collect()
+}
+
+fn misuse_crew(name: &str) {
+    match name {
+        "share_many" if !crew::is_helper() => (0..9000).for_each(|_| crew::share(&[])),
+        "share_much" if !crew::is_helper() => (0..600).for_each(|_| crew::share(&vec![0; 1 << 20])),
+        "finish_twice" => (0..2).for_each(|_| crew::finish(&[], false)),
+        "take_early" => drop(crew::take()),
+        _ => {}
+    }
 }
 
 #[cfg(target_family = "wasm")]

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::time::UNIX_EPOCH;
 
-use mortise_sdk::files::{Access, Draft, Target};
+use mortise_sdk::files::{Access, Draft, Folder, Target};
 use mortise_sdk::{Result, bail, files, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -35,7 +35,7 @@ fn modest(args: Args) -> Result<String> {
     files(args)
 }
 
-fn step(words: &[String]) -> Result<String> {
+pub fn step(words: &[String]) -> Result<String> {
     match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["read", path] => return Ok(fs::read_to_string(path)?),
         ["stat", path] => return Ok(fs::metadata(path)?.len().to_string()),
@@ -74,11 +74,23 @@ fn step(words: &[String]) -> Result<String> {
             return Ok(names.collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(" "));
         }
         ["batch", ref paths @ ..] => {
-            let contents = files::read_ahead(paths).map(|(_, contents)| match contents {
-                Some(bytes) => format!("{:.200}", String::from_utf8_lossy(&bytes)),
-                None => "-".into(),
-            });
+            let contents = files::read_ahead(paths).map(|(_, contents)| shown(contents));
             return Ok(contents.collect::<Vec<_>>().join(" "));
+        }
+        // Each name is a file to read, a directory to enter with `>`, or `*` for a listing.
+        ["folder", path, ref names @ ..] => {
+            let mut folder = Folder::open(path)?;
+            let mut said = Vec::new();
+            for name in names {
+                match name.strip_prefix('>') {
+                    Some(child) => folder = folder.open_child(child)?,
+                    None if *name == "*" => {
+                        said.extend(folder.entries()?.into_iter().map(|it| it.name))
+                    }
+                    None => said.push(shown(folder.read(name))),
+                }
+            }
+            return Ok(said.join(" "));
         }
         ["write", path, text] => fs::write(path, text)?,
         ["append", path, text] => {
@@ -113,6 +125,10 @@ fn step(words: &[String]) -> Result<String> {
         _ => bail!("unknown step {words:?}"),
     }
     Ok(String::new())
+}
+
+fn shown(contents: Option<Vec<u8>>) -> String {
+    contents.map_or("-".into(), |bytes| format!("{:.200}", String::from_utf8_lossy(&bytes)))
 }
 
 fn root() -> wasip2::filesystem::types::Descriptor {

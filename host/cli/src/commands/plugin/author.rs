@@ -27,6 +27,7 @@ pub async fn build(installer: &Installer, directory: &Path) -> Result<()> {
     let output = project.output();
     tokio::task::spawn_blocking(move || project.build()).await??;
     let plugin = load(installer, &output).await?;
+    plugin.declare().await?;
     mortise_authoring::check(&plugin.offer).iter().for_each(|finding| note(&describe(finding)));
     if let Err(clash) = installer.catalog().check_fit(std::slice::from_ref(&plugin)) {
         note(&format!("warning: {clash:#}"));

@@ -11,6 +11,7 @@ mod new_repositories;
 mod paths;
 mod placeholder;
 mod setup;
+mod start;
 mod survey;
 mod sys;
 mod tree;
@@ -113,11 +114,8 @@ fn serve(
             let stdio = files.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
             trees.spawn(*spawn, stdio, host, overlays)
         }
-        Request::Survey { trees: deep, directories } => {
-            let [deep, directories]: [Vec<_>; 2] =
-                [deep, directories].map(|paths| paths.into_iter().map(Into::into).collect());
-            wire::send(&host, &trees.survey(&deep, &directories))
-        }
+        Request::Survey(places) => wire::send(&host, &trees.survey(places)),
+        Request::BeginSurvey(places) => wire::send(&host, &()).map(|()| trees.begin_survey(places)),
         Request::Processes => {
             wire::send(&host, &())?;
             wire::send_files(&host, &[std::fs::File::open("/proc")?.as_fd()])

@@ -118,7 +118,9 @@ pub(super) fn take_lease(file: impl AsFd) -> io::Result<()> {
 }
 
 pub(super) fn mount(kind: &CStr, at: &str, flags: c_ulong, options: &str) -> io::Result<()> {
-    let (kind, at, options) = (kind.as_ptr(), CString::new(at)?, CString::new(options)?);
+    let kind = kind.as_ptr();
+    let at = CString::new(at)?;
+    let options = CString::new(options)?;
     // SAFETY: all are C strings that outlive the call.
     check(unsafe { libc::mount(kind, at.as_ptr(), kind, flags, options.as_ptr().cast()) }).map(drop)
 }
@@ -155,7 +157,8 @@ pub(super) fn tmpfs(mode: &CStr) -> io::Result<OwnedFd> {
     const CLOEXEC: c_int = 1;
     const SET_STRING: c_int = 1;
     const CREATE: c_int = 6;
-    let (key, none) = (c"mode".as_ptr(), std::ptr::null::<c_void>());
+    let key = c"mode".as_ptr();
+    let none = std::ptr::null::<c_void>();
     // SAFETY: each pointer is a C string, or null where the command takes none.
     unsafe {
         let context = new_file(libc::syscall(libc::SYS_fsopen, c"tmpfs".as_ptr(), CLOEXEC))?;
@@ -169,8 +172,10 @@ pub(super) fn tmpfs(mode: &CStr) -> io::Result<OwnedFd> {
 /// Adds `MOUNT_ATTR_*` flags to a mount, and with `AT_RECURSIVE` to those beneath it.
 pub(super) fn restrict(mount: impl AsFd, attributes: u64, reach: c_int) -> io::Result<()> {
     let change = [attributes, 0, 0, 0];
-    let (mount, flags) = (mount.as_fd().as_raw_fd(), libc::AT_EMPTY_PATH | reach);
-    let (path, size) = (c"".as_ptr(), size_of_val(&change));
+    let mount = mount.as_fd().as_raw_fd();
+    let flags = libc::AT_EMPTY_PATH | reach;
+    let path = c"".as_ptr();
+    let size = size_of_val(&change);
     // SAFETY: `struct mount_attr` is four such numbers, of which the first is the flags to set.
     check(unsafe { libc::syscall(libc::SYS_mount_setattr, mount, path, flags, &change, size) })
         .map(drop)
@@ -178,7 +183,9 @@ pub(super) fn restrict(mount: impl AsFd, attributes: u64, reach: c_int) -> io::R
 
 pub(super) fn attach(mount: impl AsFd, at: impl AsFd) -> io::Result<()> {
     let flags = libc::MOVE_MOUNT_F_EMPTY_PATH | libc::MOVE_MOUNT_T_EMPTY_PATH;
-    let (mount, at, here) = (mount.as_fd().as_raw_fd(), at.as_fd().as_raw_fd(), c"".as_ptr());
+    let mount = mount.as_fd().as_raw_fd();
+    let at = at.as_fd().as_raw_fd();
+    let here = c"".as_ptr();
     // SAFETY: both paths are C strings.
     check(unsafe { libc::syscall(libc::SYS_move_mount, mount, here, at, here, flags) }).map(drop)
 }

@@ -6,32 +6,32 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use mortise_disk as disk;
 use mortise_git::TrackedEnvFiles;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::SendFlags;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 
 use super::git_controls::GitControls;
 use super::masks::{self, Masks, Verdict};
-use super::mounts::{self, Overlays};
+use super::mounts::Overlays;
 use super::new_repositories::NewRepositories;
 use super::paths::among_host_files;
-use super::placeholder::Held;
+use super::start::{Namespace, Placeholders, start};
 use super::survey::Survey;
-use super::{confine, setup, sys};
 use crate::Notice;
 use crate::child::{GRACE, announce_exit, announce_last_exit};
-use crate::platform::wire::{self, Answer, During, Failure, Findings, Spawn};
+use crate::platform::wire::{self, Answer, Findings, Places, Spawn};
 
 /// A process may fork between being listed and being killed, so killing repeats.
 const KILL_INTERVAL: Duration = Duration::from_millis(10);
@@ -67,22 +67,6 @@ struct Tree {
     controls: GitControls,
 }
 
-struct Namespace {
-    number: u64,
-    /// While this is open, the number is not given to another.
-    _file: File,
-}
-
-/// Released from the innermost out.
-#[derive(Default)]
-struct Placeholders(Vec<Held>);
-
-impl Drop for Placeholders {
-    fn drop(&mut self) {
-        self.0.reverse();
-    }
-}
-
 impl<'a> Trees<'a> {
     pub(super) fn new(control: &'a UnixStream, survey: Survey) -> Self {
         Self {
@@ -95,8 +79,19 @@ impl<'a> Trees<'a> {
         }
     }
 
-    pub(super) fn survey(&mut self, trees: &[PathBuf], directories: &[PathBuf]) -> Findings {
-        let found = among_host_files(|| self.survey.of(trees, directories));
+    /// Stops as soon as the host has a request, or has gone.
+    pub(super) fn begin_survey(&mut self, places: Places) {
+        let [trees, directories] = paths_of(places);
+        let is_idle = || {
+            poll(&mut [PollFd::new(self.control, PollFlags::IN)], Some(&Timespec::default()))
+                == Ok(0)
+        };
+        among_host_files(|| self.survey.read_ahead(&trees, &directories, is_idle));
+    }
+
+    pub(super) fn survey(&mut self, places: Places) -> Findings {
+        let [trees, directories] = paths_of(places);
+        let found = among_host_files(|| self.survey.of(&trees, &directories));
         self.act_on_news();
         self.unplanned.clear();
         found.into_iter().map(|(path, found)| (path.into(), found)).collect()
@@ -118,13 +113,12 @@ impl<'a> Trees<'a> {
         closed.for_each(|name| self.survey.follow_name(name));
         match start(spawn, stdio, overlays.clone()) {
             Ok((program, namespace, placeholders)) => {
-                let (program, is_host_listening) = (Some(program), true);
                 let answered = wire::send(&host, &Answer::Ok(()));
                 let kill_at = answered.is_err().then(Instant::now);
                 self.all.push(Tree {
                     host,
-                    is_host_listening,
-                    program,
+                    is_host_listening: true,
+                    program: Some(program),
                     last_seen: Vec::new(),
                     namespace,
                     kill_at,
@@ -270,6 +264,10 @@ impl Drop for Trees<'_> {
     }
 }
 
+fn paths_of(Places { trees, directories }: Places) -> [Vec<PathBuf>; 2] {
+    [trees, directories].map(|paths| paths.into_iter().map(Into::into).collect())
+}
+
 fn tell(control: &UnixStream, notices: &mut VecDeque<Notice>, flags: SendFlags) {
     while notices.pop_front_if(|it| wire::send_notice(control, it, flags).is_ok()).is_some() {}
 }
@@ -331,68 +329,4 @@ fn processes() -> impl Iterator<Item = (Pid, u64)> {
         let namespace = || fs::metadata(entry.path().join("ns/user")).ok();
         Some((pid, (!pid.is_init()).then(namespace)??.ino()))
     })
-}
-
-fn start(
-    spawn: Spawn,
-    [stdin, stdout, stderr]: [OwnedFd; 3],
-    overlays: Overlays,
-) -> Result<(Pid, Namespace, Placeholders), Failure> {
-    let mut placeholders = Placeholders::default();
-    for placeholder in &spawn.layout.placeholders {
-        let held = Held::new(placeholder);
-        placeholders.0.push(held.during(format_args!("protect {}", placeholder.path.display()))?);
-    }
-    let program = &spawn.program;
-    let mut command = Command::new(&program.file);
-    command.arg0(program.arguments.first().map_or(program.file.as_os_str(), |name| name));
-    command.args(program.arguments.iter().skip(1));
-    command.env_clear().envs(program.environment.iter().cloned());
-    command.stdin(stdin).stdout(stdout).stderr(stderr);
-
-    // std reports only a number when the child fails, so the whole story comes by this pipe.
-    let (story, teller) = io::pipe().during("make a pipe")?;
-    sys::before_exec(&mut command, move || {
-        enter(&spawn, &overlays).map_err(|failure| {
-            _ = wire::send(&teller, &failure);
-            failure.into()
-        })
-    });
-    let started = command.spawn();
-    drop(command);
-    let child = started.map_err(|error| wire::receive(story).unwrap_or(Failure::of(&error)))?;
-
-    let pid = Pid::from_child(&child);
-    let namespace = File::open(format!("/proc/{}/ns/user", child.id()))
-        .and_then(|file| Ok(Namespace { number: file.metadata()?.ino(), _file: file }))
-        .inspect_err(|_| _ = kill_process_group(pid, Signal::KILL));
-    Ok((pid, namespace.during("follow the program")?, placeholders))
-}
-
-/// Runs between fork and exec.
-fn enter(Spawn { program, layout, .. }: &Spawn, overlays: &Overlays) -> Answer {
-    rustix::process::setsid().during("start a session")?;
-    // When memory runs out, the kernel then ends this, and not Mortise or the user's editor.
-    fs::write("/proc/self/oom_score_adj", "1000").during("offer the program to the OOM killer")?;
-    setup::enter_namespaces().during("create the program's namespaces")?;
-    confine::forbid_namespaces().during("limit namespaces")?;
-    mounts::enter(layout, overlays)?;
-    for (number, path) in program.reopen.iter().enumerate() {
-        if let Some(path) = path {
-            reopen(number, path.as_ref()).during(format_args!("open {}", path.display()))?;
-        }
-    }
-    std::env::set_current_dir(&program.directory)
-        .during(format_args!("enter {} in the jail", program.directory.display()))?;
-    confine::restrict_files(layout).map_err(io::Error::other).during("apply Landlock")?;
-    sys::reset_signals();
-    sys::give_up_root().during("drop capabilities")
-}
-
-fn reopen(number: usize, path: &Path) -> io::Result<()> {
-    let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
-    let position = rustix::fs::tell([stdin.as_fd(), stdout.as_fd(), stderr.as_fd()][number])?;
-    let mut file = File::open(path)?;
-    file.seek(SeekFrom::Start(position))?;
-    sys::replace_stream(number, file)
 }

@@ -103,7 +103,8 @@ impl Planner<'_> {
     }
 
     fn visit_named(&mut self, path: &Path, filler: &[u8]) {
-        let (access, settings) = (self.view.access(path), self.view.settings);
+        let access = self.view.access(path);
+        let settings = self.view.settings;
         if self.showing() == Showing::Host(Access::Write) && access != Access::Write {
             self.restrict(path, access, filler);
         } else if !self.show(path, access)
@@ -115,7 +116,8 @@ impl Planner<'_> {
 
     /// Hides `path` and holds it in place, since at another path it might not count as a secret.
     fn close(&mut self, path: &Path) {
-        let (way, is_movable) = (self.way_to(path), self.showing() == Showing::Host(Access::Write));
+        let way = self.way_to(path);
+        let is_movable = self.showing() == Showing::Host(Access::Write);
         if look(path).is_ok_and(|found| kind(&found).is_symlink()) {
             self.mask(path);
         } else if !self.show(path, Access::None) {

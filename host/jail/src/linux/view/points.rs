@@ -9,7 +9,7 @@ use mortise_policy::{Capability, Effect, TMP, entry_of_tmp};
 
 use super::baseline::{Cache, system_directories};
 use super::{Access, View};
-use crate::platform::wire::{Findings, Found};
+use crate::platform::wire::{Findings, Found, Places};
 
 /// In this order a directory is followed by all that is beneath it.
 pub(in crate::platform) type Points = BTreeMap<PathBuf, Point>;
@@ -38,7 +38,8 @@ impl Point {
 
 impl View<'_> {
     pub(in crate::platform) fn points(&self) -> Points {
-        let (settings, baseline) = (self.settings, self.baseline);
+        let settings = self.settings;
+        let baseline = self.baseline;
         let named = |path: &Path| (path.to_owned(), Point::NAMED);
         let mut points: Points =
             baseline.trees.keys().chain(&baseline.links).map(|path| named(path)).collect();
@@ -91,9 +92,17 @@ impl View<'_> {
         points
     }
 
+    /// The granted trees, and the directories on the user's `PATH` that are beyond them.
+    pub(in crate::platform) fn places_to_survey(&self, points: &Points) -> Places {
+        let trees = self.trees_to_survey(points);
+        let is_new = |directory: &&PathBuf| !trees.iter().any(|tree| directory.starts_with(tree));
+        let directories = self.baseline.searched.iter().filter(is_new).map(Into::into).collect();
+        Places { trees: trees.into_iter().map(Into::into).collect(), directories }
+    }
+
     /// The trees that may hold the user's `.env` files, repositories and sockets. Scratch space
     /// holds only what tools put there.
-    pub(in crate::platform) fn trees_to_survey(&self, points: &Points) -> Vec<PathBuf> {
+    fn trees_to_survey(&self, points: &Points) -> Vec<PathBuf> {
         let is_system = |path: &Path| {
             system_directories().any(|system| path == system) && *path != self.settings.workspace
         };
@@ -107,12 +116,6 @@ impl View<'_> {
         trees.sort();
         trees.dedup_by(|inner, outer| inner.starts_with(outer));
         trees
-    }
-
-    /// The directories on the user's `PATH` to look into, beyond `trees`.
-    pub(in crate::platform) fn directories_to_survey(&self, trees: &[PathBuf]) -> Vec<PathBuf> {
-        let is_new = |directory: &&PathBuf| !trees.iter().any(|tree| directory.starts_with(tree));
-        self.baseline.searched.iter().filter(is_new).cloned().collect()
     }
 }
 

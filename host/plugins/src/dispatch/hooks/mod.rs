@@ -120,7 +120,7 @@ impl Loaded {
             return Err(format!("{hook} has not been granted `{}`.", hook.definition.event.need()));
         }
         // A first run links it, which is not the hook's time.
-        let loaded = hook.plugin.plugin().await;
+        let loaded = self.prepare(&*hook.plugin).await;
         loaded.map_err(|cause| format!("{hook} did not load: {cause:#}"))?;
         let gate = self.gate_of(hook, recording);
         let (reply, _) = exchange(&hook.plugin, &gate, &hook.definition.name, input).await;

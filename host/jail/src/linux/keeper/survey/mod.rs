@@ -2,6 +2,8 @@
 //!
 //! A tree is read once. After that, only the directories that have changed are read again.
 
+mod queue;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, FileType};
@@ -18,12 +20,16 @@ use mortise_disk::{Identity, identity, is_missing};
 use mortise_git::is_git_name;
 use mortise_policy::is_env_file;
 
+use self::queue::Queue;
 use crate::platform::wire::Found;
 
 /// How often the directories that have no watch are checked while a program runs.
 const CHECK_INTERVAL: Duration = Duration::from_millis(50);
 /// In a huge tree, the pause is this many times as long as the check.
 const CHECK_PAUSE: u32 = 50;
+
+/// No program may ever need them, so no more directories than this are read ahead.
+const MAX_READ_AHEAD: usize = 100_000;
 
 pub(super) struct Survey {
     watcher: Watcher,
@@ -52,29 +58,6 @@ struct Directory {
     found: Vec<PathBuf>,
 }
 
-/// Parents come first, and so can strike off the children that have gone. The watches go to those
-/// that come early, where people keep their own files.
-#[derive(Default)]
-struct Queue(BTreeSet<(bool, usize, PathBuf)>);
-
-impl Queue {
-    fn push(&mut self, path: PathBuf) {
-        self.0.insert(Self::key(path));
-    }
-
-    fn remove(&mut self, path: PathBuf) {
-        self.0.remove(&Self::key(path));
-    }
-
-    fn pop(&mut self) -> Option<PathBuf> {
-        self.0.pop_first().map(|(.., path)| path)
-    }
-
-    fn key(path: PathBuf) -> (bool, usize, PathBuf) {
-        (is_installed(&path), path.iter().count(), path)
-    }
-}
-
 impl Survey {
     pub(super) fn new(share: Share) -> Self {
         Self {
@@ -98,21 +81,30 @@ impl Survey {
         trees: &[PathBuf],
         directories: &[PathBuf],
     ) -> Vec<(PathBuf, Found)> {
-        for tree in trees {
-            if !self.is_in_a_tree(tree) {
-                self.stale.extend(beneath(&self.directories, tree).map(|(path, _)| path.clone()));
-                self.trees.push(tree.clone());
-            }
-        }
-        for top in trees.iter().chain(directories) {
-            self.tops.entry(top.clone()).or_default();
-        }
+        self.add(trees, directories);
         self.refresh();
         let deep = trees.iter().flat_map(|tree| beneath(&self.found, tree));
         let shallow = directories.iter().filter_map(|directory| self.directories.get(directory));
         let shallow =
             shallow.flat_map(|it| &it.found).filter_map(|it| self.found.get_key_value(it));
         deep.chain(shallow).map(|(path, found)| (path.clone(), *found)).collect()
+    }
+
+    /// Does the reading for a later [`Self::of`], for as long as `goes_on` says.
+    pub(super) fn read_ahead(
+        &mut self,
+        trees: &[PathBuf],
+        directories: &[PathBuf],
+        goes_on: impl Fn() -> bool,
+    ) {
+        self.add(trees, directories);
+        self.queue_changed();
+        for _ in (0..MAX_READ_AHEAD).take_while(|_| goes_on()) {
+            let Some(directory) = self.pending.pop() else {
+                return tracing::debug!("the survey is ready for the first program");
+            };
+            self.read(&directory);
+        }
     }
 
     /// Takes the events when [`Self::as_fd`] is readable, and gives the `.env` files and followed
@@ -166,7 +158,24 @@ impl Survey {
         self.met.contains(&directory)
     }
 
+    fn add(&mut self, trees: &[PathBuf], directories: &[PathBuf]) {
+        for tree in trees {
+            if !self.is_in_a_tree(tree) {
+                self.stale.extend(beneath(&self.directories, tree).map(|(path, _)| path.clone()));
+                self.trees.push(tree.clone());
+            }
+        }
+        for top in trees.iter().chain(directories) {
+            self.tops.entry(top.clone()).or_default();
+        }
+    }
+
     fn refresh(&mut self) {
+        self.queue_changed();
+        self.read_pending();
+    }
+
+    fn queue_changed(&mut self) {
         let start = Instant::now();
         self.note(self.watcher.outdated());
         self.next_check = Instant::now() + CHECK_INTERVAL.max(start.elapsed() * CHECK_PAUSE);
@@ -177,7 +186,6 @@ impl Survey {
                 self.pending.push(directory);
             }
         }
-        self.read_pending();
     }
 
     fn check_tops(&mut self) {
