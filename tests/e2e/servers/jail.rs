@@ -7,7 +7,7 @@ use crate::interfaces::rpc_client::Rpc;
 use crate::support::model::{ModelServer, says};
 use crate::support::pty::Terminal;
 use crate::support::server::{Server, respond};
-use crate::support::{Called, Has, Ran};
+use crate::support::{Called, Has, Ran, wait_until};
 
 #[test]
 fn a_server_reaches_no_decoy_without_a_grant() {
@@ -115,6 +115,22 @@ fn it_starts_again_when_its_files_change_and_not_otherwise() {
     assert_eq!(writes_after("/deny t=write:."), (false, 3));
     assert_eq!(writes_after("/allow t=write:."), (true, 4));
     assert_eq!(writes_after("/plan"), (false, 5));
+}
+
+#[test]
+fn an_idle_server_ends_as_soon_as_its_files_are_taken_away() {
+    for command in ["/deny t=write:.", "/plan"] {
+        let user = with_server("").with(&["--allow", "t=write:."]);
+        let model = model_calling(&[("write", json!({ "file": at(user.path("a")), "text": "x" }))]);
+        let mut rpc = Rpc::start(&user, &model);
+        rpc.ok(json!({ "type": "prompt", "message": "go" }));
+        rpc.until("agent_end");
+        let script = user.outside.join("program/server.py");
+        let is_running = || Ran::of(user.program("pgrep").arg("-f").arg(&script)).code == Some(0);
+        assert!(is_running());
+        rpc.ok(json!({ "type": "prompt", "message": command }));
+        wait_until(|| !is_running());
+    }
 }
 
 #[test]

@@ -25,7 +25,8 @@ pub(super) fn allow(shared: &Arc<Shared>, text: &str) -> Result<()> {
 }
 
 pub(super) fn deny(shared: &Arc<Shared>, text: &str) -> Result<()> {
-    permissions(&handle(shared)?).deny(&parse_rule(shared, text)?);
+    let rule = parse_rule(shared, text)?;
+    narrow(shared, |permissions| permissions.deny(&rule))?;
     shared.note(format!("Denied {text} until Mortise exits."));
     Ok(())
 }
@@ -50,9 +51,17 @@ pub(super) fn plan(shared: &Arc<Shared>, text: &str) -> Result<bool> {
         })?;
         return Ok(false);
     }
-    permissions(&handle(shared)?).set_planning(true);
+    narrow(shared, |permissions| permissions.set_planning(true))?;
     shared.note("Planning: tools change nothing until you agree to a plan, or type /plan off.");
     Ok(!text.is_empty())
+}
+
+/// Takes rights away, also from the MCP servers that are waiting for a call.
+fn narrow(shared: &Shared, change: impl FnOnce(&Permissions)) -> Result<()> {
+    let handle = handle(shared)?;
+    change(permissions(&handle));
+    handle.tools.end_outdated_servers();
+    Ok(())
 }
 
 /// Does a `command` that gives tools more, and shows the note that `work` gives. A program may pass
