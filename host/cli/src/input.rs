@@ -17,7 +17,8 @@ const QUIET_TIME: Duration = Duration::from_secs(3);
 pub async fn piped(input: &Input, setup: &Setup) -> Result<Vec<u8>> {
     let Ok(own) = fstat(stdin()) else { return Ok(Vec::new()) };
     let script = setup.model.model.as_ref().and_then(|name| name.strip_prefix("script:"));
-    let named = input.files.iter().chain(&setup.agent).map(PathBuf::as_path);
+    let flagged = setup.agent.iter().chain(&setup.output_schema).chain(&setup.tools.mcp_configs);
+    let named = input.files.iter().chain(flagged).map(PathBuf::as_path);
     let is_own = |other: Stat| (other.st_dev, other.st_ino) == (own.st_dev, own.st_ino);
     let kind = FileType::from_raw_mode(own.st_mode);
     if !matches!(kind, FileType::Fifo | FileType::RegularFile | FileType::Socket)

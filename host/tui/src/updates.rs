@@ -83,5 +83,5 @@ fn show(transcript: &mut Transcript, update: Update<'_>) -> Option<Notice> {
 
 fn replay(transcript: &mut Transcript, session: &Session) -> Notice {
     transcript.replay(session);
-    Notice::History(session.conversation().map(|message| typed(message).into()).collect())
+    Notice::History(session.sent_by_user().map(|message| typed(message).into()).collect())
 }

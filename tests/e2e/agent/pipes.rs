@@ -43,6 +43,17 @@ fn so_can_an_agent_file_and_attachments() {
 }
 
 #[test]
+fn standard_input_is_no_part_of_the_prompt_if_a_flag_names_it() {
+    let user = user();
+    user.write("turns.json", r#"[{"text": "{}"}]"#);
+    for (flag, input) in [("--output-schema", "{}"), ("--mcp-config", r#"{"mcpServers": {}}"#)] {
+        let line =
+            format!(r#"echo '{input}' | "$0" -p go --model script:turns.json {flag} /dev/stdin"#);
+        assert_eq!(shell(&user, &line).succeeded(), "{}\n");
+    }
+}
+
+#[test]
 fn a_pipe_is_not_attached_if_it_is_hidden_or_a_workspace_links_to_it() {
     let (user, model) = (user(), echo());
     shell(&user, "mkfifo .env").succeeded();

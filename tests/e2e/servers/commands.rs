@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{PYTHON, at, script};
+use crate::support::components::mimic;
 use crate::support::model::{ModelServer, says};
 use crate::support::pty::Terminal;
 use crate::support::{Called, Has, Ran, User};
@@ -164,4 +165,24 @@ fn a_bad_description_is_refused_with_its_cause() {
     user.write("servers.json", "{}");
     user.run(&["mcp", "list", "--mcp-config", "servers.json"]).failed(2).has("no `mcpServers`");
     user.run(&["mcp", "add", "a__b", "x"]).failed(2).has("try `a_-b`");
+}
+
+#[test]
+fn a_server_neither_takes_an_installed_plugins_name_nor_its_grants() {
+    let user = User::new();
+    user.write("p.wasm", mimic(&[&["t", r#"{"type":"object"}"#, "state"]]));
+    user.run(&["plugin", "install", "p.wasm", "--yes"]).succeeded();
+    let script = script(&user).display().to_string();
+    user.run(&["mcp", "add", "p", "--", PYTHON, &script]).failed(2).has("a plugin named `p`");
+
+    let server = json!({ "command": PYTHON, "args": [script] });
+    user.write("servers.json", json!({ "mcpServers": { "p": server, "t": server } }).to_string());
+    let imported = user.run(&["mcp", "import", "servers.json", "--yes"]);
+    imported.stderr.has("`p` is left out: you have a plugin named `p`");
+    imported.succeeded().has("Added t");
+
+    let by_hand = json!({ "version": 1, "mcpServers": { "p": server } });
+    user.write(user.mortise_home.join("mcp.json"), by_hand.to_string());
+    user.run(&["mcp", "remove", "p"]).succeeded();
+    user.run(&["plugin", "info", "p"]).succeeded().has("Stored grants: state");
 }

@@ -53,6 +53,23 @@ fn up_recalls_this_workspaces_prompts_and_ctrl_r_searches_them_all() {
 }
 
 #[test]
+fn a_resumed_session_recalls_its_prompts_and_not_its_summary() {
+    let user = User::new();
+    user.configure("[terminal]\nhistory = false");
+    let model = model();
+    let first = Tmux::start(&user, &model, &[]);
+    first.send(&"early".repeat(12)).settle("Done.");
+    first.send("late").wait_for(|screen| screen.matches("Done.").count() == 2);
+    first.send("/compact").settle("Compacted the context");
+    quit(&first);
+
+    let tmux = Tmux::start(&user, &model, &["-c"]);
+    tmux.wait("was summarised");
+    tmux.press(&["Up"]).wait_for_draft("late");
+    tmux.press(&["Up", "End", "!"]).wait_for_draft("late!");
+}
+
+#[test]
 fn the_file_is_private_bounded_and_shared_by_two_processes() {
     let user = User::new();
     let model = model();

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use mortise_permissions::{Grant, PluginId, StoredGrants};
+use mortise_plugins::{Source, sha256};
 use mortise_policy::Capability;
 use mortise_servers::{Implied, McpServer, McpTransport, Written, download_terms, take_keys};
 use mortise_store::StoredFile;
 use serde::{Deserialize, Serialize};
 
 use super::{described_in, name_in_rules};
-use crate::{Home, Options, Secrets, UsageError, defaults, tools};
+use crate::{Config, Home, Options, Secrets, UsageError, defaults, tools};
 
 const FORMAT: u32 = 1;
 
@@ -58,6 +59,16 @@ impl McpServers {
         Ok(download_terms(program, &tools::places(&self.home, options)?, &defaults::variables()))
     }
 
+    /// Fails if a plugin has that name, since rules and grants would not tell the two apart.
+    pub fn check_name(&self, name: &str) -> Result<()> {
+        let Some(plugin) = self.namesake(name)? else { return Ok(()) };
+        bail!(UsageError(format!(
+            "you have a plugin named `{}`, in {}; give the server another name",
+            plugin.name,
+            plugin.label()
+        )))
+    }
+
     /// Moves the keys of `server` into secrets, and gives their names. One of the same name is
     /// replaced, and its home stays.
     pub fn add(&self, server: &mut McpServer) -> Result<Vec<String>> {
@@ -79,6 +90,9 @@ impl McpServers {
     /// Also takes away its grants, its secrets and its login. Gives its home, if it has anything
     /// there, which is left for the user.
     pub fn remove(&self, name: &str) -> Result<Option<PathBuf>> {
+        // A server that was described by hand can have a plugin's name, but not its grants.
+        let namesake = self.namesake(name).ok().flatten().and_then(|it| it.read().ok());
+        let spared = namesake.map(|wasm| sha256(&wasm));
         let written = self.file.update(|stored| stored.mcp_servers.remove(name))?;
         ensure!(
             written.is_some(),
@@ -87,13 +101,23 @@ impl McpServers {
             ))
         );
         let plugin = name_in_rules(name);
-        self.grants().remove(|grant| grant.plugin == plugin)?;
+        let is_spared = |grant: &Grant| spared.is_some() && grant.sha256 == spared;
+        self.grants().remove(|grant| grant.plugin == plugin && !is_spared(grant))?;
         let secrets = Secrets::of(&self.home);
         let is_its = |secret: &&String| secret.starts_with(&format!("{name}."));
         secrets.names()?.iter().filter(is_its).try_for_each(|secret| secrets.remove(secret))?;
 
         let server = self.own(McpServer::new(name, McpTransport::Stdio(Default::default())));
         mortise_servers::Client::clear(&self.home.servers().join(server.storage_name()))
+    }
+
+    /// The plugin that always loads under the name that this server has in rules.
+    fn namesake(&self, name: &str) -> Result<Option<Source>> {
+        let places = tools::places(&self.home, &Options::default())?;
+        let named = Config::load(&self.home)?.plugins;
+        let plugins = tools::discovery(&self.home, &named, &places).sources()?;
+        let name = name_in_rules(name);
+        Ok(plugins.into_iter().find(|plugin| plugin.name == name))
     }
 
     /// A server keeps its home if the user moves it between their two files.

@@ -240,6 +240,12 @@ impl Session {
         })
     }
 
+    /// The messages of the context that the user sent, which a summary and a plugin's are not.
+    pub fn sent_by_user(&self) -> impl Iterator<Item = &Message> {
+        let stored = self.readable().filter_map(|(message, node)| node.and(Some(message)));
+        stored.filter(|message| matches!(message, Message::User(user) if user.plugin.is_none()))
+    }
+
     /// Each message that a person would read, with its place in the tree.
     fn readable(&self) -> impl Iterator<Item = (&Message, Option<usize>)> {
         let all = self.context.messages.iter().zip(&self.context.sources);

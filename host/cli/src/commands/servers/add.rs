@@ -187,6 +187,7 @@ pub(super) async fn add(home: &Home, mut options: Options, args: AddArgs) -> Res
     let is_unasked = args.yes;
     let stored = McpServers::of(home);
     let mut proposal = Proposal::new(args.server()?, &stored, &options)?;
+    stored.check_name(proposal.server.name())?;
     // Whoever names the grants has thought about them.
     let name = name_in_rules(proposal.server.name());
     let own =
@@ -227,6 +228,10 @@ pub(super) async fn import(
     for server in servers {
         let proposal = Proposal::new(server, &stored, &options)?;
         let name = proposal.server.name();
+        if let Err(taken) = stored.check_name(name) {
+            notes.push(format!("`{name}` is left out: {taken:#}"));
+            continue;
+        }
         let Some(known) = known.iter().find(|known| known.name() == name) else {
             proposals.push(proposal);
             continue;
