@@ -58,7 +58,7 @@ fn the_threshold_is_checked_between_tool_turns_and_no_history_is_deleted() {
 }
 
 #[test]
-fn c1_results_that_alone_are_too_long_are_shortened_and_stay_with_their_calls() {
+fn results_that_alone_are_too_long_are_shortened_and_stay_with_their_calls() {
     let user = user();
     user.write("a.txt", format!("start\n{}end\n", "a € line\n".repeat(1500)));
     let model = Mock::new(
@@ -75,7 +75,7 @@ fn c1_results_that_alone_are_too_long_are_shortened_and_stay_with_their_calls() 
 }
 
 #[test]
-fn c2_usage_from_before_a_compaction_does_not_start_another() {
+fn usage_from_before_a_compaction_does_not_start_another() {
     let replies = [
         measured(reads("chat", "a.txt"), 9000),
         says("chat", "notes"),
@@ -92,7 +92,7 @@ fn c2_usage_from_before_a_compaction_does_not_start_another() {
 }
 
 #[test]
-fn c3_only_a_complete_summary_is_kept() {
+fn only_a_complete_summary_is_kept() {
     let user = with_history();
     let before = user.read("s.jsonl");
     let cut = chat(&[json!({ "content": "half" })], "length");
@@ -111,7 +111,7 @@ fn c3_only_a_complete_summary_is_kept() {
 }
 
 #[test]
-fn c3_a_transcript_that_overflows_is_summarised_in_portions() {
+fn a_transcript_that_overflows_is_summarised_in_portions() {
     let user = with_history();
     user.write("a.txt", "result\n".repeat(1500));
     Mock::new("chat", [reads("chat", "a.txt"), says("chat", "done")])
@@ -138,7 +138,7 @@ fn c3_a_transcript_that_overflows_is_summarised_in_portions() {
 }
 
 #[test]
-fn e4_every_kind_of_overflow_compacts_and_retries() {
+fn every_kind_of_overflow_compacts_and_retries() {
     let messages = [
         "Prompt is too long: 210000 tokens",
         "Input is too long for requested model",
@@ -178,7 +178,7 @@ fn e4_every_kind_of_overflow_compacts_and_retries() {
 }
 
 #[test]
-fn e4_a_second_overflow_is_an_error() {
+fn a_second_overflow_is_an_error() {
     let overflowing = || {
         Mock::answering("chat", |body| {
             if is_summary(body) {

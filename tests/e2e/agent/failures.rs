@@ -38,7 +38,7 @@ fn wait_after(api: &'static str, first: Reply) -> Option<u64> {
 }
 
 #[test]
-fn s10_an_error_in_a_good_stream_fails_the_turn() {
+fn an_error_in_a_good_stream_fails_the_turn() {
     for (api, event, is_retried) in [
         (
             "chat",
@@ -73,14 +73,14 @@ fn s10_an_error_in_a_good_stream_fails_the_turn() {
 }
 
 #[test]
-fn s10_gemini_may_send_an_error_that_is_no_event() {
+fn gemini_may_send_an_error_that_is_no_event() {
     let stream =
         unfinished("gemini") + "{\n  \"error\": { \"code\": 400, \"message\": \"the cause\" }\n}\n";
     Mock::new("gemini", [stream]).run(&user(), &["-p", "go"]).failed(1).has("the cause");
 }
 
 #[test]
-fn s11_a_stream_that_just_ends_is_discarded_and_retried() {
+fn a_stream_that_just_ends_is_discarded_and_retried() {
     for api in APIS {
         assert!(wait_after(api, unfinished(api).into()).is_some(), "{api}");
     }
@@ -90,7 +90,7 @@ fn s11_a_stream_that_just_ends_is_discarded_and_retried() {
 }
 
 #[test]
-fn s14_pings_do_not_keep_a_silent_reply_alive() {
+fn pings_do_not_keep_a_silent_reply_alive() {
     let token = sse([json!({ "choices": [{ "delta": { "content": "a" } }] })]);
     for (api, start, filler, deadline) in [
         ("chat", String::new(), ": ping\n\n", "first_token_seconds"),
@@ -123,7 +123,7 @@ fn a_finished_reply_does_not_wait_for_the_server_to_close() {
 }
 
 #[test]
-fn e1_the_servers_own_wait_is_kept_to() {
+fn the_servers_own_wait_is_kept_to() {
     let details =
         json!([{ "@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "0.125s" }]);
     assert_eq!(wait_after("gemini", error(429, json!({ "details": details }))), Some(125));
@@ -137,7 +137,7 @@ fn e1_the_servers_own_wait_is_kept_to() {
 }
 
 #[test]
-fn e1_what_waiting_cannot_mend_fails_at_once() {
+fn what_waiting_cannot_mend_fails_at_once() {
     let daily = json!([{ "violations": [{ "quotaId": "GenerateRequestsPerDayPerProjectPerModel" }] }, { "retryDelay": "1s" }]);
     assert_eq!(wait_after("gemini", error(429, json!({ "details": daily }))), None);
     assert_eq!(wait_after("chat", error(429, json!({ "code": "insufficient_quota" }))), None);
@@ -152,7 +152,7 @@ fn e1_what_waiting_cannot_mend_fails_at_once() {
 }
 
 #[test]
-fn e2_a_rate_limit_that_speaks_of_tokens_never_compacts() {
+fn a_rate_limit_that_speaks_of_tokens_never_compacts() {
     let limit = refusal(429, "too many tokens; please reduce the length of the messages");
     let model = Mock::new("chat", [made_up("chat").into(), limit, says("chat", "done").into()]);
     let events = model.events(&user(), &["go"]);

@@ -139,7 +139,7 @@ fn images_reach_the_model_from_the_user_and_from_tools() {
 }
 
 #[test]
-fn r1_the_output_limit_goes_in_exactly_one_field() {
+fn the_output_limit_goes_in_exactly_one_field() {
     for (provider, setting, field) in [
         ("openai", "", "max_completion_tokens"),
         ("mistral", "", "max_tokens"),
@@ -160,7 +160,7 @@ fn r1_the_output_limit_goes_in_exactly_one_field() {
 }
 
 #[test]
-fn r2_an_unknown_chat_server_gets_only_the_common_fields() {
+fn an_unknown_chat_server_gets_only_the_common_fields() {
     let (user, model) = (user(), Mock::new("chat", [made_up("chat"), says("chat", "done")]));
     model.run(&user, &["-p", "go", "@b.txt"]).succeeded();
     let body = model.last();
@@ -172,7 +172,7 @@ fn r2_an_unknown_chat_server_gets_only_the_common_fields() {
 }
 
 #[test]
-fn r4_another_models_ids_become_short_plain_and_distinct() {
+fn another_models_ids_become_short_plain_and_distinct() {
     let (user, id) = (user(), "+/=".repeat(133));
     let call = |id: &str| calls("responses", id, "ls", None);
     let first = Mock::new(
@@ -200,7 +200,7 @@ fn r4_another_models_ids_become_short_plain_and_distinct() {
 }
 
 #[tokio::test]
-async fn r6_gemini_gets_json_schema_with_items_on_every_array() {
+async fn gemini_gets_json_schema_with_items_on_every_array() {
     let gemini = Mock::new("gemini", [says("gemini", "done")]);
     let options = ModelOptions {
         model: Some("test".into()),
@@ -234,7 +234,7 @@ async fn r6_gemini_gets_json_schema_with_items_on_every_array() {
 }
 
 #[test]
-fn r7_responses_tools_are_not_strict() {
+fn responses_tools_are_not_strict() {
     let model = Mock::new("responses", [says("responses", "done")]);
     model.run(&user(), &["-p", "go"]).succeeded();
     let strict: BTreeSet<_> =
@@ -243,7 +243,7 @@ fn r7_responses_tools_are_not_strict() {
 }
 
 #[test]
-fn r8_nothing_blank_is_sent() {
+fn nothing_blank_is_sent() {
     for api in APIS {
         let user = user().with(&["--plugins", &component("probe")]);
         let blank = match api {
@@ -260,7 +260,7 @@ fn r8_nothing_blank_is_sent() {
 }
 
 #[test]
-fn r9_a_call_without_a_result_gets_one_and_a_result_without_a_call_goes() {
+fn a_call_without_a_result_gets_one_and_a_result_without_a_call_goes() {
     let user = user();
     Mock::new("chat", [made_up("chat")])
         .run(&user, &["-p", "go", "--session", "s.jsonl", "--max-turns", "1"])
@@ -284,7 +284,7 @@ fn r9_a_call_without_a_result_gets_one_and_a_result_without_a_call_goes() {
 }
 
 #[test]
-fn r10_gemini_gets_one_response_for_each_call() {
+fn gemini_gets_one_response_for_each_call() {
     let parts = ["a.txt", "missing.txt"]
         .map(|path| json!({ "functionCall": { "name": "read", "args": { "path": path } } }));
     let model = Mock::new("gemini", [wire::gemini(json!(parts), "STOP"), says("gemini", "done")]);
@@ -297,7 +297,7 @@ fn r10_gemini_gets_one_response_for_each_call() {
 }
 
 #[test]
-fn r11_anthropics_thinking_fits_the_other_settings() {
+fn anthropics_thinking_fits_the_other_settings() {
     let (user, model) =
         (user(), Mock::new("messages", [reads("messages", "a.txt"), says("messages", "done")]));
     user.configure(

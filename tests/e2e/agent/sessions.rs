@@ -189,7 +189,7 @@ fn a_second_process_is_kept_out_but_can_fork() {
 }
 
 #[test]
-fn j1_a_torn_tail_is_set_aside_and_reported() {
+fn a_torn_tail_is_set_aside_and_reported() {
     let (user, model) = (user(), echo());
     ask(&model, &user, "one").succeeded();
     ask(&model, &user, "€").succeeded();
@@ -215,7 +215,7 @@ fn j1_a_torn_tail_is_set_aside_and_reported() {
 }
 
 #[test]
-fn j1_a_torn_tail_is_not_written_through_a_link() {
+fn a_torn_tail_is_not_written_through_a_link() {
     let (user, model) = (user(), echo());
     ask(&model, &user, "one").succeeded();
     let torn = user.read("s.jsonl") + "a command";
@@ -226,7 +226,7 @@ fn j1_a_torn_tail_is_not_written_through_a_link() {
 }
 
 #[test]
-fn j1_a_compaction_that_names_an_entry_off_its_branch_keeps_everything() {
+fn a_compaction_that_names_an_entry_off_its_branch_keeps_everything() {
     let (user, model) = (user(), echo());
     for prompt in ["one", "two"] {
         ask(&model, &user, prompt).succeeded();
@@ -243,7 +243,7 @@ fn j1_a_compaction_that_names_an_entry_off_its_branch_keeps_everything() {
 }
 
 #[test]
-fn j1_damage_in_the_middle_loses_only_its_own_line() {
+fn damage_in_the_middle_loses_only_its_own_line() {
     let (user, model) = (user(), echo());
     for prompt in ["one", "two"] {
         ask(&model, &user, prompt).succeeded();
@@ -261,7 +261,7 @@ fn j1_damage_in_the_middle_loses_only_its_own_line() {
 }
 
 #[test]
-fn j2_an_empty_file_gets_a_header_and_any_other_is_left_untouched() {
+fn an_empty_file_gets_a_header_and_any_other_is_left_untouched() {
     let (user, model) = (user(), echo());
     let path = user.write("s.jsonl", "");
     ask(&model, &user, "one").succeeded();
@@ -285,7 +285,7 @@ fn j2_an_empty_file_gets_a_header_and_any_other_is_left_untouched() {
 }
 
 #[test]
-fn j3_only_line_feeds_end_a_record() {
+fn only_line_feeds_end_a_record() {
     let (user, model, prompt) = (user(), echo(), "a\u{2028}b\u{2029}c");
     let printed = model.run(&user, &["--mode", "json", prompt, "--session", "s.jsonl"]).succeeded();
     for output in [printed, user.read("s.jsonl")] {

@@ -66,14 +66,14 @@ fn streams_recorded_from_llama_server_are_understood() {
 }
 
 #[test]
-fn s1_calls_with_no_index_are_told_apart_by_id() {
+fn calls_with_no_index_are_told_apart_by_id() {
     let rest = piece(NONE, NONE, "", r#""b.txt"}"#.into());
     let deltas = [read(NONE, "a".into(), A), read(NONE, "b".into(), r#"{"path":"#), rest];
     assert_eq!(results("chat", chat(&deltas, "tool_calls")).0, ["alpha", "beta"]);
 }
 
 #[test]
-fn s2_a_reused_index_opens_a_new_call() {
+fn a_reused_index_opens_a_new_call() {
     for (first, second) in [("a", "b"), ("", "")] {
         let deltas = [read(0.into(), first.into(), A), read(0.into(), second.into(), B)];
         assert_eq!(results("chat", chat(&deltas, "tool_calls")).0, ["alpha", "beta"]);
@@ -81,7 +81,7 @@ fn s2_a_reused_index_opens_a_new_call() {
 }
 
 #[test]
-fn s3_a_call_with_no_id_gets_one_that_lasts() {
+fn a_call_with_no_id_gets_one_that_lasts() {
     let (user, deltas) = (user(), [read(0.into(), NONE, A), read(1.into(), "".into(), B)]);
     let model =
         Mock::new("chat", [chat(&deltas, "tool_calls"), says("chat", "1"), says("chat", "2")]);
@@ -93,7 +93,7 @@ fn s3_a_call_with_no_id_gets_one_that_lasts() {
 }
 
 #[test]
-fn s4_empty_strings_mean_absent_and_an_index_is_a_key() {
+fn empty_strings_mean_absent_and_an_index_is_a_key() {
     let more = |index: u64, text: &str| piece(index.into(), "".into(), "", text.into());
     let deltas = [
         read(7.into(), "a".into(), ""),
@@ -107,7 +107,7 @@ fn s4_empty_strings_mean_absent_and_an_index_is_a_key() {
 }
 
 #[test]
-fn s6_no_arguments_are_an_empty_object() {
+fn no_arguments_are_an_empty_object() {
     for (api, arguments) in APIS.into_iter().flat_map(|api| [(api, None), (api, Some(""))]) {
         let (results, model) = results(api, calls(api, "a", "ls", arguments));
         results[0].has("a.txt");
@@ -120,7 +120,7 @@ fn s6_no_arguments_are_an_empty_object() {
 }
 
 #[test]
-fn s7_the_calls_decide_whether_the_loop_goes_on() {
+fn the_calls_decide_whether_the_loop_goes_on() {
     assert_eq!(results("chat", chat(&[read(0.into(), "a".into(), A)], "stop")).0, ["alpha"]);
     assert_eq!(
         results(
@@ -139,7 +139,7 @@ fn s7_the_calls_decide_whether_the_loop_goes_on() {
 }
 
 #[test]
-fn s8_usage_can_come_anywhere_and_the_latest_wins() {
+fn usage_can_come_anywhere_and_the_latest_wins() {
     let usage = |output: u64| json!({ "prompt_tokens": 9, "completion_tokens": output });
     let start = [
         json!({ "choices": [], "prompt_filter_results": [] }),
@@ -159,7 +159,7 @@ fn s8_usage_can_come_anywhere_and_the_latest_wins() {
 }
 
 #[test]
-fn s12_broken_or_cut_arguments_never_run() {
+fn broken_or_cut_arguments_never_run() {
     let half = r#"{"path":"made.txt","content":"hal"#;
     let whole = r#"{"path":"made.txt","content":"half"}"#;
     let mut streams: Vec<_> =
@@ -181,7 +181,7 @@ fn s12_broken_or_cut_arguments_never_run() {
 }
 
 #[test]
-fn s15_the_done_events_replace_the_streamed_arguments() {
+fn the_done_events_replace_the_streamed_arguments() {
     let item = json!({ "type": "function_call", "id": "fc_1", "call_id": "a", "name": "read" });
     for deltas in [&[][..], &[A], &["{\"pa", "wrong"]] {
         let about = |kind: &str, key: &str, text: &str| json!({ "type": format!("response.function_call_arguments.{kind}"), "item_id": "fc_1", key: text });
@@ -194,7 +194,7 @@ fn s15_the_done_events_replace_the_streamed_arguments() {
 }
 
 #[test]
-fn s16_a_later_usage_report_overwrites_only_what_it_has() {
+fn a_later_usage_report_overwrites_only_what_it_has() {
     let events = Mock::new("messages", [fixture("llama/messages-call"), says("messages", "done")])
         .events(&user(), &["go"]);
     let usage = &messages(&events, "assistant")[0]["usage"];

@@ -18,7 +18,7 @@ fn read() -> Value {
 }
 
 #[test]
-fn t1_reasoning_text_goes_back_in_the_field_that_it_came_in() {
+fn reasoning_text_goes_back_in_the_field_that_it_came_in() {
     assert_eq!(replayed("chat", made_up("chat"))["messages"][2]["reasoning_content"], "Hmm…");
     let both = json!({ "reasoning_content": "", "reasoning": "once", "reasoning_text": "once" });
     let reply = &replayed("chat", chat(&[both, read()], "tool_calls"))["messages"][2];
@@ -26,7 +26,7 @@ fn t1_reasoning_text_goes_back_in_the_field_that_it_came_in() {
 }
 
 #[test]
-fn t1_deepseek_gets_the_field_on_every_reply_and_mistral_on_none() {
+fn deepseek_gets_the_field_on_every_reply_and_mistral_on_none() {
     for (provider, expected) in
         [("deepseek", json!(["Hmm…", ""])), ("mistral", json!([null, null]))]
     {
@@ -41,7 +41,7 @@ fn t1_deepseek_gets_the_field_on_every_reply_and_mistral_on_none() {
 }
 
 #[test]
-fn t2_anthropics_blocks_go_back_unchanged_and_in_order() {
+fn anthropics_blocks_go_back_unchanged_and_in_order() {
     let blocks = [
         json!({ "type": "thinking", "thinking": " spaced \n", "signature": "one" }),
         json!({ "type": "redacted_thinking", "data": "two" }),
@@ -64,7 +64,7 @@ fn t2_anthropics_blocks_go_back_unchanged_and_in_order() {
 }
 
 #[test]
-fn t3_thinking_goes_only_to_its_origin_and_only_if_signed() {
+fn thinking_goes_only_to_its_origin_and_only_if_signed() {
     replayed("messages", made_up("messages").replace("SIGNED", "")).to_string().lacks("Hmm");
     for from in APIS {
         let user = user();
@@ -88,7 +88,7 @@ fn t3_thinking_goes_only_to_its_origin_and_only_if_signed() {
 }
 
 #[test]
-fn t4_thinking_from_before_a_change_is_not_sent() {
+fn thinking_from_before_a_change_is_not_sent() {
     for api in ["messages", "responses", "gemini"] {
         let user = user();
         let replies = [
@@ -112,7 +112,7 @@ fn t4_thinking_from_before_a_change_is_not_sent() {
 }
 
 #[test]
-fn t5_gemini_gets_one_content_with_each_signature_on_its_part() {
+fn gemini_gets_one_content_with_each_signature_on_its_part() {
     let call =
         |id: &str| json!({ "id": id, "name": "read", "args": { "path": format!("{id}.txt") } });
     let parts = json!([
@@ -143,7 +143,7 @@ fn t5_gemini_gets_one_content_with_each_signature_on_its_part() {
 }
 
 #[test]
-fn t6_opaque_fields_over_chat_go_back_as_they_came() {
+fn opaque_fields_over_chat_go_back_as_they_came() {
     let (mut call, extra) = (read(), json!({ "google": { "thought_signature": "S" } }));
     call["tool_calls"][0]["extra_content"] = extra.clone();
     let detail = |text: &str, signature: &str| json!({ "type": "reasoning.text", "index": 0, "text": text, "signature": signature });
@@ -157,7 +157,7 @@ fn t6_opaque_fields_over_chat_go_back_as_they_came() {
 }
 
 #[test]
-fn t7_a_reasoning_item_goes_back_whole() {
+fn a_reasoning_item_goes_back_whole() {
     let body = replayed("responses", made_up("responses"));
     assert_eq!(
         (&body["store"], &body["include"]),
@@ -176,7 +176,7 @@ fn t7_a_reasoning_item_goes_back_whole() {
 }
 
 #[test]
-fn t8_reasoning_and_item_ids_go_together_or_not_at_all() {
+fn reasoning_and_item_ids_go_together_or_not_at_all() {
     let bare = made_up("responses").replace(r#","encrypted_content":"SIGNED""#, "");
     replayed("responses", bare).to_string().has(r#""call_id":"a""#).lacks("rs_1").lacks("fc_a");
 

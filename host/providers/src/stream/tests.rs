@@ -24,7 +24,7 @@ async fn parse(api: Api, pieces: Vec<&[u8]>) -> (AssistantMessage, Vec<String>) 
 }
 
 #[tokio::test]
-async fn s13_a_split_at_any_byte_changes_nothing() {
+async fn a_split_at_any_byte_changes_nothing() {
     for api in Api::ALL {
         let text = fs::read_to_string(format!("{FIXTURES}/made-up/{}.sse", api.name())).unwrap();
         let whole = parse(api, vec![text.as_bytes()]).await;
@@ -43,7 +43,7 @@ async fn s13_a_split_at_any_byte_changes_nothing() {
 }
 
 #[tokio::test]
-async fn s13_recorded_streams_can_come_a_byte_at_a_time() {
+async fn recorded_streams_can_come_a_byte_at_a_time() {
     for api in [Api::Chat, Api::Responses, Api::Messages] {
         for name in ["call", "answer", "cut"] {
             let bytes = fs::read(format!("{FIXTURES}/llama/{}-{name}.sse", api.name())).unwrap();
