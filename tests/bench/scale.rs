@@ -1,6 +1,9 @@
 //! Each tool through each interface, on small inputs and on very large ones, beside the native
 //! program for the same job. It writes about 2 GB of scratch files.
+//!
+//! The argument `tools` or `formats` chooses one half.
 
+mod formats;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../e2e/support/mod.rs"]
 mod support;
@@ -27,21 +30,34 @@ struct Case {
 }
 
 fn main() {
-    println!("| Job | `call` | `-p` | rpc | MCP | Native |\n|---|---|---|---|---|---|");
-    for (files, lines, rows) in [(100, 1000, 1000), (100_000, 10_000_000, 10_000_000)] {
-        let user = prepare(files, lines, rows);
-        let page = "<p>A paragraph with <a href='/there'>a link</a>.".repeat(files) + "<h1>The end";
-        let server = Server::start(move |_, socket| {
-            respond(socket, 200, &["content-type: text/html"], &page)
-        });
-        for case in cases(files, lines, rows, &server) {
-            let times = [call, print, rpc, mcp]
-                .map(|through| best(|| _ = through(&user, &case).has(case.expected)));
-            let native = case.native.map(|script| {
-                best(|| _ = Ran::of(user.program("sh").args(["-c", script])).succeeded())
+    // Cargo adds `--bench`.
+    let half = std::env::args().skip(1).find(|argument| argument != "--bench");
+    println!("| Job | `call` | `-p` | rpc | MCP | ACP | Native |\n|---|---|---|---|---|---|---|");
+    if half.as_deref() != Some("formats") {
+        for (files, lines, rows) in [(100, 1000, 1000), (100_000, 10_000_000, 10_000_000)] {
+            let page = "<p>A paragraph with <a href='/there'>a link</a>.".repeat(files);
+            let page = page + "<h1>The end";
+            let server = Server::start(move |_, socket| {
+                respond(socket, 200, &["content-type: text/html"], &page)
             });
-            println!("| {} | {} | {} |", case.name, times.join(" | "), native.unwrap_or_default());
+            time(&prepare(files, lines, rows), cases(files, lines, rows, &server));
         }
+    }
+    if half.as_deref() != Some("tools") {
+        for rows in [500, 50_000, 500_000] {
+            time(&formats::prepare(rows), formats::cases(rows));
+        }
+    }
+}
+
+fn time(user: &User, cases: Vec<Case>) {
+    for case in cases {
+        let times = [call, print, rpc, mcp, acp]
+            .map(|through| best(|| _ = through(user, &case).has(case.expected)));
+        let native = case.native.map(|script| {
+            best(|| _ = Ran::of(user.program("sh").args(["-c", script])).succeeded())
+        });
+        println!("| {} | {} | {} |", case.name, times.join(" | "), native.unwrap_or_default());
     }
 }
 
@@ -231,4 +247,24 @@ fn mcp(user: &User, case: &Case) -> String {
     let result = BufReader::new(server.stdout.take().unwrap()).lines().nth(1).unwrap().unwrap();
     server.wait().unwrap();
     result.lacks(r#""isError":true"#).to_owned()
+}
+
+fn acp(user: &User, case: &Case) -> String {
+    let mut command = user.command(&["acp", "--model", &script(user, case)]);
+    let mut agent = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(agent.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let mut updates = String::new();
+    let mut ask = |method: &str, params: Value| {
+        let request = json!({ "jsonrpc": "2.0", "id": method, "method": method, "params": params });
+        agent.stdin.as_ref().unwrap().write_all(format!("{request}\n").as_bytes()).unwrap();
+        let id = format!(r#""id":"{method}""#);
+        let reply = lines.by_ref().inspect(|line| updates += line).find(|line| line.contains(&id));
+        serde_json::from_str::<Value>(&reply.unwrap()).unwrap()["result"].take()
+    };
+    ask("initialize", json!({ "protocolVersion": 1, "clientCapabilities": {} }));
+    let session = ask("session/new", json!({ "cwd": user.workspace, "mcpServers": [] }));
+    let prompt = json!([{ "type": "text", "text": "go" }]);
+    ask("session/prompt", json!({ "sessionId": session["sessionId"], "prompt": prompt }));
+    agent.wait().unwrap();
+    updates.lacks(r#""status":"failed""#).to_owned()
 }
