@@ -1,6 +1,8 @@
 # Appended to the template's source. Each language's file here is the same plugin.
+import collections
 import datetime
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -118,6 +120,8 @@ def typed(
     assert (
         datetime.datetime.strptime(str(day), "%Y-%m-%d").date() == day
         and "é".encode("cp1252") == b"\xe9"
+        and collections.Counter("aab").most_common(1) == [("a", 2)]
+        and re.fullmatch(r"\N{EM DASH}", "—")
     )
     note = note or changes
     return {"next": day + datetime.timedelta(1), "lines": lines, "note": note, "speed": speed}

@@ -1,17 +1,14 @@
 """What runs during the build. The interpreter's memory after it is the plugin: files are gone."""
 
 import ast
-import contextlib
-import encodings
 import importlib
 import linecache
-import pkgutil
 import sys
 import traceback
 from pathlib import Path
 
 from .._tracebacks import GET_TZDATA, PROJECT, lacks_time_zones, own_modules, remember_sources
-from . import data, memory_files
+from . import data, lazy, memory_files
 from .native import NativeCodeFinder
 
 # `mortise plugin build` shows these files.
@@ -30,7 +27,7 @@ def load_plugin() -> None:
             raise
         messages = _load_late_imports(native) + native.notes()
     messages += _load_time_zones()
-    _load_lazy_modules()
+    lazy.load()
     remember_sources()
     files, notes = data.collect()
     _WARNINGS.write_text("".join(f"{line}\n" for line in messages + notes), errors="replace")
@@ -83,14 +80,3 @@ def _load_time_zones() -> list[str]:
         return [f"warning: {GET_TZDATA}"]
     importlib.import_module("importlib.resources")
     return []
-
-
-def _load_lazy_modules() -> None:
-    """The standard library imports these on first use, which is too late."""
-    names = [f"encodings.{module.name}" for module in pkgutil.iter_modules(encodings.__path__)]
-    if "importlib.resources" in sys.modules:
-        names += ["importlib.readers", "importlib.resources._adapters"]
-    for name in ["_strptime", *names]:
-        # Some codecs exist only on Windows.
-        with contextlib.suppress(ImportError):
-            importlib.import_module(name)
