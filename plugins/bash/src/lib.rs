@@ -58,7 +58,7 @@ struct Args {
     outside: Option<bool>,
 }
 
-/// Runs a bash script in the workspace: builds, tests, git, pipelines. For one file prefer read and edit. Sandboxed: it writes only the workspace and a private /tmp; for git commits, hosts and other paths the user is asked. Each call is a new shell with empty stdin; `server &` keeps running, and `jobs` lists it. Returns the last 2000 lines or 50 KiB of stdout and stderr. `tool NAME --param value` calls a tool.
+/// Runs a bash script in the workspace: builds, tests, git, pipelines. For one file prefer read and edit. Sandboxed: it writes only the workspace and a private /tmp; for git commits, hosts and other paths the user is asked. Each call is a new shell with empty stdin; `server &` keeps running, and `jobs` lists it. Returns stdout and stderr; past 2000 lines or 50 KiB, their ends. `tool NAME --param value` calls a tool.
 #[tool(needs = ["write:*", "exec:*", "net:*", "env:*", "tool:*"], time_limit = 3600)]
 fn bash(Args { command, timeout, needs, outside }: Args) -> Result<Output> {
     let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);

@@ -1,6 +1,7 @@
-//! What the script prints: shown as it comes, its end kept for the model, and all of it saved. The
+//! What the script prints: shown as it comes, its two ends kept for the model, and all of it saved. The
 //! model and the saved copy get it as a terminal would show it.
 
+mod excerpt;
 mod log;
 
 use std::io;
@@ -11,6 +12,7 @@ use mortise_sdk::tools::is_nested;
 use mortise_sdk::{Output, progress};
 use mortise_text::terminal::{self, Screen, Spelt};
 
+use self::excerpt::{Excerpt, HEAD_BYTES};
 use self::log::Log;
 use crate::Bytes;
 use crate::jobs::handover;
@@ -26,6 +28,7 @@ pub struct Transcript {
     source: Rc<Stream>,
     /// `None` if the result is for a tool, which gets the output as it is.
     screen: Option<Screen>,
+    head: Bytes,
     /// The end of the output; all of it until there is a file.
     tail: Bytes,
     /// The start of a character, which the user has yet to be shown.
@@ -43,6 +46,7 @@ impl Transcript {
         let transcript = Self {
             source,
             screen: (!is_nested()).then(Screen::default),
+            head: Bytes::new(),
             tail: Bytes::new(),
             unshown: Bytes::new(),
             line_breaks: 0,
@@ -76,6 +80,7 @@ impl Transcript {
     }
 
     fn keep(&mut self, bytes: &[u8]) {
+        self.head.extend(bytes.iter().take(HEAD_BYTES - self.head.len()));
         self.tail.extend(bytes);
         self.saved = self.saved.take().map(|log| log?.with(bytes));
         self.line_breaks += memchr::memchr_iter(b'\n', bytes).count();
@@ -101,11 +106,11 @@ impl Transcript {
                 .for_each(|bytes| self.add(&bytes));
         }
         let Some(screen) = self.screen.take() else {
-            return self.end_of(String::from_utf8_lossy(&self.tail).into_owned());
+            return self.result_of(String::from_utf8_lossy(&self.tail).into_owned());
         };
         self.keep(screen.shown());
         let Spelt { text, note } = terminal::spell(&self.tail);
-        match (self.end_of(text), note) {
+        match (self.result_of(text), note) {
             ((text, is_whole), Some(note)) => {
                 (format!("{}\n\n{note}", text.trim_end_matches('\n')), is_whole)
             }
@@ -113,32 +118,20 @@ impl Transcript {
         }
     }
 
-    /// As much of the tail's `text` as a result holds, and whether that is all.
-    fn end_of(&mut self, text: String) -> (String, bool) {
-        let (mut length, mut shown) = (0, 0);
-        let max_lines = if is_nested() { usize::MAX } else { MAX_LINES };
-        for line in text.split_inclusive('\n').rev().take(max_lines) {
-            if length + line.len() > self.max_bytes {
-                break;
-            }
-            (length, shown) = (length + line.len(), shown + 1);
-        }
-        if length == text.len() {
+    /// The tail's `text` if a result holds that, or else an excerpt, and whether it is all.
+    fn result_of(&mut self, text: String) -> (String, bool) {
+        if text.len() <= self.max_bytes && (is_nested() || text.lines().count() <= MAX_LINES) {
             return (text, true);
         }
-
         let lines = self.line_breaks + usize::from(self.tail.last_byte() != Some(b'\n'));
-        let (start, part) = match shown {
-            0 => (
-                text.ceil_char_boundary(text.len() - self.max_bytes),
-                format!("the end of line {lines}"),
-            ),
-            _ => (text.len() - length, format!("lines {}-{lines} of {lines}", lines - shown + 1)),
+        let Excerpt { text, part } = match is_nested() {
+            true => Excerpt::of_end(&text, lines, usize::MAX, self.max_bytes),
+            false => Excerpt::for_model(&terminal::spell(&self.head).text, &text, lines),
         };
         let rest = match self.save() {
             Ok(log) => log.to_string(),
             Err(error) => format!("The rest could not be saved in /tmp: {error}"),
         };
-        (format!("{}\n\n[Showing {part}. {rest}]", text[start..].trim_end_matches('\n')), false)
+        (format!("{text}\n\n[Showing {part}. {rest}]"), false)
     }
 }

@@ -20,12 +20,15 @@ fn a_result_has_both_streams_the_status_and_the_programs() {
 }
 
 #[test]
-fn long_output_keeps_its_end_and_saves_the_whole() {
+fn long_output_keeps_its_ends_and_saves_the_whole() {
     let user = User::new();
     let called = bash(&user, "seq 100000");
     let text = called.ok();
-    assert!(text.starts_with("98001\n"), "{text:.20}");
-    text.has("100000\n\n[Showing lines 98001-100000 of 100000. Full output: /tmp/bash-");
+    assert!(text.starts_with("1\n2\n"), "{text:.20}");
+    text.has("\n40\n[…]\n99801\n");
+    text.has(
+        "100000\n\n[Showing lines 1-40 and lines 99801-100000 of 100000. Full output: /tmp/bash-",
+    );
     let name = text.split("Full output: /tmp/").nth(1).unwrap().split(']').next().unwrap();
     let saved = called.0["receipt"]["written"][0].as_str().unwrap().has(name);
     let expected: String = (1..=100_000).map(|number| format!("{number}\n")).collect();
@@ -33,7 +36,12 @@ fn long_output_keeps_its_end_and_saves_the_whole() {
 
     let text = bash(&user, "yes é | head -200000 | tr -d '\\n'").ok();
     text.has("é\n\n[Showing the end of line 1.").lacks("\u{fffd}");
-    assert!(text.len() < 52_000);
+    assert!(text.len() < 9000);
+
+    bash(&user, "seq 2000").ok().has("\n1000\n").lacks("Showing");
+    let text = bash(&user, "seq -f %099g 600").ok();
+    text.has("0020\n[…]\n").has("[Showing lines 1-20 and lines 520-600 of 600.");
+    bash(&user, "seq -f %099g 500").ok().lacks("Showing");
 }
 
 #[test]
