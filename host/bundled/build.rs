@@ -48,7 +48,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let gives_way = is_command || GIVE_WAY.contains(name);
         writeln!(
             list,
-            "Bundled {{ name: {name:?}, deflated: include_bytes!({wasm:?}), deflated_code: include_bytes!({code:?}), sha256: {sha256:?}, is_command: {is_command}, gives_way: {gives_way} }},"
+            "Bundled {{ name: {name:?}, packed: include_bytes!({wasm:?}), packed_code: include_bytes!({code:?}), sha256: {sha256:?}, is_command: {is_command}, gives_way: {gives_way} }},"
         )?;
     }
     Ok(fs::write(out.join("plugins.rs"), format!("[{list}]"))?)

@@ -1,11 +1,12 @@
-//! The plugins that ship inside the binary. The build script compiles them from `plugins/`.
+//! The plugins that ship inside the binary. The build script compiles them from `plugins/`, and
+//! `host/precompile` packs them.
 
 pub struct Bundled {
     pub name: &'static str,
-    /// The component, for a machine that cannot run `deflated_code` and so compiles its own.
-    pub deflated: &'static [u8],
+    /// The component, for a machine that cannot run `packed_code` and so compiles its own.
+    pub packed: &'static [u8],
     /// Its machine code, so that a first start waits for no compiler.
-    pub deflated_code: &'static [u8],
+    pub packed_code: &'static [u8],
     /// Of the component.
     pub sha256: &'static str,
     /// A `wasi:cli` component, for the shell.

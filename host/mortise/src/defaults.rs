@@ -98,8 +98,9 @@ pub(crate) fn protections<'a>(
     let protected = (hidden.iter().map(|path| (path.as_path(), Some(Protection::Hidden)))).chain(
         in_use.iter().chain(&repository).map(|path| (path.as_path(), Some(Protection::ReadOnly))),
     );
+    let mut tracer = places.tracer();
     let mut guard = |path: &Path, protection| {
-        let (real, links) = places.trace(path);
+        let (real, links) = tracer.trace(path);
         links.into_iter().for_each(|link| protections.add(link, Protection::ReadOnly));
         if let Some(protection) = protection {
             protections.add(real, protection);

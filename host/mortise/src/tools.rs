@@ -149,8 +149,8 @@ pub(crate) fn discovery(home: &Home, named: &[PathBuf], places: &Places) -> Disc
     let bundled = mortise_bundled::PLUGINS.iter().map(|plugin| Source {
         name: plugin.name.to_owned(),
         origin: Origin::Bundled {
-            deflated: plugin.deflated,
-            deflated_code: plugin.deflated_code,
+            packed: plugin.packed,
+            packed_code: plugin.packed_code,
             sha256: plugin.sha256,
             is_command: plugin.is_command,
             gives_way: plugin.gives_way,

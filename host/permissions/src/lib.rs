@@ -23,7 +23,7 @@ pub use crate::grants::{Grant, StoredGrants};
 pub use crate::interview::{Declined, Interview, Request};
 use crate::listing::BUNDLED_PLUGINS;
 pub use crate::listing::{Basis, Permission};
-pub use crate::places::Places;
+pub use crate::places::{Places, Tracer};
 pub use crate::rules::Rules;
 
 /// A plugin, as rules and grants know it.

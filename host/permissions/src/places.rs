@@ -1,5 +1,7 @@
 //! Turns the paths in rules and declarations into the real ones that the policy compares.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -22,30 +24,41 @@ impl Places {
 
     /// The file that `path` leads to, which need not exist, and the links on the way.
     pub fn trace(&self, path: &Path) -> (PathBuf, Vec<PathBuf>) {
-        self.resolve(path, None)
+        self.tracer().trace(path)
     }
 
     pub fn real(&self, path: &Path) -> PathBuf {
         self.trace(path).0
     }
 
+    /// For following many paths at one moment.
+    pub fn tracer(&self) -> Tracer<'_> {
+        Tracer { places: self, untrusted: None, targets: HashMap::new(), links: Vec::new() }
+    }
+
     /// Follows no link inside the workspace. Whoever wrote the workspace chose where those lead,
     /// and must not thereby choose what a grant gives.
     pub fn for_grant(&self, path: &Path) -> PathBuf {
-        self.resolve(path, Some(&self.workspace)).0
-    }
-
-    fn resolve(&self, path: &Path, untrusted: Option<&Path>) -> (PathBuf, Vec<PathBuf>) {
-        let path = self.absolute(path);
-        let mut disk = Tracer { untrusted, links: Vec::new() };
-        let real = mortise_policy::resolve(&path, true, &mut disk).ok().flatten();
-        (real.unwrap_or(path), disk.links)
+        Tracer { untrusted: Some(&self.workspace), ..self.tracer() }.trace(path).0
     }
 }
 
-struct Tracer<'a> {
+/// Asks the disk once about each directory on the way.
+pub struct Tracer<'a> {
+    places: &'a Places,
     untrusted: Option<&'a Path>,
+    /// `None` for what is no link.
+    targets: HashMap<OsString, Option<PathBuf>>,
     links: Vec<PathBuf>,
+}
+
+impl Tracer<'_> {
+    /// As [`Places::trace`].
+    pub fn trace(&mut self, path: &Path) -> (PathBuf, Vec<PathBuf>) {
+        let path = self.places.absolute(path);
+        let real = mortise_policy::resolve(&path, true, self).ok().flatten();
+        (real.unwrap_or(path), std::mem::take(&mut self.links))
+    }
 }
 
 impl Disk for Tracer<'_> {
@@ -53,7 +66,8 @@ impl Disk for Tracer<'_> {
         if self.untrusted.is_some_and(|tree| path.starts_with(tree)) {
             return None;
         }
-        fs::read_link(path).ok().inspect(|_| self.links.push(path.to_owned()))
+        let target = self.targets.entry(path.into()).or_insert_with(|| fs::read_link(path).ok());
+        target.clone().inspect(|_| self.links.push(path.to_owned()))
     }
 
     fn leave(&mut self, _: &Path) -> io::Result<()> {

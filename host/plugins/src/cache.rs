@@ -109,17 +109,16 @@ impl Cache {
             Ok(code) => code,
             Err(error) => {
                 tracing::debug!("{} is not in the cache: {error:#}", source.label());
-                let keep = |compiled: &[u8]| {
+                // Mapped from the cache, only the pages that run take memory.
+                let keep = |compiled: Vec<u8>| {
                     prune(&self.directory).or_warn("trim the compile cache");
-                    write_whole(&path, compiled)?;
+                    write_whole(&path, &compiled)?;
                     load()
                 };
-                match self.shipped(source) {
-                    // Mapped from the cache, only the pages that run take memory.
-                    Some((compiled, code)) => {
-                        keep(&compiled).or_warn("keep a plugin's code").unwrap_or(code)
-                    }
-                    None => keep(&self.compile(source, digest)?)?,
+                let shipped = source.machine_code().and_then(keep).ok();
+                match shipped.or_else(|| self.shipped(source)) {
+                    Some(code) => code,
+                    None => keep(self.compile(source, digest)?)?,
                 }
             }
         };
@@ -134,18 +133,18 @@ impl Cache {
     /// Links a bundled plugin in memory, which is enough to ask what it offers. `None` for one that
     /// has to be compiled.
     pub(crate) fn link_shipped(&self, source: &Source) -> Result<Option<Linked>> {
-        self.shipped(source).map(|(_, code)| self.sandbox.link(&code, None)).transpose()
+        self.shipped(source).map(|code| self.sandbox.link(&code, None)).transpose()
     }
 
     /// The machine code that came with Mortise, if this processor and address space can run it.
-    fn shipped(&self, source: &Source) -> Option<(Vec<u8>, Code)> {
+    fn shipped(&self, source: &Source) -> Option<Code> {
         let compiled = source.machine_code().ok()?;
         #[expect(unsafe_code)]
         // SAFETY: the build compiled it, and it is part of this program's own file.
         let code = unsafe { self.sandbox.load_bytes(&compiled) };
         let unfit =
             |error: &_| tracing::debug!("{} was built for others: {error:#}", source.label());
-        Some((compiled, code.inspect_err(unfit).ok()?))
+        code.inspect_err(unfit).ok()
     }
 
     fn compile(&self, source: &Source, digest: &str) -> Result<Vec<u8>> {

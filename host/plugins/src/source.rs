@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use flate2::bufread::DeflateDecoder;
 use mortise_servers::McpServer;
 
 use crate::discovery::Stamp;
@@ -25,8 +24,8 @@ pub struct Source {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
     Bundled {
-        deflated: &'static [u8],
-        deflated_code: &'static [u8],
+        packed: &'static [u8],
+        packed_code: &'static [u8],
         sha256: &'static str,
         is_command: bool,
         gives_way: bool,
@@ -117,15 +116,13 @@ impl Source {
 
     /// What a bundled plugin was compiled to when Mortise was built.
     pub(crate) fn machine_code(&self) -> Result<Vec<u8>> {
-        let Origin::Bundled { deflated_code, .. } = &self.origin else {
-            bail!("it is not bundled")
-        };
-        inflate(deflated_code)
+        let Origin::Bundled { packed_code, .. } = &self.origin else { bail!("it is not bundled") };
+        Ok(zstd::bulk::decompress(packed_code, MAX_PLUGIN_BYTES as usize)?)
     }
 
     pub fn read(&self) -> Result<Vec<u8>> {
         let path = match &self.origin {
-            Origin::Bundled { deflated, .. } => return inflate(deflated),
+            Origin::Bundled { packed, .. } => return unpack(packed, &self.machine_code()?),
             Origin::Server(_) => bail!("it is an MCP server"),
             Origin::File(path) => path,
         };
@@ -142,8 +139,8 @@ impl Source {
     }
 }
 
-fn inflate(deflated: &[u8]) -> Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(4 * deflated.len());
-    DeflateDecoder::new(deflated).read_to_end(&mut bytes).context("it is damaged")?;
+fn unpack(packed: &[u8], prefix: &[u8]) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    zstd::Decoder::with_ref_prefix(packed, prefix)?.read_to_end(&mut bytes)?;
     Ok(bytes)
 }

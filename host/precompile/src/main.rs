@@ -1,16 +1,22 @@
 //! `precompile TARGET DIRECTORY FILE…` compiles components for the machines of a target triple.
 //!
-//! For each file it prints `SHA256-EDITION`. In the directory, that name with `.wasm` is the deflated
-//! component, and with `.cwasm` its deflated machine code. What is already there is not made again.
+//! For each file it prints `SHA256-EDITION`. In the directory, that name with `.wasm` is the
+//! component, and with `.cwasm` its machine code. What is already there is not made again.
+//!
+//! Both are packed with zstd. They hold the same data, so the component has the code as its prefix.
 
 use std::io::{self, Write};
 use std::path::Path;
 use std::{env, fs, process};
 
-use flate2::Compression;
-use flate2::write::DeflateEncoder;
 use sha2::{Digest, Sha256};
 use wasmtime::{Engine, Result, bail};
+
+/// The quickest of the levels that search as thoroughly as the highest do.
+const LEVEL: i32 = 17;
+
+/// As a power of two. It reaches back through the whole prefix.
+const WINDOW_LOG: u32 = 24;
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = env::args().skip(1).collect();
@@ -27,8 +33,9 @@ fn main() -> Result<()> {
         let name = format!("{}-{edition}", hex::encode(Sha256::digest(&wasm)));
         let code = Path::new(directory).join(&name).with_extension("cwasm");
         if !code.exists() {
-            write_deflated(&code.with_extension("wasm"), &wasm)?;
-            write_deflated(&code, &engine.precompile_component(&wasm)?)?;
+            let compiled = engine.precompile_component(&wasm)?;
+            write_packed(&code.with_extension("wasm"), &wasm, &compiled)?;
+            write_packed(&code, &compiled, &[])?;
         }
         println!("{name}");
     }
@@ -51,10 +58,12 @@ fn engine(target: &str) -> Result<Engine> {
 }
 
 /// By rename, since a debug build and a release build can run at once.
-fn write_deflated(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut deflater = DeflateEncoder::new(Vec::new(), Compression::new(7));
-    deflater.write_all(bytes)?;
+fn write_packed(path: &Path, bytes: &[u8], prefix: &[u8]) -> io::Result<()> {
+    let mut packer = zstd::Encoder::with_ref_prefix(Vec::new(), LEVEL, prefix)?;
+    packer.set_pledged_src_size(Some(bytes.len() as u64))?;
+    packer.window_log(WINDOW_LOG)?;
+    packer.write_all(bytes)?;
     let draft = path.with_extension(process::id().to_string());
-    fs::write(&draft, deflater.finish()?)?;
+    fs::write(&draft, packer.finish()?)?;
     fs::rename(draft, path)
 }

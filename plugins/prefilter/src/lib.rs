@@ -3,9 +3,12 @@
 //! The regex crates do this with SIMD on x86 and Arm, but not in WebAssembly, where `a|b` or
 //! ignoring case makes them ten times slower than for one word.
 
+mod word;
 mod words;
 
 use regex_syntax::hir::Hir;
+
+pub use crate::word::Word;
 
 /// How many bytes at the start of each word the quick look covers.
 const SPAN: usize = 4;
@@ -62,10 +65,6 @@ impl Prefilter {
     #[inline(always)]
     fn quick_look(&self, window: &[u8; 64 + SPAN]) -> u64 {
         use std::arch::wasm32::*;
-        let load = |bytes: &[u8]| {
-            let whole = u128::from_le_bytes(*bytes.first_chunk().unwrap_or(&[0; 16]));
-            u64x2(whole as u64, (whole >> 64) as u64)
-        };
         let sixteen = |start: usize| {
             let at = |offset: usize| {
                 let bits = v128_and(load(&window[start + offset..]), u8x16_splat(15));
@@ -90,4 +89,12 @@ impl Prefilter {
         };
         (0..64).map(|at| u64::from(groups(at) != 0) << at).sum()
     }
+}
+
+/// The first 16 bytes.
+#[cfg(target_arch = "wasm32")]
+#[inline(always)]
+fn load(bytes: &[u8]) -> std::arch::wasm32::v128 {
+    let whole = u128::from_le_bytes(*bytes.first_chunk().unwrap_or(&[0; 16]));
+    std::arch::wasm32::u64x2(whole as u64, (whole >> 64) as u64)
 }

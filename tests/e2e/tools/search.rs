@@ -113,6 +113,23 @@ fn files_of_every_size_and_linked_ones_are_searched_in_order() {
     user.call("grep", json!({ "pattern": "after" })).ok().has("shorter-late-nul:40002: after");
 }
 
+#[test]
+fn a_word_is_found_at_every_offset() {
+    let user = User::new();
+    for offset in 0..300 {
+        // The filler has the word's rare letters, in the same places.
+        let filler = "qx-z ".repeat(80);
+        user.write(
+            format!("f{offset}"),
+            format!("{}qxaz{}", &filler[..offset], &filler[..offset % 7]),
+        );
+        user.write(format!("g{offset}"), format!("{}qxa", &filler[..offset]));
+    }
+    let found = user.call("grep", json!({ "pattern": "qxaz", "limit": 600 })).ok();
+    assert_eq!(found.lines().filter(|line| line.starts_with('f')).count(), 300);
+    found.lacks("\ng");
+}
+
 /// Patterns with several words, or in any case, first go through a filter of our own.
 #[test]
 fn grep_agrees_with_rg_on_alternatives_and_letter_case() {

@@ -3,7 +3,7 @@
 use grep_matcher::{ByteSet, LineMatchKind, LineTerminator, Match, Matcher, NoCaptures, NoError};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use mortise_sdk::{Result, anyhow};
-use prefilter::Prefilter;
+use prefilter::{Prefilter, Word};
 use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Class, Hir, HirKind};
 use unicode_normalization::UnicodeNormalization;
@@ -11,6 +11,8 @@ use unicode_normalization::UnicodeNormalization;
 pub struct Pattern {
     regex: RegexMatcher,
     prefilter: Option<Prefilter>,
+    /// Only where there is no prefilter, which may have chosen a rarer word.
+    word: Option<Word>,
     /// All that it can match is ASCII, which legacy encodings spell as UTF-8 does.
     is_ascii: bool,
 }
@@ -33,16 +35,19 @@ impl Pattern {
         let mut parser = ParserBuilder::new().case_insensitive(ignore_case).utf8(false).build();
         let parsed = parser.parse(&format!("(?:{})", forms.join(")|(?:")));
         let parsed = parsed.ok();
+        let prefilter = parsed.as_ref().and_then(Prefilter::new);
         Ok(Self {
             regex,
-            prefilter: parsed.as_ref().and_then(Prefilter::new),
+            word: parsed.as_ref().filter(|_| prefilter.is_none()).and_then(Word::starting),
+            prefilter,
             is_ascii: parsed.as_ref().is_some_and(is_ascii),
         })
     }
 
     /// Whether it is sure not to match these bytes, whichever encoding without a mark they are in.
     pub fn rules_out(&self, bytes: &[u8]) -> bool {
-        self.is_ascii && matches!(self.find_candidate_line(bytes), Ok(None))
+        let lacks_word = || self.word.as_ref().is_some_and(|word| !word.is_in(bytes));
+        self.is_ascii && (lacks_word() || matches!(self.find_candidate_line(bytes), Ok(None)))
     }
 }
 

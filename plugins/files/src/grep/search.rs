@@ -71,6 +71,9 @@ impl<'a> Search<'a> {
 
     /// Searches whole lines of UTF-8 from the middle of a file, and numbers them from 1.
     pub fn block(&mut self, path: &str, block: &[u8]) -> io::Result<Vec<Line>> {
+        if self.pattern.rules_out(block) {
+            return Ok(Vec::new());
+        }
         let name = show(path);
         let mut sink = FileSink::new(self.pattern, &mut self.quota, &name);
         sink.is_from_start = false;
