@@ -58,6 +58,10 @@ bench-data:
 bench-servers:
     scripts/bench servers
 
+# Count the turns and bytes of five scripted jobs, beside pi and Codex
+bench-jobs:
+    scripts/bench jobs
+
 # Run the official MCP conformance suite against the client
 mcp-conformance *args:
     tests/mcp/conformance {{ args }}
@@ -80,9 +84,9 @@ llama:
     scripts/setup
     tests/llama/run
 
-# Pack the binary and its manual into target/dist
-dist:
-    scripts/dist
+# Pack an archive and a Debian package into target/dist
+dist *args:
+    scripts/dist {{ args }}
 
 # Put `mortise` on the PATH
 install:
