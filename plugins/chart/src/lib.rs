@@ -34,6 +34,7 @@ struct Args {
     attach: Option<Vec<String>>,
     /// bar by default
     kind: Option<Kind>,
+    /// Shown above it
     title: Option<String>,
     /// The .svg or .png file to write
     save_to: Option<String>,

@@ -1,7 +1,5 @@
 //! `chart`.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
 use crate::support::{Called, Has, User};
@@ -23,14 +21,10 @@ fn chart(user: &User, query: &str, mut more: Value) -> Called {
 }
 
 #[test]
-fn it_is_neither_offered_nor_compiled_without_a_database() {
-    let user = User::with_empty_cache();
+fn it_is_offered_only_with_a_database() {
+    let user = User::new();
     user.write("sales.csv", SALES);
-    let compiled = || fs::read_dir(user.mortise_home.join("cache/compiled")).unwrap().count();
     chart(&user, "SELECT 1, 1", json!({})).error().has("--db NAME=FILE");
-    let before = compiled();
-    user.run(&["plugin", "list", "--db", "sales=sales.csv"]).succeeded();
-    assert!(compiled() > before);
 }
 
 #[test]

@@ -37,6 +37,17 @@ fn the_man_pages_hold_the_flags_and_examples_but_not_the_environment() {
 }
 
 #[test]
+fn a_commands_own_arguments_come_before_the_shared_flags() {
+    let user = User::new();
+    for (command, own) in [(&["call"][..], "--json"), (&["mcp", "add"], "--env")] {
+        let help = user.run(&[command, &["--help"]].concat()).succeeded();
+        let (before, after) = help.split_once("\nTools:\n").unwrap();
+        before.has("Arguments:").has(own);
+        after.has("--deny");
+    }
+}
+
+#[test]
 fn help_has_examples() {
     let user = User::new();
     for command in [&[][..], &["call"], &["mcp"], &["completions"], &["man"]] {

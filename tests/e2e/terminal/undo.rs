@@ -38,6 +38,16 @@ fn an_undo_lists_what_it_does_asks_and_gives_the_prompt_back() {
 }
 
 #[test]
+fn a_command_typed_just_after_an_undo_replaces_the_prompt_that_came_back() {
+    let user = User::new();
+    let (tmux, model) = after_two_prompts(&user);
+    tmux.send("/undo").wait("Go ahead?");
+    tmux.press(&["Enter"]).wait_for_draft("tidy");
+    tmux.send("/redo").wait("This redo would");
+    assert_eq!(prompts(&model), ["plan", "tidy"]);
+}
+
+#[test]
 fn tree_offers_the_files_of_a_point_on_any_branch() {
     let user = User::new();
     let (tmux, _model) = after_two_prompts(&user);

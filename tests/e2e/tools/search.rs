@@ -114,6 +114,31 @@ fn files_of_every_size_and_linked_ones_are_searched_in_order() {
 }
 
 #[test]
+fn a_log_is_searched_up_to_a_late_nul_and_past_a_stray_byte() {
+    let user = User::new();
+    user.write("crashed.log", "fine\n".repeat(100_000) + "last words\n\0\n");
+    for (name, lines) in [("long.log", 100_000), ("short.log", 20_000)] {
+        user.write(name, [b"caf\xe9\n", &*b"fine\n".repeat(lines), "Müller\n".as_bytes()].concat());
+    }
+    let grep = |pattern: &str, path: &str| {
+        user.call("grep", json!({ "pattern": pattern, "path": path })).ok()
+    };
+    for path in ["crashed.log", "."] {
+        grep("last words", path).has("crashed.log:100001: last words").has("grep -a");
+    }
+    assert_eq!(grep("Müller", "."), "long.log:100002: Müller\nshort.log:20002: Müller");
+    assert_eq!(grep("Müller", "long.log"), "long.log:100002: Müller");
+    grep("café", "long.log").has("long.log:1: café");
+}
+
+#[test]
+fn context_that_crowds_out_a_match_is_named() {
+    let user = User::new();
+    user.write("log", format!("{:>80}\n", "hay").repeat(1000) + "needle\n");
+    user.call("grep", json!({ "pattern": "needle", "context": 1000 })).ok().has("Less context");
+}
+
+#[test]
 fn a_word_is_found_at_every_offset() {
     let user = User::new();
     for offset in 0..300 {

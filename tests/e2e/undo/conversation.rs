@@ -72,7 +72,7 @@ fn the_command_takes_the_session_back_too() {
     ask("second");
     user.run(&["diff"]).succeeded().has("+two").lacks("+one");
     user.run(&["diff", "--session"]).succeeded().has("+one");
-    user.run(&["undo"]).stderr.has("has moved with the files");
+    user.run(&["undo"]).stderr.has("now matches the files");
     assert_eq!(user.read("log"), "one\n");
     ask("instead");
     model.bodies().pop().unwrap().to_string().has("first").lacks("second");

@@ -76,9 +76,7 @@ pub struct Args {
     pub command: Option<Command>,
 }
 
-// Building every subcommand's flags would take a tenth of a start.
 #[derive(Subcommand)]
-#[command(defer = true)]
 pub enum Command {
     /// Run one tool, with no model
     #[command(after_help = CALL_EXAMPLES)]

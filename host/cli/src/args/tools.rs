@@ -5,25 +5,27 @@ use std::path::PathBuf;
 
 use clap::builder::TypedValueParser;
 use clap::error::ErrorKind;
-use clap::{ArgMatches, Command, FromArgMatches};
+use clap::{ArgMatches, Args, Command, FromArgMatches};
 use mortise::{Options, UserRule};
 
 /// Accepted before and after each subcommand. Clap's own global flags keep only the last level's
 /// values, which would drop a `--deny` that an alias put first.
 pub struct ToolArgs(Vec<Flags>);
 
-impl clap::Args for ToolArgs {
+impl Args for ToolArgs {
     fn augment_args(command: Command) -> Command {
-        fn spread(command: Command) -> Command {
-            command.mut_subcommands(|inner| spread(Flags::augment_args(inner)))
-        }
-        // Deferred until the subcommands are there.
+        // Deferred until the subcommands are there, and then until one is used: giving the flags to
+        // all of them would take a tenth of a start.
         Flags::augment_args(command).defer(spread)
     }
 
     fn augment_args_for_update(command: Command) -> Command {
         Self::augment_args(command)
     }
+}
+
+fn spread(command: Command) -> Command {
+    command.mut_subcommands(|inner| inner.defer(|inner| spread(Flags::augment_args(inner))))
 }
 
 impl FromArgMatches for ToolArgs {
@@ -37,7 +39,7 @@ impl FromArgMatches for ToolArgs {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(Args)]
 #[command(next_help_heading = "Tools")]
 struct Flags {
     /// Load a .wasm plugin, or all those in a directory

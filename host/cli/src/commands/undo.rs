@@ -81,7 +81,7 @@ pub async fn restore(
     let told: HashSet<_> = planned.iter().filter(|_| asks).collect();
     lines(&done).iter().filter(|line| !told.contains(line)).try_for_each(|line| print(line))?;
     if let Some(id) = moved {
-        note(&one_line(&format!("The session {id} has moved with the files.")));
+        note(&one_line(&format!("The conversation in session {id} now matches the files.")));
     }
     let left = done.left();
     if left.iter().any(|left| left.reason.yields_to_force()) {

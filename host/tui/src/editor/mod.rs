@@ -29,10 +29,16 @@ pub struct Editor {
     history: Vec<String>,
     /// The place in the history that is on show, and the draft that it displaced.
     recalled: Option<(usize, String)>,
+    /// All of the draft was given back, and no key has been pressed since.
+    is_untouched: bool,
 }
 
 impl Editor {
     pub fn press(&mut self, key: Key, width: usize) {
+        // Whoever types /redo just after /undo does not mean to add it to the prompt.
+        if std::mem::take(&mut self.is_untouched) && matches!(key, Plain(Char('/'))) {
+            self.take();
+        }
         let here = self.cursor;
         match key {
             Plain(Char(c)) => self.type_in(c),
@@ -102,6 +108,7 @@ impl Editor {
 
     /// Puts text that was not sent in front of the draft.
     pub fn give_back(&mut self, text: &str) {
+        self.is_untouched = self.is_empty();
         let gap = if self.is_empty() { "" } else { "\n\n" };
         let text = self.pastes.fold(text) + gap;
         self.replace(0..0, &text);

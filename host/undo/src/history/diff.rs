@@ -81,8 +81,11 @@ impl History {
         }
         let old_name = if modes[0].is_some() { &a } else { "/dev/null" };
         let new_name = if modes[1].is_some() { &b } else { "/dev/null" };
-        let has_room = text.len() < MAX_DIFF_BYTES;
-        _ = match [before, after].map(|state| self.text_of(state, has_room)) {
+        if text.len() >= MAX_DIFF_BYTES {
+            _ = writeln!(text, "Not shown, since the diff is over {} MiB", MAX_DIFF_BYTES >> 20);
+            return;
+        }
+        _ = match [before, after].map(|state| self.text_of(state)) {
             [Ok(Some(old)), Ok(Some(new))] => {
                 let diff = TextDiff::configure().timeout(COMPARING_TIME).diff_lines(&old, &new);
                 write!(text, "{}", diff.unified_diff().header(old_name, new_name))
@@ -93,9 +96,9 @@ impl History {
     }
 
     /// `None` if it is not text.
-    fn text_of(&self, state: &State, has_room: bool) -> Result<Option<String>, Unkept> {
+    fn text_of(&self, state: &State) -> Result<Option<String>, Unkept> {
         let bytes = match state {
-            State::File(file) if file.fingerprint.size > MAX_COMPARED_BYTES || !has_room => {
+            State::File(file) if file.fingerprint.size > MAX_COMPARED_BYTES => {
                 return Err(Unkept::TooLarge);
             }
             State::File(file) => self

@@ -14,7 +14,7 @@ pub struct Pattern {
     /// Only where there is no prefilter, which may have chosen a rarer word.
     word: Option<Word>,
     /// All that it can match is ASCII, which legacy encodings spell as UTF-8 does.
-    is_ascii: bool,
+    pub is_ascii: bool,
 }
 
 impl Pattern {

@@ -109,10 +109,14 @@ impl Report {
         }
         self.found += usize::from(role == Role::Match);
         let separator = if role == Role::Match { ':' } else { '-' };
-        self.listing.push(&format!("{name}{separator}{number}{separator} {text}"))
+        let fits = self.listing.push(&format!("{name}{separator}{number}{separator} {text}"));
+        if !fits && role != Role::Match {
+            self.listing.note("Less context leaves more room for the matches.".into());
+        }
+        fits
     }
 
     fn note_cut_short(&mut self, name: &str) {
-        self.listing.note(format!("{name} has NUL bytes, so it was not searched to its end."));
+        self.listing.note(format!("{name} has NUL bytes, so it was not searched to its end. `grep -a` in bash searches all of it."));
     }
 }

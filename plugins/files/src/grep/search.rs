@@ -6,22 +6,17 @@ use std::path::Path;
 
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder};
 use mortise_sdk::process::Filter;
-use mortise_text::{
-    Document, Encoding, Reader, UTF_8, decode_declared, foreign_encoding, is_plain,
-};
+use mortise_text::{Document, Encoding, UTF_8, decode_declared, foreign_encoding, is_plain};
 
 use super::blocks::Blocks;
 use super::matches::FileSink;
 use super::pattern::Pattern;
 use super::report::{Line, Remark, Searched};
-use super::until_nul::UntilNul;
+use super::until_nul::{BINARY_SAMPLE_BYTES, UntilNul};
 use crate::listing::{Quota, show};
 
 /// A file with a longer line is reported as unread.
 const MAX_LINE_BYTES: usize = 128 << 20;
-
-/// As far as the searcher looks for a NUL in a file that it has whole, before any match.
-const BINARY_SAMPLE_BYTES: usize = 64 << 10;
 
 pub struct Search<'a> {
     pattern: &'a Pattern,
@@ -142,7 +137,7 @@ impl<'a> Search<'a> {
         let pattern = self.pattern;
         self.searcher.set_binary_detection(BinaryDetection::none());
         self.search(path, |searcher, sink| {
-            let mut text = UntilNul { reader: Reader::unchecked(source), has_met_nul: false };
+            let mut text = UntilNul::new(source);
             searcher.search_reader(pattern, &mut text, &mut *sink)?;
             sink.is_binary = text.has_met_nul;
             Ok(text.reader.encoding())
@@ -163,6 +158,12 @@ impl<'a> Search<'a> {
         let mut encoding = run(&mut self.searcher, &mut sink);
         if let Some(lines) = sink.bare_cr_lines.take() {
             encoding = self.searcher.search_slice(self.pattern, &lines, &mut sink).and(encoding);
+        }
+        // A log can start in a legacy encoding, and go on in UTF-8.
+        let is_legacy = encoding.as_ref().is_ok_and(|it| *it != UTF_8 && it.is_ascii_compatible());
+        if is_legacy && sink.lines.is_empty() && !self.pattern.is_ascii {
+            self.searcher.search_reader(self.pattern, File::open(path)?, &mut sink)?;
+            encoding = Ok(UTF_8);
         }
         self.lines = sink.lines;
         let encoding = encoding?;
