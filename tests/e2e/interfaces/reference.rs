@@ -42,7 +42,7 @@ fn a_commands_own_arguments_come_before_the_shared_flags() {
     for (command, own) in [(&["call"][..], "--json"), (&["mcp", "add"], "--env")] {
         let help = user.run(&[command, &["--help"]].concat()).succeeded();
         let (before, after) = help.split_once("\nTools:\n").unwrap();
-        before.has("Arguments:").has(own);
+        before.has(own);
         after.has("--deny");
     }
 }

@@ -94,9 +94,12 @@ impl User {
 
     /// Any program, in the workspace, with this user's environment and nothing else.
     pub fn program(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
+        let path = std::env::var_os("PATH").unwrap();
+        // To look up a bare name, `Command` would fork this process, which is large by then.
+        let found = std::env::split_paths(&path).map(|it| it.join(program)).find(|it| it.is_file());
+        let mut command = Command::new(found.unwrap_or(program.into()));
         command.current_dir(&self.workspace).env_clear().stdin(Stdio::null());
-        command.env("PATH", std::env::var_os("PATH").unwrap()).env("TZ", "UTC");
+        command.env("PATH", path).env("TZ", "UTC");
         command.env("HOME", &self.home).env("MORTISE_HOME", &self.mortise_home);
         command.env("TMPDIR", self.root.path().join("tmp"));
         command
