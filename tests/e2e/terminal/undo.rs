@@ -48,6 +48,16 @@ fn a_command_typed_just_after_an_undo_replaces_the_prompt_that_came_back() {
 }
 
 #[test]
+fn a_slash_adds_to_a_draft_that_was_changed_after_an_undo() {
+    let user = User::new();
+    let (tmux, _model) = after_two_prompts(&user);
+    tmux.send("/undo").wait("Go ahead?");
+    tmux.press(&["Enter"]).wait_for_draft("tidy");
+    tmux.press(&["C-r"]).send("und").wait_for_draft("/undo");
+    tmux.write("/x").wait_for_draft("/undo/x");
+}
+
+#[test]
 fn tree_offers_the_files_of_a_point_on_any_branch() {
     let user = User::new();
     let (tmux, _model) = after_two_prompts(&user);

@@ -29,7 +29,7 @@ pub struct Editor {
     history: Vec<String>,
     /// The place in the history that is on show, and the draft that it displaced.
     recalled: Option<(usize, String)>,
-    /// All of the draft was given back, and no key has been pressed since.
+    /// All of the draft was given back, and no key or edit has come since.
     is_untouched: bool,
 }
 
@@ -108,11 +108,12 @@ impl Editor {
 
     /// Puts text that was not sent in front of the draft.
     pub fn give_back(&mut self, text: &str) {
-        self.is_untouched = self.is_empty();
-        let gap = if self.is_empty() { "" } else { "\n\n" };
+        let was_empty = self.is_empty();
+        let gap = if was_empty { "" } else { "\n\n" };
         let text = self.pastes.fold(text) + gap;
         self.replace(0..0, &text);
         self.cursor = self.text.len();
+        self.is_untouched = was_empty;
     }
 
     pub fn remember(&mut self, text: &str) {
@@ -150,6 +151,7 @@ impl Editor {
     }
 
     fn replace(&mut self, range: Range<usize>, text: &str) {
+        self.is_untouched = false;
         if self.undo.len() == UNDO_STEPS {
             self.undo.remove(0);
         }
