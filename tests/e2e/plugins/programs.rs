@@ -121,7 +121,10 @@ fn a_module_that_is_no_wasi_program_is_refused_with_the_reason() {
     ] {
         user.write("odd.wasm", wat::parse_str(module).unwrap());
         user.run(&["plugin", "check", "odd.wasm"]).failed(1).has(cause);
+        // What looks like a program is not compiled until it is checked or run.
+        if !module.contains("_start") {
+            user.run(&["plugin", "list"]).stderr.has(cause);
+        }
     }
-    // A program is not compiled until it is run.
     user.call("bash", json!({ "command": "odd" })).error().has("layout of its Go runtime");
 }
