@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use futures_util::future::{FutureExt, LocalBoxFuture};
 use ignore::WalkBuilder;
 use mortise::driver::{Controller, Item};
-use tokio::task::JoinHandle;
 
 use crate::editor::Editor;
 use crate::menu::{Entry, Menu};
@@ -21,8 +21,8 @@ pub struct Completion {
     command: Option<String>,
     /// What has been typed of the word, after any `/` or `@`.
     query: String,
-    /// A large workspace takes a while to list, and typing goes on meanwhile.
-    listing: Option<JoinHandle<Vec<Entry>>>,
+    /// A large workspace or a plugin takes a while to answer, and typing goes on meanwhile.
+    listing: Option<LocalBoxFuture<'static, Vec<Entry>>>,
 }
 
 impl Completion {
@@ -48,24 +48,24 @@ impl Completion {
             None => return None,
         };
         let previous = previous.filter(|it| it.command.as_deref() == command);
-        let mut completion = previous.unwrap_or_else(|| {
-            let items = command.into_iter().flat_map(|line| controller.completions(line));
-            Self {
-                menu: Menu::new(items.map(Entry::from).collect(), 0),
-                command: command.map(String::from),
-                query: String::new(),
-                listing: command.is_none().then(|| tokio::task::spawn_blocking(files)),
-            }
+        let mut completion = previous.unwrap_or_else(|| Self {
+            menu: Menu::new(Vec::new(), 0),
+            command: command.map(String::from),
+            query: String::new(),
+            listing: Some(list(command.map(String::from), controller.clone()).boxed_local()),
         });
         completion.query = query.into();
-        completion.filter();
+        // A list that is ready must be there for the next key, which may already be waiting.
+        if completion.listed().now_or_never().is_none() {
+            completion.filter();
+        }
         Some(completion)
     }
 
-    /// Returns only when the list of files has just come.
+    /// Returns only when the list has just come.
     pub async fn listed(&mut self) {
         let Some(listing) = &mut self.listing else { return std::future::pending().await };
-        self.menu = Menu::new(listing.await.unwrap_or_default(), 0);
+        self.menu = Menu::new(listing.await, 0);
         self.listing = None;
         self.filter();
     }
@@ -91,6 +91,14 @@ impl Completion {
 
     fn filter(&mut self) {
         self.menu.filter(self.query.trim_start_matches("./"), !self.is_command());
+    }
+}
+
+/// What can follow the `command`, or else the files.
+async fn list(command: Option<String>, controller: Controller) -> Vec<Entry> {
+    match command {
+        Some(line) => controller.completions(&line).await.into_iter().map(Entry::from).collect(),
+        None => tokio::task::spawn_blocking(files).await.unwrap_or_default(),
     }
 }
 

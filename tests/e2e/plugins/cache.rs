@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::conformance::build;
-use crate::support::components::mimic;
+use crate::support::components::{component, mimic};
+use crate::support::model::ModelServer;
 use crate::support::{BINARY, Has, Ran, User};
+use crate::terminal::support::Tmux;
 
 fn entries(user: &User, extension: &str) -> Vec<PathBuf> {
     let all = fs::read_dir(user.mortise_home.join("cache/compiled"))
@@ -145,4 +147,26 @@ fn a_full_disk_under_the_cache_is_named_and_stops_no_bundled_tool() {
         .failed(1)
         .has("cannot write")
         .has("No space left on device");
+}
+
+#[test]
+fn typing_goes_on_while_a_plugin_loads_and_its_completions_follow() {
+    let director = component("director");
+    let user =
+        User::with_empty_cache().with(&["--plugins", &director, "--allow", "director=state"]);
+    user.run(&["plugin", "list"]).succeeded();
+    let digest = mortise_plugins::sha256(&fs::read(&director).unwrap());
+    let mut offers = entries(&user, "json").into_iter();
+    let offer = offers.find(|it| it.to_string_lossy().contains(&digest)).unwrap();
+    // Opening a pipe waits for a writer, as a slow disk would keep the load waiting.
+    let code = offer.with_extension("cwasm");
+    _ = fs::remove_file(&code);
+    Ran::of(user.program("mkfifo").arg(&code)).succeeded();
+
+    let model = ModelServer::replaying(Vec::new());
+    let tmux = Tmux::start(&user, &model, &[]);
+    tmux.send("/director:help").write("/do eat a").wait("› /do eat a");
+    fs::write(&code, "").unwrap();
+    tmux.wait("the plugin's help");
+    tmux.wait("apple-eat");
 }

@@ -96,10 +96,10 @@ impl Controller {
     }
 
     /// What the next word of `line` could be: a command's name after `/`, or its argument after
-    /// `/NAME `. The front end narrows them to what has been typed of that word. A plugin's command can
-    /// take up to a second to answer.
-    pub fn completions(&self, line: &str) -> Vec<Item> {
-        commands::completions(&self.0, line)
+    /// `/NAME `. The front end narrows them to what has been typed of that word. Only a plugin's
+    /// command keeps it waiting.
+    pub async fn completions(&self, line: &str) -> Vec<Item> {
+        commands::completions(&self.0, line).await
     }
 }
 

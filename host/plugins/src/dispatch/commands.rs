@@ -13,11 +13,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::hooks::exchange;
 use super::reentry::Reentry;
-use super::{Dispatcher, call, changes, filter};
+use super::{Dispatcher, call, changes};
 use crate::PluginCommand;
 
-/// The user is typing.
-const COMPLETION_TIME: Duration = Duration::from_secs(1);
+/// Typing goes on meanwhile, but a later answer would help nobody.
+const COMPLETION_TIME: Duration = Duration::from_secs(10);
 const MAX_COMPLETIONS: usize = 10_000;
 const MAX_TEXT_BYTES: usize = 1 << 20;
 
@@ -106,10 +106,10 @@ impl Dispatcher {
     }
 
     /// What could follow the words `before` in the command's argument. The user has not yet run
-    /// anything, so the command can ask nothing and only read. This blocks.
-    pub fn complete(&self, command: &PluginCommand, before: &str) -> Vec<Completion> {
+    /// anything, so the command can ask nothing and only read.
+    pub async fn complete(&self, command: &PluginCommand, before: &str) -> Vec<Completion> {
         let PluginCommand { plugin, definition } = command;
-        // A key that was pressed does not wait for the compiler.
+        // A mere key does not start the compiler.
         if !definition.completes || plugin.is_uncompiled() {
             return Vec::new();
         }
@@ -124,7 +124,7 @@ impl Dispatcher {
             let (reply, _) = exchange(plugin, &gate, &name, &json!({ "complete": before })).await;
             reply.map_err(|cause| anyhow!("the completion of {name} {cause}"))
         };
-        match filter::block_on(work) {
+        match work.await {
             Ok(Completions { mut completions }) => {
                 completions.truncate(MAX_COMPLETIONS);
                 completions

@@ -9,7 +9,8 @@ use crate::definition::DEFAULT_SECONDS;
 
 impl Dispatcher {
     /// What the command `name` prints for `input`, cut at `max_bytes`. It runs with no rights, under
-    /// a call's limits. This blocks, and may be called on any thread.
+    /// a call's limits. This blocks, and can wait for a call that is loading the same command, so keep it
+    /// off the thread that runs calls.
     pub fn filter(&self, name: &str, input: Vec<u8>, max_bytes: usize) -> Result<Vec<u8>> {
         let catalog = self.catalog();
         let entry = catalog.commands().find(|entry| entry.source.name == name);
@@ -24,7 +25,7 @@ impl Dispatcher {
 }
 
 /// With a thread and a runtime of its own, since the caller's may be the one that it blocks.
-pub(super) fn block_on<T: Send>(work: impl Future<Output = Result<T>> + Send) -> Result<T> {
+fn block_on<T: Send>(work: impl Future<Output = Result<T>> + Send) -> Result<T> {
     let run = || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let outcome = runtime.block_on(work);

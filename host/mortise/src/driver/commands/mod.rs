@@ -262,7 +262,7 @@ pub(super) fn list(shared: &Shared) -> Vec<SlashCommand> {
     commands
 }
 
-pub(super) fn completions(shared: &Shared, line: &str) -> Vec<Item> {
+pub(super) async fn completions(shared: &Shared, line: &str) -> Vec<Item> {
     let item = |command: SlashCommand| {
         let detail = format!("{} {}", command.argument_hint, command.description);
         Item::new(command.name, detail.trim())
@@ -272,15 +272,16 @@ pub(super) fn completions(shared: &Shared, line: &str) -> Vec<Item> {
         Some((name, before)) => match BuiltIn::named(name) {
             Some(command) if before.is_empty() => (command.completions)(),
             Some(_) => Vec::new(),
-            None => of_plugin(shared, name, before).unwrap_or_default(),
+            None => of_plugin(shared, name, before).await.unwrap_or_default(),
         },
         None => Vec::new(),
     }
 }
 
-fn of_plugin(shared: &Shared, name: &str, before: &str) -> Option<Vec<Item>> {
+async fn of_plugin(shared: &Shared, name: &str, before: &str) -> Option<Vec<Item>> {
     let tools = shared.handle()?.tools;
-    let completions = tools.complete(&tools.catalog().slash_command(name)?, before).into_iter();
+    let command = tools.catalog().slash_command(name)?;
+    let completions = tools.complete(&command, before).await.into_iter();
     Some(completions.map(|it| Item::new(it.label, it.detail.unwrap_or_default())).collect())
 }
 
