@@ -1,10 +1,13 @@
 //! From a model's pattern to a matcher of lines.
 
+use std::fmt::Display;
+
 use grep_matcher::{ByteSet, LineMatchKind, LineTerminator, Match, Matcher, NoCaptures, NoError};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use mortise_sdk::{Result, anyhow};
+use mortise_sdk::{Error, Result, anyhow};
 use prefilter::{Prefilter, Word};
 use regex_syntax::ParserBuilder;
+use regex_syntax::ast::parse::Parser;
 use regex_syntax::hir::{Class, Hir, HirKind};
 use unicode_normalization::UnicodeNormalization;
 
@@ -20,6 +23,8 @@ pub struct Pattern {
 impl Pattern {
     pub fn new(text: &str, is_literal: bool, ignore_case: bool) -> Result<Self> {
         let text = if is_literal { regex_syntax::escape(text) } else { text.into() };
+        // The matcher puts a group around it, which would show in an error and make `a)(b` valid.
+        Parser::new().parse(&text).map_err(refusal)?;
         let mut forms = vec![in_either_composition(&text), text];
         forms.dedup();
         let regex = RegexMatcherBuilder::new()
@@ -28,9 +33,7 @@ impl Pattern {
             .crlf(true)
             .line_terminator(Some(b'\n'))
             .build_many(&forms)
-            .map_err(|error| {
-                anyhow!("{error}\nPatterns match within one line. Use literal=true for plain text.")
-            })?;
+            .map_err(refusal)?;
         // The matcher keeps its own reading of the pattern to itself.
         let mut parser = ParserBuilder::new().case_insensitive(ignore_case).utf8(false).build();
         let parsed = parser.parse(&format!("(?:{})", forms.join(")|(?:")));
@@ -81,6 +84,10 @@ impl Matcher for Pattern {
     fn line_terminator(&self) -> Option<LineTerminator> {
         self.regex.line_terminator()
     }
+}
+
+fn refusal(cause: impl Display) -> Error {
+    anyhow!("{cause}\nPatterns match within one line. Use literal=true for plain text.")
 }
 
 fn is_ascii(pattern: &Hir) -> bool {
