@@ -11,6 +11,7 @@ pub fn limit_or(asked: Option<usize>, default: usize) -> usize {
 }
 
 /// Counts what one stretch of a search has found, to stop it once a listing could not show it all.
+#[derive(Clone)]
 pub struct Quota {
     limit: usize,
     max_bytes: usize,

@@ -42,7 +42,10 @@ fn grep_obeys_ignore_files_and_its_options() {
     assert_eq!(grep(json!({ "pattern": "one", "path": "src/run.log" })), "src/run.log:1: one");
     grep(json!({ "pattern": "one", "limit": 2 })).has("Stopped at 2 matches");
     grep(json!({ "pattern": "one", "limit": 3 })).lacks("Stopped");
-    user.call("grep", json!({ "pattern": "(" })).error().has("literal=true");
+    for pattern in ["(", "é[a", "a) && (b"] {
+        let error = user.call("grep", json!({ "pattern": pattern })).error();
+        error.has(&format!("\n    {pattern}\n")).has("literal=true");
+    }
 }
 
 #[test]
@@ -126,9 +129,34 @@ fn a_log_is_searched_up_to_a_late_nul_and_past_a_stray_byte() {
     for path in ["crashed.log", "."] {
         grep("last words", path).has("crashed.log:100001: last words").has("grep -a");
     }
-    assert_eq!(grep("Müller", "."), "long.log:100002: Müller\nshort.log:20002: Müller");
-    assert_eq!(grep("Müller", "long.log"), "long.log:100002: Müller");
+    grep("Müller", ".").has("long.log:100002: Müller\nshort.log:20002: Müller");
     grep("café", "long.log").has("long.log:1: café");
+
+    user.write("torn.log", [b"caf\xe9\n", &*b"fine\n".repeat(100_000)].concat());
+    let torn = std::fs::File::options().write(true).open(user.path("torn.log")).unwrap();
+    torn.set_len(8 << 30).unwrap();
+    grep("café", "torn.log").has("torn.log:1: café").has("grep -a");
+}
+
+#[test]
+fn a_log_in_two_encodings_has_the_matches_of_both_in_order() {
+    let user = User::new();
+    let legacy = b"Gr\xf6\xdfe \xe4ndern, M\xfcller\ncaf\xe9\n";
+    for (name, gap) in [("short.log", 0), ("long.log", 1_000_000)] {
+        let filler = "fine\n".repeat(gap);
+        user.write(name, [legacy, filler.as_bytes(), "an Müller\n".as_bytes(), legacy].concat());
+        let line = |number: usize, text: &str| format!("{name}:{number}: {text}\n");
+        let two = line(1, "Größe ändern, Müller") + &line(gap + 3, "an Müller");
+        let three = two.clone() + &line(gap + 4, "Größe ändern, Müller");
+        for (key, value) in [("path", name), ("glob", name)] {
+            let grep = |pattern: &str, limit: usize| {
+                user.call("grep", json!({ "pattern": pattern, key: value, "limit": limit })).ok()
+            };
+            grep("Müller", 3).has(&three).has("windows-1252").lacks("limit");
+            grep("Müller", 2).has(&two).has("limit").lacks(&three);
+            assert_eq!(grep(r"\bcaf\b", 1), "No matches.");
+        }
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod blocks;
 mod huge;
 mod matches;
+mod mixed;
 mod pattern;
 mod report;
 mod search;

@@ -10,6 +10,7 @@ use mortise_text::{Document, Encoding, UTF_8, decode_declared, foreign_encoding,
 
 use super::blocks::Blocks;
 use super::matches::FileSink;
+use super::mixed::Mixed;
 use super::pattern::Pattern;
 use super::report::{Line, Remark, Searched};
 use super::until_nul::{BINARY_SAMPLE_BYTES, UntilNul};
@@ -154,22 +155,26 @@ impl<'a> Search<'a> {
         path: &str,
         run: impl FnOnce(&mut Searcher, &mut FileSink) -> io::Result<&'static Encoding>,
     ) -> Outcome {
+        let unspent = self.quota.clone();
         let mut sink = FileSink::new(self.pattern, &mut self.quota, &show(path));
         let mut encoding = run(&mut self.searcher, &mut sink);
         if let Some(lines) = sink.bare_cr_lines.take() {
             encoding = self.searcher.search_slice(self.pattern, &lines, &mut sink).and(encoding);
         }
-        // A log can start in a legacy encoding, and go on in UTF-8.
-        let is_legacy = encoding.as_ref().is_ok_and(|it| *it != UTF_8 && it.is_ascii_compatible());
-        if is_legacy && sink.lines.is_empty() && !self.pattern.is_ascii {
-            self.searcher.search_reader(self.pattern, File::open(path)?, &mut sink)?;
-            encoding = Ok(UTF_8);
-        }
+        let mut remark = sink.is_binary.then_some(Remark::Binary);
         self.lines = sink.lines;
         let encoding = encoding?;
-        let is_foreign = encoding != UTF_8 && !self.lines.is_empty();
-        let foreign = || is_foreign.then(|| Remark::Encoding(encoding.name().into()));
-        Ok(sink.is_binary.then_some(Remark::Binary).or_else(foreign))
+        if encoding == UTF_8 {
+            return Ok(remark);
+        }
+        // Decoding has garbled any lines of UTF-8, which only such a pattern can tell.
+        if encoding.is_ascii_compatible() && !self.pattern.is_ascii {
+            self.quota = unspent;
+            let mut text = Mixed::new(File::open(path)?, encoding, self.pattern);
+            remark = self.stream(path, &mut text)?;
+        }
+        let foreign = || Remark::Encoding(encoding.name().into());
+        Ok(remark.or_else(|| (!self.lines.is_empty()).then(foreign)))
     }
 }
 
