@@ -55,6 +55,7 @@ pub struct Settings {
 #[derive(Default)]
 pub struct Published {
     /// These open with the first jail.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux has a jail"))]
     ports: Vec<u16>,
     publisher: platform::Publisher,
 }
