@@ -1,12 +1,14 @@
 //! Completes `/commands`, their arguments and `@files`.
 
 use std::path::Path;
+use std::pin::Pin;
+use std::time::Duration;
 
-use futures_util::future::{FutureExt, LocalBoxFuture};
 use ignore::WalkBuilder;
 use mortise::driver::{Controller, Item};
 
 use crate::editor::Editor;
+use crate::keyboard::Key;
 use crate::menu::{Entry, Menu};
 
 /// A walk of somebody's whole home directory has to end somewhere.
@@ -15,6 +17,9 @@ const MAX_FILES: usize = 200_000;
 /// Each key looks back this far for the start of its word.
 const MAX_WORD_BYTES: usize = 512;
 
+/// How long a Tab, and the keys after it, wait for a list that is on its way.
+const PATIENCE: Duration = Duration::from_secs(1);
+
 pub struct Completion {
     pub menu: Menu,
     /// The command as far as the word, or `None` for a file.
@@ -22,7 +27,11 @@ pub struct Completion {
     /// What has been typed of the word, after any `/` or `@`.
     query: String,
     /// A large workspace or a plugin takes a while to answer, and typing goes on meanwhile.
-    listing: Option<LocalBoxFuture<'static, Vec<Entry>>>,
+    listing: Option<Pin<Box<dyn Future<Output = Vec<Entry>>>>>,
+    /// The list is a plugin's, so what was typed may be meant as it stands.
+    is_suggestion: bool,
+    /// The user has moved the selection since typing.
+    is_chosen: bool,
 }
 
 impl Completion {
@@ -48,18 +57,40 @@ impl Completion {
             None => return None,
         };
         let previous = previous.filter(|it| it.command.as_deref() == command);
-        let mut completion = previous.unwrap_or_else(|| Self {
-            menu: Menu::new(Vec::new(), 0),
-            command: command.map(String::from),
-            query: String::new(),
-            listing: Some(list(command.map(String::from), controller.clone()).boxed_local()),
-        });
+        let mut completion = previous.unwrap_or_else(|| Self::new(command, controller));
         completion.query = query.into();
-        // A list that is ready must be there for the next key, which may already be waiting.
-        if completion.listed().now_or_never().is_none() {
-            completion.filter();
-        }
+        completion.filter();
         Some(completion)
+    }
+
+    fn new(command: Option<&str>, controller: &Controller) -> Self {
+        let known = command.map(|line| controller.completions(line)).unwrap_or_default();
+        let command = command.map(String::from);
+        let mut completion = Self {
+            command: command.clone(),
+            query: String::new(),
+            listing: None,
+            is_suggestion: known.is_empty() && command.is_some(),
+            is_chosen: false,
+            menu: Menu::new(known.into_iter().map(Entry::from).collect(), 0),
+        };
+        if completion.menu.selected().is_none() {
+            completion.listing = Some(Box::pin(list(command, controller.clone())));
+        }
+        completion
+    }
+
+    /// Gets ready for a Tab. A list with no match is asked for again, since it may be from before
+    /// the plugins had loaded.
+    pub async fn catch_up(&mut self, controller: &Controller) {
+        if self.listing.is_none() && self.menu.selected().is_none() {
+            let query = std::mem::take(&mut self.query);
+            *self = Self { query, ..Self::new(self.command.as_deref(), controller) };
+            self.filter();
+        }
+        if self.listing.is_some() {
+            _ = tokio::time::timeout(PATIENCE, self.listed()).await;
+        }
     }
 
     /// Returns only when the list has just come.
@@ -74,9 +105,17 @@ impl Completion {
         self.command.is_some()
     }
 
-    /// Whether accepting would add anything.
-    pub fn has_more(&self) -> bool {
-        self.menu.selected().is_some_and(|(_, label)| label != self.query)
+    /// Whether the key was one that moves the selection.
+    pub fn press(&mut self, key: &Key) -> bool {
+        let has_moved = self.menu.press(key);
+        self.is_chosen |= has_moved;
+        has_moved
+    }
+
+    /// Whether Enter takes the selection in place of what was typed.
+    pub fn is_for_enter(&self) -> bool {
+        let is_wanted = !self.is_suggestion || self.is_chosen || self.query.is_empty();
+        is_wanted && self.menu.selected().is_some_and(|(_, label)| label != self.query)
     }
 
     pub fn accept(&self, editor: &mut Editor) {
@@ -90,14 +129,15 @@ impl Completion {
     }
 
     fn filter(&mut self) {
+        self.is_chosen = false;
         self.menu.filter(self.query.trim_start_matches("./"), !self.is_command());
     }
 }
 
-/// What can follow the `command`, or else the files.
+/// A plugin's suggestions for the `command`, or else the files.
 async fn list(command: Option<String>, controller: Controller) -> Vec<Entry> {
     match command {
-        Some(line) => controller.completions(&line).await.into_iter().map(Entry::from).collect(),
+        Some(line) => controller.suggestions(&line).await.into_iter().map(Entry::from).collect(),
         None => tokio::task::spawn_blocking(files).await.unwrap_or_default(),
     }
 }

@@ -68,6 +68,16 @@ fn commands_templates_and_files_complete() {
 }
 
 #[test]
+fn tab_waits_for_its_list_and_asks_again_for_one_with_no_match() {
+    let (user, model) = (User::new(), model());
+    user.write("guide.md", "");
+    let tmux = Tmux::start(&user, &model, &[]);
+    tmux.press(&["@gui", "Tab", "@"]).wait("→ guide.md").has("› @guide.md @");
+    user.write("later.md", "");
+    tmux.press(&["lat", "Tab"]).wait_for_draft("@guide.md @later.md");
+}
+
+#[test]
 fn a_paste_with_no_brackets_is_not_sent_at_its_line_breaks() {
     let (user, model) = (User::new(), model());
     let tmux = Tmux::start(&user, &model, &[]);

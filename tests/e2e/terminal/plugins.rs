@@ -22,6 +22,16 @@ fn a_command_is_completed_asks_and_sets_a_status_item() {
 }
 
 #[test]
+fn enter_takes_a_plugins_suggestion_only_if_it_was_chosen() {
+    let (user, model) = (director(), ModelServer::replaying(Vec::new()));
+    let tmux = Tmux::start(&user, &model, &[]);
+    tmux.write("/do status app").wait("→ apple-status");
+    tmux.press(&["Enter"]).settle("director: app").lacks("director: apple");
+    tmux.write("/do status app").wait("→ apple-status");
+    tmux.press(&["Down", "Enter"]).wait("director: apple-status");
+}
+
+#[test]
 fn escape_stops_a_sub_agent() {
     let user = User::new();
     let model = ModelServer::replaying(vec![

@@ -95,11 +95,15 @@ impl Controller {
         self.0.handle().map(|handle| handle.state())
     }
 
-    /// What the next word of `line` could be: a command's name after `/`, or its argument after
-    /// `/NAME `. The front end narrows them to what has been typed of that word. Only a plugin's
-    /// command keeps it waiting.
-    pub async fn completions(&self, line: &str) -> Vec<Item> {
-        commands::completions(&self.0, line).await
+    /// All that the next word of `line` can be: a command's name after `/`, or a built-in command's
+    /// argument after `/NAME `. The front end narrows them to what has been typed of that word.
+    pub fn completions(&self, line: &str) -> Vec<Item> {
+        commands::completions(&self.0, line)
+    }
+
+    /// What a plugin's command suggests for the next word of `line`. It may take other words too.
+    pub async fn suggestions(&self, line: &str) -> Vec<Item> {
+        commands::suggestions(&self.0, line).await.unwrap_or_default()
     }
 }
 

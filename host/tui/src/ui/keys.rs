@@ -141,11 +141,11 @@ impl Ui {
                 true
             }
             // Enter runs a command as well as completing it.
-            Plain(Enter) if completion.has_more() => {
+            Plain(Enter) if completion.is_for_enter() => {
                 completion.accept(&mut self.editor);
                 !completion.is_command()
             }
-            _ => return completion.menu.press(key),
+            _ => return completion.press(key),
         };
         self.completion = None;
         is_used

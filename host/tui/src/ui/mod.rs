@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use mortise::driver::{Controller, Dialog, DialogKind};
+use terminput::KeyCode::Tab;
 use tokio::signal::unix::SignalKind;
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -17,7 +18,7 @@ use crate::archive::Archive;
 use crate::bell::Bell;
 use crate::completion::Completion;
 use crate::editor::Editor;
-use crate::keyboard::{EDIT_KEY, Keyboard};
+use crate::keyboard::{EDIT_KEY, Key, Keyboard};
 use crate::outlet;
 use crate::picker::Picker;
 use crate::question::Asking;
@@ -120,7 +121,12 @@ impl Ui {
                         }
                         self.keyboard.resume();
                     }
-                    Some((key, time)) => self.press(key, time),
+                    Some((key, time)) => {
+                        if let (Key::Plain(Tab), Some(completion)) = (&key, &mut self.completion) {
+                            completion.catch_up(&self.controller).await;
+                        }
+                        self.press(key, time);
+                    }
                     None => self.exit = hangup,
                 },
                 Some(()) = when(self.completion.as_mut().map(Completion::listed)) => {}

@@ -262,23 +262,20 @@ pub(super) fn list(shared: &Shared) -> Vec<SlashCommand> {
     commands
 }
 
-pub(super) async fn completions(shared: &Shared, line: &str) -> Vec<Item> {
+pub(super) fn completions(shared: &Shared, line: &str) -> Vec<Item> {
     let item = |command: SlashCommand| {
         let detail = format!("{} {}", command.argument_hint, command.description);
         Item::new(command.name, detail.trim())
     };
     match split(line) {
         Some(("", "")) if line == "/" => list(shared).into_iter().map(item).collect(),
-        Some((name, before)) => match BuiltIn::named(name) {
-            Some(command) if before.is_empty() => (command.completions)(),
-            Some(_) => Vec::new(),
-            None => of_plugin(shared, name, before).await.unwrap_or_default(),
-        },
-        None => Vec::new(),
+        Some((name, "")) => BuiltIn::named(name).map_or_else(Vec::new, |it| (it.completions)()),
+        _ => Vec::new(),
     }
 }
 
-async fn of_plugin(shared: &Shared, name: &str, before: &str) -> Option<Vec<Item>> {
+pub(super) async fn suggestions(shared: &Shared, line: &str) -> Option<Vec<Item>> {
+    let (name, before) = split(line).filter(|(name, _)| BuiltIn::named(name).is_none())?;
     let tools = shared.handle()?.tools;
     let command = tools.catalog().slash_command(name)?;
     let completions = tools.complete(&command, before).await.into_iter();
