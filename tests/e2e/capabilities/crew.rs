@@ -65,6 +65,8 @@ fn misuse_of_the_crew_fails_only_the_call() {
         ("take_early", "before it had finished its last"),
     ];
     let user = User::new().with(&["--plugins", "p.wasm"]);
+    // A busy machine must not reach the time limit first.
+    user.configure("[limits]\ncall_seconds = 100");
     let tools = cases.map(|(tool, _)| [tool, r#"{"type":"object"}"#]);
     user.write("p.wasm", mimic(&tools.each_ref().map(|fields| &fields[..])));
     for (tool, cause) in cases {

@@ -212,6 +212,8 @@ fn a_late_reader_gets_every_event_but_some_live_output_and_the_agent_waits_for_i
 #[test]
 fn nested_calls_are_left_out_whole_while_their_events_pile_up() {
     let user = User::with_probe(&["tool:*"]);
+    // A busy machine must not reach the time limit first.
+    user.configure("[limits]\ncall_seconds = 100");
     user.write("a.txt", "a line of text\n".repeat(1500));
     let relay = json!({ "tool": "read", "arguments": { "path": "a.txt" }, "times": 1000 });
     let marker = json!({ "path": "called", "content": "" });
