@@ -104,6 +104,9 @@ impl<'a> Search<'a> {
         }
         let is_plain = is_plain(bytes);
         let encoding = if is_plain { None } else { foreign_encoding(bytes) };
+        if let Some(encoding) = encoding.filter(|it| self.could_hide_matches(it)) {
+            return self.mixed(path, bytes, encoding);
+        }
         let detection = if is_plain { BinaryDetection::none() } else { BinaryDetection::quit(0) };
         self.searcher.set_binary_detection(detection);
         let decoded = encoding.map(|encoding| decode_declared(bytes, Some(encoding)).text);
@@ -161,20 +164,30 @@ impl<'a> Search<'a> {
         if let Some(lines) = sink.bare_cr_lines.take() {
             encoding = self.searcher.search_slice(self.pattern, &lines, &mut sink).and(encoding);
         }
-        let mut remark = sink.is_binary.then_some(Remark::Binary);
+        let remark = sink.is_binary.then_some(Remark::Binary);
         self.lines = sink.lines;
         let encoding = encoding?;
-        if encoding == UTF_8 {
-            return Ok(remark);
-        }
-        // Decoding has garbled any lines of UTF-8, which only such a pattern can tell.
-        if encoding.is_ascii_compatible() && !self.pattern.is_ascii {
+        // A stream's encoding is known only once it has been read.
+        if self.could_hide_matches(encoding) {
             self.quota = unspent;
-            let mut text = Mixed::new(File::open(path)?, encoding, self.pattern);
-            remark = self.stream(path, &mut text)?;
+            return self.mixed(path, File::open(path)?, encoding);
         }
-        let foreign = || Remark::Encoding(encoding.name().into());
-        Ok(remark.or_else(|| (!self.lines.is_empty()).then(foreign)))
+        Ok(remark.or_else(|| self.foreign(encoding)))
+    }
+
+    /// Decoding a legacy file garbles any lines of UTF-8, but not their ASCII.
+    fn could_hide_matches(&self, encoding: &'static Encoding) -> bool {
+        encoding != UTF_8 && encoding.is_ascii_compatible() && !self.pattern.is_ascii
+    }
+
+    fn mixed(&mut self, path: &str, source: impl Read, encoding: &'static Encoding) -> Outcome {
+        let remark = self.stream(path, &mut Mixed::new(source, encoding, self.pattern))?;
+        Ok(remark.or_else(|| self.foreign(encoding)))
+    }
+
+    fn foreign(&self, encoding: &'static Encoding) -> Option<Remark> {
+        let is_foreign = encoding != UTF_8 && !self.lines.is_empty();
+        is_foreign.then(|| Remark::Encoding(encoding.name().into()))
     }
 }
 
