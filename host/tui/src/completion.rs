@@ -65,19 +65,15 @@ impl Completion {
 
     fn new(command: Option<&str>, controller: &Controller) -> Self {
         let known = command.map(|line| controller.completions(line)).unwrap_or_default();
-        let command = command.map(String::from);
-        let mut completion = Self {
-            command: command.clone(),
+        let listing = known.is_empty().then(|| list(command.map(String::from), controller.clone()));
+        Self {
+            command: command.map(String::from),
             query: String::new(),
-            listing: None,
-            is_suggestion: known.is_empty() && command.is_some(),
+            is_suggestion: listing.is_some() && command.is_some(),
             is_chosen: false,
+            listing: listing.map(|it| Box::pin(it) as _),
             menu: Menu::new(known.into_iter().map(Entry::from).collect(), 0),
-        };
-        if completion.menu.selected().is_none() {
-            completion.listing = Some(Box::pin(list(command, controller.clone())));
         }
-        completion
     }
 
     /// Gets ready for a Tab. A list with no match is asked for again, since it may be from before
