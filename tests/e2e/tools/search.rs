@@ -129,7 +129,15 @@ fn a_log_is_searched_up_to_a_late_nul_and_past_a_stray_byte() {
     for path in ["crashed.log", "."] {
         grep("last words", path).has("crashed.log:100001: last words").has("grep -a");
     }
-    grep("Müller", ".").has("long.log:100002: Müller\nshort.log:20002: Müller");
+    assert_eq!(
+        grep("Müller", "."),
+        "long.log:100002: Müller\nshort.log:20002: Müller\n\n\
+         [Not UTF-8: long.log (windows-1252), short.log (windows-1252)]"
+    );
+    assert_eq!(
+        grep("Müller", "long.log"),
+        "long.log:100002: Müller\n\n[Not UTF-8: long.log (windows-1252)]"
+    );
     grep("café", "long.log").has("long.log:1: café");
 
     user.write("torn.log", [b"caf\xe9\n", &*b"fine\n".repeat(100_000)].concat());
