@@ -24,6 +24,14 @@ fn after_two_prompts(user: &User) -> (Tmux<'_>, ModelServer) {
     (tmux, model)
 }
 
+/// With the second prompt back in the editor.
+fn after_an_undo(user: &User) -> (Tmux<'_>, ModelServer) {
+    let (tmux, model) = after_two_prompts(user);
+    tmux.send("/undo").wait("Go ahead?");
+    tmux.press(&["Enter"]).wait_for_draft("tidy");
+    (tmux, model)
+}
+
 #[test]
 fn an_undo_lists_what_it_does_asks_and_gives_the_prompt_back() {
     let user = User::new();
@@ -40,9 +48,7 @@ fn an_undo_lists_what_it_does_asks_and_gives_the_prompt_back() {
 #[test]
 fn a_command_typed_just_after_an_undo_replaces_the_prompt_that_came_back() {
     let user = User::new();
-    let (tmux, model) = after_two_prompts(&user);
-    tmux.send("/undo").wait("Go ahead?");
-    tmux.press(&["Enter"]).wait_for_draft("tidy");
+    let (tmux, model) = after_an_undo(&user);
     tmux.send("/redo").wait("This redo would");
     assert_eq!(prompts(&model), ["plan", "tidy"]);
 }
@@ -50,9 +56,7 @@ fn a_command_typed_just_after_an_undo_replaces_the_prompt_that_came_back() {
 #[test]
 fn a_slash_adds_to_a_draft_that_was_changed_after_an_undo() {
     let user = User::new();
-    let (tmux, _model) = after_two_prompts(&user);
-    tmux.send("/undo").wait("Go ahead?");
-    tmux.press(&["Enter"]).wait_for_draft("tidy");
+    let (tmux, _model) = after_an_undo(&user);
     tmux.press(&["C-r"]).send("und").wait_for_draft("/undo");
     tmux.write("/x").wait_for_draft("/undo/x");
 }
